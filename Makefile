@@ -1,0 +1,47 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint soak bench bench-repair bench-run bench-large bench-pages
+
+setup: $(BIN)/store
+	@$(BIN)/python -m compileall -q store
+	@sh .ci/system-packages chromium
+
+$(BIN)/store: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo: setup
+	$(BIN)/store demo
+
+test: setup
+	@sh .ci/system-packages postgresql
+	$(BIN)/pytest -q -n 3
+
+lint: $(BIN)/store
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The tests kill a sample of writers; this kills 1,000 on each database.
+soak: setup
+	@sh .ci/system-packages postgresql
+	STORE_TEST_KILLS=1000 $(BIN)/pytest -q tests/repository/test_faults.py -k killed
+
+bench-repair: $(BIN)/store
+	@$(BIN)/python -m tests.benchmarks.repair $(DATA)
+
+bench: $(BIN)/store
+	@$(BIN)/python -m tests.benchmarks.storage
+
+bench-run: setup
+	@$(BIN)/python -m tests.benchmarks.healthy
+
+bench-large: $(BIN)/store
+	@sh .ci/system-packages postgresql
+	@$(BIN)/python -m tests.benchmarks.large $(VERSIONS)
+
+bench-pages: $(BIN)/store
+	@$(BIN)/python -m tests.benchmarks.pages
