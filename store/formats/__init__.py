@@ -1,0 +1,1 @@
+"""Programs as files: JSON, YAML and Playwright scripts."""

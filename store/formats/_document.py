@@ -1,0 +1,162 @@
+"""A JSON or YAML file as plain data, in which every scalar is the text that was typed."""
+
+import json
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from store.program._definition import MAX_BYTES
+from store.program._errors import ProgramError
+
+MAX_DEPTH = 40
+MAX_VALUES = 500_000
+
+Place = tuple[str | int, ...]
+
+
+class Blank(str):
+    """Nothing, `~` or `null` in YAML: text where text is wanted, and otherwise no value."""
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise invalid(str(path), f"cannot be read: {error.strerror}") from None
+    if len(content) > MAX_BYTES:
+        raise invalid(str(path), f"is larger than the limit of {MAX_BYTES // 10**6} MB")
+    return content
+
+
+def invalid(source: str, cause: str, line: int | None = None) -> ProgramError:
+    place = f"{source}, line {line}" if line else source
+    return ProgramError("PROGRAM_INVALID", f"{place}: {cause}")
+
+
+def parse_json(content: bytes, source: str) -> Any:
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        result = dict(pairs)
+        if len(result) < len(pairs):
+            parse_yaml(content.expandtabs(), source)  # which can name the line
+            raise invalid(source, "a key is repeated")
+        return result
+
+    try:
+        data = json.loads(
+            content, object_pairs_hook=mapping, parse_int=str, parse_float=str, parse_constant=str
+        )
+        return _composed(data, 0)
+    except json.JSONDecodeError as error:
+        cause = f"this is not JSON: {error.msg} (column {error.colno})"
+        raise invalid(source, cause, error.lineno) from None
+    except UnicodeError:
+        raise invalid(source, "is not valid Unicode. Save it as UTF-8.") from None
+    except RecursionError:
+        raise invalid(source, f"is nested deeper than the limit of {MAX_DEPTH}") from None
+
+
+def _composed(data: Any, depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(data, dict):
+        return {_composed(key, depth): _composed(item, depth + 1) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_composed(item, depth + 1) for item in data]
+    if isinstance(data, str):
+        data.encode()  # refuses half a surrogate pair
+        return unicodedata.normalize("NFC", data)
+    return data
+
+
+def parse_yaml(content: bytes, source: str) -> tuple[Any, dict[Place, int]]:
+    """The data, and the line of each place in it."""
+    builder = _Builder(source, yaml.parse(content, Loader=yaml.CBaseLoader))
+    try:
+        return builder.document(), builder.lines
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else None
+        cause = " ".join(filter(None, [error.problem, error.context]))
+        raise invalid(source, f"this is not valid YAML: {cause}", line) from None
+    except yaml.reader.ReaderError as error:
+        raise invalid(source, f"is not text ({error.reason}). Save it as UTF-8.") from None
+    except UnicodeError:
+        raise invalid(source, "is not valid Unicode. Save it as UTF-8.") from None
+
+
+@dataclass
+class _Builder:
+    """Builds from the parser's events, to keep scalars as typed and stop early at a limit."""
+
+    source: str
+    events: Iterator[Any]
+    lines: dict[Place, int] = field(default_factory=dict)
+    anchors: dict[str, tuple[Any, int, int]] = field(default_factory=dict)
+    values: int = 0
+    characters: int = 0
+
+    def document(self) -> Any:
+        found = []
+        for event in self.events:
+            if isinstance(event, yaml.NodeEvent) and (node := self._node(event, ())) != "":
+                found.append(node)
+                if len(found) > 1:
+                    raise self._error("a second document starts here; keep one per file", event)
+        return found[0] if found else None
+
+    def _node(self, event: Any, place: Place) -> Any:
+        self.lines.setdefault(place, event.start_mark.line + 1)
+        values, characters = self.values, self.characters
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self._error(f"*{event.anchor} names no anchor; put text in quotes", event)
+            node, *size = self.anchors[event.anchor]
+            self._count(*size, event=event)
+            return node
+        if len(place) > MAX_DEPTH:
+            raise self._error(f"nested deeper than the limit of {MAX_DEPTH}", event)
+        if event.tag and not event.tag.startswith("tag:yaml.org"):
+            raise self._error(f"text that starts with {event.tag[0]} needs quotes", event)
+        self._count(1, len(getattr(event, "value", "")), event=event)
+        if isinstance(event, yaml.ScalarEvent):
+            blank = not event.style and event.value in ("", "~", "null")
+            node = Blank(event.value) if blank else unicodedata.normalize("NFC", event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = [self._node(item, (*place, i)) for i, item in enumerate(self._children())]
+        else:
+            node = self._mapping(place)
+        if event.anchor:
+            self.anchors[event.anchor] = (node, self.values - values, self.characters - characters)
+        return node
+
+    def _mapping(self, place: Place) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        for event in self._children():
+            if not hasattr(event, "value"):
+                raise self._error('text that starts with {{ needs quotes: "{{name}}"', event)
+            key = unicodedata.normalize("NFC", event.value)
+            if key in result:
+                raise self._error(f"the key '{key}' is repeated", event)
+            self.lines[*place, key] = event.start_mark.line + 1
+            result[key] = self._node(next(self.events), (*place, key))
+        if isinstance(result.get("<<"), dict):
+            result = result.pop("<<") | result
+        return result
+
+    def _children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def _count(self, values: int, characters: int, *, event: Any) -> None:
+        self.values += values
+        self.characters += characters
+        if self.values > MAX_VALUES or self.characters > MAX_BYTES:
+            limits = f"{MAX_VALUES:,} values or {MAX_BYTES // 10**6} MB"
+            raise self._error(f"with its aliases written out, this passes {limits}", event)
+
+    def _error(self, cause: str, event: Any) -> ProgramError:
+        return invalid(self.source, cause, event.start_mark.line + 1)

@@ -1,0 +1,1 @@
+"""The definition, its digest, the guard and the run record. No I/O."""

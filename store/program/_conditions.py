@@ -1,0 +1,128 @@
+"""What an `expect` can say. Each kind is told by its key."""
+
+from typing import Annotated, Any
+
+from pydantic import AliasChoices, Discriminator, Field, Tag
+
+from store.program._model import Count, Model
+from store.program._target import Target, Text, Within
+
+
+class HasText(Model):
+    text: Text
+    within: Within | None = None
+
+    def __str__(self) -> str:
+        return f'text "{self.text}"' + (f" in {self.within}" if self.within else "")
+
+
+class NoText(Model):
+    no_text: Text = Field(validation_alias=AliasChoices("no_text", "noText"))
+    within: Within | None = None
+
+    def __str__(self) -> str:
+        return f'no text "{self.no_text}"' + (f" in {self.within}" if self.within else "")
+
+
+class UrlHas(Model):
+    url: Text
+
+    def __str__(self) -> str:
+        return f'URL contains "{self.url}"'
+
+
+class TitleHas(Model):
+    title: Text
+
+    def __str__(self) -> str:
+        return f'title contains "{self.title}"'
+
+
+class Visible(Model):
+    visible: Target
+
+    def __str__(self) -> str:
+        return f"{self.visible} is visible"
+
+
+class Hidden(Model):
+    hidden: Target
+
+    def __str__(self) -> str:
+        return f"{self.hidden} is hidden"
+
+
+class HasValue(Model):
+    value: str
+    target: Target
+
+    def __str__(self) -> str:
+        return f'{self.target} has the value "{self.value}"'
+
+
+class HasCount(Model):
+    count: Count
+    target: Target
+
+    def __str__(self) -> str:
+        return f"{self.target} appears {self.count} times"
+
+
+class IsChecked(Model):
+    checked: bool
+    target: Target
+
+    def __str__(self) -> str:
+        return f"{self.target} is {'checked' if self.checked else 'not checked'}"
+
+
+class IsEditable(Model):
+    editable: bool
+    target: Target
+
+    def __str__(self) -> str:
+        return f"{self.target} is {'editable' if self.editable else 'not editable'}"
+
+
+class Downloaded(Model):
+    downloaded: Text
+
+    def __str__(self) -> str:
+        return f'a file named like "{self.downloaded}" was downloaded'
+
+
+CONDITION_KEYS = (
+    "text", "no_text", "url", "title", "visible", "hidden",
+    "value", "count", "checked", "editable", "downloaded",
+)  # fmt: skip
+
+
+def _kind(condition: Any) -> str | None:
+    fields = vars(condition) if isinstance(condition, Model) else condition
+    if isinstance(fields, dict):
+        for key in CONDITION_KEYS:
+            if key in fields:
+                return key
+        if "noText" in fields:
+            return "no_text"
+    return None
+
+
+Condition = Annotated[
+    Annotated[HasText, Tag("text")]
+    | Annotated[NoText, Tag("no_text")]
+    | Annotated[UrlHas, Tag("url")]
+    | Annotated[TitleHas, Tag("title")]
+    | Annotated[Visible, Tag("visible")]
+    | Annotated[Hidden, Tag("hidden")]
+    | Annotated[HasValue, Tag("value")]
+    | Annotated[HasCount, Tag("count")]
+    | Annotated[IsChecked, Tag("checked")]
+    | Annotated[IsEditable, Tag("editable")]
+    | Annotated[Downloaded, Tag("downloaded")],
+    Discriminator(
+        _kind,
+        custom_error_type="condition",
+        custom_error_message=f"a condition needs one of these keys: {', '.join(CONDITION_KEYS)}",
+    ),
+]

@@ -1,0 +1,149 @@
+"""A program's definition."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from store.program._conditions import Condition
+from store.program._errors import ProgramError, did_you_mean
+from store.program._model import Label, Model, digest_of
+from store.program._steps import Goto, Read, Step
+from store.program._target import Text
+from store.program._text import PARAM_NAME, fill_text, placeholders, strings
+from store.program._urls import origin_of
+
+MAX_BYTES = 5_000_000
+MAX_STEPS = 5_000
+
+
+class Param(Model):
+    default: str | None = None
+    secret: bool = False
+
+    @model_validator(mode="after")
+    def _secret_has_no_default(self) -> Self:
+        if self.secret and self.default is not None:
+            raise ValueError("a secret has no default; it comes from the environment")
+        return self
+
+
+class Viewport(Model):
+    width: int = Field(ge=100, le=10_000)
+    height: int = Field(ge=100, le=10_000)
+
+
+class Program(Model):
+    """A saved browser task: steps, inputs, and the conditions that say it worked."""
+
+    format: Literal[1] = 1
+    name: Label
+    description: str = ""
+    params: dict[str, Param] = {}
+    scope: tuple[Text, ...] = ()
+    viewport: Viewport | None = None
+    steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
+    expect: tuple[Condition, ...] = ()
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 of the RFC 8785 bytes, with defaults left out."""
+        return digest_of(self.canonical())
+
+    def with_step(self, index: int, step: Step) -> "Program":
+        steps = (*self.steps[:index], step, *self.steps[index + 1 :])
+        return self.model_copy(update={"steps": steps})
+
+    @model_validator(mode="after")
+    def _holds_together(self) -> Self:
+        for path, problem in _problems(self):
+            raise PydanticCustomError("program", "{problem}", {"problem": problem, "path": path})
+        return self
+
+
+def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    if re.search(r"^\s|\s$|@\d+$", program.name):
+        yield ("name",), "a name cannot have spaces around it, or end like a version (@2)"
+    for name in program.params:
+        if not re.fullmatch(PARAM_NAME, name):
+            yield ("params", name), "a parameter's name is a letter, then letters, digits, _ or -"
+    known = set(program.params)
+    for index, origin in enumerate(program.scope):
+        yield from _undeclared(origin, known, ("scope", index))
+        if not _may_be_http(origin):
+            yield ("scope", index), "a scope lists origins, such as https://example.com"
+    # Finding a placeholder's place is slow, so first see whether one could be undeclared at all.
+    text = program.model_dump_json(exclude_defaults=True)
+    suspect = placeholders(text) - known or re.search(r"\{\{[^}{]*\\", text)
+    for index, step in enumerate(program.steps):
+        if type(step) is Read:
+            if step.into in program.params or not re.fullmatch(PARAM_NAME, step.into):
+                yield ("steps", index, "into"), "an output needs a plain name that no parameter has"
+            yield from _undeclared(step.target, known, ("steps", index, "target"))
+            known.add(step.into)
+        elif type(step) is Goto and not _may_be_http(step.url):
+            yield ("steps", index, "url"), "goto takes a whole http or https URL"
+        if suspect:
+            yield from _undeclared(step, known, ("steps", index))
+    yield from _undeclared(program.expect, known, ("expect",))
+
+
+def _undeclared(
+    part: object, known: set[str], path: tuple[str | int, ...]
+) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    for place, text in strings(part, path):
+        for name in sorted(placeholders(text) - known):
+            yield place, f"{{{{{name}}}}} is not declared under params.{did_you_mean(name, known)}"
+
+
+def _may_be_http(template: str) -> bool:
+    if placeholders(template):
+        return template.lower().startswith(("{{", "http://", "https://", "http{{"))
+    return origin_of(template) is not None
+
+
+def split_version(name: str) -> tuple[str, int | None]:
+    """NAME or NAME@N."""
+    match = re.fullmatch(r"(.+)@([0-9]{1,9})", name)
+    return (match[1], int(match[2])) if match else (name, None)
+
+
+def conditions_of(program: Program) -> list[tuple[int | None, Condition]]:
+    """Every condition in the order it is checked, with its step; None for the final ones."""
+    of_steps = [(i, each) for i, step in enumerate(program.steps) for each in step.expect]
+    return [*of_steps, *((None, each) for each in program.expect)]
+
+
+def scope_of(program: Program, values: Mapping[str, str]) -> tuple[str, ...]:
+    """The origins that a run with these values may act on."""
+    origins = set()
+    for template in _scope_templates(program):
+        if origin := _known_origin(template, values):
+            origins.add(origin)
+        elif placeholders(template) <= values.keys():
+            raise ProgramError(
+                "PROGRAM_PARAM_INVALID",
+                f"{template} does not fill in to an http or https URL. Check its parameters.",
+            )
+    return tuple(sorted(origins))
+
+
+def moves_scope(program: Program, values: Mapping[str, str]) -> bool:
+    """Whether these values lead to another origin than the defaults do."""
+    defaults = {name: p.default for name, p in program.params.items() if p.default is not None}
+    return any(
+        _known_origin(template, values) != _known_origin(template, {**values, **defaults})
+        for template in _scope_templates(program)
+    )
+
+
+def _scope_templates(program: Program) -> tuple[str, ...]:
+    return program.scope or tuple(step.url for step in program.steps if isinstance(step, Goto))
+
+
+def _known_origin(template: str, values: Mapping[str, str]) -> str | None:
+    # An output is not known before the run, so a page can never widen the scope.
+    origin = origin_of(fill_text(template, values))
+    return None if origin is None or "{{" in origin else origin

@@ -1,0 +1,81 @@
+"""What a driver saw of an element, and what a passing run remembers of it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from store.program._model import Count, Model
+from store.program._target import Role, Within
+from store.program._urls import StoredUrl
+
+_Pixel = Annotated[int, Field(gt=-(2**53), lt=2**53)]
+
+
+class Element(Model):
+    """One element of a live page. A driver fills in what it can see.
+
+    `url` is that of the element's frame, `field` its `name` attribute, `choice` the value that a
+    radio button, checkbox or button sends, and `query_key` a 16-bit hash of the query and fragment
+    that `href` has lost. `selector` never depends on position. `record` is the text of the row,
+    list item or card around the element, and `box` is (x, y, width, height) on the page.
+    """
+
+    ref: str = ""
+    role: Role
+    name: str = ""
+    url: StoredUrl = ""
+    href: StoredUrl = ""
+    written_href: str = Field("", exclude=True, repr=False)
+    query_key: str = ""
+    test_id: str = ""
+    selector: str = ""
+    sensitive: Literal["", "password", "card", "one-time-code"] = ""
+    disabled: bool = False
+    in_viewport: bool = True
+    in_container: bool = True
+    tag: str = ""
+    id: str = ""
+    field: str = ""
+    type: str = ""
+    choice: str = ""
+    classes: tuple[str, ...] = ()
+    form: str = ""
+    containers: tuple[Within, ...] = ()
+    heading: str = ""
+    record: str = ""
+    nearby: str = ""
+    path: str = ""
+    box: tuple[_Pixel, _Pixel, _Pixel, _Pixel] = (0, 0, 0, 0)
+
+    def __str__(self) -> str:
+        return f'{self.role} "{self.name}"'
+
+
+class Page(Model):
+    url: StoredUrl = ""
+    title: str = ""
+    heading: str = ""
+
+
+class Fingerprint(Model):
+    """A target as it was on a passing run.
+
+    `peers` holds the names of the other elements of its role; on a crowded page only the nearest
+    and the most alike, and then `more_peers` is set.
+    """
+
+    element: Element
+    page: Page = Page()
+    peers: tuple[str, ...] = ()
+    more_peers: bool = False
+
+
+class StepFingerprint(Model):
+    step_index: Count
+    fingerprint: Fingerprint
+
+
+class Fingerprints(Model):
+    """What one run leaves."""
+
+    steps: tuple[StepFingerprint, ...]

@@ -1,0 +1,192 @@
+"""The rules for one repaired step. The engine calls this before it acts, the repository before it
+stores, and `verify` years later, so it reads nothing but its arguments.
+
+This is version 1 of the rules. A stricter rule goes behind a new `RunRecord.rules`.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from store.program._definition import Program
+from store.program._element import Element
+from store.program._errors import ProgramError
+from store.program._record import Attempt, RunRecord
+from store.program._secrets import REDACTED
+from store.program._steps import Enter, Step, target_of
+from store.program._target import IDENTIFYING, Target, same_apart_from_wait
+from store.program._text import fill_text, placeholders, strings, tidy
+from store.program._urls import in_scope
+
+_BY_POSITION = re.compile(
+    r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
+)
+
+_Breach = tuple[str, str]
+
+
+class Barred(NamedTuple):
+    """A target that a person rejected or rolled back on a step."""
+
+    step_index: int
+    target: Target
+
+
+def patch_target(step: Step, target: Target) -> Step:
+    """The original step with `target` laid on it, and nothing else changed."""
+    if target_of(step) is None:
+        raise _refusal("NOT_TARGET_ONLY", f"A {step.action} step like this has no target.")
+    return step.model_copy(update={"target": target})
+
+
+def assert_target_repair(original_step: Step, candidate_step: Step) -> None:
+    """Raise `ProgramError` unless the candidate differs in its target only, within rule 2."""
+    old, new = target_of(original_step), target_of(candidate_step)
+    # Rule 1. Whole steps are compared, so a field that is added later is protected too.
+    if not old or not new or vars(patch_target(candidate_step, old)) != vars(original_step):
+        raise _refusal("NOT_TARGET_ONLY", "A repair may change a step's target and nothing else.")
+    for code, message in _limits_stay(old, new):
+        raise _refusal(code, message)
+
+
+def assert_repairable(program: Program, index: int) -> None:
+    """Rule 9: whether anything may be guessed or learned on this step."""
+    step = program.steps[index]
+    if step.pinned or step.optional:
+        flag = "pinned" if step.pinned else "optional"
+        raise _refusal("PINNED", f"The step is {flag}, so it is never repaired.", index)
+    if not program.expect and not any(later.expect for later in program.steps[index:]):
+        raise ProgramError(
+            "PROGRAM_REPAIR_UNVERIFIABLE",
+            "No condition at or after this step could show that a repair was wrong. "
+            "Add an expect; `store suggest` offers some.",
+            index,
+        )
+
+
+def assert_attempt(
+    base: Program, attempt: Attempt, run: RunRecord, barred: Sequence[Barred]
+) -> None:
+    """Raise the first rule that the attempt breaks, in the order of the manual's error table."""
+    assert_repairable(base, attempt.step_index)
+    for code, message in _breaches(base, attempt, run, barred):
+        raise _refusal(code, message, attempt.step_index)
+
+
+def by_position(selector: str) -> bool:
+    return _BY_POSITION.search(selector) is not None
+
+
+def _breaches(
+    base: Program, attempt: Attempt, run: RunRecord, barred: Sequence[Barred]
+) -> Iterator[_Breach]:
+    step, proposal, element = base.steps[attempt.step_index], attempt.proposal, attempt.element
+    old, new = attempt.old_target, attempt.new_target
+    # Rule 6
+    if attempt.already_dispatched:
+        yield "ALREADY_DISPATCHED", "The step's action may have reached the page already."
+    # Rule 1
+    if old != target_of(step):
+        yield "NOT_TARGET_ONLY", "The repair starts from a target that the step does not have."
+    # Rule 4
+    failed = (attempt.step_index, attempt.tab_id)
+    if proposal and (proposal.step_index, proposal.tab_id) != failed:
+        yield "STEP_MISMATCH", "The proposal is for another step or tab than the one that failed."
+    # Rule 3
+    if element is None or new is None or (proposal and proposal.ref != element.ref):
+        yield "STALE_REF", "The proposed element is unknown, or gone, replaced or renamed since."
+        return
+    # Rule 2
+    if {old.role, new.role} - {None, element.role}:
+        yield "ROLE_CHANGED", f"The element is a {element.role}, not a {old.role or new.role}."
+    yield from _limits_stay(old, new)
+    changed = not same_apart_from_wait(old, new)
+    guessed = changed or proposal is not None  # otherwise it is the step's own target, only late
+    if guessed:
+        yield from _element_keeps_limits(old, new, element)
+    # Rule 3
+    if not in_scope(element.url, run.scope):
+        yield "OUT_OF_SCOPE", "The element lies outside the program's scope."
+    if guessed and element.href and not in_scope(element.href, run.scope):
+        yield "OUT_OF_SCOPE", f"The element leads to {element.href}, outside the program's scope."
+    if guessed and not _as_sensitive(base, step, attempt.old_element, element):
+        kind = element.sensitive or "plain"
+        yield "SENSITIVE", f"The element is a {kind} field, and the old one was not."
+    # Rule 12
+    if any(REDACTED in text for _, text in strings(new)):
+        yield "SENSITIVE", "The new target would contain a secret."
+    # Rule 5
+    learned = new.lookup_wait_ms if new.lookup_wait_ms != old.lookup_wait_ms else None
+    wait = max(learned or 0, (proposal and proposal.lookup_wait_ms) or 0)
+    if wait > run.max_lookup_wait_ms:
+        yield "WAIT_TOO_LONG", f"{wait} ms is above the ceiling of {run.max_lookup_wait_ms} ms."
+    if new == old or (attempt.ambiguous and not changed):
+        yield "TARGET_UNCHANGED", "The target is the same as before, and waiting cannot help it."
+    # Rule 3
+    if guessed and not _describes(new, element, run.params | run.outputs):
+        yield "STALE_REF", "The new target does not describe the element that was seen."
+    if attempt.matches != 1 or (guessed and by_position(new.selector or "")):
+        yield "NOT_UNIQUE", "No target matches that element alone, other than by its position."
+    # Rule 11
+    rejected = (b.target for b in barred if b.step_index == attempt.step_index)
+    if attempt.was_rejected or any(same_apart_from_wait(new, target) for target in rejected):
+        yield "REJECTED", "A person rejected or rolled back this target on this step."
+
+
+def _limits_stay(old: Target, new: Target) -> Iterator[_Breach]:
+    if old.role and new.role != old.role:
+        yield "ROLE_CHANGED", f"The role was {old.role}, and may not change."
+    if old.within and new.within != old.within:
+        yield "CONSTRAINT_LOOSENED", f"The target must stay in {old.within}."
+    if new.in_viewport != old.in_viewport:
+        yield "CONSTRAINT_LOOSENED", "in_viewport may not change."
+    if _placeholders(old) != _placeholders(new):
+        yield "CONSTRAINT_LOOSENED", "Every {{placeholder}} must stay in its field, and none come."
+
+
+def _placeholders(target: Target) -> set[object]:
+    return {(path, name) for path, text in strings(target) for name in placeholders(text)}
+
+
+def _element_keeps_limits(old: Target, new: Target, element: Element) -> Iterator[_Breach]:
+    if not element.in_container:
+        yield "CONSTRAINT_LOOSENED", f"The element is not in {old.within}."
+    if old.in_viewport and not element.in_viewport:
+        yield "CONSTRAINT_LOOSENED", "The target must be on screen, and the element is not."
+    for field in IDENTIFYING:
+        if getattr(old, field) and getattr(element, field) and not getattr(new, field):
+            yield "CONSTRAINT_LOOSENED", f"The element has a {field}, so the target must keep one."
+    if not new.role:
+        yield "CONSTRAINT_LOOSENED", "The role must be learned from the element."
+
+
+def _as_sensitive(base: Program, step: Step, old: Element | None, element: Element) -> bool:
+    if old:
+        return old.sensitive == element.sensitive
+    used = placeholders(step.value) if isinstance(step, Enter) else set()
+    secret = any(param.secret and name in used for name, param in base.params.items())
+    return secret == bool(element.sensitive)
+
+
+def _describes(target: Target, element: Element, values: Mapping[str, str]) -> bool:
+    name, test_id, href = (
+        fill_text(text or "", values) for text in (target.name, target.test_id, target.href)
+    )
+    return (
+        (not name or tidy(name) == tidy(element.name))
+        and test_id in ("", element.test_id)
+        and (not href or _same_path(href, element.href))
+    )
+
+
+def _same_path(written: str, absolute: str) -> bool:
+    """Only a rooted path can be compared: a relative one depends on the page's base URL."""
+    if not re.fullmatch(r"(/|https?://)[\w/.:?=&#-]*", written, re.ASCII) or "/." in written:
+        return True
+    return urlsplit(written).path.rstrip("/") == urlsplit(absolute).path.rstrip("/")
+
+
+def _refusal(code: str, message: str, index: int | None = None) -> ProgramError:
+    advice = "If the task itself has changed, edit the program."
+    return ProgramError(f"PROGRAM_REPAIR_{code}", f"{message} {advice}", index)

@@ -1,0 +1,173 @@
+"""The record of a run: everything that the rules need to judge it again, years later."""
+
+import getpass
+import platform
+import uuid
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from store.program._conditions import Condition
+from store.program._definition import Program
+from store.program._element import Element, Page
+from store.program._errors import ProgramError
+from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, Time, timestamp
+from store.program._target import Target
+from store.program._urls import StoredUrl
+
+RULES_VERSION = 1
+
+_Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
+
+
+class Failure(Model):
+    code: Label
+    message: str
+    step_index: Count | None = None
+
+    @classmethod
+    def of(cls, error: ProgramError) -> "Failure":
+        return cls(code=error.code, message=error.message, step_index=error.step_index)
+
+
+class Candidate(Model):
+    """An element that a repairer weighed. `score` runs from 0 to 100."""
+
+    label: str
+    score: int | None = Field(None, ge=0, le=100)
+    reasons: tuple[str, ...] = ()
+
+
+class _Answer(Model):
+    """`after` holds the declines of the repairers that a chain asked first."""
+
+    reasons: tuple[str, ...] = ()
+    candidates: tuple[Candidate, ...] = ()
+    proposer: Label | None = None
+    proposer_version: str = ""
+    tokens: Count | None = None
+    raw_answer: str = ""
+    after: "tuple[Decline, ...]" = ()
+
+
+class RepairProposal(_Answer):
+    """A repairer's choice: `ref` names an element of the observation that it was given."""
+
+    step_index: Count
+    tab_id: str
+    ref: str
+    lookup_wait_ms: Count | None = None
+
+
+class Decline(_Answer):
+    """A repairer's refusal to choose, with its reasons and the candidates that it weighed."""
+
+
+class Declined(Model):
+    step_index: Count
+    decline: Decline
+
+
+class Check(Model):
+    """Whether a condition held. `step_index` is None for the program's final conditions."""
+
+    step_index: Count | None = None
+    condition: Condition
+    held: bool
+
+
+class StepResult(Model):
+    step_index: Count
+    status: Literal["passed", "skipped", "failed"]
+    dispatched: bool = False
+    at: Time | None = None
+    url: StoredUrl = ""
+    element: str = ""
+    note: str = ""
+
+
+class Attempt(Model):
+    """A proposal or a learned wait, with all that the guard was given.
+
+    `element` is the proposed element as the driver confirmed it, or None if it was gone. `matches`
+    counts what the new target matched on the live page, and `before` holds the conditions still
+    ahead, as they stood just before the action.
+    """
+
+    step_index: Count
+    tab_id: str = ""
+    proposer: Label
+    error: Failure | None = None
+    ambiguous: bool = False
+    already_dispatched: bool = False
+    old_target: Target
+    new_target: Target | None = None
+    old_element: Element | None = None
+    element: Element | None = None
+    page: Page = Page()
+    matches: Count = 0
+    proposal: RepairProposal | None = None
+    was_rejected: bool = False
+    refusal: Failure | None = None
+    before: tuple[Check, ...] = ()
+    picture_before: Digest | None = None
+    picture_after: Digest | None = None
+
+
+class RunRecord(Model):
+    """One run, bound to the version that it started from and to the definition that it ran."""
+
+    rules: Literal[1]
+    run_id: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+    program: Label
+    base_version: Count
+    base_digest: Digest
+    candidate_digest: Digest
+    task: Literal["passed", "failed"]
+    started: Time
+    finished: Time | None = None
+    actor: Label
+    host: str
+    product_version: str
+    reason: str = ""
+    review: bool = False
+    max_lookup_wait_ms: Count = 10_000
+    params: dict[_Name, str] = {}
+    scope: tuple[str, ...] = ()
+    steps: tuple[StepResult, ...] = ()
+    checks: tuple[Check, ...] = ()
+    outputs: dict[_Name, str] = {}
+    repairs: tuple[Attempt, ...] = ()
+    declines: tuple[Declined, ...] = ()
+    error: Failure | None = None
+
+    @classmethod
+    def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":
+        """A record with a new id, stamped with this time, user, host and release."""
+        digest = base.digest
+        stamps = {
+            "rules": RULES_VERSION,
+            "run_id": uuid.uuid4().hex[:20],
+            "program": base.name,
+            "base_version": base_version,
+            "base_digest": digest,
+            "candidate_digest": digest,
+            "started": timestamp(),
+            "actor": system_user(),
+            "host": platform.node(),
+            "product_version": PRODUCT_VERSION,
+        }
+        return cls.model_validate(stamps | facts)
+
+    @property
+    def last_dispatched_step(self) -> int | None:
+        return max((step.step_index for step in self.steps if step.dispatched), default=None)
+
+
+@cache
+def system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unknown"

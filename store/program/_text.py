@@ -1,0 +1,100 @@
+"""Placeholders, and the form in which names are compared."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Container, Iterator, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+T = TypeVar("T")
+
+PARAM_NAME = r"(?:[^\W\d\U00010000-\U0010ffff])(?:[^\W\U00010000-\U0010ffff]|-){0,99}"
+_LITERAL_BRACES = "{{'{{'}}"
+_PLACEHOLDER = re.compile(r"\{\{\s*(" + PARAM_NAME + r")\s*\}\}|" + re.escape(_LITERAL_BRACES))
+# Icon-font glyphs, soft hyphens and zero-width spaces: nobody can see or type them.
+_UNSEEN = re.compile("[\ue000-\uf8ff\u00ad\u200b\ufeff]")
+# Letters of scripts that put spaces between words: "mallard" is not a part of "mallards".
+_LETTER = "[0-9A-Za-z\u00c0-\u024f\u0370-\u04ff]"
+
+
+def tidy(text: str) -> str:
+    return " ".join(_UNSEEN.sub("", unicodedata.normalize("NFC", text)).split())
+
+
+def placeholders(text: str) -> set[str]:
+    return {name for name in _PLACEHOLDER.findall(text) if name}
+
+
+def literal(text: str) -> str:
+    """A template that fills in to exactly `text`, so that a site's words stay words."""
+    return text.replace("{{", _LITERAL_BRACES)
+
+
+def templated(text: str, values: Mapping[str, str]) -> str:
+    """A template that fills in to `text`, with a placeholder wherever one of the values stands."""
+    names = {tidy(value): name for name, value in sorted(values.items()) if tidy(value)}
+    if not names:
+        return literal(text)
+    choices = "|".join(
+        (f"(?<!{_LETTER})" if re.match(_LETTER, value) else "")
+        + re.escape(value)
+        + (f"(?!{_LETTER})" if re.match(_LETTER, value[-1]) else "")
+        for value in sorted(names, key=len, reverse=True)
+    )
+    parts = re.split(f"({choices})", text)
+    return "".join("{{" + names[p] + "}}" if i % 2 else literal(p) for i, p in enumerate(parts))
+
+
+def pieces(template: str) -> Iterator[tuple[str, str | None]]:
+    """Each stretch of literal text, with the name of the placeholder that follows it."""
+    start = 0
+    for match in _PLACEHOLDER.finditer(template):
+        yield template[start : match.start()] + ("" if match[1] else "{{"), match[1]
+        start = match.end()
+    yield template[start:], None
+
+
+def as_name(text: str) -> str:
+    """The nearest thing to `text` that can name a parameter."""
+    name = re.sub(r"[\W\U00010000-\U0010ffff]+", "_", text).strip("_")[:60]
+    return name if re.fullmatch(PARAM_NAME, name) else f"value_{name}".rstrip("_")
+
+
+def fill_text(template: str, values: Mapping[str, str]) -> str:
+    """One pass: a value that looks like a placeholder stays as it is."""
+    return _PLACEHOLDER.sub(lambda m: values.get(m[1], m[0]) if m[1] else "{{", template)
+
+
+def fill(part: T, values: Mapping[str, str]) -> T:
+    return map_text(part, lambda text: fill_text(text, values))
+
+
+def map_text(part: T, change: Callable[[str], str], keep: Container[str] = ()) -> T:
+    """A copy of a model, tuple or string with its strings changed, except in the fields `keep`."""
+    result: Any = part
+    if isinstance(part, str):
+        result = change(part)
+    elif isinstance(part, tuple):
+        result = tuple(map_text(item, change, keep) for item in part)
+    elif isinstance(part, BaseModel):
+        changed = {
+            key: new
+            for key, old in vars(part).items()
+            if old and key not in keep and (new := map_text(old, change, keep)) != old
+        }
+        result = part.model_copy(update=changed) if changed else part
+    return result  # type: ignore[no-any-return]
+
+
+def strings(part: object, path: tuple[str | int, ...] = ()) -> Iterator[tuple[Any, str]]:
+    """Every string in a model or tuple, with its path."""
+    if isinstance(part, str):
+        yield path, part
+    elif isinstance(part, tuple):
+        for index, item in enumerate(part):
+            yield from strings(item, (*path, index))
+    elif isinstance(part, BaseModel):
+        for key, item in vars(part).items():
+            if item:
+                yield from strings(item, (*path, key))

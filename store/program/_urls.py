@@ -1,0 +1,46 @@
+"""Origins, and the form in which URLs are stored."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_USER_INFO = re.compile(r"^((?:[a-zA-Z][\w+.-]*:)?//)[^/?#]*@")
+_URL_IN_TEXT = re.compile(r"https?://[^\s\"'<>]+")
+
+
+def origin_of(url: str) -> str | None:
+    """The origin as a browser writes it; None unless the URL is http or https with a host."""
+    try:
+        # Browsers read a backslash as a slash, which decides where the host ends.
+        parts = urlsplit(url.strip().replace("\\", "/"))
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        return None
+    if parts.scheme not in _DEFAULT_PORTS or not host:
+        return None
+    host = f"[{host}]" if ":" in host else host
+    suffix = "" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}"
+    return f"{parts.scheme}://{host}{suffix}"
+
+
+def in_scope(url: str, scope: Iterable[str]) -> bool:
+    """For URLs that a browser wrote. Compared as text, which still works after redaction."""
+    return any(url == origin or url.startswith(origin + "/") for origin in scope)
+
+
+def stored_url(url: str) -> str:
+    """Without user info, query values and fragment, which is where tokens travel."""
+    address, _, query = url.partition("#")[0].partition("?")
+    keys = [pair.partition("=")[0] + "=" for pair in query.split("&") if "=" in pair]
+    return _USER_INFO.sub(r"\1", address) + ("?" + "&".join(keys) if keys else "")
+
+
+def with_stored_urls(text: str) -> str:
+    return _URL_IN_TEXT.sub(lambda match: stored_url(match[0]), text)
+
+
+StoredUrl = Annotated[str, AfterValidator(stored_url)]

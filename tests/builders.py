@@ -1,0 +1,96 @@
+"""Programs and run records, as someone with an executor of their own would make them."""
+
+import contextlib
+from datetime import UTC, datetime
+
+import pytest
+
+from store import Element, Fingerprint, Program, ProgramError, RunRecord, Target, patch_target
+from store.program._definition import conditions_of, scope_of
+from store.program._model import digest_of
+
+SITE = "https://notes.example"
+DONE = [{"text": "Done"}]
+
+
+def button(name, **fields):
+    return {"role": "button", "name": name, **fields}
+
+
+def click(name, **fields):
+    return {"action": "click", "target": button(name), **fields}
+
+
+def fill(name, value, **fields):
+    return {"action": "fill", "target": {"role": "textbox", "name": name}, "value": value, **fields}
+
+
+def program(*steps, name="note", **fields):
+    steps = [{"action": "goto", "url": "{{site}}/"}, *(steps or [click("Save", expect=DONE)])]
+    fields["params"] = {"site": {"default": SITE}} | fields.get("params", {})
+    return Program.model_validate({"name": name, "steps": steps, **fields})
+
+
+def repaired(base, version=1, to="Save changes", index=1, attempt=None, **facts):
+    """A candidate with one target renamed, and the record of a run that verified it."""
+    old = base.steps[index].target
+    new = to if isinstance(to, Target) else old.model_copy(update={"name": to})
+    candidate = base.with_step(index, patch_target(base.steps[index], new))
+    params = {k: p.default for k, p in base.params.items() if not p.secret} | facts.pop(
+        "params", {}
+    )
+    scope = scope_of(base, params)
+    checks = [
+        {"step_index": at, "condition": each, "held": True} for at, each in conditions_of(base)
+    ]
+    evidence = {
+        "step_index": index,
+        "proposer": "test",
+        "old_target": old,
+        "new_target": new,
+        "element": {"role": new.role, "name": new.name, "url": scope[0] + "/"},
+        "matches": 1,
+        "before": [check | {"held": False} for check in checks],
+    }
+    steps = [
+        {"step_index": i, "status": "passed", "dispatched": True} for i in range(len(base.steps))
+    ]
+    whole = {
+        "task": "passed",
+        "candidate_digest": candidate.digest,
+        "steps": steps,
+        "checks": checks,
+    }
+    whole |= {"params": params, "scope": scope, "repairs": [evidence | (attempt or {})]}
+    return candidate, RunRecord.of(base, version, **whole | facts)
+
+
+def repair(repository, to, name="note", picture=None, **facts):
+    head = repository.get(name)
+    attempt = picture and {"picture_before": digest_of(picture)}
+    record = repaired(head.definition, head.version, to, attempt=attempt, **facts)[1]
+    prints = {1: Fingerprint(element=Element(role="button", name=to))}
+    return repository.archive(record, fingerprints=prints, pictures=[picture] if picture else [])
+
+
+def fill_with_a_past(repository):
+    """Every kind of record, and every status that one writer can bring about."""
+    repository.add(program(), reason="first", actor="tester")
+    repository.add(program(name="다른 작업"))
+    repair(repository, "Save changes", picture=b"old picture")
+    repository.prune(datetime(2999, 1, 1, tzinfo=UTC))
+    repository.reject(repair(repository, "Store", review=True).repairs[0].id, reason="wrong")
+    repository.approve(repair(repository, "Save note", review=True).repairs[0].id)
+    repair(repository, "Keep", task="failed")
+    repair(repository, "Store")
+    repository.rollback("note", 2)
+    repository.add(program(click("Save", expect=[{"text": "Saved"}])), reason="=SUM(A1)")
+    repair(repository, "Save now", review=True, picture=b"new picture")
+    repository.retire("다른 작업")
+
+
+@contextlib.contextmanager
+def refused(code):
+    with pytest.raises(ProgramError) as caught:
+        yield caught
+    assert caught.value.code == code, caught.value

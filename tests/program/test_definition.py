@@ -1,0 +1,132 @@
+import json
+
+import pytest
+import rfc8785
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import ValidationError
+
+from store import Program, diff
+from store.program._bytes import changed_steps, changes_expect
+from store.program._definition import scope_of
+from store.program._element import Fingerprints
+from store.program._text import fill_text, literal
+from store.program._urls import origin_of, stored_url
+from store.repository._codecs import ends_of, splice
+from store.repository._entries import entry_adapter
+from tests.builders import DONE, click, fill, program
+
+
+def test_a_digest_covers_canonical_bytes_without_defaults():
+    written = Program(name="a", format=1, steps=[click("Save", pinned=False)], expect=[])
+    content = b'{"name":"a","steps":[{"action":"click","target":{"name":"Save","role":"button"}}]}'
+    assert written.canonical() == content
+    assert written.digest == "9d89ee31ab95ac8c6370565cc3ad47febe3c807580ac66d3347670395b18837d"
+
+
+keys = st.text(
+    st.characters(categories=["Lu", "Ll", "Lo"], max_codepoint=0xFFFF), min_size=1, max_size=4
+)
+
+
+@given(st.text(), st.dictionaries(keys, st.text(), max_size=4))
+def test_canonical_bytes_are_those_of_rfc_8785(text, defaults):
+    params = {name: {"default": value} for name, value in defaults.items()}
+    made = program(fill("A", literal(text)), params=params)
+    assert made.canonical() == rfc8785.dumps(made.plain())
+
+
+def test_no_stored_model_can_hold_a_float_or_an_astral_key():
+    schemas = [
+        entry_adapter().json_schema(),
+        Program.model_json_schema(),
+        Fingerprints.model_json_schema(),
+    ]
+    assert '"number"' not in json.dumps(schemas)
+    with pytest.raises(ValidationError):
+        program(params={"\U00010400": {}})
+
+
+@given(st.text("{}'a ", max_size=12))
+def test_a_sites_text_never_becomes_a_placeholder(text):
+    assert fill_text(literal(text), {"a": "secret"}) == text
+
+
+def test_models_are_frozen():
+    with pytest.raises(ValidationError):
+        program().steps[1].target.name = "Other"
+
+
+@pytest.mark.parametrize(
+    ("url", "origin"),
+    [
+        ("HTTPS://Example.com:443/a", "https://example.com"),
+        ("http://user:pw@example.com:81", "http://example.com:81"),
+        ("http://evil.example\\@example.com/", "http://evil.example"),
+        ("http://bücher.example", "http://xn--bcher-kva.example"),
+        ("http://[::1]:8000/", "http://[::1]:8000"),
+        ("file:///etc/hosts", None),
+        ("http://a:port", None),
+    ],
+)
+def test_origins_are_written_as_a_browser_writes_them(url, origin):
+    assert origin_of(url) == origin
+
+
+def test_rule_12_a_stored_url_loses_user_info_query_values_and_fragment():
+    url = "https://me:pw@example.com/a@b?token=1&bare&q=2#key"
+    assert stored_url(url) == "https://example.com/a@b?token=&q="
+
+
+def test_an_output_never_widens_the_scope():
+    read = {"action": "read", "target": {"role": "status"}, "into": "next"}
+    made = program(read, {"action": "goto", "url": "{{next}}"})
+    assert scope_of(made, {"site": "https://a.example"}) == ("https://a.example",)
+
+
+@pytest.mark.parametrize(
+    ("steps", "changed"),
+    [
+        ([click("A"), click("Other", expect=DONE)], False),
+        ([click("New"), click("A"), click("B", expect=DONE)], False),
+        ([click("A", expect=DONE), click("B")], True),
+        ([click("A"), click("B", expect=[{"text": "Do"}])], True),
+        ([click("A"), click("B")], True),
+    ],
+)
+def test_a_changed_expect_is_noticed(steps, changed):
+    old = program(click("A"), click("B", expect=DONE))
+    assert changes_expect(old.canonical(), program(*steps).canonical()) == changed
+
+
+_WORDS = st.sampled_from(["A", "B", '{"action":"click"}', '"}]},', "\\"])
+_EXPECTS = st.lists(st.builds(lambda name: {"visible": {"name": name}}, _WORDS), max_size=1)
+_PROGRAMS = st.builds(
+    lambda steps, expect, viewport: program(*steps, expect=expect, viewport=viewport),
+    st.lists(st.builds(click, _WORDS, expect=_EXPECTS), min_size=1, max_size=2),
+    _EXPECTS,
+    st.sampled_from([None, None, {"width": 100, "height": 100}]),
+)
+
+
+@settings(max_examples=500)
+@given(_PROGRAMS, _PROGRAMS)
+def test_comparing_changed_steps_alone_gives_the_answer_of_a_whole_parse(old, new):
+    a, b = old.canonical(), new.canonical()
+    pairs = changed_steps(a, b)
+    assert changes_expect(a, b, pairs) == changes_expect(a, b)
+    assert changed_steps(a, b, *ends_of(splice(b, a))) == pairs
+    if pairs is not None:
+        steps = zip(old.plain()["steps"], new.plain()["steps"], strict=True)
+        assert pairs == [(x, y) for x, y in steps if x != y]
+        assert old.model_copy(update={"steps": new.steps}) == new
+
+
+def test_a_diff_lines_steps_up():
+    old = program(click("A"), click("B"), click("C"))
+    new = program(fill("F", "x"), click("A"), click("B"), click("D"), expect=DONE)
+    assert [(c.place, c.changes_expect) for c in diff(old, new)] == [
+        ("step 2 (fill)", False),
+        ("step 5 (click) target", False),
+        ("expect", True),
+    ]
