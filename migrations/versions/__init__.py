@@ -1,0 +1,1 @@
+"""One module per schema revision. A released revision never changes."""

@@ -1,0 +1,1 @@
+"""Versions, runs, repairs, the ledger and bags. The only SQL."""

@@ -1,0 +1,109 @@
+"""The tables as queries see them. The migrations create them, and a test holds the two together.
+
+`records`, `blobs` and `pictures` are the history. Every other table is derived from `records`.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    literal_column,
+)
+
+REVISIONS = ("0001", "0002")
+
+metadata = MetaData()
+_Number = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's row id
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _columns(**kinds: Any) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name, kind in kinds.items()]
+
+
+def _index(table: Table, *names: str, unique: bool = False) -> None:
+    Index("_".join([table.name, "by", *names]), *(table.c[name] for name in names), unique=unique)
+
+
+ledger = Table(
+    "ledger", metadata, _key("id", _Number), *_columns(size=_Number, frontier=LargeBinary)
+)
+records = Table(
+    "records",
+    metadata,
+    _key("seq", _Number),
+    *_columns(codec=Text, body=LargeBinary, hashes=LargeBinary),
+)
+blobs = Table(
+    "blobs",
+    metadata,
+    _key("digest", LargeBinary),
+    *_columns(codec=Text),
+    Column("base", LargeBinary),
+    *_columns(data=LargeBinary),
+)
+pictures = Table(
+    "pictures", metadata, _key("digest", LargeBinary), *_columns(codec=Text, data=LargeBinary)
+)
+programs = Table(
+    "programs",
+    metadata,
+    _key("name", Text),
+    *_columns(id=_Number, head=_Number, retired=_Number),
+    Column("last_run", _Number),
+)
+versions = Table(
+    "versions",
+    metadata,
+    _key("seq", _Number),
+    *_columns(program=Text, version=_Number, kind=Text, digest=LargeBinary),
+    *_columns(changes_expect=_Number, at=Text),
+)
+runs = Table(
+    "runs",
+    metadata,
+    _key("seq", _Number),
+    *_columns(run_id=Text, program=Text, version=_Number, task=Text, archive=Text),
+    Column("fingerprints", LargeBinary),
+    *_columns(at=Text),
+)
+repairs = Table(
+    "repairs",
+    metadata,
+    _key("seq", _Number),
+    *_columns(run_id=Text, program=Text, step_index=_Number, status=Text, proposer=Text, at=Text),
+)
+reviews = Table(
+    "reviews", metadata, _key("seq", _Number), *_columns(run_id=Text, program=Text, decision=Text)
+)
+pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
+
+_index(programs, "id", unique=True)
+_index(versions, "program", "version", unique=True)
+# The migration makes these two partial, on these conditions; saying so here would import a whole
+# dialect. A query must spell a condition as the index does.
+IS_ROLLBACK = versions.c.kind == literal_column("'rollback'")
+CHANGES_EXPECT = versions.c.changes_expect == literal_column("1")
+Index("rollbacks", versions.c.program, versions.c.seq)
+Index("expect_changes", versions.c.seq)
+_index(runs, "run_id", unique=True)
+_index(runs, "program", "seq")
+_index(runs, "program", "version", "seq")
+_index(repairs, "program", "seq")
+_index(repairs, "status", "seq")
+_index(repairs, "proposer", "seq")
+_index(repairs, "status", "program", "step_index")
+_index(repairs, "at")
+_index(repairs, "run_id")
+_index(reviews, "run_id", unique=True)
+_index(reviews, "program", "seq")

@@ -1,0 +1,97 @@
+import contextlib
+import shutil
+import sqlite3
+import threading
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from store import Repository, verify_bag
+from store.repository._database import Database
+from store.repository._schema import migrate
+from store.repository._tables import REVISIONS, metadata
+from tests.builders import program, refused, repair
+from tests.repository.test_tampering import everything_shown
+
+FORMATS = Path(__file__).parent / "formats"
+
+
+def test_the_models_and_the_migrations_agree(repository):
+    with repository._db.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+@pytest.mark.parametrize("revision", REVISIONS)
+def test_a_store_and_a_bag_of_each_format_open_whole(revision, repository):
+    """The files were written by the release that introduced the format. Never write them again."""
+    folder = FORMATS / revision
+    kept = (folder / "checkpoint.txt").read_text(encoding="utf-8")
+    shutil.copy(folder / "store.sqlite", "old.db")
+    shutil.unpack_archive(folder / "bag.tar.gz")
+    size = int(kept.split()[1])
+    with Repository("old.db") as store:
+        assert store.verify(checkpoint=kept) == verify_bag("bag", checkpoint=kept) == size
+        assert repository.restore("bag", checkpoint=kept) == size
+        assert everything_shown(store) == everything_shown(repository)
+        assert all(each.definition.digest == each.digest for each in store.history())
+        assert repair(store, "Still grows").archive == "committed"
+        assert store.verify(checkpoint=kept) == size + 3
+
+
+def test_a_database_that_is_too_new_is_refused_untouched(new_location):
+    location = new_location()
+    with Repository(location) as store, store._db.write() as session:
+        session.run("UPDATE alembic_version SET version_num = '9999'")
+    before = {file: file.read_bytes() for file in Path().glob("*.db*")}
+    with refused("STORE_TOO_NEW"):
+        Repository(location, upgrade=True)
+    assert {file: file.read_bytes() for file in Path().glob("*.db*")} == before
+
+
+def test_a_foreign_database_is_refused_untouched():
+    with contextlib.closing(sqlite3.connect("other.db")) as connection:
+        connection.execute("CREATE TABLE users (name)")
+    Path("text.db").write_text("not a database, " * 100)
+    for file in (Path("other.db"), Path("text.db")):
+        before = file.read_bytes()
+        with refused("STORE_FOREIGN"):
+            Repository(file)
+        assert file.read_bytes() == before
+
+
+def test_first_use_from_several_threads_at_once(new_location):
+    location = new_location()
+
+    def use(name):
+        with Repository(location) as store:
+            store.add(program(name=name))
+
+    threads = [threading.Thread(target=use, args=[name]) for name in "abcd"]
+    for act in (threading.Thread.start, threading.Thread.join):
+        for thread in threads:
+            act(thread)
+    with Repository(location) as store:
+        assert store.verify() == 4
+
+
+def test_an_older_sqlite_file_is_backed_up_and_then_upgraded(command):
+    shutil.copy(FORMATS / REVISIONS[0] / "store.sqlite", "store.db")
+    backup = command.json("upgrade")["backup"]
+    for file, revision in ((backup, REVISIONS[0]), ("store.db", REVISIONS[-1])):
+        with contextlib.closing(sqlite3.connect(file)) as connection:
+            assert connection.execute("SELECT * FROM alembic_version").fetchall() == [(revision,)]
+            assert connection.execute("SELECT count(*) FROM records").fetchone()[0] > 20
+    assert command.json("upgrade")["backup"] is None
+
+
+def test_an_older_server_is_upgraded_only_on_request(server):
+    url = server.new_database()
+    database = Database(url)
+    migrate(database, REVISIONS[0])
+    database.close()
+    with refused("STORE_TOO_OLD"):
+        Repository(url)
+    with Repository(url, upgrade=True) as store:
+        assert store.add(program()).version == 1
