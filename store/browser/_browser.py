@@ -1,0 +1,144 @@
+"""One Chromium, on an event loop of its own.
+
+With the loop on its own thread, Ctrl-C reaches plain Python code and not Playwright's, several runs
+can share the browser, and the caller may have a loop of its own.
+"""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import threading
+from collections.abc import Coroutine
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from playwright.async_api import Browser as Chromium
+from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
+
+from store.browser._script import ENGINE, ENGINE_SOURCE
+from store.program._errors import ProgramError
+
+T = TypeVar("T")
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+
+
+class Browser:
+    """Starts launching at once, so that the caller can open its database meanwhile."""
+
+    def __init__(self, *, headed: bool = False, arguments: tuple[str, ...] = ()) -> None:
+        self._headed, self._arguments = headed, arguments
+        self._playwright: Playwright | None = None
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        self._lock = asyncio.Lock()
+        self._launch = asyncio.run_coroutine_threadsafe(self._start(), self._loop)
+
+    def wait(self, work: Coroutine[Any, Any, T], seconds: float | None) -> T:
+        """Run on the browser's loop. The limit is for a page that has stopped answering."""
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result(seconds)
+        except TimeoutError:
+            raise _failed("The page has stopped answering.") from None
+        except Error as error:
+            raise _failed(_cause(error)) from None
+        finally:
+            future.cancel()
+
+    async def chromium(self) -> Chromium:
+        """The running browser; a new one if the last has crashed."""
+        async with self._lock:
+            running = await asyncio.shield(asyncio.wrap_future(self._launch))
+            if not running.is_connected():
+                self._launch = asyncio.run_coroutine_threadsafe(self._start(), self._loop)
+            return await asyncio.shield(asyncio.wrap_future(self._launch))
+
+    def close(self) -> None:
+        if self._loop.is_closed():
+            return
+        with contextlib.suppress(Exception):
+            self.wait(self._stop(), 20)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _start(self) -> Chromium:
+        if not self._playwright:
+            self._playwright = await async_playwright().start()
+            await self._playwright.selectors.register(ENGINE, ENGINE_SOURCE)
+        path = find_chromium() or self._playwright.chromium.executable_path
+        if not Path(path).is_file():
+            raise ProgramError(
+                "STORE_BROWSER_MISSING",
+                f"There is no Chromium at {path}. Install it with your system's package manager or "
+                "`playwright install chromium`, or set STORE_BROWSER to a Chromium or Chrome.",
+            )
+        try:
+            return await self._playwright.chromium.launch(
+                executable_path=path,
+                headless=not self._headed,
+                args=self._arguments,
+                handle_sigint=False,
+                env={k: v for k, v in os.environ.items() if not k.startswith("STORE_")},
+            )
+        except Error as error:
+            hint = "A window needs a display." if self._headed else "Check STORE_BROWSER."
+            message = f"{path} did not start: {_cause(error)} {hint}"
+            raise ProgramError("STORE_BROWSER_MISSING", message) from None
+
+    async def _stop(self) -> None:
+        with contextlib.suppress(Exception):
+            await (await asyncio.wrap_future(self._launch)).close()
+        if self._playwright:
+            await self._playwright.stop()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+
+
+async def new_context(
+    browser: Browser, storage_state: Path | None, width: int = 1280, height: int = 720
+) -> BrowserContext:
+    chromium = await browser.chromium()
+    try:
+        return await chromium.new_context(
+            storage_state=storage_state, viewport={"width": width, "height": height}
+        )
+    except (OSError, ValueError, Error):
+        if not storage_state:
+            raise
+        message = f"{storage_state} cannot be read as a Playwright storage state."
+        raise ProgramError("PROGRAM_INVALID", message) from None
+
+
+def find_chromium() -> str | None:
+    if setting := os.environ.get("STORE_BROWSER"):
+        return shutil.which(setting) or setting
+    return next(filter(None, map(shutil.which, _NAMES)), None)
+
+
+def _cause(error: Error) -> str:
+    """The first line only: the rest of Playwright's log repeats typed text and markup."""
+    log = error.message
+    first = log.splitlines()[0].partition(": ")[2].removeprefix("Error: ").rstrip(".")
+    if "intercepts pointer events" in log:
+        return f"{first}: another element covers it."
+    if "Timeout" in first and "did not find some options" in log:
+        return f"{first}: it has no option with that label."
+    if "closed" in first or "crashed" in first:
+        return f"The browser or its tab has closed or crashed ({first})."
+    return f"{first}."
+
+
+def _failed(message: str) -> ProgramError:
+    return ProgramError("PROGRAM_ACTION_FAILED", message)

@@ -1,0 +1,55 @@
+"""Whether a condition holds in a tab."""
+
+from typing import Any
+from urllib.parse import unquote
+
+from playwright.async_api import Error, Frame, Page
+
+from store.browser._script import call
+from store.program import _conditions as kinds
+from store.program._target import Target
+from store.program._text import tidy
+
+
+async def holds(condition: kinds.Condition, page: Page, frames: list[Frame]) -> bool | None:
+    """Text is compared here and not in the page, which must never be told a secret."""
+    if isinstance(condition, kinds.UrlHas):
+        return condition.url in page.url or condition.url in unquote(page.url)
+    if isinstance(condition, kinds.TitleHas):
+        try:
+            return tidy(condition.title) in tidy(await page.title())
+        except Error:
+            return None
+    if isinstance(condition, kinds.HasText | kinds.NoText):
+        present = isinstance(condition, kinds.HasText)
+        wanted = tidy(vars(condition)["text" if present else "no_text"]).casefold()
+        texts = await _gather(frames, "text", within=condition.within and condition.within.plain())
+        if texts is None:
+            return None
+        return bool(texts) and any(wanted in text.casefold() for text in texts) == present
+    target = next(part for part in vars(condition).values() if isinstance(part, Target))
+    states = await _gather(frames, "states", target=target.plain())
+    return None if states is None else _states_fit(condition, states)
+
+
+def _states_fit(condition: kinds.Condition, states: list[dict[str, Any]]) -> bool:
+    if isinstance(condition, kinds.Visible | kinds.Hidden):
+        return bool(states) == isinstance(condition, kinds.Visible)
+    if isinstance(condition, kinds.HasCount):
+        return len(states) == condition.count
+    if len(states) != 1:
+        return False
+    if isinstance(condition, kinds.HasValue):
+        return tidy(condition.value) in map(tidy, states[0]["values"])
+    key = "checked" if isinstance(condition, kinds.IsChecked) else "editable"
+    return bool(states[0][key] == vars(condition)[key])
+
+
+async def _gather(frames: list[Frame], name: str, **argument: Any) -> list[Any] | None:
+    found: list[Any] = []
+    for frame in frames:
+        answer = await call(frame, name, **argument)
+        if answer is None and not frame.is_detached():
+            return None
+        found += answer or []
+    return found

@@ -1,0 +1,121 @@
+"""Watching a person browse. record.js reports from the page; this adds tabs and addresses."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import CDPSession, Error, Frame, Page
+from pydantic import BaseModel, ValidationError
+
+from store.browser._browser import Browser, new_context
+from store.browser._script import call, source
+from store.browser._tabs import url_of
+from store.program._errors import ProgramError
+from store.program._target import Target
+
+_TYPED = ("typed", "address_bar", "auto_bookmark", "generated", "keyword")
+
+
+class Deed(BaseModel):
+    """One thing that the person did. Of `targets`, the first is unique in its tab."""
+
+    action: str
+    targets: list[Target] = []
+    value: str | None = None
+    sensitive: str = ""
+    url: str = ""
+
+
+class Watcher:
+    def __init__(self, browser: Browser, tell: Callable[[Deed], None]) -> None:
+        self._browser, self._tell = browser, tell
+        self._work: asyncio.Queue[Awaitable[None]] = asyncio.Queue()  # keeps deeds in order
+        self._started = False
+        self._tabs: list[Page] = []
+        self._current: Page | None = None
+        self._entries: dict[Page, list[int]] = {}
+
+    async def watch(self, url: str, storage_state: Path | None, ready: Callable[[], None]) -> None:
+        """Until the last tab closes."""
+        context = await new_context(self._browser, storage_state)
+        await context.expose_binding("programStoreRecord", self._on_report)
+        await context.add_init_script(source("record.js"))
+        context.on("dialog", lambda _: None)  # with a listener, the answer is left to the person
+        context.on("page", lambda page: self._work.put_nowait(self._opened(page)))
+        self._current = await context.new_page()
+        await (await self._work.get())
+        self._tell(Deed(action="goto", url=url))
+        await self._current.goto(url)
+        self._started = True
+        ready()
+        while self._tabs:
+            with contextlib.suppress(Error):  # its page has gone
+                await (await self._work.get())
+
+    async def _opened(self, page: Page) -> None:
+        def on_navigated(frame: Frame) -> None:
+            if frame == page.main_frame:
+                history = asyncio.ensure_future(self._history(session))
+                self._work.put_nowait(self._navigated(page, history, self._started))
+
+        self._tabs.append(page)
+        page.on("close", lambda _: self._work.put_nowait(self._closed(page)))
+        page.on("download", lambda _: self._work.put_nowait(self._downloaded()))
+        session = await page.context.new_cdp_session(page)
+        page.on("framenavigated", on_navigated)
+
+    async def _history(self, session: CDPSession) -> dict[str, Any]:
+        for _ in range(20):  # Chromium refuses while it swaps the page
+            with contextlib.suppress(Error):
+                history = await session.send("Page.getNavigationHistory")
+                return dict(history["entries"][history["currentIndex"]])
+            await asyncio.sleep(0.02)
+        return {}
+
+    async def _navigated(
+        self, page: Page, history: Awaitable[dict[str, Any]], counts: bool
+    ) -> None:
+        """A navigation is a step only if the person made it: by the address bar, or Back."""
+        entry, seen = await history, self._entries.setdefault(page, [])
+        if not entry or seen[-1:] == [entry["id"]]:
+            return
+        returned = entry["id"] in seen
+        seen.append(entry["id"])
+        if counts and (returned or entry["transitionType"] in _TYPED):
+            if page != self._tabs[0] and not await page.opener():
+                self._current = page  # a program opens no tab of its own; it goes on in this one
+            self._enter(page)
+            self._tell(Deed(action="goto", url=entry["url" if returned else "userTypedURL"]))
+
+    async def _closed(self, page: Page) -> None:
+        if page == self._current:
+            self._tell(Deed(action="close_tab"))
+        self._tabs.remove(page)
+
+    async def _downloaded(self) -> None:
+        self._tell(Deed(action="download"))
+
+    def _on_report(self, origin: dict[str, Any], text: object) -> None:
+        with contextlib.suppress(ValidationError):
+            deed = Deed.model_validate_json(str(text))
+            deed.url = url_of(origin["frame"])
+            self._work.put_nowait(self._reported(deed, origin["frame"]))
+
+    async def _reported(self, deed: Deed, frame: Frame) -> None:
+        others = [each for each in frame.page.frames if each != frame]
+        with contextlib.suppress(Error, ProgramError):  # an unreadable frame must not cost the deed
+            while len(deed.targets) > 1:
+                asked = {"target": deed.targets[0].plain(), "action": deed.action}
+                found = [await call(each, "find", **asked) for each in others]
+                if not any(each and each["refs"] for each in found):
+                    break
+                del deed.targets[0]
+        self._enter(frame.page)
+        self._tell(deed)
+
+    def _enter(self, page: Page) -> None:
+        if page != self._current and page in self._tabs:
+            self._current = page
+            self._tell(Deed(action="switch_tab", value=str(self._tabs.index(page))))

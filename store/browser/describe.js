@@ -1,0 +1,169 @@
+// What is remembered of an element. The fields are those of `Element` in store/program/_element.py.
+
+const CONTAINERS = words(
+  "alertdialog article complementary dialog form grid group list menu navigation radiogroup " +
+    "region search table tabpanel toolbar",
+);
+const LANDMARKS = words("banner contentinfo dialog main navigation");
+const RECORD = "tr,li,article,[role=row],[role=listitem],[role=article]";
+const HEADING = "h1,h2,h3,h4,h5,h6,[role=heading]";
+const NEAREST_PEERS = 150, ALIKE_PEERS = 50;
+
+// A ref is unique to this document, so one from before a navigation can never name a new node.
+const prefix = [...crypto.getRandomValues(new Uint8Array(5))].map((n) => "abcdefghijkmnpqr"[n % 16] + "stuvwxyz"[n >> 5]).join("");
+const refs = new WeakMap(), nodes = new Map();
+function refOf(el) {
+  if (!refs.has(el)) {
+    refs.set(el, `${prefix}-${nodes.size}`);
+    nodes.set(refs.get(el), new WeakRef(el));
+  }
+  return refs.get(el);
+}
+function nodeOf(ref) {
+  const el = nodes.get(ref)?.deref();
+  return el?.isConnected ? el : null;
+}
+
+// The first visible words under an element, leaving out controls. Stops early, so it stays cheap.
+function prose(root, size) {
+  let text = "", budget = 300;
+  const visit = (node) => {
+    if (text.length > size || budget-- < 0) return;
+    if (node.nodeType === Node.TEXT_NODE) text += node.data.trim() ? ` ${node.data.trim()}` : "";
+    else if (node.nodeType === Node.ELEMENT_NODE && !is(node, "button,select,textarea,[role=button]") && isRendered(node)) {
+      for (let child = node.firstChild; child && budget >= 0; child = child.nextSibling) visit(child);
+    }
+  };
+  visit(root);
+  return cut(tidy(text), size);
+}
+
+function nearby(el) {
+  const own = nameFor(el);
+  let steps = 0;
+  for (const at of ancestors(el)) {
+    const text = memo("prose", at, () => prose(at, 160));
+    if ((text && text !== own) || ++steps > 4) return text === own ? "" : text;
+  }
+  return "";
+}
+
+// The heading that an element stands under: an earlier sibling of it or of an ancestor. A sibling
+// with controls of its own is another section, and so are the headings in it.
+function headingOf(el) {
+  if (!el?.parentNode) return "";
+  const above = memo("headings", el.parentNode, () => {
+    const result = new Map();
+    let last = null;
+    for (let child = el.parentNode.firstElementChild; child; child = child.nextElementSibling) {
+      result.set(child, last);
+      const inner = is(child, HEADING) ? child : child.querySelector(HEADING);
+      const titles = inner === child || child.localName === "header" || !child.querySelector("input,select,textarea,button");
+      if (inner && titles && !is(child, "article,section,nav,aside,li") && isVisible(inner)) last = inner;
+    }
+    return result;
+  }).get(el);
+  return above ? cut(nameFor(above), 120) : headingOf(parentOf(el));
+}
+
+function containersOf(el) {
+  if (!el) return [];
+  return memo("containers", el, () => {
+    const role = roleOf(el), outer = containersOf(parentOf(el));
+    const name = CONTAINERS.has(role) && nameFor(el);
+    if (name) return [{ role, name }, ...outer].slice(0, 5);
+    if (is(el, RECORD) && role !== "generic") {
+      const first = childrenOf(el).slice(0, 4).map((child) => prose(child, 80)).find(Boolean) ?? prose(el, 80);
+      if (first && !first.endsWith("…")) return [{ role, has_text: first }, ...outer].slice(0, 5);
+    }
+    return LANDMARKS.has(role) ? [{ role }, ...outer].slice(0, 5) : outer;
+  });
+}
+
+function pathOf(el) {
+  if (!el) return "";
+  return memo("path", el, () => {
+    const places = memo("places", el.parentNode, () => {
+      const counts = new Map(), result = new Map();
+      for (let child = el.parentNode.firstElementChild; child; child = child.nextElementSibling) {
+        counts.set(child.localName, (counts.get(child.localName) ?? 0) + 1);
+        result.set(child, counts.get(child.localName));
+      }
+      return result;
+    });
+    return `${pathOf(parentOf(el))}/${el.localName}[${places.get(el)}]`.slice(-400);
+  });
+}
+
+// An id that a framework counted out or made up says nothing about the next release.
+const looksMadeUp = (id) => /^\d|[:«]|\d{3}|[-_]\d+$|^(_r_|mui|radix|ember|headlessui|react-)/.test(id);
+
+function selectorOf(el) {
+  const id = attribute(el, "id"), name = attribute(el, "name");
+  if (id && !looksMadeUp(id)) return `#${CSS.escape(id)}`;
+  return /^[\w.[\]-]+$/.test(name) ? `${el.localName}[name="${name}"]` : "";
+}
+
+function formOf(el) {
+  const form = el.form ?? closest(el, "form");
+  if (!(form instanceof HTMLFormElement)) return "";
+  const action = attribute(el, "formaction") || attribute(form, "action");
+  const path = action ? (resolved(action)?.pathname ?? "") : "";
+  return tidy(`form ${attribute(form, "id") || attribute(form, "name")} ${path}`);
+}
+
+// Sixteen bits: enough to tell two links apart, too few to give a token away.
+function shortHash(text) {
+  let hash = 0;
+  for (const char of text) hash = (Math.imul(hash, 31) + char.codePointAt(0)) | 0;
+  return text && ((hash ^ (hash >>> 16)) & 0xffff).toString(16);
+}
+
+function describe(el, containers) {
+  const role = roleOf(el), box = el.getBoundingClientRect();
+  const link = closest(el, "a[href],area[href]");
+  const written = link ? attribute(link, "href").trim() : "";
+  const url = written && !/^javascript:|^#$/i.test(written) ? resolved(written) : null;
+  const record = [...ancestors(el)].find((at) => is(at, RECORD));
+  const text = (value) => cut(tidy(value), 200);
+  const sends = el.localName === "button" || /^(radio|checkbox)$/.test(el.type);
+  return {
+    ref: refOf(el), role, name: nameFor(el),
+    href: url ? cut(url.href, 2000) : "",
+    written_href: url ? cut(written.replace(/\/\/[^/?#]*@/, "//").toWellFormed(), 2000) : "",
+    query_key: url ? shortHash(url.search + url.hash) : "",
+    test_id: text(testIdOf(el)), selector: selectorOf(el).toWellFormed(),
+    sensitive: sensitivity(el), disabled: isDisabled(el),
+    in_viewport: inViewport(el), in_container: !containers || isIn(el, containers),
+    tag: el.localName, id: text(attribute(el, "id")), field: text(attribute(el, "name")),
+    type: el.localName === "input" || el.localName === "button" ? el.type : "",
+    choice: sends ? text(attribute(el, "value")) : "",
+    classes: [...el.classList].slice(0, 12).map(text),
+    form: text(formOf(el)), containers: containersOf(parentOf(el)), heading: headingOf(el),
+    record: record ? memo("prose", record, () => prose(record, 160)) : "",
+    nearby: nearby(el), path: pathOf(el),
+    box: [box.x + scrollX, box.y + scrollY, box.width, box.height].map(Math.round),
+  };
+}
+
+function pageOf() {
+  const headings = withRole("heading");
+  const first = headings.find((el) => el.localName === "h1" && isVisible(el)) ?? headings.find(isVisible);
+  return { title: cut(tidy(document.title), 200), heading: first ? cut(nameFor(first), 120) : "" };
+}
+
+function fingerprint(el) {
+  const role = roleOf(el);
+  const kin = withRole(role).filter((each) => each === el || role !== "generic" || isControl(each, role));
+  const at = kin.indexOf(el), from = Math.max(0, at - NEAREST_PEERS / 2), to = from + NEAREST_PEERS;
+  const peers = kin.slice(from, to).filter((each) => each !== el);
+  const own = nameFor(el).toLowerCase();
+  const rest = [...kin.slice(0, from), ...kin.slice(to)];
+  if (own) peers.push(...rest.filter((each) => nameFor(each).toLowerCase().includes(own)).slice(0, ALIKE_PEERS));
+  const counts = (each) => nameFor(each) !== nameFor(el) || standing(each) === PLAIN;
+  return {
+    element: describe(el), page: pageOf(),
+    // Hidden ones too: a control that was merely hidden then is not the target's new name now.
+    peers: peers.filter(counts).map((each) => cut(nameFor(each), 100)), more_peers: rest.length > 0,
+  };
+}

@@ -1,0 +1,83 @@
+"""The state of one run, which the loop and the repair share."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from store.engine._inputs import RunOptions
+from store.engine._protocols import Driver, Lookup
+from store.program._definition import Program
+from store.program._element import Fingerprint
+from store.program._guard import Barred
+from store.program._model import digest_of
+from store.program._record import Attempt, Check, Declined, RunRecord, StepResult
+from store.program._secrets import Secrets
+from store.program._target import Target
+from store.program._text import fill
+
+Progress = Callable[[Program, StepResult | Attempt], None]
+
+
+class Journal(Protocol):
+    def note(self, part: StepResult | Attempt | bytes, *, flush: bool = False) -> None:
+        """Keep this where it outlives the process; with `flush`, also a loss of power."""
+
+
+@dataclass(kw_only=True)
+class Context:
+    base: Program
+    header: RunRecord
+    options: RunOptions
+    values: dict[str, str]
+    secrets: Secrets
+    driver: Driver
+    journal: Journal
+    known: Mapping[int, Fingerprint]
+    barred: Sequence[Barred]
+    progress: Progress | None = None
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    steps: dict[int, StepResult] = field(default_factory=dict)
+    attempts: dict[int, Attempt] = field(default_factory=dict)
+    checks: list[Check] = field(default_factory=list)
+    declines: list[Declined] = field(default_factory=list)
+    outputs: dict[str, str] = field(default_factory=dict)
+    fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
+    pictures: list[bytes] = field(default_factory=list)
+
+    def find(self, target: Target, action: str) -> Lookup:
+        return self.driver.find(fill(target, self.values), action)
+
+    def poll(self, done: Callable[[], bool], deadline: float) -> bool:
+        """Ask until the answer is yes or the deadline has passed, and at least once."""
+        pause = 0.01
+        while not done():
+            if time.monotonic() >= deadline:
+                return False
+            if self.stop.wait(pause):
+                raise KeyboardInterrupt
+            pause = min(pause * 2, 0.1)
+        return True
+
+    def keep(self, part: StepResult | Attempt, *, flush: bool = False) -> None:
+        self.journal.note(part, flush=flush)
+        if isinstance(part, Attempt):
+            self.attempts[part.step_index] = part
+        else:
+            self.steps[part.step_index] = part
+
+    def tell(self, part: StepResult | Attempt) -> None:
+        if self.progress:
+            self.progress(self.base, part)
+
+    def picture(self, ref: str | None) -> str | None:
+        if not self.options.pictures:
+            return None
+        png = self.driver.picture(ref, lambda text: self.secrets.scrub(text) != text)
+        if png is None:
+            return None
+        self.journal.note(png)
+        self.pictures.append(png)
+        return digest_of(png)

@@ -1,0 +1,64 @@
+"""Rule 3: a new target comes from the live element, never from the repairer."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from store.program._element import Element
+from store.program._guard import by_position
+from store.program._target import Target
+from store.program._text import literal, map_text, placeholders, templated
+from store.program._urls import stored_url
+
+
+def derive_target(
+    old: Target,
+    element: Element,
+    values: Mapping[str, str],
+    find: Callable[[Target], Sequence[str]],
+) -> tuple[Target, int]:
+    """The plainest target for the element that keeps the old one's limits, and its match count."""
+
+    def still_fits(field: str) -> bool:
+        return element.ref in find(Target.model_validate({field: getattr(old, field)}))
+
+    fields: dict[str, Any] = {"role": element.role}
+    if old.name or old.selector:
+        fields["name"] = _templated(element.name, old.name, values)
+    if old.test_id:
+        fields["test_id"] = _templated(element.test_id, old.test_id, values)
+    if old.href and not still_fits("href"):
+        fields["href"] = _templated(_href(element, old.href), old.href, values)
+    if old.selector and (by_position(old.selector) or not still_fits("selector")):
+        fields["selector"] = _templated(element.selector, old.selector, values)
+    plain = old.model_copy(update=fields)
+    if not (plain.name or plain.href or plain.test_id or plain.selector):
+        plain = plain.model_copy(update={"name": literal(element.name) or None})
+    for target in _narrowings(plain, element):
+        if list(find(target)) == [element.ref]:
+            return target, 1
+    refs = find(plain)
+    return plain, len(refs) if element.ref in refs else 0
+
+
+def _narrowings(plain: Target, element: Element) -> Iterator[Target]:
+    yield plain
+    extras = [
+        ("name", literal(element.name)),
+        *(("within", map_text(container, literal)) for container in element.containers),
+        ("test_id", literal(element.test_id)),
+        ("href", literal(_href(element, ""))),
+    ]
+    for field, value in extras:
+        if value and not getattr(plain, field):
+            yield plain.model_copy(update={field: value})
+
+
+def _href(element: Element, old: str) -> str:
+    """Query values may be tokens, so they are kept only where the author's own href had some."""
+    written = element.written_href or element.href
+    return written if "?" in old or "#" in old else stored_url(written)
+
+
+def _templated(text: str, old: str | None, values: Mapping[str, str]) -> str | None:
+    """`text`, with the old field's parameters put back where their values stand."""
+    return templated(text, {name: values[name] for name in placeholders(old or "")}) or None

@@ -1,0 +1,243 @@
+"""Finding a step's element: look up, wait, and if the rules allow it, repair."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+from store.engine._asking import ask
+from store.engine._context import Context
+from store.engine._derive import derive_target
+from store.engine._protocols import Lookup, Observation, RepairRequest
+from store.program._definition import conditions_of
+from store.program._element import Element
+from store.program._errors import ProgramError
+from store.program._guard import (
+    assert_attempt,
+    assert_repairable,
+    assert_target_repair,
+    patch_target,
+)
+from store.program._record import Attempt, Check, Decline, Declined, Failure, RepairProposal
+from store.program._steps import CloseTab, Step, SwitchTab
+from store.program._target import MAX_WAIT_MS, Target, same_apart_from_wait
+from store.program._text import fill, tidy
+from store.program._urls import in_scope, stored_url
+from store.program._verdict import witnesses
+
+WAIT = "wait"  # the proposer of a learned wait
+
+
+class Hit(NamedTuple):
+    step: Step
+    lookup: Lookup
+    repaired: bool = False
+
+
+class Locator:
+    def __init__(self, run: Context, index: int, target: Target) -> None:
+        self.run, self.index, self.target = run, index, target
+        self.step, self.options = run.base.steps[index], run.options
+        self.start = time.monotonic()
+        self.ceiling = self.start + run.options.max_lookup_wait_ms / 1000
+        self.wait_ms = max(run.options.lookup_wait_ms, target.lookup_wait_ms or 0)
+        self.lookup = Lookup()
+        self.matches = 0  # the most that were seen once the step's own wait was over
+        self.cut_short = False
+
+    def locate(self) -> Hit | None:
+        """The one element to act on; None for an optional step whose target is absent."""
+        run = self.run
+        if run.poll(self._is_hit, self.start + self.wait_ms / 1000):
+            return Hit(self.step, self.lookup)
+        self.matches = len(self.lookup.refs)
+        if self.step.optional and not self.matches:
+            return None
+        if self.step.optional or not self.options.repair or not self.options.repairer:
+            raise self._failure(self._observe())
+        try:
+            assert_repairable(run.base, self.index)
+        except ProgramError as bar:
+            if self._watch() and self.matches < 2:
+                return Hit(self.step, self.lookup)
+            message = f"{self._failure(self._observe()).message} {bar.message}"
+            raise ProgramError(bar.code, message) from None
+        run.poll(lambda: self._turned_up() or run.driver.settled(), self.ceiling)
+        if self._turned_up():
+            return self._learn_wait()
+        observation = self._observe()
+        request = self._request(observation)
+        answer = run.secrets.scrub(ask(self.options.repairer, request))
+        # The target itself may have come while the repairer thought, and it outranks any guess.
+        if isinstance(answer, RepairProposal) and (self.matches > 1 or not self._turned_up()):
+            return self._try(answer, request)
+        if isinstance(answer, Decline):
+            run.declines.append(Declined(step_index=self.index, decline=answer))
+        if self._watch():
+            return self._learn_wait()
+        raise self._failure(observation, answer)
+
+    def _is_hit(self) -> bool:
+        self.lookup = self.run.find(self.target, self.step.action)
+        return len(self.lookup.refs) == 1
+
+    def _turned_up(self) -> bool:
+        hit = self._is_hit()
+        self.matches = max(self.matches, len(self.lookup.refs))
+        return hit
+
+    def _watch(self) -> bool:
+        """Rule 5: lateness is worth waiting out, and ambiguity is not."""
+        self.run.poll(lambda: self.matches > 1 or self._turned_up(), self.ceiling)
+        return len(self.lookup.refs) == 1
+
+    def _observe(self) -> Observation:
+        observation = self.run.driver.observe(fill(self.target, self.run.values))
+        self.cut_short = observation.cut_short
+        return self.run.secrets.scrub(observation)
+
+    def _request(self, observation: Observation) -> RepairRequest:
+        run = self.run
+        expect = tuple(condition for _, condition in witnesses(run.base, self.index))
+        return RepairRequest(
+            program=run.base.name,
+            step_index=self.index,
+            tab_id=run.driver.tab()[0],
+            step=self.step,
+            target=run.secrets.scrub(fill(self.target, run.values)),
+            error=Failure.of(self._failure()),
+            observation=observation,
+            fingerprint=run.secrets.scrub(run.known.get(self.index)),
+            expect=run.secrets.scrub(fill(expect, run.values)),
+            highlight=run.driver.highlight,
+        )
+
+    def _learn_wait(self) -> Hit:
+        late = time.monotonic() - self.start
+        wait = min(math.ceil(1.5 * late) * 1000, self.options.max_lookup_wait_ms)
+        barred = any(same_apart_from_wait(self.target, target) for target in self._barred())
+        if self.matches < 2 and not self.cut_short and (barred or wait <= self.wait_ms):
+            return Hit(self.step, self.lookup)  # its own target, with nothing to learn
+        return self._admit(
+            self.lookup.refs[0],
+            proposer=WAIT,
+            tab_id=self.run.driver.tab()[0],
+            new_target=self.target.model_copy(update={"lookup_wait_ms": wait}),
+            element=self._inspect(self.lookup.refs[0]),
+            matches=1,
+        )
+
+    def _try(self, proposal: RepairProposal, request: RepairRequest) -> Hit:
+        ref, observation = proposal.ref, request.observation
+        facts: dict[str, Any] = {"proposal": proposal, "tab_id": request.tab_id}
+        seen = next((element for element in observation.elements if element.ref == ref), None)
+        live = self._inspect(ref) if seen else None
+        if seen and live and _identity(live) == _identity(seen):
+            target, matches = derive_target(self.target, live, self.run.values, self._refs)
+            if proposal.lookup_wait_ms:
+                wait = min(proposal.lookup_wait_ms, MAX_WAIT_MS)
+                target = target.model_copy(update={"lookup_wait_ms": wait})
+            rejected = any(list(self._refs(barred)) == [ref] for barred in self._barred())
+            facts |= {"element": live, "new_target": target, "matches": matches}
+            facts["was_rejected"] = rejected
+        return self._admit(ref, proposer=proposal.proposer, page=observation.page, **facts)
+
+    def _admit(self, ref: str, **facts: Any) -> Hit:
+        """Rule 7: check the step that is about to run, and put it on record before it does."""
+        run, known = self.run, self.run.known.get(self.index)
+        attempt = Attempt(
+            step_index=self.index,
+            error=Failure.of(self._failure()),
+            ambiguous=self.matches > 1 or self.cut_short,
+            already_dispatched=run.steps[self.index].dispatched,
+            old_target=self.target,
+            old_element=known and run.secrets.scrub(known.element),
+            picture_before=run.picture(ref),
+            **facts,
+        )
+        try:
+            record = run.header.model_copy(update={"outputs": run.outputs})
+            assert_attempt(run.base, attempt, record, run.barred)
+            target = attempt.new_target or self.target
+            step = patch_target(self.step, target)
+            assert_target_repair(self.step, step)
+            attempt = attempt.model_copy(update={"before": self._conditions_ahead()})
+            if self.options.propose_only:
+                raise ProgramError(
+                    "PROGRAM_REPAIR_PROPOSED",
+                    f"It would have used {target} for {self.target}. Run without --propose-only "
+                    "to try that.",
+                )
+        except ProgramError as error:
+            attempt = attempt.model_copy(update={"refusal": Failure.of(error)})
+            raise
+        finally:
+            run.keep(attempt, flush=True)
+            run.tell(attempt)
+        fingerprint = run.find(target, step.action).fingerprint
+        return Hit(step, Lookup(refs=(ref,), fingerprint=fingerprint), repaired=True)
+
+    def _conditions_ahead(self) -> tuple[Check, ...]:
+        """What cannot be told counts as having held, which can only send a repair to review."""
+        run, steps = self.run, self.run.base.steps
+        tab_steps = (i for i, s in enumerate(steps) if isinstance(s, SwitchTab | CloseTab))
+        leaves = next((i for i in tab_steps if i > self.index), len(steps) + 1)
+        checks = []
+        for at, condition in conditions_of(run.base):
+            position = len(steps) if at is None else at
+            if position >= self.index:
+                filled = fill(condition, run.values)
+                # A condition on an output that is still to be read cannot be asked yet.
+                unread = fill(condition, self._with_outputs_blank()) != filled
+                held = unread or run.driver.holds(filled, any_tab=position >= leaves) is not False
+                checks.append(Check(step_index=at, condition=condition, held=held))
+        return tuple(checks)
+
+    def _with_outputs_blank(self) -> dict[str, str]:
+        names = (vars(step).get("into") for step in self.run.base.steps)
+        return dict.fromkeys(filter(None, names), "") | self.run.values
+
+    def _barred(self) -> list[Target]:
+        return [each.target for each in self.run.barred if each.step_index == self.index]
+
+    def _refs(self, target: Target) -> tuple[str, ...]:
+        return self.run.find(target, self.step.action).refs
+
+    def _inspect(self, ref: str) -> Element | None:
+        run = self.run
+        return run.secrets.scrub(run.driver.inspect(ref, fill(self.target, run.values)))
+
+    def _failure(
+        self, observation: Observation | None = None, answer: RepairProposal | Decline | None = None
+    ) -> ProgramError:
+        target = self.run.secrets.scrub(fill(self.target, self.run.values))
+        code, parts = "PROGRAM_TARGET_NOT_FOUND", [f"Nothing matches {target}."]
+        advice = "Edit the step's target, or wait longer with --max-lookup-wait."
+        if self.matches > 1:
+            code, parts = "PROGRAM_TARGET_AMBIGUOUS", [f"{self.matches} elements match {target}."]
+            advice = "Narrow the target with `within`."
+        if observation:
+            url = self.run.secrets.scrub(self.run.driver.tab()[1])
+            if not in_scope(url, self.run.header.scope):
+                parts.append(f"The page is at {stored_url(url)}, outside the program's scope.")
+            if nearest := _nearest(target, observation):
+                parts.append(f"Nearest: {nearest}.")
+            for each in (*answer.after, answer) if answer else ():
+                parts.append(f"The repairer {each.proposer} declined: {'; '.join(each.reasons)}.")
+            parts.append(advice)
+        return ProgramError(code, " ".join(parts), self.index)
+
+
+def _identity(element: Element) -> tuple[str, ...]:
+    return element.role, element.name, element.href, element.query_key, element.record
+
+
+def _nearest(target: Target, observation: Observation) -> str:
+    from rapidfuzz import fuzz
+
+    def likeness(element: Element) -> float:
+        name = fuzz.WRatio(tidy(target.name or "").lower(), element.name.lower())
+        return name + 20 * (element.role == target.role)
+
+    return ", ".join(
+        str(each) for each in sorted(observation.elements, key=likeness, reverse=True)[:3]
+    )

@@ -1,0 +1,146 @@
+"""The run loop: for each step, locate, act, expect."""
+
+import time
+from collections.abc import Sequence
+
+from store.engine._context import Context
+from store.engine._locate import Hit, Locator
+from store.engine._protocols import Lookup, NotDispatched
+from store.program._conditions import Condition
+from store.program._errors import ProgramError
+from store.program._guard import patch_target
+from store.program._model import timestamp
+from store.program._record import Check, Failure, RunRecord, StepResult
+from store.program._steps import Goto, Read, target_of
+from store.program._text import fill
+from store.program._urls import origin_of, stored_url, with_stored_urls
+from store.program._verdict import fills_in_empty
+
+INTERRUPTED = "PROGRAM_INTERRUPTED"
+
+
+def run_steps(run: Context) -> RunRecord:
+    """Run to the end or to the first failure. Whatever happens, there is a record."""
+    index: int | None = None
+    failure = None
+    try:
+        for index in range(len(run.base.steps)):
+            _step(run, index)
+        index = None
+        _expect(run, None, run.base.expect)
+    except (Exception, KeyboardInterrupt) as error:
+        failure = _failure(run, error, index)
+        if index in run.steps:
+            run.tell(run.steps[index])
+    candidate = run.base
+    for at, attempt in run.attempts.items():
+        if attempt.new_target and not attempt.refusal:
+            candidate = candidate.with_step(
+                at, patch_target(candidate.steps[at], attempt.new_target)
+            )
+    facts = {
+        "task": "failed" if failure else "passed",
+        "error": failure,
+        "candidate_digest": candidate.digest if run.attempts else run.header.base_digest,
+        "finished": timestamp(),
+        "steps": tuple(run.steps.values()),
+        "checks": tuple(run.checks),
+        "outputs": run.outputs,
+        "repairs": tuple(run.attempts.values()),
+        "declines": tuple(run.declines),
+    }
+    return run.header.model_copy(update=facts)
+
+
+def _step(run: Context, index: int) -> None:
+    if run.stop.is_set():
+        raise KeyboardInterrupt
+    step = run.base.steps[index]
+    run.steps[index] = StepResult(step_index=index, status="failed", at=timestamp(), url=_url(run))
+    target = target_of(step)
+    hit = Locator(run, index, target).locate() if target else Hit(step, Lookup())
+    if hit:
+        try:
+            _act(run, index, hit)
+            _expect(run, index, step.expect)
+        except ProgramError:
+            _picture_after(run, index)
+            raise
+        _picture_after(run, index)
+    note = run.secrets.scrub(run.driver.remarks())
+    _update(run, index, status="passed" if hit else "skipped", note=note)
+    run.tell(run.steps[index])
+
+
+def _act(run: Context, index: int, hit: Hit) -> None:
+    step, element = fill(hit.step, run.values), ""
+    if hit.lookup.fingerprint:
+        run.fingerprints[index] = run.secrets.scrub(hit.lookup.fingerprint)
+        element = str(run.fingerprints[index].element)
+    url = _url(run)
+    if isinstance(step, Goto):
+        url = stored_url(run.secrets.scrub(step.url))
+        if run.secrets.scrub(origin_of(step.url)) not in run.header.scope:
+            raise NotDispatched(f"{url} is outside the program's scope. Add its origin to `scope`.")
+    # Rule 6: from here on, the step is never repaired or tried again.
+    dispatched = not isinstance(step, Read)
+    _update(run, index, dispatched=dispatched, element=element, url=url, flush=hit.repaired)
+    wait_ms = max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
+    try:
+        ref = hit.lookup.refs[0] if hit.lookup.refs else None
+        value = run.driver.act(step, ref, same_node=hit.repaired, wait_ms=wait_ms)
+    except NotDispatched:
+        _update(run, index, dispatched=False)
+        raise
+    if isinstance(step, Read):
+        run.values[step.into] = value or ""
+        run.outputs[step.into] = run.secrets.scrub(value or "")
+
+
+def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> None:
+    """All the conditions must hold at the same look."""
+    for condition in conditions:
+        if fills_in_empty(condition, run.values):
+            raise ProgramError("PROGRAM_EXPECT_FAILED", f"{condition} fills in to empty text.")
+    filled = [fill(condition, run.values) for condition in conditions]
+    held: list[bool] = []
+
+    def all_hold() -> bool:
+        held[:] = [run.driver.holds(condition) is True for condition in filled]
+        return all(held)
+
+    passed = run.poll(all_hold, time.monotonic() + run.options.expect_wait_ms / 1000)
+    results = zip(conditions, held, strict=True)
+    run.checks += [Check(step_index=index, condition=each, held=ok) for each, ok in results]
+    if not passed:
+        missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
+        raise ProgramError(
+            "PROGRAM_EXPECT_FAILED",
+            f"This did not hold within {run.options.expect_wait_ms} ms, at {_url(run)} : {missed}. "
+            "A condition is never repaired; if the task has changed, edit the program.",
+        )
+
+
+def _picture_after(run: Context, index: int) -> None:
+    if attempt := run.attempts.get(index):
+        ref = attempt.element.ref if attempt.element else None
+        run.keep(attempt.model_copy(update={"picture_after": run.picture(ref)}))
+
+
+def _update(run: Context, index: int, *, flush: bool = False, **facts: object) -> None:
+    run.keep(run.steps[index].model_copy(update=facts), flush=flush)
+
+
+def _url(run: Context) -> str:
+    return stored_url(run.secrets.scrub(run.driver.tab()[1]))
+
+
+def _failure(run: Context, error: BaseException, index: int | None) -> Failure:
+    if isinstance(error, ProgramError):
+        code, message = error.code, f"{error.message} {run.driver.remarks()}".strip()
+    elif isinstance(error, KeyboardInterrupt):
+        code, message = INTERRUPTED, "The run was interrupted. Check the site before a new run."
+    else:
+        code, message = "PROGRAM_ACTION_FAILED", f"{type(error).__name__}: {error}"
+    message = with_stored_urls(run.secrets.scrub(message)).encode(errors="replace").decode()
+    return Failure(code=code, message=message, step_index=index)
