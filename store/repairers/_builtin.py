@@ -1,0 +1,182 @@
+"""The built-in repairer: offline, and quick to stop.
+
+It ranks the elements by sameness and looks at the best one only. That one is proposed if nothing
+vetoes it, its name still means the same, and no other is close behind.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from store.engine._protocols import RepairRequest
+from store.program._element import Element
+from store.program._model import PRODUCT_VERSION
+from store.program._record import Candidate, Decline, RepairProposal
+from store.program._text import strings
+from store.repairers._meaning import FIELDS, Level, Meaning, compare
+from store.repairers._sameness import SAME_REGION, anchor, nearness, same_mark, score, traits
+from store.repairers._vetoes import another_control, outside_limits, was_there
+from store.repairers._words import words
+
+MIN_SCORE = 45
+# On a crowded page, a fingerprint cannot show that an element is new, so more must be as it was.
+MIN_SCORE_IF_CROWDED = 65
+MIN_LEAD = 10
+SHOWN = 5
+_CONTROLS = FIELDS | {"button", "link", "tab", "menuitem", "checkbox", "radio", "switch"}
+
+
+class Ranked(NamedTuple):
+    element: Element
+    score: float
+    ruled_out: str | None
+
+
+def built_in(request: RepairRequest) -> RepairProposal | Decline:
+    """Propose the element that is the old control under a new name, or say why none is."""
+    ranking = rank(request)
+    old = old_control(request)
+    open_ = [each for each in ranking if not each.ruled_out]
+    if not (request.fingerprint and request.fingerprint.more_peers):
+        # What the site itself goes by comes first.
+        open_.sort(key=lambda each: not anchor(old, each.element))
+    objections = [f"no {old.role} on the page is new, and within the target's limits"]
+    if open_:
+        objections = list(_objections(request, open_))
+        objections[:1] = [
+            f"the likeliest is {open_[0].element}, but {why}" for why in objections[:1]
+        ]
+    shown = dict.fromkeys([*open_[:1], *ranking[:SHOWN]])
+    signed: dict[str, Any] = {
+        "proposer": "built-in",
+        "proposer_version": PRODUCT_VERSION,
+        "candidates": tuple(_candidate(request, each) for each in shown),
+    }
+    if objections:
+        return Decline(reasons=tuple(objections), **signed)
+    best = open_[0].element
+    alike = [trait for trait, likeness in traits(old, best).items() if likeness >= 0.9]
+    reasons = [_meaning(request, best).reason, anchor(old, best)]
+    if request.fingerprint:
+        reasons.append(f"unchanged: {', '.join(alike)}" if alike else None)
+    return RepairProposal(
+        step_index=request.step_index,
+        tab_id=request.tab_id,
+        ref=best.ref,
+        reasons=tuple(filter(None, reasons)),
+        **signed | {"candidates": signed["candidates"][1:]},
+    )
+
+
+def rank(request: RepairRequest) -> list[Ranked]:
+    """Every element, the most alike first, with the reason if it is out of the question."""
+    old, known = old_control(request), request.fingerprint
+    ranking = []
+    for element in request.observation.elements:
+        ruled_out = outside_limits(request, element)
+        if (known or request.target.role) and element.role != old.role:
+            ruled_out = f"it is a {element.role}, and a role may not change"
+        elif known and not ruled_out and was_there(known, element):
+            ruled_out = "it was already there beside the old control"
+        ranking.append(Ranked(element, score(traits(old, element)), ruled_out))
+    return sorted(ranking, key=lambda each: -each.score)
+
+
+def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
+    (best, points, _), rivals = ranking[0], ranking[1:]
+    old, known, meaning = old_control(request), request.fingerprint, _meaning(request, best)
+    settled = anchor(old, best) and (best.href or best.role in FIELDS)
+    nameless = not (old.name and best.name) and same_mark(old, best)
+    if meaning.level < (Level.UNKNOWN if settled or nameless else Level.NEAR):
+        yield meaning.reason
+    elif known and points < (MIN_SCORE_IF_CROWDED if known.more_peers else MIN_SCORE):
+        yield f"too little of it is as it was (score {points:.0f})"
+    elif not known and meaning.level < Level.SAME and not same_mark(old, best):
+        yield "no passing run has shown what stood around the old one, so only a synonym will do"
+    if best.disabled:
+        yield "it is disabled"
+    if request.observation.cut_short:
+        yield "the page has more elements than could be observed"
+    if known:
+        yield from another_control(request, known, best)
+    if rival := _rival(request, ranking[0], meaning, rivals):
+        yield rival
+    if meaning.level < Level.SAME and (heir := _heir_in_another_role(request, points)):
+        yield f"the old control seems to have become the {heir}, and a role may not change"
+
+
+def _rival(
+    request: RepairRequest, best: Ranked, meaning: Meaning, rivals: list[Ranked]
+) -> str | None:
+    old, chosen = old_control(request), best.element
+    vouched = anchor(old, chosen) or same_mark(old, chosen)
+    senses = {word.sense for word in words(old.name) if word.kind != "filler"}
+    for element, points, _ in rivals[:50]:
+        level = _meaning(request, element).level
+        if chosen.href and anchor(chosen, element):
+            continue  # two links to one address are one choice
+        if level == Level.UNKNOWN and not anchor(old, element):
+            level = Level.DIFFERENT
+        if element.name == chosen.name:
+            if not _told_apart(old, chosen, element):
+                return f"only its position sets it apart from another {element}"
+        elif level >= meaning.level and best.score - points < MIN_LEAD:
+            return f"{element} is as likely"
+        elif vouched or meaning.level == Level.SAME:
+            continue
+        elif level >= Level.NEAR or senses <= {word.sense for word in words(element.name)}:
+            return f"the old control may have been split between it and {element}"
+    return None
+
+
+def _told_apart(old: Element, best: Element, twin: Element) -> bool:
+    """Whether one twin, and only that one, has something of the old control besides its place.
+
+    Two that are not commands or fields may also be told apart as a page's head is from its foot.
+    """
+
+    def shared(element: Element) -> set[str]:
+        keys = ("id", "test_id", "field", "form", "heading", "record", "nearby", "containers")
+        found = {
+            key for key in keys if getattr(old, key) and getattr(old, key) == getattr(element, key)
+        }
+        return found | ({"anchor"} if anchor(old, element) else set())
+
+    far_off = nearness(old, twin) < SAME_REGION <= nearness(old, best)
+    if far_off and old.role not in _CONTROLS - {"link"}:
+        return shared(best) >= shared(twin)
+    return shared(best) > shared(twin)
+
+
+def _heir_in_another_role(request: RepairRequest, points: float) -> Element | None:
+    old = old_control(request)
+    for element in request.observation.elements:
+        other_role = element.role != old.role and element.role in _CONTROLS
+        same_name = other_role and element.name.casefold() == old.name.casefold()
+        if same_name and score(traits(old, element)) > points - MIN_LEAD:
+            return element
+    return None
+
+
+def old_control(request: RepairRequest) -> Element:
+    """The old control as its fingerprint has it, under the name that the target asks for now."""
+    target, known = request.target, request.fingerprint
+    if not known:
+        return Element(
+            role=target.role or "generic", name=target.name or "", test_id=target.test_id or ""
+        )
+    if target.name and target.name != known.element.name:  # a parameter has another value
+        return known.element.model_copy(update={"name": target.name})
+    return known.element
+
+
+def _meaning(request: RepairRequest, element: Element) -> Meaning:
+    old, known = old_control(request), request.fingerprint
+    around = [old.heading, old.record, old.id, old.test_id, old.href]
+    around += [text for _, text in strings((old.containers, request.expect))]
+    around += [known.page.heading, known.page.title, old.nearby] if known else []
+    return compare(old.name, element.name, element.role, " ".join(around))
+
+
+def _candidate(request: RepairRequest, each: Ranked) -> Candidate:
+    reason = each.ruled_out or _meaning(request, each.element).reason
+    return Candidate(label=str(each.element), score=round(each.score), reasons=(reason,))

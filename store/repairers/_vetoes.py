@@ -1,0 +1,149 @@
+"""Reasons why an element cannot be the old control, however alike they look."""
+
+import re
+from collections.abc import Iterator
+
+from store.engine._protocols import RepairRequest
+from store.program._element import Element, Fingerprint
+from store.repairers._meaning import Level, compare
+from store.repairers._sameness import (
+    SAME_REGION,
+    address,
+    anchor,
+    name_likeness,
+    nearness,
+    same_mark,
+    squashed,
+    text_likeness,
+)
+from store.repairers._words import tokens
+
+_DIALOGS = ("dialog", "alertdialog")
+_PEER_NAME = 100  # a fingerprint cuts its peers' names here
+
+
+def outside_limits(request: RepairRequest, element: Element) -> str | None:
+    if not element.in_container:
+        return f"it is not in {request.target.within}"
+    if request.target.in_viewport and not element.in_viewport:
+        return "it is not on screen"
+    return None
+
+
+def was_there(known: Fingerprint, element: Element) -> bool:
+    """Whether it stood beside the old control, under its present name."""
+    name = element.name if len(element.name) <= _PEER_NAME else element.name[:_PEER_NAME] + "…"
+    same_link = bool(element.href and anchor(known.element, element))
+    return element.name != known.element.name and name in known.peers and not same_link
+
+
+def another_control(request: RepairRequest, known: Fingerprint, element: Element) -> Iterator[str]:
+    old = known.element
+    vouched = bool(anchor(old, element)) or same_mark(old, element)
+    renamed = compare(old.name, element.name, old.role).level < Level.SAME
+    if old.sensitive != element.sensitive:
+        yield f"it is a {element.sensitive or 'plain'} field, and the old one was not"
+    if old.choice != element.choice and old.choice and old.role in ("radio", "checkbox"):
+        yield f'it stands for the value "{element.choice}", not "{old.choice}"'
+    if old.href and _same_but_for_numbers(address(old), address(element)):
+        yield "it leads to another record"
+    if (
+        old.href
+        and address(old) == address(element)
+        and old.query_key != element.query_key
+        and renamed
+    ):
+        yield "it leads to the same page with another query"
+    if renamed and old.href and element.href and not vouched and _unrelated(old, element):
+        yield "it leads somewhere else"
+    if renamed and old.field and element.field and not _shares_stem(old.field, element.field):
+        yield f'it is the form field "{element.field}", not "{old.field}"'
+    if renamed and "/" in old.form and "/" in element.form and _action(old) != _action(element):
+        yield "its form goes to another address"
+    if known.more_peers and not same_mark(old, element) and nearness(old, element) < SAME_REGION:
+        yield "it is in another part of a crowded page, and may have been there all along"
+    if _in_dialog(element) and not _in_dialog(old):
+        yield "it is in a dialog, and the old control was not"
+    if not request.target.within:
+        yield from _another_record(known, element)
+    yield from _another_place(request, known, element, vouched)
+    if renamed and not anchor(old, element) and (peer := _renamed_peer(request, known, element)):
+        yield f'it could as well be the new name of "{peer}", which is gone too'
+
+
+def _another_record(known: Fingerprint, element: Element) -> Iterator[str]:
+    old = known.element
+    was, now = (
+        [each.has_text for each in e.containers if each.has_text][:1] for e in (old, element)
+    )
+    # A menu entry, or a field with its label, is all that its list item says.
+    own_text = _alike(was, [old.name]) or _alike(now, [element.name])
+    same_link = old.href and anchor(old, element)
+    if was and now and not _alike(was, now) and not own_text and not same_link:
+        yield f'it belongs to "{now[0]}", not to "{was[0]}"'
+    twins = old.name in known.peers and not (anchor(old, element) or same_mark(old, element))
+    if twins and (old.nearby != element.nearby or not old.nearby):
+        yield "several controls had the old name, and nothing shows that it is this one"
+
+
+def _another_place(
+    request: RepairRequest, known: Fingerprint, element: Element, vouched: bool
+) -> Iterator[str]:
+    old, page = known.element, request.observation.page
+    given = " ".join(map(str, (request.target, *request.expect)))
+    names = {each.role: each.name for each in reversed(element.containers) if each.name}
+    was = {each.role: each.name for each in reversed(old.containers) if each.name}
+    pairs = [("page", known.page.heading, page.heading)]
+    # A heading that only repeats a part of the page's own opens no section.
+    echo = set(tokens(element.heading)) <= set(tokens(page.heading))
+    if not (echo and old.heading == known.page.heading):
+        pairs.append(("section", old.heading, element.heading))
+    pairs += [(role, name, names.get(role, "")) for role, name in was.items()]
+    for what, before, now in pairs:
+        if not before or not now or before == now:
+            continue
+        numbered = _same_but_for_numbers(before, now) and not _numbers(now) <= _numbers(given)
+        level = compare(before, now, "region").level
+        other = level < Level.NEAR and not vouched and text_likeness(before, now) < 0.7
+        if numbered or other:
+            yield f'its {what} is "{now}", and was "{before}"'
+
+
+def _renamed_peer(request: RepairRequest, known: Fingerprint, element: Element) -> str | None:
+    present = {each.name for each in request.observation.elements}
+    own = name_likeness(known.element.name, element.name)
+    for peer in known.peers:
+        gone = peer not in present and peer != known.element.name
+        as_alike = gone and name_likeness(peer, element.name) >= own
+        if as_alike and compare(peer, element.name, element.role).level >= Level.NEAR:
+            return peer
+    return None
+
+
+def _alike(a: list[str], b: list[str]) -> bool:
+    return list(map(tokens, a)) == list(map(tokens, b))
+
+
+def _unrelated(old: Element, new: Element) -> bool:
+    a, b = (re.findall(r"[^\W_]+", address(each).partition("?")[0])[-1:] for each in (old, new))
+    return a != b and not (a and b and _shares_stem(a[0], b[0]))
+
+
+def _shares_stem(a: str, b: str) -> bool:
+    return squashed(a) in squashed(b) or squashed(b) in squashed(a)
+
+
+def _same_but_for_numbers(a: str, b: str) -> bool:
+    return a != b and re.sub(r"\d+", "0", a) == re.sub(r"\d+", "0", b)
+
+
+def _numbers(text: str) -> set[str]:
+    return set(re.findall(r"\d+", text))
+
+
+def _action(element: Element) -> str:
+    return element.form.partition("/")[2]
+
+
+def _in_dialog(element: Element) -> bool:
+    return any(each.role in _DIALOGS for each in element.containers)
