@@ -1,0 +1,3 @@
+from store.cli._main import main
+
+main()

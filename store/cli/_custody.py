@@ -1,0 +1,140 @@
+"""Commands that prove, export, restore and maintain the archive."""
+
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from store.cli import _options as options
+from store.cli._options import FILE, FOLDER, open_store, write_file
+from store.cli._output import progress_bar, report
+
+_against = options.several(
+    click.option("--checkpoint", type=FILE, help="A checkpoint that you kept."),
+    click.option("--public-key", type=FILE, help="The Ed25519 key (PEM) that must have signed it."),
+)
+
+
+@click.command()
+@_against
+@click.option("--bag", type=FOLDER, help="Verify an exported bag. Needs no database.")
+@click.option("--proof", type=FILE, help="Verify a file from `store prove`. Needs no database.")
+@options.reports
+def verify(
+    checkpoint: Path | None,
+    public_key: Path | None,
+    bag: Path | None,
+    proof: Path | None,
+    as_json: bool,
+) -> None:
+    """Check every record, digest and head, and judge each repair again."""
+    from store.repository._checkpoint import verify_proof
+    from store.repository._custody import verify_bag
+
+    kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
+    if proof:
+        text = verify_proof(_text(proof) or "", **kept)
+        if not (checkpoint or public_key):
+            text += " That is by the proof's own checkpoint; pass --checkpoint or --public-key."
+        report(as_json, {"ok": True, "shows": text}, text)
+        return
+    with progress_bar("Verifying") as progress:
+        kept["progress"] = progress
+        size = verify_bag(bag, **kept) if bag else open_store(create=False).verify(**kept)
+    text = f"Verified {size:,} records"
+    text += (
+        ", and the checkpoint."
+        if checkpoint
+        else ". Only a checkpoint can show that none were cut or rebuilt."
+    )
+    report(as_json, {"ok": True, "records": size}, text)
+
+
+@click.command("checkpoint")
+@click.option("--out", type=FILE, help="The file to write. Default: standard output.")
+@click.option("--key", type=FILE, help="Sign with this Ed25519 private key (PEM).")
+@click.option("--origin", help="The log's name, such as example.com/store.")
+@options.reports
+def write_checkpoint(out: Path | None, key: Path | None, origin: str | None, as_json: bool) -> None:
+    """Write the ledger's size and root, to be kept where the store's owner cannot change it."""
+    note = open_store(create=False).checkpoint(private_key=_bytes(key), origin=origin)
+    name, size, root = note.split("\n")[:3]
+    if out:
+        write_file(out, note)
+    text = f"Wrote a checkpoint of {int(size):,} records to {out}." if out else note.rstrip("\n")
+    report(as_json, {"origin": name, "size": int(size), "root": root, "signed": bool(key)}, text)
+
+
+@click.command()
+@click.argument("record", type=int, required=False)
+@click.option("--checkpoint", type=FILE, help="Prove against this checkpoint, not today's ledger.")
+@click.option(
+    "--since", type=FILE, help="Prove instead that the log extends this older checkpoint."
+)
+@click.option("--out", type=FILE, help="The file to write. Default: standard output.")
+@options.reports
+def prove(
+    record: int | None, checkpoint: Path | None, since: Path | None, out: Path | None, as_json: bool
+) -> None:
+    """Prove that a record is in the ledger. RECORD is the `id` of a version, run or repair."""
+    proof = open_store(create=False).prove(record, checkpoint=_text(checkpoint), since=_text(since))
+    if out:
+        write_file(out, proof)
+        report(as_json, {"out": str(out)}, f"Wrote {out}. `store verify --proof {out}` checks it.")
+    else:
+        click.echo(proof, nl=False)
+
+
+@click.command()
+@click.argument("folder", type=FOLDER, metavar="DIR")
+@options.reports
+def export(folder: Path, as_json: bool) -> None:
+    """Write the whole archive as a BagIt bag of plain JSON."""
+    with progress_bar("Exporting") as progress:
+        size = open_store(create=False).export(folder, progress=progress)
+    report(as_json, {"records": size}, f"Exported {size:,} records to {folder}.")
+
+
+@click.command()
+@click.argument("folder", type=FOLDER, metavar="DIR")
+@_against
+@options.reports
+def restore(folder: Path, checkpoint: Path | None, public_key: Path | None, as_json: bool) -> None:
+    """Rebuild an empty store from a bag."""
+    kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
+    with progress_bar("Restoring") as progress:
+        size = open_store().restore(folder, progress=progress, **kept)
+    report(as_json, {"records": size}, f"Restored and verified {size:,} records.")
+
+
+@click.command()
+@click.option("--before", type=options.Moment(), help="Pictures older than this. Default: a year.")
+@options.changes
+def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None) -> None:
+    """Drop old pictures and keep their digests. Held repairs keep theirs."""
+    cutoff = before or datetime.now(UTC) - timedelta(days=365)
+    count = open_store(create=False).prune(cutoff, reason=reason, actor=actor)
+    report(
+        as_json, {"pictures": count}, f"Dropped {count:,} pictures from before {cutoff:%Y-%m-%d}."
+    )
+
+
+@click.command()
+@options.reports
+def upgrade(as_json: bool) -> None:
+    """Bring the database's schema up to date. A SQLite file is backed up first."""
+    repository = open_store(create=False, upgrade=True)
+    backup = repository.backup and str(repository.backup)
+    report(as_json, {"backup": backup}, f"{repository.location} is up to date.")
+
+
+def _bytes(path: Path | None) -> bytes | None:
+    from store.formats._document import read_bytes
+
+    return read_bytes(path) if path else None
+
+
+def _text(path: Path | None) -> str | None:
+    content = _bytes(path)
+    return None if content is None else content.decode("utf-8-sig", errors="replace")

@@ -1,0 +1,63 @@
+"""`store demo`: the real commands, on a site of our own."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import click
+
+from store.cli._options import FILE
+from store.cli._output import say
+from store.program._errors import ProgramError
+
+_RUN = "run save-a-note --lookup-wait 500 --max-lookup-wait 2000"
+# The site's release, what to say, and each command with the exit status that the story needs.
+_STORY = [
+    (1, "Store a program and run it.", [("add save-a-note.yaml", 0), (_RUN, 0)]),
+    (
+        2,
+        'The site renames "Save". The run repairs that target, passes, and only then commits.',
+        [(_RUN, 0)],
+    ),
+    (
+        3,
+        'Now "Delete all notes" has its place and its id, and would even meet the expect. '
+        "The run stops without a click.",
+        [(_RUN, 1)],
+    ),
+    (
+        3,
+        "An eager repairer offers a link with the old name. The rules refuse it.",
+        [(f"{_RUN} --repairer store.demo._site:eager", 1)],
+    ),
+    (
+        3,
+        "The history has all of it.",
+        [(line, 0) for line in ("log save-a-note", "diff save-a-note", "repairs", "verify")],
+    ),
+]
+
+
+@click.command()
+@click.option("--keep", type=FILE, metavar="FILE", help="Keep the demo's store in this new file.")
+@click.option("--headed", is_flag=True, help="Show the browser.")
+@click.pass_context
+def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
+    """See a pass, a repair, a refusal and the history, on a local site."""
+    from store.demo import _site
+
+    if keep and keep.exists():
+        raise ProgramError("PROGRAM_INVALID", f"{keep} exists. Name a new file.")
+    program = (Path(_site.__file__).parent / "program.yaml").read_text(encoding="utf-8")
+    database = str(keep.absolute()) if keep else "store.db"
+    with _site.Site() as site, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("save-a-note.yaml").write_text(program.replace("SITE", site.url), encoding="utf-8")
+        for number, (site.release, text, commands) in enumerate(_STORY, 1):
+            say(f"\n{number}. {text}", "cyan", bold=True)
+            for line, expected in commands:
+                say(f"\n$ store {line}", bold=True)
+                extra = ["--headed"] if headed and line.startswith("run") else []
+                arguments = ["--db", database, *line.split(), *extra]
+                status = ctx.find_root().command.main(arguments, standalone_mode=False) or 0
+                if status != expected:
+                    ctx.exit(status or 1)

@@ -1,0 +1,93 @@
+"""Commands that run programs on many machines."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from store.cli import _options as options
+from store.cli import _run_options as flags
+from store.cli._options import open_store
+from store.cli._output import listing, report, say
+from store.program._errors import needs_extra
+
+if TYPE_CHECKING:
+    from store.repository._repository import Repository
+    from store.workers._queue import Job, Queue
+
+
+def _open_queue() -> "tuple[Repository, Queue]":
+    with needs_extra("worker"):
+        from store.workers._queue import Queue
+
+    repository = open_store(create=False)
+    return repository, Queue(repository)
+
+
+@click.command()
+@flags.programs
+@flags.inputs
+@flags.repair
+@options.changes
+def enqueue(names: tuple[str, ...], everything: bool, as_json: bool, **given: Any) -> None:
+    """Queue programs for `store worker`. Secrets come from the worker's environment."""
+    from store.program._record import system_user
+    from store.service._batch import select_programs
+
+    patterns = flags.patterns(names, everything)
+    repository, queue = _open_queue()
+    given["actor"] = given["actor"] or system_user()
+    chosen = flags.run_options(**given)
+    queued = queue.enqueue(select_programs(repository, patterns), chosen)
+    report(as_json, [job._asdict() for job in queued], "\n".join(map(_line, queued)))
+
+
+@click.command()
+@flags.jobs
+@click.option("--until-empty", is_flag=True, help="Stop when no job is waiting.")
+@flags.repairers
+@flags.browser
+@options.db
+def worker(jobs: int, until_empty: bool, **given: Any) -> None:
+    """Run queued programs, and report jobs whose worker died."""
+    from store.browser._browser import Browser
+
+    queue, chosen = _open_queue()[1], flags.run_options(**given)
+    with Browser(headed=chosen.headed) as browser:
+        browser.wait(browser.chromium(), None)  # a worker with no browser must take no job
+        say("Waiting for jobs.")
+        queue.work(
+            chosen,
+            browser,
+            jobs=jobs,
+            until_empty=until_empty,
+            tell=lambda j: say(_line(j), j.state),
+        )
+
+
+@click.command("jobs")
+@click.option(
+    "--lost-after",
+    type=click.IntRange(3, 86_400),
+    default=30,
+    metavar="SECONDS",
+    help="A worker that is silent this long counts as dead. Default: 30.",
+)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**6), default=100, help="Default: the newest 100."
+)
+@options.tabulates
+def list_jobs(lost_after: int, limit: int, **form: bool) -> None:
+    """List queued, running, finished and lost jobs."""
+    columns: dict[str, Any] = {
+        "job": lambda job: job.id,
+        "program": lambda job: job.program,
+        "state": lambda job: job.state,
+        "run": lambda job: job.run_id,
+        "message": lambda job: job.message,
+    }
+    found = _open_queue()[1].jobs(limit, lost_after)
+    listing(found, columns, lambda job: job._asdict(), empty="No jobs.", **form)
+
+
+def _line(job: "Job") -> str:
+    return f"Job {job.id}, {job.program}: {job.state}. Run {job.run_id}. {job.message}".rstrip()

@@ -1,0 +1,180 @@
+"""Commands on programs and their versions."""
+
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from store.cli import _options as options
+from store.cli._options import open_store
+from store.cli._output import emit, listing, paged, report, say, show_changes, when
+
+if TYPE_CHECKING:
+    from store.repository._views import Version
+
+
+@click.command()
+@click.argument("file", type=options.FILE)
+@click.option("--force", is_flag=True, help="Store it even if that undoes a committed repair.")
+@options.changes
+def add(file: Path, force: bool, as_json: bool, reason: str, actor: str | None) -> None:
+    """Store a JSON or YAML program, or a new version of it."""
+    from store.formats._reader import load_program
+    from store.service._adding import add_file
+
+    program = load_program(file)
+    announce(*add_file(open_store(), program, force=force, reason=reason, actor=actor), as_json)
+
+
+def announce(version: "Version", is_new: bool, as_json: bool) -> None:
+    name = f"{version.program}@{version.version}"
+    text = f"Stored {name}." if is_new else f"{name} already has this definition."
+    if is_new and version.changes_expect:
+        text += " It changes an expect, and is marked so."
+    report(as_json, version.plain(), text)
+
+
+@click.command("list")
+@click.option("--search", default="", help="Only names that contain this.")
+@options.tabulates
+def list_programs(search: str, **form: bool) -> None:
+    """List the programs, with their health."""
+    columns: dict[str, Any] = {
+        "program": lambda p: p.name,
+        "version": lambda p: p.version,
+        "changed (UTC)": lambda p: when(p.changed),
+        "last run": lambda p: "retired" if p.retired else p.last_task or "never",
+        "held repairs": lambda p: p.held or "",
+    }
+    empty = "No programs. `store add FILE` stores one, and `store demo` shows how it works."
+    listing(
+        open_store().programs(search=search), columns, lambda p: p.model_dump(), empty=empty, **form
+    )
+
+
+@click.command()
+@click.argument("name", metavar="NAME[@N]")
+@click.option("--as-of", type=options.Moment(end_of_day=True), help="The head at this time (UTC).")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["yaml", "json", "playwright"]),
+    help="Print only the program; playwright is a Python script.",
+)
+@options.reports
+def show(name: str, as_of: datetime | None, form: str | None, as_json: bool) -> None:
+    """Show a version of a program."""
+    from store.formats._script import as_playwright
+    from store.formats._writer import as_json as json_text
+    from store.formats._writer import as_yaml
+    from store.program._definition import split_version
+
+    name, number = split_version(name)
+    if (as_of and number) or (form and as_json):
+        raise click.UsageError("Give either @N or --as-of, and either --format or --json.")
+    version = open_store().get(name, number, as_of=as_of)
+    if as_json:
+        previous = version.previous_definition
+        both = {
+            "definition": version.definition.plain(),
+            "previous_definition": previous and previous.plain(),
+        }
+        emit(version.plain() | both)
+        return
+    if not form:
+        heading = (
+            f"{name}@{version.version}: {version.kind} by {version.actor}, {when(version.at)} UTC"
+        )
+        for line in (heading, *version.reason.splitlines(), f"digest {version.digest}"):
+            say(f"# {line}", "cyan")
+    writers = {"yaml": as_yaml, "json": json_text, "playwright": as_playwright}
+    click.echo(writers[form or "yaml"](version.definition), nl=False)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--changed-expect", is_flag=True, help="Only versions that changed an expect.")
+@options.limit
+@options.tabulates
+def log(name: str | None, changed_expect: bool, limit: int | None, **form: bool) -> None:
+    """List the versions of a program, or of all."""
+    fetch = partial(open_store().history, name, changes_expect=changed_expect)
+    columns: dict[str, Any] = {
+        "version": lambda v: f"{v.program}@{v.version}",
+        "kind": lambda v: v.kind + (f" to {v.restores}" if v.restores else ""),
+        "when (UTC)": lambda v: when(v.at),
+        "actor": lambda v: v.actor,
+        "expect": lambda v: "changed" if v.changes_expect else "",
+        "reason": lambda v: v.reason,
+    }
+    versions = paged(fetch, limit, whole=any(form.values()))
+    listing(versions, columns, lambda v: v.plain(), empty="No such versions.", **form)
+
+
+@click.command()
+@click.argument("versions", nargs=-1, required=True, metavar="NAME[@N] [NAME@M]")
+@options.reports
+def diff(versions: tuple[str, ...], as_json: bool) -> None:
+    """Show what a version changed, or how two differ (also: NAME N M)."""
+    from store.program._definition import split_version
+    from store.program._diff import diff as changes_between
+
+    first, *rest = versions
+    name = split_version(first)[0]
+    named = [f"{name}@{each}" if each.isdigit() else each for each in rest]
+    named = named if len(named) == 2 else [first, *named]
+    if len(rest) > 2:
+        raise click.UsageError("Name one version, or two.")
+    repository = open_store()
+    picked = [repository.get(*split_version(each)) for each in named]
+    new = picked[-1]
+    old = picked[0] if len(picked) == 2 else repository.get(name, max(new.version - 1, 1))
+    changes = changes_between(old.definition, new.definition)
+    if as_json:
+        emit({"from": old.version, "to": new.version, "changes": [c.model_dump() for c in changes]})
+        return
+    say(
+        f"{old.program}@{old.version} -> {new.program}@{new.version}"
+        + ("" if changes else ": no change")
+    )
+    show_changes(changes)
+
+
+@click.command()
+@click.argument("name", metavar="NAME[@N]")
+@click.argument("to", metavar="[N]", type=int, required=False)
+@options.changes
+def rollback(name: str, to: int | None, as_json: bool, reason: str, actor: str | None) -> None:
+    """Make version N (by default the last) the head again, as a new version."""
+    from store.program._definition import split_version
+
+    name, number = split_version(name)
+    version = open_store().rollback(name, number if to is None else to, reason=reason, actor=actor)
+    announce(version, True, as_json)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Bring a retired program back.")
+@options.changes
+def retire(name: str, undo: bool, as_json: bool, reason: str, actor: str | None) -> None:
+    """Stop a program from running and changing. Its history stays."""
+    open_store().retire(name, undo=undo, reason=reason, actor=actor)
+    report(
+        as_json,
+        {"program": name, "retired": not undo},
+        f"{name} is {'active' if undo else 'retired'}.",
+    )
+
+
+@click.command()
+@options.json_flag
+def schema(as_json: bool) -> None:
+    """Print the JSON Schema of a program, for editors."""
+    from store.program._definition import Program
+
+    document = Program.model_json_schema()
+    document["properties"]["$schema"] = {"type": "string"}
+    emit({"$schema": "https://json-schema.org/draft/2020-12/schema", **document})

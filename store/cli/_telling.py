@@ -1,0 +1,130 @@
+"""A run and its repairs, in words."""
+
+from typing import TYPE_CHECKING
+
+from store.cli._output import say, when
+
+if TYPE_CHECKING:
+    from store.program._definition import Program
+    from store.program._record import Attempt, Candidate, RunRecord, StepResult
+    from store.repository._views import Run
+    from store.service._running import RunResult
+
+_MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL"}
+
+
+def tell_progress(program: "Program", part: "StepResult | Attempt") -> None:
+    from store.program._record import Attempt
+
+    if isinstance(part, Attempt):
+        verb = "refused" if part.refusal else "trying"
+        say(
+            f"       {verb} {part.new_target or 'an element that is gone'} (from {part.proposer})",
+            "yellow",
+        )
+    else:
+        line = f"  {_MARKS[part.status]} {part.step_index + 1}. {program.steps[part.step_index]}"
+        say(f"{line}  {part.note}".rstrip(), None if part.status == "passed" else part.status)
+
+
+def task_of(record: "RunRecord") -> str:
+    interrupted = record.error and record.error.code == "PROGRAM_INTERRUPTED"
+    return "interrupted" if interrupted else record.task
+
+
+def tell_result(result: "RunResult") -> None:
+    record = result.record
+    _tell_task(record)
+    if result.stored:
+        _tell_archive(result.stored)
+    elif result.archive_error:
+        say(f"Archive: failed. {result.archive_error.message}", "failed")
+
+
+def tell_run(run: "Run", program: "Program") -> None:
+    record = run.record
+    say(
+        f"Run {record.run_id} of {record.program}@{record.base_version} (record {run.id})",
+        bold=True,
+    )
+    say(
+        f"{when(record.started)} UTC, by {record.actor} on {record.host}, "
+        f"release {record.product_version}"
+    )
+    for key, value in record.params.items():
+        say(f"  parameter {key} = {value}")
+    for result in record.steps:
+        tell_progress(program, result)
+        acted = "dispatched" if result.dispatched else "not dispatched"
+        say(
+            "       "
+            + ", ".join(filter(None, [(result.at or "")[11:23], result.url, result.element, acted]))
+        )
+        _tell_checks(record, result.step_index)
+    _tell_checks(record, None)
+    for declined in record.declines:
+        for each in (*declined.decline.after, declined.decline):
+            say(
+                f"Step {declined.step_index + 1}: {each.proposer} declined: "
+                + "; ".join(each.reasons)
+            )
+            _tell_candidates(each.candidates)
+    _tell_task(record)
+    _tell_archive(run, evidence=True)
+
+
+def _tell_checks(record: "RunRecord", index: int | None) -> None:
+    for check in record.checks:
+        if check.step_index == index:
+            label = "expect" if index is not None else "final expect"
+            say(
+                f"       {label} {check.condition}: {_held(check.held)}",
+                None if check.held else "red",
+            )
+
+
+def _tell_task(record: "RunRecord") -> None:
+    for key, value in record.outputs.items():
+        say(f"  {key} = {value}")
+    error, task = record.error, task_of(record)
+    place = f" at step {error.step_index + 1}" if error and error.step_index is not None else ""
+    say(f"Task: {task}{place}." + (f" {error.message} [{error.code}]" if error else ""), task)
+
+
+def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
+    record = run.record
+    for repair in run.repairs:
+        say(f"Repair {repair.id}, step {repair.step_index + 1}: {repair.status}", bold=True)
+        say(f"  - {repair.old_target}", "red")
+        say(f"  + {repair.new_target or '(an element that is gone)'}", "green")
+        if repair.proposal and repair.proposal.reasons:
+            say(f"  {repair.proposer}: {'; '.join(repair.proposal.reasons)}")
+        if evidence:
+            _tell_candidates(repair.proposal.candidates if repair.proposal else ())
+            for check in repair.before:
+                say(f"  before the action, {check.condition}: {_held(check.held)}")
+    details = {
+        "committed": f" as {record.program}@{run.version}",
+        "held": f", because {'; '.join(run.held_because)}",
+        "conflict": ". The program changed during the run; run it again",
+        "failed": f". {run.refusal.message.rstrip('.')}" if run.refusal else "",
+    }
+    colour = None if run.archive == "unchanged" else run.archive
+    say(f"Archive: {run.archive}{details.get(run.archive, '')}. Run {record.run_id}.", colour)
+    if review := run.review:
+        say(f"Review: {review.decision} by {review.actor}, {when(review.at)} UTC. {review.reason}")
+    elif run.archive == "held":
+        say(
+            f"Decide with `store approve {run.repairs[0].id}` "
+            f"or `store reject {run.repairs[0].id}`."
+        )
+
+
+def _tell_candidates(candidates: "tuple[Candidate, ...]") -> None:
+    for each in candidates:
+        score = "" if each.score is None else f" ({each.score})"
+        say(f"  passed over {each.label}{score}: {'; '.join(each.reasons)}".removesuffix(": "))
+
+
+def _held(held: bool) -> str:
+    return "held" if held else "did not hold"

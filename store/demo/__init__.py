@@ -1,0 +1,1 @@
+"""A small site, and the story that `store demo` tells on it."""

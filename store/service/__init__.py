@@ -1,0 +1,1 @@
+"""What the front ends share: run a program and archive the result."""

@@ -1,0 +1,93 @@
+"""From what a person does in a browser to a program."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+from store.browser._browser import Browser
+from store.browser._recording import Deed, Watcher
+from store.importers._draft import Draft, Recording, Unsupported
+from store.program._guard import by_position
+from store.program._text import literal, map_text
+from store.program._urls import stored_url
+
+_PLAIN_ACTIONS = ("click", "right_click", "check", "uncheck")
+
+
+def record(
+    name: str,
+    url: str,
+    browser: Browser,
+    *,
+    storage_state: Path | None,
+    tell: Callable[[str], None],
+) -> Recording:
+    """Until the person closes the last tab, or presses Ctrl-C."""
+    draft = Draft(name)
+    left: list[Deed] = []  # closed tabs: they are steps only if more is done afterwards
+
+    def on_deed(deed: Deed) -> None:
+        count = len(draft.steps)
+        left.append(deed)
+        while deed.action != "close_tab" and left:
+            try:
+                _take(draft, left.pop(0))
+            except Unsupported as cause:
+                draft.note(f"Something is left out: {cause}.")
+        if deed.action == "expect":
+            tell("     expect the text that you pointed at")
+        elif len(draft.steps) > count:  # no value is shown: it may turn out to be a secret
+            subject = deed.targets[0] if deed.targets else stored_url(deed.url)
+            tell(f"  {len(draft.steps)}. {deed.action} {subject}")
+
+    def ready() -> None:
+        tell("Recording. To expect some text, Alt+click it, or select it and press F8.")
+        tell("Close the window or press Ctrl-C when the task is done.")
+
+    with contextlib.suppress(KeyboardInterrupt):
+        browser.wait(Watcher(browser, on_deed).watch(url, storage_state, ready), None)
+    browser.close()
+    return draft.finish()
+
+
+def _take(draft: Draft, deed: Deed) -> None:
+    action, value = deed.action, literal(deed.value or "")
+    target = map_text(deed.targets[0], literal).plain() if deed.targets else {}
+    last = draft.steps[-1] if draft.steps else {}
+    if action == "goto":
+        draft.goto(literal(deed.url))
+    elif action == "expect":
+        draft.expect({"text": value})
+    elif action in ("accept", "dismiss"):
+        last["dialog"] = {"answer": action} | ({"value": value} if deed.value is not None else {})
+    elif action == "download" and last.get("action") == "click":
+        last["action"] = action
+    elif action == "switch_tab":
+        draft.add(action, index=value)
+    elif action == "close_tab" and last.get("action") != "click":  # else the page closed itself
+        draft.add(action)
+    elif action == "press":
+        draft.add(action, target, key=value)
+    elif target:
+        draft.allow(deed.url)
+        _act(draft, action, target, value, deed.sensitive)
+        if by_position(target.get("selector", "")):
+            draft.note(f"Only its position identifies {deed.targets[0]}, which is fragile.")
+
+
+def _act(draft: Draft, action: str, target: dict[str, str], value: str, sensitive: str) -> None:
+    if action in _PLAIN_ACTIONS:
+        draft.add(action, target)
+    elif action == "double_click":
+        draft.take_back("click", target)
+        draft.take_back("click", target)
+        draft.add(action, target)
+    elif action == "upload":
+        draft.add(action, target, file=draft.param("file"))
+        draft.note("A browser does not tell where a file is, so its path is a parameter.")
+    elif action in ("fill", "select"):
+        while draft.take_back("click", target) or draft.take_back(action, target):
+            pass  # a click to focus the field, and each earlier state of its value
+        if sensitive and value:
+            value = draft.as_secret(value, sensitive)
+        draft.enter(action, target, value, str(target) if action == "fill" else "")
