@@ -1,0 +1,98 @@
+"""A run on a thread of its own, which pauses while an agent acts as its repairer."""
+
+import dataclasses
+import queue
+import threading
+import uuid
+from typing import Any
+
+from store.browser._browser import Browser
+from store.engine._inputs import RunOptions
+from store.engine._protocols import RepairRequest
+from store.program._errors import ProgramError
+from store.program._record import Decline, RepairProposal
+from store.repairers._brief import brief
+from store.repairers._builtin import rank
+from store.repository._repository import Repository
+from store.service._running import execute
+
+MAX_SHOWN = 200
+
+
+class PausedRun:
+    def __init__(self, seconds: float) -> None:
+        self.id, self._seconds = uuid.uuid4().hex[:20], seconds
+        self._told: queue.Queue[dict[str, Any] | Exception] = queue.Queue()
+        self._answers: queue.Queue[tuple[str | None, str]] = queue.Queue()
+        self._stop, self._asking = threading.Event(), threading.Lock()
+        self._waiting = False
+        self._thread: threading.Thread | None = None
+
+    def is_alive(self) -> bool:
+        return not self._thread or self._thread.is_alive()
+
+    def start(
+        self, store: Repository, name: str, options: RunOptions, browser: Browser, *, agent: bool
+    ) -> dict[str, Any]:
+        def work() -> None:
+            try:
+                result = execute(store, name, own, browser=browser, stop=self._stop, run_id=self.id)
+                self._told.put({"state": "finished", **result.plain()})
+            except Exception as error:
+                self._told.put(error)
+
+        own = dataclasses.replace(options, repairer=self._ask) if agent else options
+        thread = threading.Thread(target=work)
+        thread.start()
+        self._thread = thread
+        return self._next()
+
+    def answer(self, ref: str | None, reason: str) -> dict[str, Any]:
+        """An answer that comes too late is dropped, so that it cannot meet a later question."""
+        with self._asking:
+            if self._waiting and self._told.empty():
+                self._answers.put((ref, reason))
+            self._waiting = False
+        return self._next()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self._answers.put((None, "the server stopped"))
+        if self._thread:
+            self._thread.join()
+
+    def _next(self) -> dict[str, Any]:
+        while True:
+            try:
+                told = self._told.get(timeout=0.2)
+            except queue.Empty:
+                if self.is_alive() or not self._told.empty():
+                    continue
+                told = ProgramError("PROGRAM_UNKNOWN", f"The run {self.id} has ended.")
+            if isinstance(told, Exception):
+                raise told
+            return told
+
+    def _ask(self, request: RepairRequest) -> RepairProposal | Decline:
+        ranking = sorted(rank(request), key=lambda each: bool(each.ruled_out))
+        shown = brief(request, [each.element for each in ranking[:MAX_SHOWN]])
+        for element, ranked in zip(shown["elements"], ranking, strict=False):
+            element |= {"warning": ranked.ruled_out} if ranked.ruled_out else {}
+        facts = {"run_id": self.id, "step_index": request.step_index, "seconds": self._seconds}
+        with self._asking:
+            self._answers, self._waiting = queue.Queue(), True
+            self._told.put({"state": "paused", **facts, "observation": shown})
+        try:
+            ref, reason = (
+                (None, "") if self._stop.is_set() else self._answers.get(timeout=self._seconds)
+            )
+        except queue.Empty:
+            ref, reason = None, f"it gave no answer in {self._seconds:g} s"
+        with self._asking:
+            self._waiting = False
+        signed: dict[str, Any] = {"proposer": "agent", "reasons": (reason or "it gave no reason",)}
+        if ref is None:
+            return Decline(**signed)
+        return RepairProposal(
+            step_index=request.step_index, tab_id=request.tab_id, ref=ref, **signed
+        )

@@ -1,0 +1,92 @@
+"""The part of the plug-in that loads only when a program is run."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from store.browser._browser import Browser
+from store.engine._inputs import RunOptions
+from store.program._errors import ProgramError
+from store.program._printable import printable
+from store.repository._repository import Repository
+from store.service._batch import options_for, select_programs
+from store.service._reports import as_diff
+from store.service._running import RunResult, execute
+from store.testing._plugin import REPAIR
+
+
+class _Shared:
+    """One store and one browser for the whole test run."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._open = config, contextlib.ExitStack()
+        config.add_cleanup(self._open.close)
+
+    @cached_property
+    def repository(self) -> Repository:
+        return self._open.enter_context(Repository(self._config.option.store_db, create=False))
+
+    @cached_property
+    def browser(self) -> Browser:
+        return self._open.enter_context(Browser())
+
+
+_KEY = pytest.StashKey[_Shared]()
+
+
+def _shared(config: pytest.Config) -> _Shared:
+    if _KEY not in config.stash:
+        config.stash[_KEY] = _Shared(config)
+    return config.stash[_KEY]
+
+
+class Programs(pytest.Collector):
+    def collect(self) -> Iterator[pytest.Item]:
+        option = self.config.option
+        if not all("=" in pair for pair in option.store_param):
+            raise self.CollectError("--store-param takes KEY=VALUE.")
+        given = RunOptions(params=dict(pair.split("=", 1) for pair in option.store_param))
+        try:
+            repository = _shared(self.config).repository
+            names = select_programs(repository, option.store_run)
+            for name, own in zip(names, options_for(repository, names, given), strict=True):
+                yield _Program.from_parent(self, name=name, params=own.params)
+        except ProgramError as error:
+            raise self.CollectError(printable(str(error))) from None
+
+
+class _Program(pytest.Item):
+    def __init__(self, *, params: Mapping[str, str], **node: Any) -> None:
+        super().__init__(**node)
+        self.params = params
+
+    def runtest(self) -> None:
+        run_as_test(self, self.name, self.params)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, printable(self.name)
+
+
+def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunResult:
+    shared, option = _shared(item.config), item.config.option
+    options = RunOptions(
+        params=params, repair=not option.store_no_repair, review=option.store_review
+    )
+    try:
+        result = execute(shared.repository, name, options, browser=shared.browser)
+    except ProgramError as error:
+        raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
+    diffs = [f"{printable(name)}, {as_diff(each)}" for each in result.repairs]
+    item.user_properties += [(REPAIR, each) for each in diffs]
+    if failure := result.record.error or result.archive_error:
+        if failure.code == "PROGRAM_INTERRUPTED":
+            raise KeyboardInterrupt
+        step = "" if failure.step_index is None else f"step {failure.step_index + 1}: "
+        pytest.fail(printable(f"{step}{failure.message} [{failure.code}]"), pytrace=False)
+    if diffs and option.store_fail_on_repair:
+        pytest.fail("\n".join(["The task passed only after a repair.", *diffs]), pytrace=False)
+    return result

@@ -1,0 +1,1 @@
+"""The archive as pages, served or written to a folder."""
