@@ -100,14 +100,14 @@ def test_rule_9_a_condition_that_already_held_in_the_next_tab_proves_nothing(tas
         ({"selector": "#old"}, "<a id='new' href='/a'", {"selector": "#new"}),
         ({"selector": "a:nth-child(9)"}, "<a href='/a'", {}),
         ({"name": "Old", "href": "/a"}, "<a href='/a'", {"href": "/a"}),
-        ({"name": "Old", "href": "/a"}, "<a href='/b?token=abc#x'", {"href": "/b?token="}),
+        ({"name": "Old", "href": "/a"}, "<a href='/b?token=tulip#x'", {"href": "/b?token="}),
     ],
 )
 def test_rule_3_the_new_target_is_derived_from_the_element(task, old, page, new):
     task.add({"action": "click", "target": old, "expect": DONE})
     task.passes(page + " onclick='did(1)'>New</a>", repairer=takes("New"))
     assert task.target(1) == {"role": "link", "name": "New"} | new
-    assert "abc" not in repr(task.repository.runs())
+    assert "tulip" not in repr(task.repository.runs())
 
 
 def test_rule_12_a_typed_secret_is_in_no_record_picture_or_file(task, monkeypatch):

@@ -20,7 +20,7 @@ class FakeDriver:
         pass
 
     def tab(self):
-        return "tab-1", SITE + "/?session=abc"
+        return "tab-1", SITE + "/?session=tulip"
 
     def find(self, target, action):
         found = [

@@ -288,7 +288,7 @@ def test_rule_12_a_secret_reaches_neither_the_repairer_nor_the_record(run, local
     result = run(driver, repairer := Proposes("X"), made)
     assert result.record.error.code == "PROGRAM_REPAIR_SENSITIVE"
     assert "hunter" not in repr(repairer.requests) + repr(local.runs()) + json.dumps(result.plain())
-    assert "abc" not in repr(result.record.steps)
+    assert "tulip" not in repr(result.record.steps)
     with refused("PROGRAM_PARAM_INVALID"):
         run(driver, params={"key": "x"})
 
