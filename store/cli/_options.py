@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from store.program._errors import ProgramError
+from store.program._errors import writing_to
 
 if TYPE_CHECKING:
     from store.repository._repository import Repository
@@ -89,8 +89,6 @@ class Moment(click.ParamType):  # type: ignore[type-arg]
 
 
 def write_file(path: Path, text: str) -> None:
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8", newline="\n")
-    except OSError as error:
-        raise ProgramError("PROGRAM_INVALID", f"Cannot write {path}: {error.strerror}.") from None

@@ -24,6 +24,15 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 @contextlib.contextmanager
+def writing_to(path: object) -> Iterator[None]:
+    """Around the writes to a file or folder that a user named."""
+    try:
+        yield
+    except OSError as error:
+        raise ProgramError("PROGRAM_INVALID", f"Cannot write {path}: {error.strerror}.") from None
+
+
+@contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Around the imports that an optional extra provides."""
     try:

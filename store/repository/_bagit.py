@@ -110,8 +110,5 @@ def _files(folder: Path, prefix: str) -> Iterator[str]:
 
 
 def _checksum(path: Path, algorithm: str) -> str:
-    digest = hashlib.new(algorithm)
     with path.open("rb", buffering=0) as file:
-        while chunk := file.read(65_536):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, algorithm).hexdigest()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import bindparam, delete, select
 
-from store.program._errors import ProgramError
+from store.program._errors import ProgramError, writing_to
 from store.program._model import timestamp
 from store.repository._admission import signed
 from store.repository._bag import load_bag, write_bag
@@ -16,15 +16,15 @@ from store.repository._database import Session, Statement, damaged
 from store.repository._entries import PruningEntry, RepairEntry, pictures_of
 from store.repository._ledger import (
     PAGE,
-    RECORD_COLUMNS,
     body_of,
     parse,
     read_frontier,
     read_range,
+    records_of,
     writing,
 )
 from store.repository._merkle import Frontier, consistency_path, inclusion_path, range_hash
-from store.repository._tables import pictures, records, repairs
+from store.repository._tables import pictures, repairs
 from store.repository._verify import Progress, verify
 from store.repository._writes import Writes
 
@@ -88,16 +88,12 @@ class Custody(Writes):
     def export(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> int:
         """Verify the history and write it as a BagIt bag. Returns how many records it has."""
         path = Path(folder)
-        try:
+        with writing_to(path):
             if path.exists() and any(path.iterdir()):
                 raise ProgramError("PROGRAM_INVALID", f"{path} is not empty. Name a new folder.")
             with self._db.snapshot() as session:
                 head = _head(session, verify(session, None, progress), None)
                 write_bag(session, path, head, progress)
-        except OSError as error:
-            raise ProgramError(
-                "PROGRAM_INVALID", f"Cannot write {path}: {error.strerror}."
-            ) from None
         return head.size
 
     def restore(
@@ -128,12 +124,8 @@ class Custody(Writes):
         Their digests stay in the records, so the history still verifies.
         """
         cutoff, r = timestamp(before), repairs.c
-        page = select(*RECORD_COLUMNS).join(repairs, r.seq == records.c.seq).order_by(r.seq)
-        needed = Statement(
-            page.where((r.at >= cutoff) | (r.status == "held"), r.seq > bindparam("after")).limit(
-                PAGE
-            )
-        )
+        kept = records_of(repairs).where((r.at >= cutoff) | (r.status == "held"))
+        needed = Statement(kept.where(r.seq > bindparam("after")).order_by(r.seq).limit(PAGE))
         with writing(self._db) as writer:
             session = writer.session
             old = {digest.hex() for (digest,) in session.all(select(pictures.c.digest))}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
-from sqlalchemy import Table, bindparam, insert, select, update
+from sqlalchemy import Select, Table, bindparam, insert, select, update
 
 from store.program._model import Model
 from store.repository import _tables as t
@@ -139,6 +139,11 @@ def read_frontier(session: Session, statement: Statement = _READ_HEAD) -> Fronti
     ):
         raise damaged("The ledger's head is missing or altered")
     return Frontier(size, roots)
+
+
+def records_of(table: Table) -> Select[Any]:
+    """RECORD_COLUMNS of the records that the rows of a derived table come from."""
+    return select(*RECORD_COLUMNS).join(table, table.c.seq == t.records.c.seq)
 
 
 def read_range(session: Session, first: int, last: int) -> list[Row]:

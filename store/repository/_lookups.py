@@ -11,7 +11,7 @@ from store.program._steps import target_of
 from store.repository import _blobs
 from store.repository._database import Session, Statement, damaged
 from store.repository._entries import RepairEntry, Review, RunEntry, VersionEntry
-from store.repository._ledger import RECORD_COLUMNS, STATUS_AFTER, parse, read_range
+from store.repository._ledger import RECORD_COLUMNS, STATUS_AFTER, parse, read_range, records_of
 from store.repository._tables import IS_ROLLBACK, programs, records, reviews, runs, versions
 from store.repository._views import Run, run_view
 
@@ -27,16 +27,8 @@ _VERSION = _blobs.with_chain(
 )
 _HEAD = Statement(_VERSION.where(versions.c.version == programs.c.head))
 _NUMBERED = Statement(_VERSION.where(versions.c.version == bindparam("version")))
-_RUN = Statement(
-    select(*RECORD_COLUMNS)
-    .join(runs, runs.c.seq == records.c.seq)
-    .where(runs.c.run_id == bindparam("run"))
-)
-_REVIEW = Statement(
-    select(*RECORD_COLUMNS)
-    .join(reviews, reviews.c.seq == records.c.seq)
-    .where(reviews.c.run_id == bindparam("run"))
-)
+_RUN = Statement(records_of(runs).where(runs.c.run_id == bindparam("run")))
+_REVIEW = Statement(records_of(reviews).where(reviews.c.run_id == bindparam("run")))
 _LAST_EDIT = Statement(
     select(versions.c.seq)
     .where(_OF_PROGRAM, versions.c.version <= bindparam("head"), versions.c.kind == "edit")
@@ -44,9 +36,7 @@ _LAST_EDIT = Statement(
     .limit(1)
 )
 _ROLLBACKS = Statement(
-    select(*RECORD_COLUMNS)
-    .join(versions, versions.c.seq == records.c.seq)
-    .where(_OF_PROGRAM, IS_ROLLBACK, versions.c.seq < bindparam("until"))
+    records_of(versions).where(_OF_PROGRAM, IS_ROLLBACK, versions.c.seq < bindparam("until"))
 )
 _REJECTED = Statement(
     select(reviews.c.seq, reviews.c.run_id)

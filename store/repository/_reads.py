@@ -15,10 +15,10 @@ from store.program._steps import target_of
 from store.repository import _blobs
 from store.repository._database import Database, Row, Session
 from store.repository._entries import RepairEntry, Status, VersionEntry
-from store.repository._ledger import RECORD_COLUMNS, parse
+from store.repository._ledger import parse, records_of
 from store.repository._lookups import Found, barred_targets, find_run, run_at, version_of
 from store.repository._schema import open_schema
-from store.repository._tables import CHANGES_EXPECT, programs, records, repairs, runs, versions
+from store.repository._tables import CHANGES_EXPECT, programs, repairs, runs, versions
 from store.repository._views import Repair, Run, Summary, Version, repair_view
 
 Health = Literal["failing", "held", "passing", "new", "retired"]
@@ -245,7 +245,7 @@ def _page(
         query = query.where(order > after)
     newest = limit is not None and after is None
     page = query.where(*filters).order_by(order.desc() if newest else order).limit(limit)
-    whole = select(*RECORD_COLUMNS, *extra).join(table, table.c.seq == records.c.seq)
+    whole = records_of(table).add_columns(*extra)
     return session.all(whole.where(table.c.seq.in_(page.correlate(None))).order_by(table.c.seq))
 
 

@@ -7,9 +7,9 @@ from store.program._steps import Step
 from store.program._target import Target
 from store.repository._custody import Custody
 from store.repository._entries import RepairEntry
-from store.repository._ledger import PAGE, RECORD_COLUMNS, parse
+from store.repository._ledger import PAGE, parse, records_of
 from store.repository._lookups import version_of
-from store.repository._tables import records, repairs
+from store.repository._tables import repairs
 from store.repository._views import Unstable, Version
 
 
@@ -56,7 +56,7 @@ class Repository(Custody):
             .order_by(func.count().desc(), r.program, r.step_index)
             .limit(limit)
         )
-        of_step = select(*RECORD_COLUMNS).join(repairs, r.seq == records.c.seq).order_by(r.seq)
+        of_step = records_of(repairs).order_by(r.seq)
         result = []
         with self._db.query() as session:
             if name:

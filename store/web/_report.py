@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from store.program._errors import ProgramError
+from store.program._errors import ProgramError, writing_to
 from store.program._model import digest_of, timestamp
 from store.repository._repository import Repository
 from store.web._pages import TEMPLATES, Pages, Query
@@ -28,7 +28,7 @@ def write_report(repository: Repository, folder: Path) -> int:
         return file
 
     pages = Pages(repository, link, live=False, csrf=None, written=timestamp())
-    try:
+    with writing_to(folder):
         _clear(folder)
         link("index")
         with (folder / _MARK).open("w", encoding="utf-8") as mark:
@@ -36,8 +36,6 @@ def write_report(repository: Repository, folder: Path) -> int:
                 file, page, given = queue.pop()
                 print(file, file=mark)
                 (folder / file).write_bytes(_content(repository, pages, page, given))
-    except OSError as error:
-        raise ProgramError("PROGRAM_INVALID", f"Cannot write {folder}: {error.strerror}.") from None
     return len(seen)
 
 
