@@ -3,14 +3,13 @@
 import dataclasses
 import queue
 import threading
-import uuid
 from typing import Any
 
 from store.browser._browser import Browser
 from store.engine._inputs import RunOptions
 from store.engine._protocols import RepairRequest
 from store.program._errors import ProgramError
-from store.program._record import Decline, RepairProposal
+from store.program._record import Decline, RepairProposal, new_run_id
 from store.repairers._brief import brief
 from store.repairers._builtin import rank
 from store.repository._repository import Repository
@@ -21,7 +20,7 @@ MAX_SHOWN = 200
 
 class PausedRun:
     def __init__(self, seconds: float) -> None:
-        self.id, self._seconds = uuid.uuid4().hex[:20], seconds
+        self.id, self._seconds = new_run_id(), seconds
         self._told: queue.Queue[dict[str, Any] | Exception] = queue.Queue()
         self._answers: queue.Queue[tuple[str | None, str]] = queue.Queue()
         self._stop, self._asking = threading.Event(), threading.Lock()

@@ -148,7 +148,7 @@ class RunRecord(Model):
         digest = base.digest
         stamps = {
             "rules": RULES_VERSION,
-            "run_id": uuid.uuid4().hex[:20],
+            "run_id": new_run_id(),
             "program": base.name,
             "base_version": base_version,
             "base_digest": digest,
@@ -163,6 +163,10 @@ class RunRecord(Model):
     @property
     def last_dispatched_step(self) -> int | None:
         return max((step.step_index for step in self.steps if step.dispatched), default=None)
+
+
+def new_run_id() -> str:
+    return uuid.uuid4().hex[:20]
 
 
 @cache

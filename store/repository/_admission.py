@@ -19,9 +19,16 @@ M = TypeVar("M", bound=Model)
 def signed(kind: type[M], actor: str | None, reason: str, /, **facts: Any) -> M:
     """A record with who, when and why."""
     facts |= {"at": timestamp(), "actor": actor or system_user(), "reason": reason}
+    with signing(reason):
+        return kind.model_validate(facts)
+
+
+@contextmanager
+def signing(reason: str) -> Iterator[None]:
+    """Around building a record in which only the actor and the reason can be wrong."""
     try:
         reason.encode()
-        return kind.model_validate(facts)
+        yield
     except ValueError:
         raise ProgramError(
             "PROGRAM_INVALID", "An actor is one line of up to 200 characters, and a reason is text."

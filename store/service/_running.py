@@ -17,6 +17,7 @@ from store.program._errors import ProgramError
 from store.program._record import Decline, Failure, RepairProposal, RunRecord, system_user
 from store.program._secrets import Secrets
 from store.program._urls import with_stored_urls
+from store.repository._admission import signing
 from store.repository._entries import Archive
 from store.repository._repository import Repository
 from store.repository._views import Repair, Run, Version
@@ -24,6 +25,7 @@ from store.service._journal import Contents, FileJournal, journal_folder
 
 if TYPE_CHECKING:
     from store.browser._browser import Browser
+    from store.browser._driver import BrowserDriver
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def execute(
 
 
 @contextlib.contextmanager
-def chromium(options: RunOptions, shared: "Browser | None" = None) -> Iterator[Driver]:
+def chromium(options: RunOptions, shared: "Browser | None" = None) -> "Iterator[BrowserDriver]":
     from store.browser._browser import Browser
     from store.browser._driver import BrowserDriver
 
@@ -148,8 +150,7 @@ def _header(
 ) -> RunRecord:
     program = version.definition
     plain = (name for name, param in program.params.items() if not param.secret)
-    try:
-        options.reason.encode()
+    with signing(options.reason):
         return RunRecord.of(
             program,
             version.version,
@@ -162,9 +163,6 @@ def _header(
             scope=secrets.scrub(scope),
             **({"run_id": run_id} if run_id else {}),
         )
-    except ValueError:
-        message = "An actor is one line of up to 200 characters, and a reason is text."
-        raise ProgramError("PROGRAM_INVALID", message) from None
 
 
 def _archive(repository: Repository, journal: FileJournal, contents: Contents) -> RunResult:

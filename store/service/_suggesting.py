@@ -1,6 +1,5 @@
 """Conditions that were false before a step and true after it."""
 
-import contextlib
 import dataclasses
 import os
 import re
@@ -9,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from store.browser._browser import Browser
 from store.browser._driver import BrowserDriver
 from store.engine._inputs import RunOptions, values_for
 from store.program._conditions import Condition, HasText, TitleHas, UrlHas
@@ -19,7 +17,7 @@ from store.program._secrets import REDACTED, Secrets
 from store.program._steps import Goto
 from store.program._text import templated, tidy
 from store.repository._repository import Repository
-from store.service._running import RunResult, execute
+from store.service._running import RunResult, chromium, execute
 
 PER_STEP = 3
 _SETTLE_SECONDS = 5
@@ -64,13 +62,9 @@ def suggest(
                 found.extend(Suggestion(result.step_index, c) for c in list(offers)[:PER_STEP])
             before = after
 
-    with Browser(headed=options.headed) as browser:
-        driver = BrowserDriver(
-            browser, storage_state=options.storage_state, downloads=options.downloads
-        )
-        with contextlib.closing(driver):
-            options = dataclasses.replace(options, repair=False)
-            return execute(repository, name, options, driver=driver, progress=after_step), found
+    with chromium(options) as driver:
+        options = dataclasses.replace(options, repair=False)
+        return execute(repository, name, options, driver=driver, progress=after_step), found
 
 
 def with_conditions(program: Program, accepted: Sequence[Suggestion]) -> Program:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import dataclasses
-import uuid
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +13,7 @@ from procrastinate.schema import SchemaManager
 from store.engine._inputs import RunOptions, values_for, variable_for
 from store.program._definition import scope_of, split_version
 from store.program._errors import ProgramError
+from store.program._record import new_run_id
 from store.repository._queue import QueueTables
 from store.repository._repository import Repository
 from store.service._batch import options_for
@@ -65,7 +65,7 @@ class Queue:
         jobs: list[dict[str, Any]] = [
             {
                 "name": name,
-                "run_id": uuid.uuid4().hex[:20],
+                "run_id": new_run_id(),
                 "options": {key: getattr(own, key) for key in _CARRIED},
             }
             for name, own in pairs
