@@ -4,6 +4,8 @@ const MAX_ELEMENTS = 20000;
 const FIELD = "input,textarea,select,[contenteditable]";
 let lastChange = null, marks = [], badges = [];
 
+const hasOwnText = (el) => [...el.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+
 const calls = {
   find({ target, action }) {
     if (document.readyState === "loading") return null; // a twin may not be parsed yet
@@ -48,10 +50,9 @@ const calls = {
 
   // A control's words are left out: they are what a site renames, and an expect is never repaired.
   passages() {
-    const own = (el) => [...el.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
     const CONTROL = "a,button,label,select,textarea,option,nav,time,[role=button],[role=link],[role=tab],[role=menuitem]";
     const roleAround = (el) => [el, ...ancestors(el)].map(roleOf).find((role) => /^(status|alert|heading)$/.test(role));
-    const passages = all().filter((el) => own(el) && !inside(el, CONTROL) && standing(el) === PLAIN).slice(0, 2000).flatMap((el) => {
+    const passages = all().filter((el) => hasOwnText(el) && !inside(el, CONTROL) && standing(el) === PLAIN).slice(0, 2000).flatMap((el) => {
       const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : (el.innerText ?? "").split("\n");
       return parts.map((part) => [roleAround(el) ?? "text", tidy(part)]);
     });
@@ -85,9 +86,8 @@ const calls = {
   showing() {
     const textOf = (el) => {
       if (is(el, "input,textarea")) return `${el.value} ${el.placeholder}`;
-      const own = [...el.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
       const pieces = el.childElementCount > 1 && !el.querySelector(":scope > * > *"); // a code, a box per digit
-      return own || pieces ? el.textContent : "";
+      return hasOwnText(el) || pieces ? el.textContent : "";
     };
     const shown = all().filter((el) => (sensitivity(el) || textOf(el).trim()) && isVisible(el));
     return shown.map((el) => [refOf(el), !!sensitivity(el), textOf(el).toWellFormed()]);

@@ -24,7 +24,10 @@ calls.targets = ({ el, action }) => {
     ...(named.name || takesText(el) || isChoice(el) ? [named.name && {}, ...containers.map((within) => ({ within }))] : []),
     test_id && { test_id }, written_href && !/[?#]/.test(written_href) && { href: written_href }, selector && { selector },
   ];
-  const alone = (target) => match(target, action).found.every((each) => each === el) && match(target, action).found.length;
+  const alone = (target) => {
+    const { found } = match(target, action);
+    return found.length === 1 && found[0] === el;
+  };
   const targets = extras.filter(Boolean).map((extra) => ({ ...named, ...extra })).filter(alone);
   return [...targets, { ...named, selector: cssPath(el) }];
 };
