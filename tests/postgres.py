@@ -20,8 +20,8 @@ def _program(name):
 
 
 class Server:
-    def __init__(self, folder, port, durable):
-        self.folder, self.port, self.durable = folder, port, durable
+    def __init__(self, folder, port):
+        self.folder, self.port = folder, port
 
     def call(self, name, *arguments):
         user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
@@ -29,7 +29,7 @@ class Server:
         subprocess.run(command, check=True, user=user, cwd=self.folder, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync={self.durable}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off"
         self.call("pg_ctl", "-w", "-l", self.folder / "log", "-o", options, "start")
 
     def connect(self, database="postgres"):
@@ -46,12 +46,12 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(durable=False):
+def serving():
     with tempfile.TemporaryDirectory() as folder:
         if os.geteuid() == 0:
             shutil.chown(folder, "nobody")
         with socket.create_server(("127.0.0.1", 0)) as probe:
-            server = Server(Path(folder), probe.getsockname()[1], durable)
+            server = Server(Path(folder), probe.getsockname()[1])
         server.call(
             "initdb", "-U", "store", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"
         )
