@@ -1,11 +1,12 @@
 """Comparing two stored definitions. Most versions change one step, and the rest is not parsed."""
 
-from collections.abc import Mapping
 from itertools import compress
 from operator import ne
 from typing import Any
 
 from pydantic_core import from_json
+
+from store.program._promises import kept_checks
 
 # Inside a string the quotes would be escaped, and only a step has text under this key.
 _STEP = b'{"action":"'
@@ -41,19 +42,6 @@ def changes_expect(old: bytes, new: bytes, pairs: Pairs | None = None) -> bool:
     """Whether a condition came, went, changed or moved. `pairs` is from `changed_steps`."""
     if pairs is not None and all(a.get("expect") == b.get("expect") for a, b in pairs):
         return False
-    return _changes_expect(from_json(old), from_json(new))
-
-
-def _changes_expect(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    """A condition has stayed on its step if the step kept either its place or its whole content."""
-    before, after = (
-        {index: step for index, step in enumerate(each["steps"]) if "expect" in step}
-        for each in (old, new)
-    )
-    if old.get("expect") != new.get("expect"):
-        return True
-    if list(before.values()) == list(after.values()):
-        return False
-    return before.keys() != after.keys() or any(
-        step["expect"] != after[index]["expect"] for index, step in before.items()
-    )
+    before, after = from_json(old), from_json(new)
+    kept = kept_checks(before["steps"], after["steps"], lambda step: step.get("expect"))
+    return kept is None or bool(before.get("expect") != after.get("expect"))

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 from store.program._definition import Program
 from store.program._model import Model
+from store.program._promises import kept_checks
 from store.program._steps import Step
 
 
@@ -32,10 +33,16 @@ def align(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None
 
     numbers: dict[Step, int] = {}
     a, b = ([numbers.setdefault(step, len(numbers)) for step in steps] for steps in (old, new))
-    for block in Levenshtein.opcodes(a, b):
-        yield from zip_longest(
-            range(block.src_start, block.src_end), range(block.dest_start, block.dest_end)
-        )
+    # Steps that kept their conditions face each other; the steps between them are lined up.
+    kept = kept_checks(old, new, lambda step: step.expect) or []
+    for (last_i, last_j), (i, j) in pairwise([(-1, -1), *kept, (len(a), len(b))]):
+        left, right = range(last_i + 1, i), range(last_j + 1, j)
+        for block in Levenshtein.opcodes(a[left.start : i], b[right.start : j]):
+            yield from zip_longest(
+                left[block.src_start : block.src_end], right[block.dest_start : block.dest_end]
+            )
+        if i < len(a):
+            yield i, j
 
 
 def diff(old: Program, new: Program) -> list[Change]:
@@ -45,14 +52,16 @@ def diff(old: Program, new: Program) -> list[Change]:
     changes: list[Change] = []
     for i, j in align(old.steps, new.steps):
         a, b = (None if i is None else old_steps[i]), (None if j is None else new_steps[j])
+        # A checked step that both moved and changed may be another step altogether.
+        moved = i != j and "expect" in (a or {})
         if a and b and a["action"] == b["action"]:
-            changes += _fields(j, a["action"], a, b)
+            changes += _fields(j, a["action"], a, b, moved)
         else:
             step = b or a or {}
-            promise = (a or {}).get("expect") != (b or {}).get("expect")
+            promise = moved or (a or {}).get("expect") != (b or {}).get("expect")
             where = {"step_index": i if j is None else j, "action": step["action"], "field": ""}
             changes.append(Change(**where, old=a, new=b, changes_expect=promise))
-    return changes + _fields(None, None, before, after)
+    return changes + _fields(None, None, before, after, False)
 
 
 def as_text(value: Any) -> str:
@@ -60,7 +69,7 @@ def as_text(value: Any) -> str:
 
 
 def _fields(
-    index: int | None, action: str | None, a: dict[str, Any], b: dict[str, Any]
+    index: int | None, action: str | None, a: dict[str, Any], b: dict[str, Any], moved: bool
 ) -> list[Change]:
     return [
         Change(
@@ -69,7 +78,7 @@ def _fields(
             field=key,
             old=a.get(key),
             new=b.get(key),
-            changes_expect=key == "expect",
+            changes_expect=moved or key == "expect",
         )
         for key in a | b
         if a.get(key) != b.get(key)

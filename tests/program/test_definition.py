@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from store import Program, diff
 from store.program._bytes import changed_steps, changes_expect
 from store.program._definition import scope_of
+from store.program._diff import align
 from store.program._element import Fingerprints
 from store.program._text import fill_text, literal
 from store.program._urls import origin_of, stored_url
@@ -92,11 +93,40 @@ def test_an_output_never_widens_the_scope():
         ([click("A", expect=DONE), click("B")], True),
         ([click("A"), click("B", expect=[{"text": "Do"}])], True),
         ([click("A"), click("B")], True),
+        ([click("B", expect=DONE), click("A")], False),
+        ([click("New"), click("A"), click("Other", expect=DONE)], True),
     ],
 )
 def test_a_changed_expect_is_noticed(steps, changed):
-    old = program(click("A"), click("B", expect=DONE))
-    assert changes_expect(old.canonical(), program(*steps).canonical()) == changed
+    old, new = program(click("A"), click("B", expect=DONE)), program(*steps)
+    assert changes_expect(old.canonical(), new.canonical()) == changed
+    assert any(change.changes_expect for change in diff(old, new)) == changed
+
+
+def test_one_checked_step_may_keep_its_place_and_another_its_content():
+    old = program(click("A", expect=DONE), click("B", expect=DONE))
+    new = program(click("Other", expect=DONE), click("New"), click("B", expect=DONE))
+    assert not changes_expect(old.canonical(), new.canonical())
+
+
+_CHECKS = st.sampled_from([[], [], DONE, [{"text": "Other"}]])
+_STEPS = st.lists(
+    st.builds(click, st.sampled_from("AB"), expect=_CHECKS)
+    | st.builds(fill, st.just("F"), st.just("x"), expect=_CHECKS),
+    min_size=1,
+    max_size=4,
+)
+
+
+@settings(max_examples=500)
+@given(_STEPS, _STEPS)
+def test_the_diff_and_the_ledger_agree_on_whether_an_expect_changed(before, after):
+    old, new = program(*before), program(*after)
+    marked = changes_expect(old.canonical(), new.canonical())
+    assert any(change.changes_expect for change in diff(old, new)) == marked
+    pairs = list(align(old.steps, new.steps))
+    assert [i for i, _ in pairs if i is not None] == list(range(len(old.steps)))
+    assert [j for _, j in pairs if j is not None] == list(range(len(new.steps)))
 
 
 _WORDS = st.sampled_from(["A", "B", '{"action":"click"}', '"}]},', "\\"])
