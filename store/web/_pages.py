@@ -9,8 +9,9 @@ import jinja2
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
+from store.program._bytes import changes_expect
 from store.program._definition import conditions_of
-from store.program._diff import align, as_text, diff
+from store.program._diff import align, as_text
 from store.program._printable import printable
 from store.program._steps import Step
 from store.program._verdict import witnesses
@@ -102,7 +103,7 @@ class Pages:
             for each in (a, b)
         ]
         rows.append(_row("Program", (None, rest[0]), (None, rest[1])))
-        promise = any(change.changes_expect for change in diff(a, b))
+        promise = changes_expect(old.content, new.content)
         return {"old": old, "new": new, "rows": rows, "changes_expect": promise}
 
     def _runs(self, q: Query) -> dict[str, Any]:
