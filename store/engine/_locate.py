@@ -181,20 +181,18 @@ class Locator:
         run, steps = self.run, self.run.base.steps
         tab_steps = (i for i, s in enumerate(steps) if isinstance(s, SwitchTab | CloseTab))
         leaves = next((i for i in tab_steps if i > self.index), len(steps) + 1)
+        outputs = filter(None, (vars(step).get("into") for step in steps))
+        with_blanks = dict.fromkeys(outputs, "") | run.values
         checks = []
         for at, condition in conditions_of(run.base):
             position = len(steps) if at is None else at
             if position >= self.index:
                 filled = fill(condition, run.values)
                 # A condition on an output that is still to be read cannot be asked yet.
-                unread = fill(condition, self._with_outputs_blank()) != filled
+                unread = fill(condition, with_blanks) != filled
                 held = unread or run.driver.holds(filled, any_tab=position >= leaves) is not False
                 checks.append(Check(step_index=at, condition=condition, held=held))
         return tuple(checks)
-
-    def _with_outputs_blank(self) -> dict[str, str]:
-        names = (vars(step).get("into") for step in self.run.base.steps)
-        return dict.fromkeys(filter(None, names), "") | self.run.values
 
     def _barred(self) -> list[Target]:
         return [each.target for each in self.run.barred if each.step_index == self.index]
