@@ -17,6 +17,7 @@ demo: setup
 
 test: setup
 	@sh .ci/system-packages postgresql
+	@sh .ci/system-packages pgbouncer
 	$(BIN)/pytest -q -n 3
 
 lint: $(BIN)/store

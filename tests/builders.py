@@ -2,6 +2,7 @@
 
 import contextlib
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from store.program._definition import conditions_of, scope_of
 from store.program._model import digest_of
 
 SITE = "https://notes.example"
+FORMATS = Path(__file__).parent / "repository" / "formats"
 DONE = [{"text": "Done"}]
 
 

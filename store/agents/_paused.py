@@ -5,15 +5,12 @@ import queue
 import threading
 from typing import Any
 
-from store.browser._browser import Browser
-from store.engine._inputs import RunOptions
-from store.engine._protocols import RepairRequest
-from store.program._errors import ProgramError
-from store.program._record import Decline, RepairProposal, new_run_id
-from store.repairers._brief import brief
-from store.repairers._builtin import rank
-from store.repository._repository import Repository
-from store.service._running import execute
+from store.browser import Browser
+from store.engine import RepairRequest, RunOptions, proposal_for
+from store.program import Decline, ProgramError, RepairProposal, new_run_id
+from store.repairers import brief, rank
+from store.repository import Repository
+from store.service import execute
 
 MAX_SHOWN = 200
 
@@ -89,9 +86,5 @@ class PausedRun:
             ref, reason = None, f"it gave no answer in {self._seconds:g} s"
         with self._asking:
             self._waiting = False
-        signed: dict[str, Any] = {"proposer": "agent", "reasons": (reason or "it gave no reason",)}
-        if ref is None:
-            return Decline(**signed)
-        return RepairProposal(
-            step_index=request.step_index, tab_id=request.tab_id, ref=ref, **signed
-        )
+        grounds = Decline(proposer="agent", reasons=(reason or "it gave no reason",))
+        return grounds if ref is None else proposal_for(request, ref, grounds)

@@ -9,8 +9,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from store.agents._tools import Tools
-from store.program._errors import ProgramError
-from store.program._model import PRODUCT_VERSION
+from store.program import PRODUCT_VERSION, ProgramError
 
 _INSTRUCTIONS = (
     "A versioned store of browser programs. When a site renames a control, a run may repair that "
@@ -18,7 +17,7 @@ _INSTRUCTIONS = (
 )
 
 
-def serve(tools: Tools) -> None:
+def serve_agent(tools: Tools) -> None:
     server: MCPServer[Any] = MCPServer(
         "program-store", instructions=_INSTRUCTIONS, version=PRODUCT_VERSION, log_level="WARNING"
     )

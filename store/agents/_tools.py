@@ -10,16 +10,21 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from store.agents._paused import PausedRun
-from store.browser._browser import Browser
-from store.engine._inputs import RunOptions
-from store.formats._reader import parse_program
-from store.program._definition import MAX_BYTES, Program, scope_of, split_version
-from store.program._errors import ProgramError
-from store.program._steps import Upload
-from store.program._text import placeholders
-from store.repository._entries import Status
-from store.repository._repository import Repository
-from store.service._adding import add_file, head_of
+from store.browser import Browser
+from store.engine import RunOptions
+from store.formats import parse_program
+from store.program import (
+    MAX_BYTES,
+    Program,
+    ProgramError,
+    Status,
+    Upload,
+    placeholders,
+    scope_of,
+    split_version,
+)
+from store.repository import Repository
+from store.service import add_file, head_of
 
 MAX_RUNS = 8
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from playwright.async_api import Locator, Page
 
-from store.engine._protocols import NotDispatched
-from store.program._steps import Enter, Press, Step, Upload
+from store.engine import NotDispatched
+from store.program import Enter, Press, Step, Upload
 
 
 async def perform(

@@ -17,7 +17,7 @@ from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from store.browser._script import ENGINE, ENGINE_SOURCE
-from store.program._errors import ProgramError
+from store.program import ProgramError
 
 T = TypeVar("T")
 

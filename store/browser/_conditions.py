@@ -6,22 +6,33 @@ from urllib.parse import unquote
 from playwright.async_api import Error, Frame, Page
 
 from store.browser._script import call
-from store.program import _conditions as kinds
-from store.program._target import Target
-from store.program._text import tidy
+from store.program import (
+    Condition,
+    HasCount,
+    HasText,
+    HasValue,
+    Hidden,
+    IsChecked,
+    NoText,
+    Target,
+    TitleHas,
+    UrlHas,
+    Visible,
+    tidy,
+)
 
 
-async def holds(condition: kinds.Condition, page: Page, frames: list[Frame]) -> bool | None:
+async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool | None:
     """Text is compared here and not in the page, which must never be told a secret."""
-    if isinstance(condition, kinds.UrlHas):
+    if isinstance(condition, UrlHas):
         return condition.url in page.url or condition.url in unquote(page.url)
-    if isinstance(condition, kinds.TitleHas):
+    if isinstance(condition, TitleHas):
         try:
             return tidy(condition.title) in tidy(await page.title())
         except Error:
             return None
-    if isinstance(condition, kinds.HasText | kinds.NoText):
-        present = isinstance(condition, kinds.HasText)
+    if isinstance(condition, HasText | NoText):
+        present = isinstance(condition, HasText)
         wanted = tidy(vars(condition)["text" if present else "no_text"]).casefold()
         texts = await _gather(frames, "text", within=condition.within and condition.within.plain())
         if texts is None:
@@ -32,16 +43,16 @@ async def holds(condition: kinds.Condition, page: Page, frames: list[Frame]) -> 
     return None if states is None else _states_fit(condition, states)
 
 
-def _states_fit(condition: kinds.Condition, states: list[dict[str, Any]]) -> bool:
-    if isinstance(condition, kinds.Visible | kinds.Hidden):
-        return bool(states) == isinstance(condition, kinds.Visible)
-    if isinstance(condition, kinds.HasCount):
+def _states_fit(condition: Condition, states: list[dict[str, Any]]) -> bool:
+    if isinstance(condition, Visible | Hidden):
+        return bool(states) == isinstance(condition, Visible)
+    if isinstance(condition, HasCount):
         return len(states) == condition.count
     if len(states) != 1:
         return False
-    if isinstance(condition, kinds.HasValue):
+    if isinstance(condition, HasValue):
         return tidy(condition.value) in map(tidy, states[0]["values"])
-    key = "checked" if isinstance(condition, kinds.IsChecked) else "editable"
+    key = "checked" if isinstance(condition, IsChecked) else "editable"
     return bool(states[0][key] == vars(condition)[key])
 
 

@@ -15,14 +15,23 @@ from store.browser._browser import Browser, new_context
 from store.browser._conditions import holds
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs, url_of
-from store.engine._protocols import Lookup, NotDispatched, Observation
-from store.program._conditions import Condition, Downloaded
-from store.program._definition import Viewport
-from store.program._element import Element
-from store.program._errors import ProgramError
-from store.program._secrets import REDACTED
-from store.program._steps import CloseTab, Goto, Press, Read, Step, SwitchTab, target_of
-from store.program._target import Target
+from store.engine import Lookup, NotDispatched, Observation
+from store.program import (
+    REDACTED,
+    CloseTab,
+    Condition,
+    Downloaded,
+    Element,
+    Goto,
+    Press,
+    ProgramError,
+    Read,
+    Step,
+    SwitchTab,
+    Target,
+    Viewport,
+    target_of,
+)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -170,7 +179,7 @@ class BrowserDriver:
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:
         tabs, page, value = self.tabs, self.tabs.page, None
-        page.set_default_timeout(wait_ms)
+        page.set_default_timeout(max(wait_ms, _LOAD_MS))
         tabs.planned = step.dialog
         tabs.answered.clear()
         if isinstance(step, Goto):
@@ -182,7 +191,7 @@ class BrowserDriver:
             if tabs.page.is_closed():
                 tabs.visited.append(await tabs.context.new_page())
         elif ref:
-            value = await self._act_on(step, ref, same_node)
+            value = await self._act_on(step, ref, same_node, wait_ms)
         elif isinstance(step, Press):
             await self._press_where_focused(step.key)
         if step.dialog:
@@ -193,7 +202,7 @@ class BrowserDriver:
                 raise ProgramError("PROGRAM_ACTION_FAILED", message) from None
         return value
 
-    async def _act_on(self, step: Step, ref: str, same_node: bool) -> str | None:
+    async def _act_on(self, step: Step, ref: str, same_node: bool, wait_ms: int) -> str | None:
         frame, target = self._frame_of(ref), target_of(step)
         if not frame or not target:
             raise NotDispatched("The element's frame has gone. Run the program again.")
@@ -210,7 +219,7 @@ class BrowserDriver:
         element = locator(frame, "resolve", **facts)
         if self._disabled or same_node:
             try:
-                await element.wait_for(state="attached")
+                await element.wait_for(state="attached", timeout=wait_ms)
             except Error:
                 cause = "stayed disabled" if self._disabled else "was replaced or renamed"
                 raise NotDispatched(f"The element {cause}, so nothing was done to it.") from None

@@ -12,8 +12,7 @@ from pydantic import BaseModel, ValidationError
 from store.browser._browser import Browser, new_context
 from store.browser._script import call, source
 from store.browser._tabs import url_of
-from store.program._errors import ProgramError
-from store.program._target import Target
+from store.program import ProgramError, Target
 
 _TYPED = ("typed", "address_bar", "auto_bookmark", "generated", "keyword")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from playwright.async_api import Error, Frame, Locator
 
-from store.program._errors import ProgramError
+from store.program import ProgramError
 
 ENGINE = "store"
 _HANDLE = "globalThis[Symbol.for('program-store')]"
@@ -22,7 +22,7 @@ ENGINE_SOURCE = f"""({{
 
 @cache
 def source(*extra: str) -> str:
-    from store.program._target import ROLES  # which need not hold up the launch
+    from store.program import ROLES
 
     files = ("aria.js", "match.js", "describe.js", "calls.js", *extra)
     body = "\n".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in files)

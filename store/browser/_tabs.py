@@ -7,11 +7,9 @@ from collections.abc import Sequence
 
 from playwright.async_api import BrowserContext, Dialog, Error, Frame, Page, Request
 
-from store.engine._protocols import NotDispatched
-from store.program._steps import Dialog as PlannedDialog
-from store.program._steps import SwitchTab
-from store.program._text import tidy
-from store.program._urls import in_scope
+from store.engine import NotDispatched
+from store.program import Dialog as PlannedDialog
+from store.program import SwitchTab, in_scope, tidy
 
 
 class Tabs:

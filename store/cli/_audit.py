@@ -1,7 +1,7 @@
 """Commands that ask about repairs, and decide on held ones."""
 
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -9,13 +9,12 @@ from store.cli import _options as options
 from store.cli._options import open_store
 from store.cli._output import listing, paged, report, when
 from store.cli._programs import announce
-
-_STATUSES = ["committed", "held", "rejected", "failed", "refused", "duplicate", "conflict"]
+from store.program import Status
 
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--status", type=click.Choice(_STATUSES), help="Only this status.")
+@click.option("--status", type=click.Choice(get_args(Status)), help="Only this status.")
 @click.option("--proposer", help="Only this proposer, such as built-in or wait.")
 @click.option("--since", type=options.Moment(), help="From this time on (UTC).")
 @click.option("--until", type=options.Moment(end_of_day=True), help="Up to this time (UTC).")
@@ -69,7 +68,7 @@ def reject(repair: int, as_json: bool, reason: str, actor: str | None) -> None:
 @options.tabulates
 def blame(name: str, **form: bool) -> None:
     """Show which version last changed each step, and why."""
-    from store.program._definition import split_version
+    from store.program import split_version
 
     repository = open_store()
     version = repository.get(*split_version(name))

@@ -13,11 +13,11 @@ from store.cli import _run_options as flags
 from store.cli._options import open_store
 from store.cli._output import emit, say
 from store.cli._programs import announce
-from store.program._errors import ProgramError
+from store.program import ProgramError
 
 if TYPE_CHECKING:
-    from store.program._definition import Program
-    from store.service._suggesting import Suggestion
+    from store.program import Program
+    from store.service import Suggestion
 
 
 @click.command("import")
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 @options.changes
 def import_file(file: Path, as_json: bool, **how: Any) -> None:
     """Store the tests of a Chrome DevTools Recorder file or a Selenium IDE project."""
-    from store.importers._files import read_recordings
-    from store.service._adding import add_import
+    from store.importers import read_recordings
+    from store.service import add_import
 
-    recordings, repository = read_recordings(file), open_store()
+    recordings, repository = read_recordings(file), open_store(create=True)
     result: dict[str, list[Any]] = {"imported": [], "skipped": [], "notes": []}
     for each in recordings:
         try:
@@ -73,19 +73,19 @@ def record(
     actor: str | None,
 ) -> None:
     """Open a browser, and store what you do in it as a program."""
-    from store.browser._browser import Browser
-    from store.formats._reader import program_from
-    from store.program._printable import printable
-    from store.program._text import literal
-    from store.service._adding import head_of
-    from store.service._recording import record as watch
+    from store.browser import Browser
+    from store.formats import program_from
+    from store.program import literal, printable
+    from store.repository import start_of
+    from store.service import head_of
+    from store.service import record as watch
 
     program_from({"name": name, "steps": [{"action": "goto", "url": literal(url)}]}, "record", {})
     if headless and not debug_port:
         raise click.UsageError("--headless needs --debug-port, or nobody could use the browser.")
-    repository = open_store()
+    repository = open_store(create=True)
     if head_of(repository, name):
-        repository._runnable(name, None)  # a retired program must not cost a whole recording
+        start_of(repository, name)  # a retired program must not cost a whole recording
         click.echo(printable(f"'{name}' exists. The recording will be its next version."), err=True)
     arguments = (f"--remote-debugging-port={debug_port}",) if debug_port else ()
     with Browser(headed=not headless, arguments=arguments) as browser:
@@ -115,8 +115,8 @@ def record(
 def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given: Any) -> None:
     """Run a program, and offer conditions that each step made true."""
     from store.cli._telling import tell_result
-    from store.service._suggesting import suggest as run_and_watch
-    from store.service._suggesting import with_conditions
+    from store.service import suggest as run_and_watch
+    from store.service import with_conditions
 
     repository = open_store()
     head = repository.get(name)
@@ -174,9 +174,9 @@ def _choose(offers: "list[Suggestion]", firsts: "list[Suggestion]") -> "list[Sug
 @click.pass_context
 def check(ctx: click.Context, which: str, strict: bool, as_json: bool) -> None:
     """Validate a program, and list unrepairable steps and likely secrets. Needs no browser."""
-    from store.formats._reader import load_program
-    from store.program._advice import findings
-    from store.program._definition import split_version
+    from store.formats import load_program
+    from store.program import split_version
+    from store.service import findings
 
     if Path(which).is_file() or which.lower().endswith((".yaml", ".yml", ".json")):
         program = load_program(which)
@@ -200,8 +200,7 @@ def check(ctx: click.Context, which: str, strict: bool, as_json: bool) -> None:
 @options.changes
 def edit(name: str, as_json: bool, reason: str, actor: str | None) -> None:
     """Change a program in $EDITOR, as a new version."""
-    from store.formats._reader import load_program
-    from store.formats._writer import as_yaml
+    from store.formats import as_yaml, load_program
 
     repository = open_store()
     head = repository.get(name)
@@ -224,8 +223,8 @@ def edit(name: str, as_json: bool, reason: str, actor: str | None) -> None:
 def _advise(program: "Program", notes: tuple[str, ...]) -> None:
     import shlex
 
-    from store.engine._inputs import variable_for
-    from store.program._advice import findings
+    from store.engine import variable_for
+    from store.service import findings
 
     lines = list(notes)
     for name, param in program.params.items():

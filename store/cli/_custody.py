@@ -29,8 +29,8 @@ def verify(
     as_json: bool,
 ) -> None:
     """Check every record, digest and head, and judge each repair again."""
-    from store.repository._checkpoint import verify_proof
-    from store.repository._custody import verify_bag
+    from store.repository import verified_in_words, verify_bag
+    from store.standards import verify_proof
 
     kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
     if proof:
@@ -41,14 +41,10 @@ def verify(
         return
     with progress_bar("Verifying") as progress:
         kept["progress"] = progress
-        size = verify_bag(bag, **kept) if bag else open_store(create=False).verify(**kept)
-    text = f"Verified {size:,} records"
-    text += (
-        ", and the checkpoint."
-        if checkpoint
-        else ". Only a checkpoint can show that none were cut or rebuilt."
-    )
-    report(as_json, {"ok": True, "records": size}, text)
+        size = verify_bag(bag, **kept) if bag else open_store().verify(**kept)
+    limit = "Only a checkpoint can show that no record was cut or rebuilt."
+    text = f"{verified_in_words(size)} {'They match the checkpoint.' if checkpoint else limit}"
+    report(as_json, {"ok": True, "records": size, "erased_repairs": size.erased_repairs}, text)
 
 
 @click.command("checkpoint")
@@ -58,12 +54,14 @@ def verify(
 @options.reports
 def write_checkpoint(out: Path | None, key: Path | None, origin: str | None, as_json: bool) -> None:
     """Write the ledger's size and root, to be kept where the store's owner cannot change it."""
-    note = open_store(create=False).checkpoint(private_key=_bytes(key), origin=origin)
-    name, size, root = note.split("\n")[:3]
+    from store.standards import b64, read_checkpoint
+
+    note = open_store().checkpoint(private_key=_bytes(key), origin=origin)
+    name, size, root = read_checkpoint(note)
     if out:
         write_file(out, note)
-    text = f"Wrote a checkpoint of {int(size):,} records to {out}." if out else note.rstrip("\n")
-    report(as_json, {"origin": name, "size": int(size), "root": root, "signed": bool(key)}, text)
+    text = f"Wrote a checkpoint of {size:,} records to {out}." if out else note.rstrip("\n")
+    report(as_json, {"origin": name, "size": size, "root": b64(root), "signed": bool(key)}, text)
 
 
 @click.command()
@@ -78,7 +76,7 @@ def prove(
     record: int | None, checkpoint: Path | None, since: Path | None, out: Path | None, as_json: bool
 ) -> None:
     """Prove that a record is in the ledger. RECORD is the `id` of a version, run or repair."""
-    proof = open_store(create=False).prove(record, checkpoint=_text(checkpoint), since=_text(since))
+    proof = open_store().prove(record, checkpoint=_text(checkpoint), since=_text(since))
     if out:
         write_file(out, proof)
         report(as_json, {"out": str(out)}, f"Wrote {out}. `store verify --proof {out}` checks it.")
@@ -92,7 +90,7 @@ def prove(
 def export(folder: Path, as_json: bool) -> None:
     """Write the whole archive as a BagIt bag of plain JSON."""
     with progress_bar("Exporting") as progress:
-        size = open_store(create=False).export(folder, progress=progress)
+        size = open_store().export(folder, progress=progress)
     report(as_json, {"records": size}, f"Exported {size:,} records to {folder}.")
 
 
@@ -104,7 +102,7 @@ def restore(folder: Path, checkpoint: Path | None, public_key: Path | None, as_j
     """Rebuild an empty store from a bag."""
     kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
     with progress_bar("Restoring") as progress:
-        size = open_store().restore(folder, progress=progress, **kept)
+        size = open_store(create=True).restore(folder, progress=progress, **kept)
     report(as_json, {"records": size}, f"Restored and verified {size:,} records.")
 
 
@@ -114,7 +112,7 @@ def restore(folder: Path, checkpoint: Path | None, public_key: Path | None, as_j
 def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None) -> None:
     """Drop old pictures and keep their digests. Held repairs keep theirs."""
     cutoff = before or datetime.now(UTC) - timedelta(days=365)
-    count = open_store(create=False).prune(cutoff, reason=reason, actor=actor)
+    count = open_store().prune(cutoff, reason=reason, actor=actor)
     report(
         as_json, {"pictures": count}, f"Dropped {count:,} pictures from before {cutoff:%Y-%m-%d}."
     )
@@ -124,13 +122,13 @@ def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None
 @options.reports
 def upgrade(as_json: bool) -> None:
     """Bring the database's schema up to date. A SQLite file is backed up first."""
-    repository = open_store(create=False, upgrade=True)
+    repository = open_store(upgrade=True)
     backup = repository.backup and str(repository.backup)
     report(as_json, {"backup": backup}, f"{repository.location} is up to date.")
 
 
 def _bytes(path: Path | None) -> bytes | None:
-    from store.formats._document import read_bytes
+    from store.formats import read_bytes
 
     return read_bytes(path) if path else None
 

@@ -8,7 +8,7 @@ import click
 
 from store.cli._options import FILE
 from store.cli._output import say
-from store.program._errors import ProgramError
+from store.program import ProgramError
 
 _RUN = "run save-a-note --lookup-wait 500 --max-lookup-wait 2000"
 # The site's release, what to say, and each command with the exit status that the story needs.
@@ -44,13 +44,13 @@ _STORY = [
 @click.pass_context
 def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
     """See a pass, a repair, a refusal and the history, on a local site."""
-    from store.demo import _site
+    from store.demo import PROGRAM, Site
 
     if keep and keep.exists():
         raise ProgramError("PROGRAM_INVALID", f"{keep} exists. Name a new file.")
-    program = (Path(_site.__file__).parent / "program.yaml").read_text(encoding="utf-8")
+    program = PROGRAM.read_text(encoding="utf-8")
     database = str(keep.absolute()) if keep else "store.db"
-    with _site.Site() as site, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with Site() as site, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("save-a-note.yaml").write_text(program.replace("SITE", site.url), encoding="utf-8")
         for number, (site.release, text, commands) in enumerate(_STORY, 1):
             say(f"\n{number}. {text}", "cyan", bold=True)

@@ -8,18 +8,21 @@ from store.cli import _options as options
 from store.cli import _run_options as flags
 from store.cli._options import open_store
 from store.cli._output import listing, report, say
-from store.program._errors import needs_extra
+from store.program import needs_extra
 
 if TYPE_CHECKING:
-    from store.repository._repository import Repository
-    from store.workers._queue import Job, Queue
+    from store.repository import Repository
+    from store.workers import Job, Queue
 
 
 def _open_queue() -> "tuple[Repository, Queue]":
-    with needs_extra("worker"):
-        from store.workers._queue import Queue
+    from store.repository import names_a_file
 
-    repository = open_store(create=False)
+    with needs_extra("worker"):
+        from store.workers import Queue
+
+    # A worker may be the first to reach an empty server. No file is made: a queue needs a server.
+    repository = open_store(create=not names_a_file(click.get_current_context().meta.get("db")))
     return repository, Queue(repository)
 
 
@@ -30,8 +33,8 @@ def _open_queue() -> "tuple[Repository, Queue]":
 @options.changes
 def enqueue(names: tuple[str, ...], everything: bool, as_json: bool, **given: Any) -> None:
     """Queue programs for `store worker`. Secrets come from the worker's environment."""
-    from store.program._record import system_user
-    from store.service._batch import select_programs
+    from store.program import system_user
+    from store.service import select_programs
 
     patterns = flags.patterns(names, everything)
     repository, queue = _open_queue()
@@ -49,7 +52,7 @@ def enqueue(names: tuple[str, ...], everything: bool, as_json: bool, **given: An
 @options.db
 def worker(jobs: int, until_empty: bool, **given: Any) -> None:
     """Run queued programs, and report jobs whose worker died."""
-    from store.browser._browser import Browser
+    from store.browser import Browser
 
     queue, chosen = _open_queue()[1], flags.run_options(**given)
     with Browser(headed=chosen.headed) as browser:

@@ -1,7 +1,5 @@
 """The entry point. Commands import what they need when they run, so that each starts quickly."""
 
-import atexit
-import gc
 import io
 import os
 import signal
@@ -12,7 +10,7 @@ import click
 
 from store.cli import _audit, _authoring, _custody, _demo, _fleet, _programs, _runs, _serving
 from store.cli._output import emit, warn
-from store.program._errors import ProgramError
+from store.program import ProgramError
 
 
 class _Store(click.Group):
@@ -57,7 +55,4 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search for them is slow
-    # Most objects are the imports', which live to the end. Searching them is a sixth of a start.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     store(prog_name="store")

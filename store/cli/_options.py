@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from store.program._errors import writing_to
+from store.program import writing_to
 
 if TYPE_CHECKING:
-    from store.repository._repository import Repository
+    from store.repository import Repository
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,14 +57,17 @@ limit = click.option(
 )
 
 
-def open_store(**options: bool) -> "Repository":
+def open_store(*, create: bool = False, upgrade: bool = False) -> "Repository":
     """The store that the command was pointed at. It is closed when the command ends."""
-    from store.repository._repository import Repository
+    from store.repository import Repository
+
+    def tell_of_backup() -> None:
+        if repository.backup:
+            click.echo(f"Upgraded the store. Its backup is {repository.backup}.", err=True)
 
     ctx = click.get_current_context()
-    repository = ctx.with_resource(Repository(ctx.meta.get("db"), **options))
-    if repository.backup:
-        click.echo(f"Upgraded the store. Its backup is {repository.backup}.", err=True)
+    repository = ctx.with_resource(Repository(ctx.meta.get("db"), create=create, upgrade=upgrade))
+    ctx.call_on_close(tell_of_backup)
     return repository
 
 

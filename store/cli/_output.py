@@ -3,16 +3,17 @@
 import contextlib
 import csv
 import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
-from store.program._printable import printable
+from store.program import printable
 
 if TYPE_CHECKING:
-    from store.program._diff import Change
+    from store.program import Change
 
 _PAGE, _TABLE_ROWS = 500, 100
 _COLOURS = {
@@ -32,7 +33,10 @@ L = TypeVar("L", bound=_Listed)
 
 
 def say(text: str = "", colour: str | None = None, *, bold: bool = False) -> None:
-    click.secho(printable(text), fg=_COLOURS.get(colour or "", colour), bold=bold or None)
+    try:
+        click.secho(printable(text), fg=_COLOURS.get(colour or "", colour), bold=bold or None)
+    except OSError:  # the reader has gone, or its disk is full: the task must still go on
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def warn(text: str) -> None:
@@ -113,7 +117,7 @@ def _table(headers: Sequence[str], rows: list[list[str]]) -> None:
 
 
 def show_changes(changes: "Sequence[Change]") -> None:
-    from store.program._diff import as_text
+    from store.program import as_text
 
     for change in changes:
         say(change.place + ("  (changes an expect)" if change.changes_expect else ""), bold=True)

@@ -9,10 +9,11 @@ import click
 
 from store.cli import _options as options
 from store.cli._options import open_store
-from store.cli._output import emit, listing, paged, report, say, show_changes, when
+from store.cli._output import emit, listing, paged, report, say, show_changes, warn, when
+from store.program import ProgramError
 
 if TYPE_CHECKING:
-    from store.repository._views import Version
+    from store.repository import Version
 
 
 @click.command()
@@ -21,11 +22,14 @@ if TYPE_CHECKING:
 @options.changes
 def add(file: Path, force: bool, as_json: bool, reason: str, actor: str | None) -> None:
     """Store a JSON or YAML program, or a new version of it."""
-    from store.formats._reader import load_program
-    from store.service._adding import add_file
+    from store.formats import load_program
+    from store.service import add_file
 
     program = load_program(file)
-    announce(*add_file(open_store(), program, force=force, reason=reason, actor=actor), as_json)
+    announce(
+        *add_file(open_store(create=True), program, force=force, reason=reason, actor=actor),
+        as_json,
+    )
 
 
 def announce(version: "Version", is_new: bool, as_json: bool) -> None:
@@ -45,13 +49,18 @@ def list_programs(search: str, **form: bool) -> None:
         "program": lambda p: p.name,
         "version": lambda p: p.version,
         "changed (UTC)": lambda p: when(p.changed),
-        "last run": lambda p: "retired" if p.retired else p.last_task or "never",
+        "last run": lambda p: "retired" if p.retired else p.last_task or "not yet",
         "held repairs": lambda p: p.held or "",
     }
     empty = "No programs. `store add FILE` stores one, and `store demo` shows how it works."
-    listing(
-        open_store().programs(search=search), columns, lambda p: p.model_dump(), empty=empty, **form
-    )
+    try:
+        found = open_store().programs(search=search)
+    except ProgramError as error:  # before the first `store add`, there simply are none
+        if error.code != "STORE_MISSING" or click.get_current_context().meta.get("db"):
+            raise
+        warn(error.message)
+        found = []
+    listing(found, columns, lambda p: p.model_dump(), empty=empty, **form)
 
 
 @click.command()
@@ -66,10 +75,9 @@ def list_programs(search: str, **form: bool) -> None:
 @options.reports
 def show(name: str, as_of: datetime | None, form: str | None, as_json: bool) -> None:
     """Show a version of a program."""
-    from store.formats._script import as_playwright
-    from store.formats._writer import as_json as json_text
-    from store.formats._writer import as_yaml
-    from store.program._definition import split_version
+    from store.formats import as_json as json_text
+    from store.formats import as_playwright, as_yaml
+    from store.program import split_version
 
     name, number = split_version(name)
     if (as_of and number) or (form and as_json):
@@ -118,8 +126,8 @@ def log(name: str | None, changed_expect: bool, limit: int | None, **form: bool)
 @options.reports
 def diff(versions: tuple[str, ...], as_json: bool) -> None:
     """Show what a version changed, or how two differ (also: NAME N M)."""
-    from store.program._definition import split_version
-    from store.program._diff import diff as changes_between
+    from store.program import diff as changes_between
+    from store.program import split_version
 
     first, *rest = versions
     name = split_version(first)[0]
@@ -148,7 +156,7 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
 @options.changes
 def rollback(name: str, to: int | None, as_json: bool, reason: str, actor: str | None) -> None:
     """Make version N (by default the last) the head again, as a new version."""
-    from store.program._definition import split_version
+    from store.program import split_version
 
     name, number = split_version(name)
     version = open_store().rollback(name, number if to is None else to, reason=reason, actor=actor)
@@ -173,7 +181,7 @@ def retire(name: str, undo: bool, as_json: bool, reason: str, actor: str | None)
 @options.json_flag
 def schema(as_json: bool) -> None:
     """Print the JSON Schema of a program, for editors."""
-    from store.program._definition import Program
+    from store.program import Program
 
     document = Program.model_json_schema()
     document["properties"]["$schema"] = {"type": "string"}

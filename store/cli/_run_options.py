@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from store.cli._options import FILE, FOLDER, several
-from store.program._errors import ProgramError
+from store.program import ProgramError
 
 if TYPE_CHECKING:
-    from store.engine._inputs import RunOptions
+    from store.engine import RunOptions
 
 _LOOKUP = click.IntRange(0, 30_000)
 
@@ -69,8 +69,8 @@ def run_options(
     no_pictures: bool = False,
     **flags: Any,
 ) -> "RunOptions":
-    from store.engine._inputs import RunOptions
-    from store.service._repairers import load_repairers
+    from store.engine import RunOptions
+    from store.service import load_repairers
 
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("-p takes KEY=VALUE.")
@@ -85,7 +85,7 @@ def run_options(
 
 
 def _read_params(file: Path) -> dict[str, str]:
-    from store.formats._document import parse_json, parse_yaml, read_bytes
+    from store.formats import parse_json, parse_yaml, read_bytes
 
     content, source = read_bytes(file), str(file)
     data = parse_json(content, source) if file.suffix == ".json" else parse_yaml(content, source)[0]

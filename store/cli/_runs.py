@@ -15,9 +15,8 @@ from store.cli._output import emit, listing, paged, report, say, warn, when
 from store.cli._telling import task_of, tell_progress, tell_result, tell_run
 
 if TYPE_CHECKING:
-    from store.repository._views import Run
-    from store.service._batch import NotRun
-    from store.service._running import RunResult
+    from store.repository import Run
+    from store.service import NotRun, RunResult
 
 
 @click.command()
@@ -49,11 +48,10 @@ def run(
     patterns = flags.patterns(names, everything)
     if junit or summary:  # so that a wrong path costs no run, and no older report is left standing
         _write_reports([], junit, summary)
-    from store.browser._browser import Browser
+    from store.browser import Browser
 
     browser = ctx.with_resource(Browser(headed=given["headed"]))  # launches while the rest loads
-    from store.service._batch import is_pattern, run_batch, select_programs
-    from store.service._running import execute
+    from store.service import execute, is_pattern, run_batch, select_programs
 
     chosen, repository = flags.run_options(**given), open_store()
     single = len(names) == 1 and not is_pattern(names[0])
@@ -85,7 +83,7 @@ def run(
 def _write_reports(
     results: "list[RunResult | NotRun]", junit: Path | None, summary: Path | None
 ) -> None:
-    from store.service._reports import as_junit, as_markdown
+    from store.service import as_junit, as_markdown
 
     for path, writer in ((junit, as_junit), (summary, as_markdown)):
         if path:
@@ -113,8 +111,10 @@ def _exit_status(result: "RunResult | NotRun") -> int:
 @options.tabulates
 def runs(which: str | None, limit: int | None, **form: bool) -> None:
     """List runs, or show one step by step."""
+    from store.repository import find_run
+
     repository = open_store()
-    if found := which and repository._find_run(which):
+    if found := which and find_run(repository, which):
         record = found.record
         if form["as_json"]:
             emit(_plain(found) | {"record": record.plain()})
@@ -134,7 +134,7 @@ def runs(which: str | None, limit: int | None, **form: bool) -> None:
 
 
 def _plain(stored: "Run") -> dict[str, Any]:
-    from store.service._running import RunResult
+    from store.service import RunResult
 
     record = stored.record
     facts = {"id": stored.id, "started": record.started, "actor": record.actor}
@@ -147,7 +147,7 @@ def _plain(stored: "Run") -> dict[str, Any]:
 @click.pass_context
 def recover(ctx: click.Context, as_json: bool) -> None:
     """Store the runs that a crash or a database failure left in their journals."""
-    from store.service._journal import recover as recover_journals
+    from store.service import recover as recover_journals
 
     stored, problems = recover_journals(open_store())
     lines = [

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import socket
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from store.cli import _options as options
 from store.cli import _run_options as flags
 from store.cli._options import open_store
 from store.cli._output import report, say
-from store.program._errors import ProgramError, needs_extra
+from store.program import ProgramError, needs_extra
 
 
 @click.command()
@@ -27,7 +28,7 @@ def serve(port: int, host: str, read_only: bool, actor: str | None) -> None:
         import python_multipart  # noqa: F401
         import uvicorn
 
-        from store.web._server import Site
+        from store.web import Site
 
     token = os.environ.get("STORE_WEB_TOKEN") or None
     if len(token or "") < 16 and (token or host not in ("127.0.0.1", "localhost", "::1")):
@@ -44,6 +45,7 @@ def serve(port: int, host: str, read_only: bool, actor: str | None) -> None:
         raise ProgramError("PROGRAM_INVALID", message) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     say(f"Serving on http://{shown}:{listener.getsockname()[1]}/ until Ctrl-C.")
+    threading.Thread(target=site.verify, daemon=True).start()
     config = uvicorn.Config(site.app, log_level="warning", server_header=False, lifespan="off")
     with listener, contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
@@ -54,9 +56,9 @@ def serve(port: int, host: str, read_only: bool, actor: str | None) -> None:
 @options.reports
 def write_report(folder: Path, as_json: bool) -> None:
     """Write the pages of `store serve` as files that open from disk."""
-    from store.web import _report
+    from store.web import write_pages
 
-    count, index = _report.write_report(open_store(), folder), folder / "index.html"
+    count, index = write_pages(open_store(), folder), folder / "index.html"
     report(as_json, {"files": count, "index": str(index)}, f"Wrote {count:,} files. Open {index}.")
 
 
@@ -83,9 +85,8 @@ def write_report(folder: Path, as_json: bool) -> None:
 def mcp(allowed: tuple[str, ...], repair_timeout: float, actor: str | None, **given: Any) -> None:
     """Serve an agent over the Model Context Protocol, on standard input and output."""
     with needs_extra("mcp"):
-        from store.agents import _server
-    from store.agents._tools import Tools
-    from store.program._record import system_user
+        from store.agents import Tools, serve_agent
+    from store.program import system_user
 
     chosen = flags.run_options(actor=actor or f"agent of {system_user()}", **given)
-    _server.serve(Tools(open_store(), chosen, allowed, repair_timeout))
+    serve_agent(Tools(open_store(create=True), chosen, allowed, repair_timeout))

@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 from store.cli._output import say, when
 
 if TYPE_CHECKING:
-    from store.program._definition import Program
-    from store.program._record import Attempt, Candidate, RunRecord, StepResult
-    from store.repository._views import Run
-    from store.service._running import RunResult
+    from store.program import Attempt, Candidate, Program, RunRecord, StepResult
+    from store.repository import Run
+    from store.service import RunResult
 
 _MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL"}
 
 
 def tell_progress(program: "Program", part: "StepResult | Attempt") -> None:
-    from store.program._record import Attempt
+    from store.program import Attempt
 
     if isinstance(part, Attempt):
         verb = "refused" if part.refusal else "trying"
@@ -23,7 +22,8 @@ def tell_progress(program: "Program", part: "StepResult | Attempt") -> None:
             "yellow",
         )
     else:
-        line = f"  {_MARKS[part.status]} {part.step_index + 1}. {program.steps[part.step_index]}"
+        step = next(iter(program.steps[part.step_index :]), "(no such step)")
+        line = f"  {_MARKS[part.status]} {part.step_index + 1}. {step}"
         say(f"{line}  {part.note}".rstrip(), None if part.status == "passed" else part.status)
 
 
@@ -127,4 +127,4 @@ def _tell_candidates(candidates: "tuple[Candidate, ...]") -> None:
 
 
 def _held(held: bool) -> str:
-    return "held" if held else "did not hold"
+    return "true" if held else "false"

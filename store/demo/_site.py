@@ -2,9 +2,12 @@
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
-from store.engine._protocols import RepairRequest
-from store.program._record import RepairProposal
+from store.engine import RepairRequest
+from store.program import RepairProposal
+
+PROGRAM = Path(__file__).parent / "program.yaml"
 
 _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Notes</title>
 <style>

@@ -3,12 +3,11 @@
 import sys
 
 from store.engine._protocols import Repairer, RepairRequest
-from store.program._record import Decline, RepairProposal
-from store.program._text import map_text
+from store.program import Decline, RepairProposal, map_text
 
 
 def ask(repairer: Repairer, request: RepairRequest) -> RepairProposal | Decline:
-    """The repairer's answer, signed with its name and version."""
+    """The repairer's answer, with its name and version."""
     try:
         answer = repairer(request)
         if answer is None:
@@ -24,5 +23,4 @@ def ask(repairer: Repairer, request: RepairRequest) -> RepairProposal | Decline:
     module = getattr(repairer, "__module__", None) or type(repairer).__module__
     name = getattr(repairer, "__qualname__", type(repairer).__qualname__)
     version = getattr(sys.modules.get(module.partition(".")[0]), "__version__", "")
-    signature = {"proposer": f"{module}:{name}"[:200], "proposer_version": str(version)}
-    return answer.model_copy(update=signature)
+    return answer.copy_with(proposer=f"{module}:{name}"[:200], proposer_version=str(version))

@@ -1,5 +1,6 @@
 """The state of one run, which the loop and the repair share."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,14 +9,21 @@ from typing import Protocol
 
 from store.engine._inputs import RunOptions
 from store.engine._protocols import Driver, Lookup
-from store.program._definition import Program
-from store.program._element import Fingerprint
-from store.program._guard import Barred
-from store.program._model import digest_of
-from store.program._record import Attempt, Check, Declined, RunRecord, StepResult
-from store.program._secrets import Secrets
-from store.program._target import Target
-from store.program._text import fill
+from store.program import (
+    Attempt,
+    Check,
+    Declined,
+    Fingerprint,
+    Program,
+    ProgramError,
+    RunRecord,
+    Secrets,
+    StepResult,
+    Target,
+    digest_of,
+    fill,
+)
+from store.rules import Barred
 
 Progress = Callable[[Program, StepResult | Attempt], None]
 
@@ -61,8 +69,29 @@ class Context:
             pause = min(pause * 2, 0.1)
         return True
 
-    def keep(self, part: StepResult | Attempt, *, flush: bool = False) -> None:
+    def keep(self, part: StepResult | Attempt) -> None:
+        """What has happened stays true, also if the journal has no room for it."""
+        with contextlib.suppress(ProgramError):
+            self.journal.note(part)
+        self._hold(part)
+
+    def announce(self, part: StepResult | Attempt, *, flush: bool) -> None:
+        """What is about to happen must be in the journal first."""
         self.journal.note(part, flush=flush)
+        self._hold(part)
+
+    def so_far(self) -> RunRecord:
+        """The record as it stands."""
+        parts = {
+            "steps": tuple(self.steps.values()),
+            "checks": tuple(self.checks),
+            "outputs": self.outputs,
+            "repairs": tuple(self.attempts.values()),
+            "declines": tuple(self.declines),
+        }
+        return self.header.model_copy(update=parts)
+
+    def _hold(self, part: StepResult | Attempt) -> None:
         if isinstance(part, Attempt):
             self.attempts[part.step_index] = part
         else:
@@ -78,6 +107,9 @@ class Context:
         png = self.driver.picture(ref, lambda text: self.secrets.scrub(text) != text)
         if png is None:
             return None
-        self.journal.note(png)
+        try:
+            self.journal.note(png)
+        except ProgramError:
+            return None
         self.pictures.append(png)
         return digest_of(png)

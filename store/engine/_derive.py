@@ -3,11 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from store.program._element import Element
-from store.program._guard import by_position
-from store.program._target import Target
-from store.program._text import literal, map_text, placeholders, templated
-from store.program._urls import stored_url
+from store.program import Element, Target, literal, map_text, placeholders, stored_url, templated
+from store.rules import by_position
 
 
 def derive_target(
@@ -32,7 +29,7 @@ def derive_target(
         fields["selector"] = _templated(element.selector, old.selector, values)
     plain = old.model_copy(update=fields)
     if not (plain.name or plain.href or plain.test_id or plain.selector):
-        plain = plain.model_copy(update={"name": literal(element.name) or None})
+        plain = plain.copy_with(name=literal(element.name) or None)
     for target in _narrowings(plain, element):
         if list(find(target)) == [element.ref]:
             return target, 1

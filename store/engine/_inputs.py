@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from store.engine._protocols import Repairer
-from store.program._definition import Program, conditions_of
-from store.program._errors import ProgramError, did_you_mean
-from store.program._target import MAX_WAIT_MS
-from store.program._verdict import fills_in_empty
+from store.program import MAX_WAIT_MS, Program, ProgramError, conditions_of, did_you_mean
+from store.rules import fills_in_empty
 
 
 @dataclass(frozen=True, kw_only=True)

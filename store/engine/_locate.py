@@ -2,27 +2,33 @@
 
 import math
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from store.engine._asking import ask
 from store.engine._context import Context
 from store.engine._derive import derive_target
 from store.engine._protocols import Lookup, Observation, RepairRequest
-from store.program._definition import conditions_of
-from store.program._element import Element
-from store.program._errors import ProgramError
-from store.program._guard import (
-    assert_attempt,
-    assert_repairable,
-    assert_target_repair,
-    patch_target,
+from store.program import (
+    MAX_WAIT_MS,
+    Attempt,
+    Check,
+    CloseTab,
+    Decline,
+    Declined,
+    Element,
+    Failure,
+    ProgramError,
+    RepairProposal,
+    Step,
+    SwitchTab,
+    Target,
+    conditions_of,
+    fill,
+    in_scope,
+    stored_url,
+    tidy,
 )
-from store.program._record import Attempt, Check, Decline, Declined, Failure, RepairProposal
-from store.program._steps import CloseTab, Step, SwitchTab
-from store.program._target import MAX_WAIT_MS, Target, same_apart_from_wait
-from store.program._text import fill, tidy
-from store.program._urls import in_scope, stored_url
-from store.program._verdict import witnesses
+from store.rules import Barred, assert_attempt, target_key, why_unrepairable, witnesses
 
 WAIT = "wait"  # the proposer of a learned wait
 
@@ -54,13 +60,11 @@ class Locator:
             return None
         if self.step.optional or not self.options.repair or not self.options.repairer:
             raise self._failure(self._observe())
-        try:
-            assert_repairable(run.base, self.index)
-        except ProgramError as bar:
+        if bar := why_unrepairable(run.base, self.index):
             if self._watch() and self.matches < 2:
                 return Hit(self.step, self.lookup)
-            message = f"{self._failure(self._observe()).message} {bar.message}"
-            raise ProgramError(bar.code, message) from None
+            message = f"{self._failure(self._observe()).message} {bar[1]}"
+            raise ProgramError(f"PROGRAM_REPAIR_{bar[0]}", message)
         run.poll(lambda: self._turned_up() or run.driver.settled(), self.ceiling)
         if self._turned_up():
             return self._learn_wait()
@@ -114,53 +118,53 @@ class Locator:
     def _learn_wait(self) -> Hit:
         late = time.monotonic() - self.start
         wait = min(math.ceil(1.5 * late) * 1000, self.options.max_lookup_wait_ms)
-        barred = any(same_apart_from_wait(self.target, target) for target in self._barred())
+        barred = any(each.key == target_key(self.target) for each in self._barred())
         if self.matches < 2 and not self.cut_short and (barred or wait <= self.wait_ms):
             return Hit(self.step, self.lookup)  # its own target, with nothing to learn
+        ref, target = self.lookup.refs[0], self.target.copy_with(lookup_wait_ms=wait)
+        attempt = self._attempt(WAIT, self.run.driver.tab()[0], ref)
         return self._admit(
-            self.lookup.refs[0],
-            proposer=WAIT,
-            tab_id=self.run.driver.tab()[0],
-            new_target=self.target.model_copy(update={"lookup_wait_ms": wait}),
-            element=self._inspect(self.lookup.refs[0]),
-            matches=1,
+            attempt.copy_with(new_target=target, element=self._inspect(ref), matches=1), ref
         )
 
     def _try(self, proposal: RepairProposal, request: RepairRequest) -> Hit:
         ref, observation = proposal.ref, request.observation
-        facts: dict[str, Any] = {"proposal": proposal, "tab_id": request.tab_id}
         seen = next((element for element in observation.elements if element.ref == ref), None)
         live = self._inspect(ref) if seen else None
+        attempt = self._attempt(proposal.proposer or "unknown", request.tab_id, ref)
+        attempt = attempt.copy_with(proposal=proposal, page=observation.page)
         if seen and live and _identity(live) == _identity(seen):
             target, matches = derive_target(self.target, live, self.run.values, self._refs)
             if proposal.lookup_wait_ms:
-                wait = min(proposal.lookup_wait_ms, MAX_WAIT_MS)
-                target = target.model_copy(update={"lookup_wait_ms": wait})
-            rejected = any(list(self._refs(barred)) == [ref] for barred in self._barred())
-            facts |= {"element": live, "new_target": target, "matches": matches}
-            facts["was_rejected"] = rejected
-        return self._admit(ref, proposer=proposal.proposer, page=observation.page, **facts)
+                target = target.copy_with(lookup_wait_ms=min(proposal.lookup_wait_ms, MAX_WAIT_MS))
+            rejected = any(
+                each.target and self._refs(each.target) == (ref,) for each in self._barred()
+            )
+            attempt = attempt.copy_with(
+                element=live, new_target=target, matches=matches, was_rejected=rejected
+            )
+        return self._admit(attempt, ref)
 
-    def _admit(self, ref: str, **facts: Any) -> Hit:
-        """Rule 7: check the step that is about to run, and put it on record before it does."""
+    def _attempt(self, proposer: str, tab_id: str, ref: str) -> Attempt:
         run, known = self.run, self.run.known.get(self.index)
-        attempt = Attempt(
+        return Attempt(
             step_index=self.index,
+            tab_id=tab_id,
+            proposer=proposer,
             error=Failure.of(self._failure()),
             ambiguous=self.matches > 1 or self.cut_short,
             already_dispatched=run.steps[self.index].dispatched,
             old_target=self.target,
             old_element=known and run.secrets.scrub(known.element),
             picture_before=run.picture(ref),
-            **facts,
         )
+
+    def _admit(self, attempt: Attempt, ref: str) -> Hit:
+        """Rule 7: check the step that is about to run, and put it on record before it does."""
+        run, target = self.run, attempt.new_target or self.target
         try:
-            record = run.header.model_copy(update={"outputs": run.outputs})
-            assert_attempt(run.base, attempt, record, run.barred)
-            target = attempt.new_target or self.target
-            step = patch_target(self.step, target)
-            assert_target_repair(self.step, step)
-            attempt = attempt.model_copy(update={"before": self._conditions_ahead()})
+            assert_attempt(run.base, attempt, run.so_far(), run.barred)
+            attempt = attempt.copy_with(before=self._conditions_ahead())
             if self.options.propose_only:
                 raise ProgramError(
                     "PROGRAM_REPAIR_PROPOSED",
@@ -168,13 +172,13 @@ class Locator:
                     "to try that.",
                 )
         except ProgramError as error:
-            attempt = attempt.model_copy(update={"refusal": Failure.of(error)})
+            attempt = attempt.copy_with(refusal=Failure.of(error))
             raise
         finally:
-            run.keep(attempt, flush=True)
+            run.announce(attempt, flush=True)
             run.tell(attempt)
-        fingerprint = run.find(target, step.action).fingerprint
-        return Hit(step, Lookup(refs=(ref,), fingerprint=fingerprint), repaired=True)
+        lookup = Lookup(refs=(ref,), fingerprint=run.find(target, self.step.action).fingerprint)
+        return Hit(self.step.with_target(target), lookup, repaired=True)
 
     def _conditions_ahead(self) -> tuple[Check, ...]:
         """What cannot be told counts as having held, which can only send a repair to review."""
@@ -194,8 +198,8 @@ class Locator:
                 checks.append(Check(step_index=at, condition=condition, held=held))
         return tuple(checks)
 
-    def _barred(self) -> list[Target]:
-        return [each.target for each in self.run.barred if each.step_index == self.index]
+    def _barred(self) -> list[Barred]:
+        return [each for each in self.run.barred if each.step_index == self.index]
 
     def _refs(self, target: Target) -> tuple[str, ...]:
         return self.run.find(target, self.step.action).refs

@@ -6,15 +6,23 @@ from collections.abc import Sequence
 from store.engine._context import Context
 from store.engine._locate import Hit, Locator
 from store.engine._protocols import Lookup, NotDispatched
-from store.program._conditions import Condition
-from store.program._errors import ProgramError
-from store.program._guard import patch_target
-from store.program._model import timestamp
-from store.program._record import Check, Failure, RunRecord, StepResult
-from store.program._steps import Goto, Read, target_of
-from store.program._text import fill
-from store.program._urls import origin_of, stored_url, with_stored_urls
-from store.program._verdict import fills_in_empty
+from store.program import (
+    Check,
+    Condition,
+    Failure,
+    Goto,
+    ProgramError,
+    Read,
+    RunRecord,
+    StepResult,
+    fill,
+    origin_of,
+    stored_url,
+    target_of,
+    timestamp,
+    with_stored_urls,
+)
+from store.rules import candidate_of, fills_in_empty
 
 INTERRUPTED = "PROGRAM_INTERRUPTED"
 
@@ -32,24 +40,13 @@ def run_steps(run: Context) -> RunRecord:
         failure = _failure(run, error, index)
         if index in run.steps:
             run.tell(run.steps[index])
-    candidate = run.base
-    for at, attempt in run.attempts.items():
-        if attempt.new_target and not attempt.refusal:
-            candidate = candidate.with_step(
-                at, patch_target(candidate.steps[at], attempt.new_target)
-            )
-    facts = {
-        "task": "failed" if failure else "passed",
-        "error": failure,
-        "candidate_digest": candidate.digest if run.attempts else run.header.base_digest,
-        "finished": timestamp(),
-        "steps": tuple(run.steps.values()),
-        "checks": tuple(run.checks),
-        "outputs": run.outputs,
-        "repairs": tuple(run.attempts.values()),
-        "declines": tuple(run.declines),
-    }
-    return run.header.model_copy(update=facts)
+    record = run.so_far()
+    return record.copy_with(
+        task="failed" if failure else "passed",
+        error=failure,
+        candidate_digest=candidate_of(run.base, record).digest,
+        finished=timestamp(),
+    )
 
 
 def _step(run: Context, index: int) -> None:
@@ -68,7 +65,7 @@ def _step(run: Context, index: int) -> None:
             raise
         _picture_after(run, index)
     note = run.secrets.scrub(run.driver.remarks())
-    _update(run, index, status="passed" if hit else "skipped", note=note)
+    run.keep(run.steps[index].copy_with(status="passed" if hit else "skipped", note=note))
     run.tell(run.steps[index])
 
 
@@ -84,17 +81,19 @@ def _act(run: Context, index: int, hit: Hit) -> None:
             raise NotDispatched(f"{url} is outside the program's scope. Add its origin to `scope`.")
     # Rule 6: from here on, the step is never repaired or tried again.
     dispatched = not isinstance(step, Read)
-    _update(run, index, dispatched=dispatched, element=element, url=url, flush=hit.repaired)
+    result = run.steps[index].copy_with(dispatched=dispatched, element=element, url=url)
+    run.announce(result, flush=hit.repaired)
     wait_ms = max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
     try:
         ref = hit.lookup.refs[0] if hit.lookup.refs else None
         value = run.driver.act(step, ref, same_node=hit.repaired, wait_ms=wait_ms)
     except NotDispatched:
-        _update(run, index, dispatched=False)
+        run.keep(result.copy_with(dispatched=False))
         raise
     if isinstance(step, Read):
         run.values[step.into] = value or ""
         run.outputs[step.into] = run.secrets.scrub(value or "")
+        run.keep(result.copy_with(output=run.outputs[step.into]))
 
 
 def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> None:
@@ -116,7 +115,7 @@ def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) ->
         missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
         raise ProgramError(
             "PROGRAM_EXPECT_FAILED",
-            f"This did not hold within {run.options.expect_wait_ms} ms, at {_url(run)} : {missed}. "
+            f"Not true within {run.options.expect_wait_ms} ms, at {_url(run)} : {missed}. "
             "A condition is never repaired; if the task has changed, edit the program.",
         )
 
@@ -124,11 +123,7 @@ def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) ->
 def _picture_after(run: Context, index: int) -> None:
     if attempt := run.attempts.get(index):
         ref = attempt.element.ref if attempt.element else None
-        run.keep(attempt.model_copy(update={"picture_after": run.picture(ref)}))
-
-
-def _update(run: Context, index: int, *, flush: bool = False, **facts: object) -> None:
-    run.keep(run.steps[index].model_copy(update=facts), flush=flush)
+        run.keep(attempt.copy_with(picture_after=run.picture(ref)))
 
 
 def _url(run: Context) -> str:

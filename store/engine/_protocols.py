@@ -4,14 +4,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from store.program._conditions import Condition
-from store.program._definition import Viewport
-from store.program._element import Element, Fingerprint, Page
-from store.program._errors import ProgramError
-from store.program._model import Model
-from store.program._record import Decline, Failure, RepairProposal
-from store.program._steps import Step
-from store.program._target import Target
+from store.program import (
+    Condition,
+    Decline,
+    Element,
+    Failure,
+    Fingerprint,
+    Model,
+    Page,
+    ProgramError,
+    RepairProposal,
+    Step,
+    Target,
+    Viewport,
+)
 
 
 class Lookup(Model):
@@ -97,6 +103,13 @@ class RepairRequest:
     fingerprint: Fingerprint | None = None
     expect: tuple[Condition, ...] = ()
     highlight: Callable[[Sequence[str]], None] = field(default=lambda refs: None, repr=False)
+
+
+def proposal_for(request: RepairRequest, ref: str, grounds: Decline) -> RepairProposal:
+    """A proposal with the name, reasons and candidates that a decline would have had."""
+    return RepairProposal(
+        step_index=request.step_index, tab_id=request.tab_id, ref=ref, **vars(grounds)
+    )
 
 
 Repairer = Callable[[RepairRequest], RepairProposal | Decline | None]

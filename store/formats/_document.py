@@ -9,8 +9,7 @@ from typing import Any
 
 import yaml
 
-from store.program._definition import MAX_BYTES
-from store.program._errors import ProgramError
+from store.program import MAX_BYTES, ProgramError
 
 MAX_DEPTH = 40
 MAX_VALUES = 500_000

@@ -12,11 +12,15 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from store.formats._document import Blank, Place, invalid, parse_json, parse_yaml, read_bytes
-from store.program._conditions import CONDITION_KEYS
-from store.program._definition import MAX_STEPS, Program
-from store.program._errors import ProgramError, did_you_mean
-from store.program._steps import ACTIONS
-from store.program._target import ROLES
+from store.program import (
+    ACTIONS,
+    CONDITION_KEYS,
+    MAX_STEPS,
+    ROLES,
+    Program,
+    ProgramError,
+    did_you_mean,
+)
 
 _TEXT_KEYS = {"value", "default", "name", "text", "no_text", "title", "has_text", "key", "message"}
 _SPELLINGS = {action.replace("_", ""): action for action in ACTIONS}

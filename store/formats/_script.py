@@ -4,9 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from store.program._definition import Program
-from store.program._steps import Step
-from store.program._text import pieces
+from store.program import Program, Step, pieces
 
 _CALLS = {
     "click": "find({target}).click()",

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from store.program._definition import Program
+from store.program import Program
 
 _LAST = ("dialog", "pinned", "optional", "expect")
 

@@ -6,15 +6,22 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
-from store.formats._reader import program_from
-from store.program._advice import names_a_secret
-from store.program._definition import MAX_STEPS, Program
-from store.program._errors import ProgramError
-from store.program._printable import printable
-from store.program._secrets import REDACTED, Secrets
-from store.program._target import MAX_WAIT_MS
-from store.program._text import as_name, literal, placeholders, tidy
-from store.program._urls import origin_of
+from store.formats import program_from
+from store.program import (
+    MAX_STEPS,
+    MAX_WAIT_MS,
+    REDACTED,
+    Program,
+    ProgramError,
+    Secrets,
+    as_name,
+    literal,
+    names_a_secret,
+    origin_of,
+    placeholders,
+    printable,
+    tidy,
+)
 
 Plain = dict[str, Any]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from store.formats._document import invalid, parse_json, read_bytes
+from store.formats import invalid, parse_json, read_bytes
 from store.importers._draft import Recording
 from store.importers._recorder import RecorderFile
 from store.importers._side import SideFile

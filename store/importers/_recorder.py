@@ -7,10 +7,8 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field
 
 from store.importers._draft import Draft, Plain, Recording, Unsupported
-from store.program._guard import by_position
-from store.program._target import ROLES
-from store.program._text import literal, tidy
-from store.program._urls import origin_of
+from store.program import ROLES, literal, origin_of, tidy
+from store.rules import by_position
 
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
 _CLICKS = {"click": "click", "doubleClick": "double_click", "hover": "hover"}

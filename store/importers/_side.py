@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from store.importers._draft import Draft, Plain, Recording, Unsupported
-from store.program._advice import names_a_secret
-from store.program._guard import by_position
-from store.program._text import literal
+from store.program import literal, names_a_secret
+from store.rules import by_position
 
 _MAX_COMMANDS = 100_000  # in a file, with every `run` written out
 _CONTROL_FLOW = {"if", "elseIf", "else", "end", "do", "repeatIf", "while", "times", "forEach"}

@@ -54,7 +54,7 @@ class Program(Model):
 
     def with_step(self, index: int, step: Step) -> "Program":
         steps = (*self.steps[:index], step, *self.steps[index + 1 :])
-        return self.model_copy(update={"steps": steps})
+        return self.copy_with(steps=steps)
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
@@ -119,8 +119,8 @@ def conditions_of(program: Program) -> list[tuple[int | None, Condition]]:
 def scope_of(program: Program, values: Mapping[str, str]) -> tuple[str, ...]:
     """The origins that a run with these values may act on."""
     origins = set()
-    for template in _scope_templates(program):
-        if origin := _known_origin(template, values):
+    for template in scope_templates(program):
+        if origin := known_origin(template, values):
             origins.add(origin)
         elif placeholders(template) <= values.keys():
             raise ProgramError(
@@ -130,20 +130,11 @@ def scope_of(program: Program, values: Mapping[str, str]) -> tuple[str, ...]:
     return tuple(sorted(origins))
 
 
-def moves_scope(program: Program, values: Mapping[str, str]) -> bool:
-    """Whether these values lead to another origin than the defaults do."""
-    defaults = {name: p.default for name, p in program.params.items() if p.default is not None}
-    return any(
-        _known_origin(template, values) != _known_origin(template, {**values, **defaults})
-        for template in _scope_templates(program)
-    )
-
-
-def _scope_templates(program: Program) -> tuple[str, ...]:
+def scope_templates(program: Program) -> tuple[str, ...]:
     return program.scope or tuple(step.url for step in program.steps if isinstance(step, Goto))
 
 
-def _known_origin(template: str, values: Mapping[str, str]) -> str | None:
+def known_origin(template: str, values: Mapping[str, str]) -> str | None:
     # An output is not known before the run, so a page can never widen the scope.
     origin = origin_of(fill_text(template, values))
     return None if origin is None or "{{" in origin else origin

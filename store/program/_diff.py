@@ -7,7 +7,7 @@ from typing import Any
 
 from store.program._definition import Program
 from store.program._model import Model
-from store.program._promises import kept_checks
+from store.program._promises import changes_expected_values, kept_checks
 from store.program._steps import Step
 
 
@@ -34,7 +34,7 @@ def align(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None
     numbers: dict[Step, int] = {}
     a, b = ([numbers.setdefault(step, len(numbers)) for step in steps] for steps in (old, new))
     # Steps that kept their conditions face each other; the steps between them are lined up.
-    kept = kept_checks(old, new, lambda step: step.expect) or []
+    kept = kept_checks(old, new) or []
     for (last_i, last_j), (i, j) in pairwise([(-1, -1), *kept, (len(a), len(b))]):
         left, right = range(last_i + 1, i), range(last_j + 1, j)
         for block in Levenshtein.opcodes(a[left.start : i], b[right.start : j]):
@@ -55,13 +55,14 @@ def diff(old: Program, new: Program) -> list[Change]:
         # A checked step that both moved and changed may be another step altogether.
         moved = i != j and "expect" in (a or {})
         if a and b and a["action"] == b["action"]:
-            changes += _fields(j, a["action"], a, b, moved)
+            changes += _fields(j, a["action"], a, b, {*a, *b} if moved else {"expect"})
         else:
             step = b or a or {}
             promise = moved or (a or {}).get("expect") != (b or {}).get("expect")
             where = {"step_index": i if j is None else j, "action": step["action"], "field": ""}
             changes.append(Change(**where, old=a, new=b, changes_expect=promise))
-    return changes + _fields(None, None, before, after, False)
+    promises = {"expect", "params"} if changes_expected_values(old, new) else {"expect"}
+    return changes + _fields(None, None, before, after, promises)
 
 
 def as_text(value: Any) -> str:
@@ -69,7 +70,7 @@ def as_text(value: Any) -> str:
 
 
 def _fields(
-    index: int | None, action: str | None, a: dict[str, Any], b: dict[str, Any], moved: bool
+    index: int | None, action: str | None, a: dict[str, Any], b: dict[str, Any], promises: set[str]
 ) -> list[Change]:
     return [
         Change(
@@ -78,7 +79,7 @@ def _fields(
             field=key,
             old=a.get(key),
             new=b.get(key),
-            changes_expect=moved or key == "expect",
+            changes_expect=key in promises,
         )
         for key in a | b
         if a.get(key) != b.get(key)

@@ -76,6 +76,7 @@ class StepFingerprint(Model):
 
 
 class Fingerprints(Model):
-    """What one run leaves."""
+    """What one run leaves. With the `salt`, its digest says nothing once it is erased."""
 
     steps: tuple[StepFingerprint, ...]
+    salt: str = ""

@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import os
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -27,6 +28,10 @@ class Model(BaseModel):
         """JSON data with defaults left out, so that a field added later changes no old digest."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
+    def copy_with(self, **fields: object) -> Self:
+        """A copy with other values, which are not validated."""
+        return self.model_copy(update=fields)
+
     def canonical(self) -> bytes:
         """RFC 8785 bytes.
 
@@ -38,6 +43,10 @@ class Model(BaseModel):
 
 def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def new_salt() -> str:
+    return os.urandom(16).hex()
 
 
 def timestamp(moment: datetime | None = None) -> str:

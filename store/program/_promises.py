@@ -1,24 +1,42 @@
-"""Whether conditions stayed on their steps. The ledger's mark and the diff both follow this."""
+"""Whether a definition still promises what another did. The ledger's mark and the diff follow this.
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+`verify` holds stored marks to it, so it is a part of the newest rules.
+"""
 
-_Step = TypeVar("_Step")
+from collections.abc import Sequence
+
+from store.program._definition import Program, conditions_of
+from store.program._steps import Step
+from store.program._text import placeholders, strings
 
 
-def kept_checks(
-    old: Sequence[_Step], new: Sequence[_Step], expect_of: Callable[[_Step], object]
-) -> list[tuple[int, int]] | None:
+def changes_expect(old: Program, new: Program) -> bool:
+    """Whether a condition came, went, changed or moved, or now fills in to other text."""
+    stayed = kept_checks(old.steps, new.steps) is not None and old.expect == new.expect
+    return not stayed or changes_expected_values(old, new)
+
+
+def changes_expected_values(old: Program, new: Program) -> bool:
+    """Whether a parameter changed that conditions use, both before and after."""
+    changed = {
+        name for name in old.params | new.params if old.params.get(name) != new.params.get(name)
+    }
+    return bool(changed and changed & _used_by_conditions(old) & _used_by_conditions(new))
+
+
+def kept_checks(old: Sequence[Step], new: Sequence[Step]) -> list[tuple[int, int]] | None:
     """The old and new index of each step that has conditions, or None unless all of them stayed.
 
     A condition has stayed on its step if the step kept either its place or its whole content.
-    `verify` holds stored marks to this rule, so it is part of the stored format.
     """
-    before, after = ([i for i, step in enumerate(each) if expect_of(step)] for each in (old, new))
+    before, after = ([i for i, step in enumerate(each) if step.expect] for each in (old, new))
     if len(before) != len(after):
         return None
     pairs = list(zip(before, after, strict=True))
-    stayed = all(
-        expect_of(old[i]) == expect_of(new[j]) if i == j else old[i] == new[j] for i, j in pairs
-    )
+    stayed = all(old[i].expect == new[j].expect if i == j else old[i] == new[j] for i, j in pairs)
     return pairs if stayed else None
+
+
+def _used_by_conditions(program: Program) -> set[str]:
+    texts = (text for _, condition in conditions_of(program) for _, text in strings(condition))
+    return {name for text in texts for name in placeholders(text)}

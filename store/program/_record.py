@@ -16,19 +16,22 @@ from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, T
 from store.program._target import Target
 from store.program._urls import StoredUrl
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 _Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
 
 
 class Failure(Model):
     code: Label
-    message: str
+    message: str = ""
     step_index: Count | None = None
 
     @classmethod
     def of(cls, error: ProgramError) -> "Failure":
         return cls(code=error.code, message=error.message, step_index=error.step_index)
+
+    def as_error(self) -> ProgramError:
+        return ProgramError(self.code, self.message, self.step_index)
 
 
 class Candidate(Model):
@@ -85,6 +88,7 @@ class StepResult(Model):
     url: StoredUrl = ""
     element: str = ""
     note: str = ""
+    output: str | None = None
 
 
 class Attempt(Model):
@@ -118,7 +122,7 @@ class Attempt(Model):
 class RunRecord(Model):
     """One run, bound to the version that it started from and to the definition that it ran."""
 
-    rules: Literal[1]
+    rules: Annotated[Count, Field(ge=1)]
     run_id: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
     program: Label
     base_version: Count
@@ -159,6 +163,11 @@ class RunRecord(Model):
             "product_version": PRODUCT_VERSION,
         }
         return cls.model_validate(stamps | facts)
+
+    @property
+    def pictures(self) -> list[str]:
+        named = (each for a in self.repairs for each in (a.picture_before, a.picture_after))
+        return [digest for digest in named if digest]
 
     @property
     def last_dispatched_step(self) -> int | None:

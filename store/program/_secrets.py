@@ -15,6 +15,16 @@ REDACTED = "[redacted]"
 _CUT = "…"
 # Our own vocabulary, never a page's text. A short secret would otherwise break it.
 _OURS = frozenset({"ref", "tab_id", "role", "sensitive", "query_key", "code", "proposer"})
+_SECRET_FIELD = re.compile(
+    r"pass(word|wort|wd|phrase|code)|(?<![a-z])(pass|pwd?|pin|t?otp|cv[cv]|token|secret)(?![a-z])"
+    r"|pwd|api.?key|(card|cc).?num|one.?time.?code|kennwort|mot.de.passe|contrase[nñ]a|senha"
+    r"|wachtwoord|hasło|пароль|비밀번호|암호|パスワード|暗証番号|密码|密碼"
+)
+
+
+def names_a_secret(text: str) -> bool:
+    """Whether a field's name or selector, or a variable's name, suggests that it holds a secret."""
+    return bool(_SECRET_FIELD.search(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", text).lower()))
 
 
 class Secrets:

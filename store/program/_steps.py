@@ -43,6 +43,9 @@ class Step(Model):
             raise ValueError("an optional step needs a target, and has no expect")
         return self
 
+    def with_target(self, target: Target) -> Self:
+        return self.copy_with(target=target)
+
     def __str__(self) -> str:
         fields = vars(self)
         subject = [fields.get(key) for key in ("key", "target", "url", "title")]

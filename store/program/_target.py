@@ -73,4 +73,4 @@ class Target(Model):
 
 
 def same_apart_from_wait(a: Target, b: Target) -> bool:
-    return a.model_copy(update={"lookup_wait_ms": b.lookup_wait_ms}) == b
+    return a.copy_with(lookup_wait_ms=b.lookup_wait_ms) == b

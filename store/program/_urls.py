@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -32,6 +33,7 @@ def in_scope(url: str, scope: Iterable[str]) -> bool:
     return any(url == origin or url.startswith(origin + "/") for origin in scope)
 
 
+@lru_cache(maxsize=256)  # every element of a page has the same one
 def stored_url(url: str) -> str:
     """Without user info, query values and fragment, which is where tokens travel."""
     address, _, query = url.partition("#")[0].partition("?")

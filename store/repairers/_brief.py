@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from store.engine._protocols import RepairRequest
-from store.program._element import Element
+from store.engine import RepairRequest
+from store.program import Element
 
 _FIELDS = ("role", "name", "href", "test_id", "id", "field", "heading", "record", "nearby")
 _TEXT = 200

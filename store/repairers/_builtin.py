@@ -5,13 +5,10 @@ vetoes it, its name still means the same, and no other is close behind.
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from store.engine._protocols import RepairRequest
-from store.program._element import Element
-from store.program._model import PRODUCT_VERSION
-from store.program._record import Candidate, Decline, RepairProposal
-from store.program._text import strings
+from store.engine import RepairRequest, proposal_for
+from store.program import PRODUCT_VERSION, Candidate, Decline, Element, RepairProposal, strings
 from store.repairers._meaning import FIELDS, Level, Meaning, compare
 from store.repairers._sameness import SAME_REGION, anchor, nearness, same_mark, score, traits
 from store.repairers._vetoes import another_control, outside_limits, was_there
@@ -46,25 +43,17 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
             f"the likeliest is {open_[0].element}, but {why}" for why in objections[:1]
         ]
     shown = dict.fromkeys([*open_[:1], *ranking[:SHOWN]])
-    signed: dict[str, Any] = {
-        "proposer": "built-in",
-        "proposer_version": PRODUCT_VERSION,
-        "candidates": tuple(_candidate(request, each) for each in shown),
-    }
+    candidates = tuple(_candidate(request, each) for each in shown)
+    grounds = Decline(proposer="built-in", proposer_version=PRODUCT_VERSION, candidates=candidates)
     if objections:
-        return Decline(reasons=tuple(objections), **signed)
+        return grounds.copy_with(reasons=tuple(objections))
     best = open_[0].element
     alike = [trait for trait, likeness in traits(old, best).items() if likeness >= 0.9]
     reasons = [_meaning(request, best).reason, anchor(old, best)]
     if request.fingerprint:
         reasons.append(f"unchanged: {', '.join(alike)}" if alike else None)
-    return RepairProposal(
-        step_index=request.step_index,
-        tab_id=request.tab_id,
-        ref=best.ref,
-        reasons=tuple(filter(None, reasons)),
-        **signed | {"candidates": signed["candidates"][1:]},
-    )
+    grounds = grounds.copy_with(reasons=tuple(filter(None, reasons)), candidates=candidates[1:])
+    return proposal_for(request, best.ref, grounds)
 
 
 def rank(request: RepairRequest) -> list[Ranked]:
@@ -165,7 +154,7 @@ def old_control(request: RepairRequest) -> Element:
             role=target.role or "generic", name=target.name or "", test_id=target.test_id or ""
         )
     if target.name and target.name != known.element.name:  # a parameter has another value
-        return known.element.model_copy(update={"name": target.name})
+        return known.element.copy_with(name=target.name)
     return known.element
 
 

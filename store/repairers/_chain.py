@@ -1,8 +1,7 @@
 """Several repairers as one."""
 
-from store.engine._asking import ask
-from store.engine._protocols import Repairer, RepairRequest
-from store.program._record import Decline, RepairProposal
+from store.engine import Repairer, RepairRequest, ask
+from store.program import Decline, RepairProposal
 
 
 def chain(*repairers: Repairer) -> Repairer:
@@ -13,9 +12,9 @@ def chain(*repairers: Repairer) -> Repairer:
         for repairer in repairers:
             answer = ask(repairer, request)
             if isinstance(answer, RepairProposal):
-                return answer.model_copy(update={"after": tuple(declines)})
+                return answer.copy_with(after=tuple(declines))
             declines.append(answer)
         *earlier, last = declines or [Decline(reasons=("the chain is empty",))]
-        return last.model_copy(update={"after": tuple(earlier)})
+        return last.copy_with(after=tuple(earlier))
 
     return ask_in_turn

@@ -3,14 +3,12 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from store.engine._protocols import Repairer, RepairRequest
-from store.program._element import Element
-from store.program._errors import ProgramError, needs_extra
-from store.program._record import Candidate, Decline, RepairProposal
+from store.engine import Repairer, RepairRequest, proposal_for
+from store.program import Candidate, Decline, Element, ProgramError, RepairProposal, needs_extra
 from store.repairers._brief import brief
 from store.repairers._builtin import old_control, rank
 from store.repairers._meaning import contradiction
@@ -56,21 +54,21 @@ def ask_a_model(model: "str | Model", *, timeout_seconds: float = 60) -> Repaire
 
     def repairer(request: RepairRequest) -> RepairProposal | Decline:
         offered, withheld = _sort_out(request)
-        signed: dict[str, Any] = {"proposer": f"model:{name}"[:200], "candidates": withheld}
+        decline = Decline(proposer=f"model:{name}"[:200], candidates=withheld)
         if not offered:
-            return Decline(reasons=("no element could be offered to it",), **signed)
+            return decline.copy_with(reasons=("no element could be offered to it",))
         prompt = json.dumps(brief(request, offered), ensure_ascii=False)
         try:
             with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running
                 work = asyncio.wait_for(_request(model, prompt), timeout_seconds)
                 response = thread.submit(asyncio.run, work).result()
         except TimeoutError:
-            return Decline(reasons=(f"it gave no answer in {timeout_seconds:g} s",), **signed)
+            return decline.copy_with(reasons=(f"it gave no answer in {timeout_seconds:g} s",))
         except Exception as error:  # its text is left out, because a server may echo the key
             status = getattr(error, "status_code", None)
             cause = f"HTTP status {status}" if status else type(error).__name__
-            return Decline(reasons=(f"the request failed: {cause}",), **signed)
-        return _read(response, request, offered, signed)
+            return decline.copy_with(reasons=(f"the request failed: {cause}",))
+        return _read(response, request, offered, decline)
 
     return repairer
 
@@ -106,26 +104,24 @@ def _read(
     response: "ModelResponse",
     request: RepairRequest,
     offered: list[Element],
-    signed: dict[str, Any],
+    decline: Decline,
 ) -> RepairProposal | Decline:
     text = response.text or ""
-    signed |= {"raw_answer": text, "tokens": response.usage.total_tokens}
-    signed["proposer_version"] = response.model_name or ""
+    version, tokens = response.model_name or "", response.usage.total_tokens
+    decline = decline.copy_with(raw_answer=text, tokens=tokens, proposer_version=version)
     try:
         answer = _Answer.model_validate_json(text.strip().strip("`").removeprefix("json"))
     except ValidationError:
-        return Decline(reasons=("its answer is neither a ref nor a refusal",), **signed)
+        return decline.copy_with(reasons=("its answer is neither a ref nor a refusal",))
     if answer.ref is None:
-        return Decline(reasons=(answer.reason or "it chose no element",), **signed)
+        return decline.copy_with(reasons=(answer.reason or "it chose no element",))
     if answer.ref not in {each.ref for each in offered}:
-        return Decline(reasons=("it named an element that was not offered",), **signed)
+        return decline.copy_with(reasons=("it named an element that was not offered",))
     others = [each for each in offered if each.ref != answer.ref][:_RECORDED]
     lost = (Candidate(label=str(each), reasons=("offered, and not chosen",)) for each in others)
-    signed["candidates"] = (*lost, *signed["candidates"])
-    return RepairProposal(
-        step_index=request.step_index,
-        tab_id=request.tab_id,
-        ref=answer.ref,
-        reasons=(answer.reason,) if answer.reason else (),
-        **signed,
+    reasons = (answer.reason,) if answer.reason else ()
+    return proposal_for(
+        request,
+        answer.ref,
+        decline.copy_with(reasons=reasons, candidates=(*lost, *decline.candidates)),
     )

@@ -3,9 +3,8 @@
 import sys
 import threading
 
-from store.engine._protocols import RepairRequest
-from store.program._printable import printable
-from store.program._record import Candidate, Decline, RepairProposal, system_user
+from store.engine import RepairRequest
+from store.program import Candidate, Decline, RepairProposal, printable, system_user
 from store.repairers._builtin import rank
 
 _LISTED = 9

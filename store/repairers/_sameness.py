@@ -8,7 +8,7 @@ from functools import lru_cache
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
-from store.program._element import Element
+from store.program import Element
 from store.repairers._words import tokens
 
 WEIGHTS = {

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from store.engine._protocols import RepairRequest
-from store.program._element import Element, Fingerprint
+from store.engine import RepairRequest
+from store.program import Element, Fingerprint
 from store.repairers._meaning import Level, compare
 from store.repairers._sameness import (
     SAME_REGION,

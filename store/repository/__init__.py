@@ -1,1 +1,24 @@
-"""Versions, runs, repairs, the ledger and bags. The only SQL."""
+"""The ledger, on SQLite and PostgreSQL. `Repository` is the way in.
+
+A repair becomes a version in `_commit.archive_run`, and nowhere else but on a person's approval.
+"""
+
+from store.repository._admission import stamp as stamp
+from store.repository._health import Health as Health
+from store.repository._internal import Addition as Addition
+from store.repository._internal import add_all as add_all
+from store.repository._internal import file_of as file_of
+from store.repository._internal import find_run as find_run
+from store.repository._internal import identity_of as identity_of
+from store.repository._internal import queue_tables as queue_tables
+from store.repository._internal import records_before as records_before
+from store.repository._internal import standings_in as standings_in
+from store.repository._internal import start_of as start_of
+from store.repository._internal import was_imported_from as was_imported_from
+from store.repository._location import names_a_file as names_a_file
+from store.repository._repository import Repository as Repository
+from store.repository._repository import verify_bag as verify_bag
+from store.repository._verify import verified_in_words as verified_in_words
+from store.repository._views import Repair as Repair
+from store.repository._views import Run as Run
+from store.repository._views import Version as Version

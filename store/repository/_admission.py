@@ -1,72 +1,68 @@
 """Checking what a caller hands in, before any of it is stored."""
 
+import contextlib
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, TypedDict, TypeVar
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 
-from store.program._bytes import Pairs
-from store.program._definition import MAX_BYTES, Program
-from store.program._errors import ProgramError
-from store.program._model import Model, timestamp
-from store.program._record import RunRecord, system_user
-from store.program._target import Target
+from store.program import (
+    RULES_VERSION,
+    Label,
+    Model,
+    Program,
+    ProgramError,
+    RunRecord,
+    system_user,
+    timestamp,
+)
 
 M = TypeVar("M", bound=Model)
 
 
-def signed(kind: type[M], actor: str | None, reason: str, /, **facts: Any) -> M:
-    """A record with who, when and why."""
-    facts |= {"at": timestamp(), "actor": actor or system_user(), "reason": reason}
-    with signing(reason):
-        return kind.model_validate(facts)
+class Stamp(TypedDict):
+    """When, by whom, why, and under which rules."""
+
+    at: str
+    actor: str
+    reason: str
+    rules: int
 
 
-@contextmanager
-def signing(reason: str) -> Iterator[None]:
-    """Around building a record in which only the actor and the reason can be wrong."""
+def stamp(actor: str | None, reason: str) -> Stamp:
     try:
         reason.encode()
-        yield
-    except ValueError:
+        actor = _label().validate_python(actor or system_user())
+    except (ValueError, AttributeError):
         raise ProgramError(
             "PROGRAM_INVALID", "An actor is one line of up to 200 characters, and a reason is text."
         ) from None
+    return Stamp(at=timestamp(), actor=actor, reason=reason, rules=RULES_VERSION)
 
 
-def canonical(kind: type[M], model: M) -> bytes:
+def admitted(kind: type[M], model: M) -> M:
+    """The model as it will read back. `model_copy` skips validation, so it is done again here."""
     if not isinstance(model, kind):
         code = "PROGRAM_INVALID" if kind is Program else "PROGRAM_REPAIR_UNVERIFIABLE"
         raise ProgramError(code, f"Pass a {kind.__name__}, not a {type(model).__name__}.")
-    with _validating(kind):
-        return model.canonical()
+    return validated(kind, as_data(model))
 
 
-def checked(record: RunRecord) -> RunRecord:
-    with _validating(RunRecord):
-        return RunRecord.model_validate_json(canonical(RunRecord, record))
+def as_data(model: Model) -> dict[str, Any]:
+    with _explained(type(model)):
+        return model.model_dump(mode="json", exclude_defaults=True, warnings=False)
 
 
-def assert_readable(content: bytes, pairs: Pairs | None) -> None:
-    """`model_copy` skips validation, and what cannot be read back must never be stored."""
-    if len(content) > MAX_BYTES:
-        raise ProgramError("PROGRAM_INVALID", f"A definition is {MAX_BYTES // 10**6} MB at most.")
-    with _validating(Program):
-        # The head was valid, so new targets without placeholders are all that could be wrong.
-        if pairs and all(_has_plain_new_target(*pair) for pair in pairs):
-            for _, step in pairs:
-                Target.model_validate(step["target"])
-        else:
-            Program.model_validate_json(content)
+def validated(kind: type[M], data: dict[str, Any]) -> M:
+    with _explained(kind):
+        return kind.model_validate_json(to_json(data))
 
 
-def _has_plain_new_target(old: dict[str, Any], new: dict[str, Any]) -> bool:
-    return "target" in old and old | {"target": new.get("target")} == new and "{{" not in str(new)
-
-
-@contextmanager
-def _validating(kind: type[Model]) -> Iterator[None]:
+@contextlib.contextmanager
+def _explained(kind: type[Model]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
@@ -74,5 +70,19 @@ def _validating(kind: type[Model]) -> Iterator[None]:
         raise ProgramError("PROGRAM_INVALID", f"The {kind.__name__} is invalid: {cause}.") from None
 
 
-def unverifiable(message: str) -> ProgramError:
-    return ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
+def admitted_record(record: RunRecord) -> RunRecord:
+    """A new record is judged by the newest rules, whatever it claims."""
+    return admitted(RunRecord, record).copy_with(rules=RULES_VERSION)
+
+
+def is_storable(text: str) -> bool:
+    return not re.search("[\0\ud800-\udfff]", text)
+
+
+def conflict(message: str) -> ProgramError:
+    return ProgramError("PROGRAM_CONFLICT", message)
+
+
+@cache
+def _label() -> TypeAdapter[str]:
+    return TypeAdapter(Label)

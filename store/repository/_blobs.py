@@ -1,95 +1,81 @@
-"""Definitions, fingerprints and pictures: stored once, under the digest of their own bytes."""
+"""What records name by digest: definitions, evidence, fingerprints and pictures."""
 
 import hashlib
 import zlib
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, func, insert, select
 
-from store.repository._codecs import MAX_CHAIN, against, decode, splice
-from store.repository._database import Row, Session, Statement, damaged
-from store.repository._tables import blobs, pictures
+from store.program import digest_of
+from store.repository._codecs import against, decode
+from store.repository._database import Damaged
+from store.repository._tables import blobs, pictures, pruned
 
-
-def with_chain(query: Select[Any], digest: ColumnElement[Any], links: int) -> Select[Any]:
-    """Add the codec and data of a blob and of its bases. Joins are quicker than recursion."""
-    for _ in range(links):
-        link = blobs.alias()
-        query = query.outerjoin(link, link.c.digest == digest)
-        query, digest = query.add_columns(link.c.codec, link.c.data), link.c.base
-    return query
+_LONGEST_CHAIN = 10  # eight splices, a `zlib-base` blob and a whole one
+_BLOB = select(blobs).where(blobs.c.digest == bindparam("digest"))
 
 
-LINKS = MAX_CHAIN + 2  # the splices, a `zlib-base` blob, and the whole one
-_BY_DIGEST = blobs.c.digest == bindparam("digest")
-_CHAIN = Statement(
-    with_chain(select(blobs.c.codec, blobs.c.data).where(_BY_DIGEST), blobs.c.base, LINKS - 1)
-)
-_EXISTS = Statement(select(blobs.c.codec).where(_BY_DIGEST))
-_INSERT = Statement(insert(blobs))
-_PICTURE = Statement(
-    select(pictures.c.codec, pictures.c.data).where(pictures.c.digest == bindparam("digest"))
-)
-_INSERT_PICTURE = Statement(insert(pictures))
-
-
-class Blob(NamedTuple):
-    """`bases` counts the blobs that it is built on, and `root` is the data of the whole one."""
-
-    digest: str
-    content: bytes
-    bases: int
-    root: bytes
-
-
-def put(session: Session, content: bytes, like: Blob | None = None) -> str:
-    """Store `content`, as a difference from `like` or its root if that is much smaller."""
+def put_blob(connection: Connection, content: bytes, like: str | None = None) -> str:
+    """Store `content`, as a difference from a whole blob behind `like` if that is much smaller."""
     digest = hashlib.sha256(content).digest()
-    if not session.one(_EXISTS, digest=digest):
-        codec, base, data = _packed(content, like)
-        session.run(_INSERT, digest=digest, codec=codec, base=base, data=data)
+    if not connection.execute(_BLOB, {"digest": digest}).first():
+        row = {"digest": digest, "codec": "zlib", "base": None, "data": zlib.compress(content)}
+        for whole in _chain(connection, like)[:1] if like else ():
+            data = against(content, decode(whole.codec, whole.data))
+            if len(data) < 64 + len(row["data"] or "") // 3:
+                row |= {"codec": "zlib-base", "base": whole.digest, "data": data}
+        connection.execute(insert(blobs), row)
     return digest.hex()
 
 
-def _packed(content: bytes, like: Blob | None) -> tuple[str, bytes | None, bytes]:
-    if like:
-        worthwhile = 64 + len(like.root) // 3
-        if like.bases < MAX_CHAIN and len(data := splice(content, like.content)) < worthwhile:
-            return "splice", bytes.fromhex(like.digest), data
-        root = zlib.decompress(like.root)
-        if len(data := against(content, root)) < worthwhile:
-            return "zlib-base", hashlib.sha256(root).digest(), data
-    return "zlib", None, zlib.compress(content)
+def find_blob(connection: Connection, digest: str) -> bytes | None:
+    chain, content = _chain(connection, digest), b""
+    for link in chain:
+        content = decode(link.codec, link.data, content)
+    return _checked(digest, content) if chain else None
 
 
-def load(session: Session, digest: str) -> Blob:
-    return assemble(digest, session.one(_CHAIN, digest=bytes.fromhex(digest)) or (None, None))
+def get_blob(connection: Connection, digest: str) -> bytes:
+    return find_blob(connection, digest) or _checked(digest, b"")
 
 
-def assemble(digest: str, chain: Row) -> Blob:
-    """`chain` holds the columns of `with_chain`."""
-    end, content = 2 * (len(chain) // 2 - chain[::2].count(None)), None
-    for at in reversed(range(0, end, 2)):
-        content = decode(chain[at], chain[at + 1], content)
-    return Blob(digest, checked(digest, content), end // 2 - 1, chain[end - 1])
+def put_picture(connection: Connection, png: bytes) -> None:
+    if find_picture(connection, digest_of(png)) is None:
+        row = {"digest": hashlib.sha256(png).digest(), "codec": "raw", "data": png}
+        connection.execute(insert(pictures), row)
 
 
-def get(session: Session, digest: str) -> bytes:
-    return load(session, digest).content
+def find_picture(connection: Connection, digest: str) -> bytes | None:
+    query = select(pictures).where(pictures.c.digest == bytes.fromhex(digest))
+    row = connection.execute(query).first()
+    return _checked(digest, decode(row.codec, row.data)) if row else None
 
 
-def checked(digest: str, content: bytes | None) -> bytes:
-    if content is None or hashlib.sha256(content).hexdigest() != digest:
-        raise damaged(f"The content with digest {digest[:12]} is missing or altered")
+def each_picture(connection: Connection) -> Iterator[tuple[str, bytes]]:
+    for key in connection.scalars(select(pictures.c.digest).order_by(pictures.c.digest)).all():
+        yield key.hex(), find_picture(connection, key.hex()) or b""
+
+
+def dropped_by(connection: Connection, digest: str) -> int | None:
+    """The last record that pruned or erased this content."""
+    query = select(func.max(pruned.c.seq)).where(pruned.c.digest == bytes.fromhex(digest))
+    seq = connection.scalar(query)
+    return seq if isinstance(seq, int) else None
+
+
+def _chain(connection: Connection, digest: str) -> list[Any]:
+    """The rows that a blob is built from, the whole one first."""
+    chain: list[Any] = []
+    key = bytes.fromhex(digest)
+    while isinstance(key, bytes) and len(chain) < _LONGEST_CHAIN:
+        if not (row := connection.execute(_BLOB, {"digest": key}).first()):
+            break
+        chain, key = [row, *chain], row.base
+    return chain
+
+
+def _checked(digest: str, content: bytes) -> bytes:
+    if digest_of(content) != digest:
+        raise Damaged(f"The content with digest {digest[:12]} is missing or altered")
     return content
-
-
-def put_picture(session: Session, content: bytes) -> None:
-    digest = hashlib.sha256(content).digest()
-    if not session.one(_PICTURE, digest=digest):
-        session.run(_INSERT_PICTURE, digest=digest, codec="raw", data=content)
-
-
-def get_picture(session: Session, digest: str) -> bytes | None:
-    row = session.one(_PICTURE, digest=bytes.fromhex(digest))
-    return checked(digest, decode(*row)) if row else None

@@ -1,131 +1,74 @@
-"""Connections and transactions, on SQLite and PostgreSQL.
-
-SQLAlchemy builds each statement and pools the connections. The statements then run on the driver's
-own cursor, because SQLAlchemy's execution layer costs more than a whole read of an old version.
-"""
+"""Connections and transactions, on SQLite and PostgreSQL."""
 
 import contextlib
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ClauseElement, Dialect, create_engine, event, exc, make_url
+from sqlalchemy import Connection, QueuePool, create_engine, exc
 
-from store.program._errors import ProgramError, needs_extra
+from store.program import ProgramError
+from store.repository._location import read_location
 
 BUSY_SECONDS = 15
 
-Row = tuple[Any, ...]
 
+class Damaged(ProgramError):
+    """A read met data that is not what the ledger says."""
 
-class Statement:
-    """A statement with named parameters, compiled once for each kind of database."""
-
-    def __init__(self, clause: ClauseElement) -> None:
-        self._clause = clause
-        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
-
-    def for_dialect(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
-        if dialect.name not in self._compiled:
-            compiled = self._clause.compile(dialect=dialect)
-            self._compiled[dialect.name] = str(compiled), dict(compiled.params or {})
-        return self._compiled[dialect.name]
-
-
-class Session:
-    """One connection for the length of a `with` block. A block that raises is rolled back."""
-
-    def __init__(self, database: "Database", begin: str | None) -> None:
-        self.database, self._begin = database, begin
-
-    def __enter__(self) -> "Session":
-        self._connection = self.database.connect()
-        try:
-            self._cursor = self._connection.cursor()
-            if self._begin:
-                self._cursor.execute(self._begin)
-        except BaseException as error:
-            self.__exit__(type(error), error, None)
-            raise
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        try:
-            if self._begin and error is None:
-                self._cursor.execute("COMMIT")
-        except self.database.errors as failure:
-            error = failure
-        finally:
-            if error and not isinstance(error, ProgramError):
-                with contextlib.suppress(AttributeError, *self.database.errors):
-                    self._cursor.close()  # or SQLite keeps its lock for as long as the cursor lives
-                self._connection.invalidate()
-            if self.database.path and error is None:
-                self.database.idle.append(self._connection)
-            else:
-                self._connection.close()  # the pool rolls back whatever is open
-        if isinstance(error, self.database.errors):
-            raise self.database.explain(error) from error
-
-    def run(self, statement: Statement | ClauseElement | str, **params: Any) -> Any:
-        if isinstance(statement, str):
-            return self._cursor.execute(statement)
-        if not isinstance(statement, Statement):
-            statement = Statement(statement)
-        text, constants = statement.for_dialect(self.database.engine.dialect)
-        return self._cursor.execute(text, constants | params)
-
-    def all(self, statement: Statement | ClauseElement | str, **params: Any) -> list[Row]:
-        return self.run(statement, **params).fetchall()  # type: ignore[no-any-return]
-
-    def one(self, statement: Statement | ClauseElement | str, **params: Any) -> Row | None:
-        rows = self.all(statement, **params)
-        return rows[0] if rows else None
+    def __init__(self, cause: str) -> None:
+        super().__init__("STORE_DAMAGED", f"{cause}. Restore the store from a bag or a backup.")
+        self.cause = cause
 
 
 class Database:
-    def __init__(self, location: str | os.PathLike[str]) -> None:
-        url = _url(os.fspath(location))
-        self.path = Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-        self.label = str(self.path or url.set(query={}).render_as_string(hide_password=True))
-        options: dict[str, Any] = (
-            {"paramstyle": "named", "connect_args": {"timeout": BUSY_SECONDS}}
-            if self.path
-            else {"pool_pre_ping": True, "connect_args": {"connect_timeout": 10}}
+    def __init__(self, location: str | os.PathLike[str] | None) -> None:
+        self.label, self.path, self.settings = read_location(location)
+        self._writes, self._lock = False, threading.Lock()
+        self.engine = create_engine(
+            "sqlite://" if self.path else "postgresql+psycopg://",
+            creator=self._connect,
+            poolclass=QueuePool,
+            max_overflow=-1,
+            pool_pre_ping=not self.path,
         )
-        with needs_extra("postgres"):
-            self.engine = create_engine(url, max_overflow=-1, pool_use_lifo=True, **options)
-        # A file's connection cannot drop, so it skips the pool's checks, a fifth of a read's time.
-        self.idle: list[Any] = []
-        self.errors = (self.engine.dialect.loaded_dbapi.Error, exc.DBAPIError)
-        event.listen(self.engine, "connect", _tune_sqlite if self.path else _tune_postgresql)
-
-    def connect(self) -> Any:
-        try:
-            return self.idle.pop()
-        except IndexError:
-            with self.explained():
-                return self.engine.raw_connection()
 
     def close(self) -> None:
-        while self.idle:
-            self.idle.pop().close()
         self.engine.dispose()
 
-    def query(self) -> Session:
-        """For reads that need no common snapshot."""
-        return Session(self, None)
+    def snapshot(self) -> contextlib.AbstractContextManager[Connection]:
+        if self.path:
+            return self.transaction("BEGIN")
+        return self.transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
-    def snapshot(self) -> Session:
-        return Session(self, "BEGIN" if self.path else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+    def write(self) -> contextlib.AbstractContextManager[Connection]:
+        self.start_writing()
+        if self.path:
+            return self.transaction("BEGIN IMMEDIATE")
+        # Nothing outlives a transaction, so that a pooler may hand its connection on.
+        wait = f"SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"
+        return self.transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", wait)
 
-    def write(self) -> Session:
-        return Session(
-            self, "BEGIN IMMEDIATE" if self.path else "BEGIN ISOLATION LEVEL READ COMMITTED"
-        )
+    @contextlib.contextmanager
+    def transaction(self, *opening: str) -> Iterator[Connection]:
+        """A block that raises is rolled back."""
+        try:
+            with self.engine.begin() as connection:
+                for statement in opening:
+                    connection.exec_driver_sql(statement)
+                yield connection
+        except (exc.DBAPIError, sqlite3.Error) as error:
+            raise self.explain(error) from error
+
+    def start_writing(self) -> None:
+        with self._lock:
+            if self.path and not self._writes:
+                self._writes = True
+                self.engine.dispose()  # its connections may be read-only
 
     def fold_wal(self) -> None:
         """Move SQLite's write-ahead log into the file, with every other writer locked out.
@@ -134,16 +77,9 @@ class Database:
         automatic checkpoints are off, and this one runs while a second connection holds the lock.
         If it fails, the log is just folded later.
         """
-        if self.path:
-            with contextlib.suppress(ProgramError), self.write(), self.query() as other:
-                other.all("PRAGMA wal_checkpoint(PASSIVE)")
-
-    @contextlib.contextmanager
-    def explained(self) -> Iterator[None]:
-        try:
-            yield
-        except self.errors as error:
-            raise self.explain(error) from error
+        if self.path and self._writes:
+            with contextlib.suppress(ProgramError), self.write(), self.transaction() as other:
+                other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
     def explain(self, error: BaseException) -> ProgramError:
         cause = getattr(error, "orig", error)
@@ -155,7 +91,7 @@ class Database:
         if name == "SQLITE_NOTADB":
             return self.foreign()
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR", "42P01")):
-            return damaged(f"{self.label}: {text[:200]}")
+            return Damaged(f"{self.label}: {text[:200]}")
         advice = "its folder, permissions and disk space" if self.path else "the URL and the server"
         return ProgramError("STORE_UNAVAILABLE", f"{self.label}: {text}. Check {advice}.")
 
@@ -166,34 +102,33 @@ class Database:
             "Point --db or STORE_DB at a store, a new file or an empty database.",
         )
 
+    def _connect(self) -> Any:
+        if not self.path:
+            import psycopg
 
-def damaged(cause: str) -> ProgramError:
-    return ProgramError("STORE_DAMAGED", f"{cause}. Restore the store from a bag or a backup.")
-
-
-def _url(location: str) -> URL:
-    try:
-        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
-    except (exc.ArgumentError, ValueError):
-        url = URL.create("unreadable")
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        return url.set(drivername="postgresql+psycopg")
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
-        return URL.create("sqlite", database=str(Path(url.database or "").expanduser().absolute()))
-    raise ProgramError(
-        "STORE_UNAVAILABLE", "The database must be a SQLite file or a postgresql:// URL."
-    )
-
-
-def _tune_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None  # the module would begin transactions too late
-    # A damaged cell must reach the check that can name its record.
-    connection.text_factory = partial(str, encoding="utf-8", errors="surrogateescape")
-    connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA fullfsync = ON")
-    connection.execute("PRAGMA wal_autocheckpoint = 0")
+            settings: dict[str, Any] = {"connect_timeout": 10} | self.settings
+            return psycopg.connect(**settings, prepare_threshold=None)
+        path = self.path.resolve()
+        connection = sqlite3.connect(
+            f"{path.as_uri()}?{'mode=rwc' if self._writes else _mode_for_reading(path)}",
+            uri=True,
+            timeout=BUSY_SECONDS,
+            isolation_level=None,  # the module would begin transactions too late
+            check_same_thread=False,
+        )
+        # A damaged cell must reach the check that can name its record.
+        connection.text_factory = partial(str, encoding="utf-8", errors="surrogateescape")
+        for setting in ("synchronous = FULL", "fullfsync = ON", "wal_autocheckpoint = 0"):
+            connection.execute(f"PRAGMA {setting}")
+        return connection
 
 
-def _tune_postgresql(connection: Any, _: object) -> None:
-    connection.autocommit = True  # transactions are begun by hand
-    connection.execute(f"SET lock_timeout = '{BUSY_SECONDS}s'")
+def _mode_for_reading(path: Path) -> str:
+    """How to open a file so that its bytes stay as they are, also where nothing can be written."""
+    log = Path(f"{path}-wal")
+    with contextlib.suppress(FileNotFoundError):
+        if log.stat().st_size:
+            return "mode=ro"  # a connection that may write folds the log into the file at its end
+    if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+        return "mode=rw"  # which removes SQLite's side files afterwards
+    return "mode=ro" if log.exists() and Path(f"{path}-shm").exists() else "immutable=1"

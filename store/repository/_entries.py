@@ -1,41 +1,65 @@
 """The kinds of record in the ledger. Their canonical JSON is what the Merkle tree hashes."""
 
+import contextlib
 from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, ValidationError
 
-from store.program._model import Count, Digest, Label, Model, Time
-from store.program._record import Attempt, Failure, RunRecord
+from store.program import (
+    RULES_VERSION,
+    Attempt,
+    Count,
+    Digest,
+    Failure,
+    Label,
+    Model,
+    ProgramError,
+    RunRecord,
+    Status,
+    Time,
+)
+from store.repository._database import Damaged
+from store.rules import Archive
 
 Kind = Literal["add", "edit", "repair", "rollback"]
-Archive = Literal["unchanged", "committed", "held", "conflict", "failed"]
-Status = Literal["committed", "held", "rejected", "failed", "refused", "duplicate", "conflict"]
 
 
-class VersionEntry(Model):
-    type: Literal["version"]
+class _Entry(Model):
+    """`rules` is the version of the rules that admitted the record."""
+
     at: Time
+    rules: Count = 1
+
+
+class _Decision(_Entry):
+    actor: Label
+    reason: str = ""
+
+
+class VersionEntry(_Decision):
+    """`source` names the file that an import came from."""
+
+    type: Literal["version"]
     program: Label
     version: Count
     kind: Kind
     digest: Digest
     previous_digest: Digest | None = None
     changes_expect: bool = False
-    actor: Label
-    reason: str = ""
     run_id: str | None = None
     restores: Count | None = None
+    source: str = ""
 
 
-class RunEntry(Model):
+class RunEntry(_Entry):
     """`run` is without its repairs: they are the next `repairs` records.
 
+    With `evidence`, which names the whole run record, `run` and those repairs are its outline.
     `version` is the one that the run made or duplicated, and otherwise its base.
     """
 
     type: Literal["run"]
-    at: Time
     run: RunRecord
     repairs: Count = 0
     archive: Archive
@@ -43,48 +67,57 @@ class RunEntry(Model):
     held_because: tuple[str, ...] = ()
     refusal: Failure | None = None
     fingerprints: Digest | None = None
+    evidence: Digest | None = None
 
 
-class RepairEntry(Model):
+class RepairEntry(_Entry):
+    """`target_key` stands for the new target, which an outline does not have."""
+
     type: Literal["repair"]
-    at: Time
     program: Label
     base_version: Count
     run_id: str
     status: Status
     repair: Attempt
+    target_key: Digest | None = None
 
 
-class Review(Model):
+class Review(_Decision):
     """A person's decision on all the repairs of one held run."""
 
     type: Literal["review"]
-    at: Time
     program: Label
     run_id: str
     decision: Literal["approved", "rejected"]
-    actor: Label
-    reason: str = ""
 
 
-class PruningEntry(Model):
+class PruningEntry(_Decision):
     type: Literal["pruning"]
-    at: Time
     pictures: tuple[Digest, ...]
-    actor: Label
-    reason: str = ""
 
 
-class RetirementEntry(Model):
+class Erasure(_Decision):
+    """The evidence and fingerprints with the digests `dropped` were erased, for these runs."""
+
+    type: Literal["erasure"]
+    runs: tuple[str, ...]
+    dropped: tuple[Digest, ...]
+
+
+class Retirement(_Decision):
     type: Literal["retirement"]
-    at: Time
     program: Label
     retired: bool
-    actor: Label
-    reason: str = ""
 
 
-Entry = VersionEntry | RunEntry | RepairEntry | Review | PruningEntry | RetirementEntry
+class Evidence(Model):
+    """A whole run record. With the `salt`, its digest says nothing once it is erased."""
+
+    salt: str
+    run: RunRecord
+
+
+Entry = VersionEntry | RunEntry | RepairEntry | Review | PruningEntry | Erasure | Retirement
 
 
 @cache
@@ -92,5 +125,24 @@ def entry_adapter() -> TypeAdapter[Entry]:
     return TypeAdapter(Annotated[Entry, Field(discriminator="type")])
 
 
-def pictures_of(attempt: Attempt) -> list[str]:
-    return [digest for digest in (attempt.picture_before, attempt.picture_after) if digest]
+class _Claim(Model, extra="ignore"):
+    """All that can be read of a record from a later release."""
+
+    rules: int = 1
+    run: "_Claim | None" = None
+
+
+def parse_entry(seq: int, body: bytes) -> Entry:
+    with contextlib.suppress(ValidationError):
+        entry = entry_adapter().validate_json(body)
+        if max(entry.rules, entry.run.rules if entry.type == "run" else 1) <= RULES_VERSION:
+            return entry
+    with contextlib.suppress(ValidationError):
+        claim = _Claim.model_validate_json(body)
+        if (rules := max(claim.rules, (claim.run or claim).rules)) > RULES_VERSION:
+            raise ProgramError(
+                "STORE_TOO_NEW",
+                f"Record {seq} was written by a newer release, under version {rules} of the rules. "
+                "Upgrade program-store.",
+            )
+    raise Damaged(f"Record {seq} is not a record of any known kind")

@@ -1,166 +1,149 @@
-"""Appending to the ledger, reading it back, and the rows that are derived from each record."""
+"""The ledger inside one transaction: appending to it, and reading only what its root covers."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+import contextlib
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-from sqlalchemy import Select, Table, bindparam, insert, select, update
+from sqlalchemy import Connection, Select, Table, bindparam, insert, select, update
 
-from store.program._model import Model
+from store.program import Status
 from store.repository import _tables as t
-from store.repository._codecs import decode, pack_record
-from store.repository._database import Database, Row, Session, Statement, damaged
+from store.repository._codecs import decode
+from store.repository._database import Damaged, Database
 from store.repository._entries import (
     Entry,
+    Erasure,
     PruningEntry,
     RepairEntry,
-    RetirementEntry,
+    Retirement,
     Review,
     RunEntry,
     VersionEntry,
+    parse_entry,
 )
-from store.repository._merkle import Frontier
+from store.standards import Frontier
 
-M = TypeVar("M", bound=Model)
+E = TypeVar("E", bound=Entry)
 
-RECORD_COLUMNS = (t.records.c.seq, t.records.c.codec, t.records.c.body)
-STATUS_AFTER = {"approved": "committed", "rejected": "rejected"}
 PAGE = 500
+STATUS_AFTER: dict[str, Status] = {"approved": "committed", "rejected": "rejected"}
 _FOLD_EVERY = 128  # records; about SQLite's own 1,000 pages
 
-_HEAD = select(t.ledger.c.size, t.ledger.c.frontier).where(t.ledger.c.id == 1)
-# Every writer locks this one row, which is what keeps the sequence free of gaps.
-_READ_HEAD, _LOCK_HEAD = Statement(_HEAD), Statement(_HEAD.with_for_update())
-_MOVE_HEAD = Statement(update(t.ledger).values(size=bindparam("n"), frontier=bindparam("roots")))
-_INSERT = {table: Statement(insert(table)) for table in t.metadata.tables.values()}
-_KEYS = {table: table.c.keys() for table in _INSERT}
-_SET_PROGRAM = {
-    column: Statement(
-        update(t.programs)
-        .where(t.programs.c.name == bindparam("n"))
-        .values({column: bindparam("v")})
-    )
-    for column in ("head", "retired", "last_run")
-}
-_SET_STATUS = Statement(
-    update(t.repairs).where(t.repairs.c.run_id == bindparam("run")).values(status=bindparam("to"))
-)
-_RANGE = Statement(
-    select(*RECORD_COLUMNS, t.records.c.hashes)
-    .where(t.records.c.seq.between(bindparam("first"), bindparam("last")))
-    .order_by(t.records.c.seq)
-)
+_HEAD = select(t.ledger).where(t.ledger.c.id == 1)
+_LOCKED_HEAD = _HEAD.with_for_update()  # every writer locks this row, so the sequence has no gaps
+_RECORDS = select(t.records).where(t.records.c.seq.in_(bindparam("seqs", expanding=True)))
+_INSERT = {table: insert(table) for table in t.metadata.tables.values()}
+_MOVE_HEAD = update(t.ledger)
+_CHANGE_PROGRAM = update(t.programs).where(t.programs.c.name == bindparam("program"))
 
 
-class Writer:
-    """Appends records inside one transaction."""
+class Ledger:
+    def __init__(self, database: Database, connection: Connection, frontier: Frontier) -> None:
+        self.database, self.connection, self.frontier = database, connection, frontier
 
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        self.frontier = read_frontier(session, _LOCK_HEAD)
-        self._programs: dict[str, dict[str, int]] = defaultdict(dict)
+    @property
+    def size(self) -> int:
+        return self.frontier.size
+
+    def bodies(self, seqs: Sequence[int]) -> Iterator[bytes]:
+        """These records' bytes, each proved to be a part of the tree."""
+        for start in range(0, len(seqs), PAGE):
+            yield from self._proved(seqs[start : start + PAGE])
+
+    def read(self, kind: type[E], seqs: Sequence[int]) -> list[E]:
+        entries = [parse_entry(*each) for each in zip(seqs, self.bodies(seqs), strict=True)]
+        if not all(isinstance(entry, kind) for entry in entries):
+            raise Damaged("An index points to a record of another kind")
+        return entries  # type: ignore[return-value]
+
+    def subtree(self, level: int, last: int) -> bytes:
+        return _subtree(self._rows([last]), level, last)
+
+    def seqs(self, query: Select[Any], **values: object) -> list[int]:
+        return list(self.connection.scalars(query, values))
 
     def append(self, entry: Entry, body: bytes | None = None) -> int:
-        body, seq, run = body or entry.canonical(), self.frontier.size, self.session.run
-        codec, packed = pack_record(body)
-        run(
-            _INSERT[t.records], seq=seq, codec=codec, body=packed, hashes=self.frontier.append(body)
-        )
+        """Add a record, and the rows that are derived from it."""
+        body, seq, execute = body or entry.canonical(), self.size, self.connection.execute
+        packed = {"codec": "zlib", "body": zlib.compress(body)}
+        execute(_INSERT[t.records], {"seq": seq, "hashes": self.frontier.append(body), **packed})
         for table, row in derived_rows(seq, entry):
-            run(_INSERT[table], **dict(zip(_KEYS[table], row, strict=True)))
+            execute(_INSERT[table], row)
         if isinstance(entry, VersionEntry) and entry.version == 1:
-            run(_INSERT[t.programs], name=entry.program, id=seq, head=1, retired=0, last_run=None)
-        elif change := program_change(seq, entry):
-            self._programs[change[0]][change[1]] = change[2]
-        if isinstance(entry, Review):
-            run(_SET_STATUS, run=entry.run_id, to=STATUS_AFTER[entry.decision])
+            execute(insert(t.programs), {"name": entry.program, "id": seq, "head": 1, "retired": 0})
+        elif isinstance(entry, VersionEntry):
+            execute(_CHANGE_PROGRAM, {"program": entry.program, "head": entry.version})
+        elif isinstance(entry, Retirement):
+            execute(_CHANGE_PROGRAM, {"program": entry.program, "retired": int(entry.retired)})
+        elif isinstance(entry, Review):
+            of_run = update(t.repairs).where(t.repairs.c.run_id == entry.run_id)
+            execute(of_run.values(status=STATUS_AFTER[entry.decision]))
         return seq
 
-    def finish(self) -> None:
-        """Write the rows that many appends would each have changed."""
-        for name, columns in self._programs.items():
-            for column, value in columns.items():
-                self.session.run(_SET_PROGRAM[column], n=name, v=value)
-        self._programs.clear()
-        self.session.run(_MOVE_HEAD, n=self.frontier.size, roots=self.frontier.packed())
+    def _proved(self, seqs: Sequence[int]) -> Iterator[bytes]:
+        if not all(isinstance(seq, int) and 0 <= seq < self.size for seq in seqs):
+            raise Damaged("An index points past the ledger's end")
+        rows = self._rows({*seqs, *(n for seq in seqs for _, n in self.frontier.siblings(seq))})
+        for seq in seqs:
+            body = decode(rows[seq].codec, rows[seq].body) if seq in rows else b""
+            if not self.frontier.holds(seq, body, partial(_subtree, rows)):
+                raise Damaged(f"Record {seq} is missing, or does not match the ledger's hashes")
+            yield body
+
+    def _rows(self, seqs: Iterable[int]) -> dict[int, Any]:
+        return {row.seq: row for row in self.connection.execute(_RECORDS, {"seqs": list(seqs)})}
 
 
-@contextmanager
-def writing(database: Database) -> Iterator[Writer]:
-    with database.write() as session:
-        writer = Writer(session)
-        size = writer.frontier.size
-        yield writer
-        if writer.frontier.size > size:
-            writer.finish()
-    if writer.frontier.size // _FOLD_EVERY > size // _FOLD_EVERY:
+@contextlib.contextmanager
+def reading(database: Database) -> Iterator[Ledger]:
+    with database.snapshot() as connection:
+        yield Ledger(database, connection, _frontier(connection.execute(_HEAD).first()))
+
+
+@contextlib.contextmanager
+def writing(database: Database) -> Iterator[Ledger]:
+    """One transaction. Either all that is appended in it is stored, or nothing."""
+    with database.write() as connection:
+        frontier = _frontier(connection.execute(_LOCKED_HEAD).first())
+        size = frontier.size
+        yield Ledger(database, connection, frontier)
+        if frontier.size > size:
+            head = {"size": frontier.size, "frontier": frontier.packed()}
+            connection.execute(_MOVE_HEAD, head)
+    if frontier.size // _FOLD_EVERY > size // _FOLD_EVERY:
         database.fold_wal()
 
 
-def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, Row]]:
-    """The rows that a record adds, in the order of their table's columns."""
-    e = entry
-    if isinstance(e, VersionEntry):
-        digest, changes_expect = bytes.fromhex(e.digest), int(e.changes_expect)
-        return [(t.versions, (seq, e.program, e.version, e.kind, digest, changes_expect, e.at))]
-    if isinstance(e, RunEntry):
-        run, prints = e.run, bytes.fromhex(e.fingerprints) if e.fingerprints else None
-        return [
-            (t.runs, (seq, run.run_id, run.program, e.version, run.task, e.archive, prints, e.at))
-        ]
-    if isinstance(e, RepairEntry):
-        step, proposer = e.repair.step_index, e.repair.proposer
-        return [(t.repairs, (seq, e.run_id, e.program, step, e.status, proposer, e.at))]
-    if isinstance(e, Review):
-        return [(t.reviews, (seq, e.run_id, e.program, e.decision))]
-    if isinstance(e, PruningEntry):
-        return [(t.pruned, (bytes.fromhex(digest), seq)) for digest in e.pictures]
+def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
+    def row(table: Table, **values: object) -> tuple[Table, dict[str, Any]]:
+        """A column that is not given has the value of the record's field of the same name."""
+        given = vars(entry) | {"seq": seq} | values
+        return table, {name: given[name] for name in table.columns.keys()}  # noqa: SIM118
+
+    match entry:
+        case VersionEntry(digest=digest, changes_expect=marked):
+            return [row(t.versions, digest=bytes.fromhex(digest), changes_expect=int(marked))]
+        case RunEntry(run=run, fingerprints=prints):
+            own = {"run_id": run.run_id, "program": run.program, "task": run.task}
+            return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints))]
+        case RepairEntry(repair=repair):
+            return [row(t.repairs, step_index=repair.step_index, proposer=repair.proposer)]
+        case Review():
+            return [row(t.reviews)]
+        case PruningEntry(pictures=digests) | Erasure(dropped=digests):
+            return [row(t.pruned, digest=bytes.fromhex(digest)) for digest in digests]
     return []
 
 
-def program_change(seq: int, entry: Entry) -> tuple[str, str, int] | None:
-    """The program, column and value that a record sets in the `programs` table."""
-    if isinstance(entry, VersionEntry):
-        return entry.program, "head", entry.version
-    if isinstance(entry, RunEntry):
-        return entry.run.program, "last_run", seq
-    if isinstance(entry, RetirementEntry):
-        return entry.program, "retired", int(entry.retired)
-    return None
+def _subtree(rows: Mapping[int, Any], level: int, last: int) -> bytes:
+    hashes = rows[last].hashes if last in rows else None
+    return hashes[32 * level : 32 * level + 32] if isinstance(hashes, bytes) else b""
 
 
-def read_frontier(session: Session, statement: Statement = _READ_HEAD) -> Frontier:
-    size, roots = session.one(statement) or (None, None)
-    if (
-        not (isinstance(size, int) and isinstance(roots, bytes))
-        or len(roots) != 32 * size.bit_count()
-    ):
-        raise damaged("The ledger's head is missing or altered")
-    return Frontier(size, roots)
-
-
-def records_of(table: Table) -> Select[Any]:
-    """RECORD_COLUMNS of the records that the rows of a derived table come from."""
-    return select(*RECORD_COLUMNS).join(table, table.c.seq == t.records.c.seq)
-
-
-def read_range(session: Session, first: int, last: int) -> list[Row]:
-    """RECORD_COLUMNS and the hashes of these records."""
-    return session.all(_RANGE, first=first, last=last)
-
-
-def body_of(seq: int, codec: Any, packed: Any) -> bytes:
-    body = decode(codec, packed)
-    if body is None:
-        raise damaged(f"Record {seq} cannot be decoded")
-    return body
-
-
-def parse(kind: type[M], seq: int, codec: Any, packed: Any) -> M:
-    """The record in a row of RECORD_COLUMNS."""
-    try:
-        return kind.model_validate_json(body_of(seq, codec, packed))
-    except ValidationError:
-        raise damaged(f"Record {seq} is not what its index says") from None
+def _frontier(head: Any) -> Frontier:
+    typed = head and isinstance(head.size, int) and isinstance(head.frontier, bytes)
+    if not typed or head.size < 0 or len(head.frontier) != 32 * head.size.bit_count():
+        raise Damaged("The ledger's head is missing or altered")
+    return Frontier(head.size, head.frontier)

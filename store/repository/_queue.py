@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import text
 
-from store.program._errors import ProgramError
+from store.program import ProgramError
 from store.repository._database import Database
 
 SCHEMA = "store_queue"
@@ -30,23 +30,38 @@ class QueueTables:
                 "and `store restore` move a SQLite store there.",
             )
         self._db = database
-        with database.write() as session:
-            session.run(f"SELECT pg_advisory_xact_lock({_LOCK})")
-            if not session.one(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'"):
-                session.run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
-                session.run(library_schema)
-                session.run("CREATE TABLE problems (run_id text PRIMARY KEY, message text)")
+        with database.write() as connection:
+            run = connection.execution_options(no_parameters=True).exec_driver_sql
+            run(f"SELECT pg_advisory_xact_lock({_LOCK})")
+            if not run(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'").first():
+                run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
+                run(library_schema)
+                run("CREATE TABLE problems (run_id text PRIMARY KEY, message text)")
 
     def connection_arguments(self) -> dict[str, Any]:
-        engine = self._db.engine
-        arguments = dict(engine.dialect.create_connect_args(engine.url)[1])
-        return arguments | {"options": f"{arguments.get('options', '')} -c search_path={SCHEMA}"}
+        """For the queue's own connections, which keep a session and so cannot be pooled."""
+        import psycopg
+
+        settings = self._db.settings
+        settings = settings | {"options": f"{settings.get('options', '')} -c search_path={SCHEMA}"}
+        try:
+            psycopg.connect(**settings).close()
+        except psycopg.Error as error:
+            advice = "The queue needs a direct connection, not one through a pooler."
+            raise ProgramError(
+                "STORE_UNAVAILABLE", f"{self.explain(error).message} {advice}"
+            ) from None
+        return settings
+
+    def explain(self, error: BaseException) -> ProgramError:
+        return self._db.explain(error)
 
     def jobs(self, seconds: float, limit: int, *, doing: bool) -> list[tuple[Any, ...]]:
         """Id, program, run id, status, problem, and whether its worker was heard from lately."""
-        with self._db.query() as session:
-            return session.all(_JOBS.bindparams(seconds=seconds, limit=limit, doing=doing))[::-1]
+        with self._db.snapshot() as connection:
+            rows = connection.execute(_JOBS, {"seconds": seconds, "limit": limit, "doing": doing})
+            return [tuple(row) for row in rows][::-1]
 
     def note_problem(self, run_id: str, message: str) -> None:
-        with self._db.write() as session:
-            session.run(_PROBLEM.bindparams(run=run_id, message=message))
+        with self._db.write() as connection:
+            connection.execute(_PROBLEM, {"run": run_id, "message": message})

@@ -1,77 +1,348 @@
-"""The repository as users see it, with the audit questions that span several versions."""
+"""The repository as users see it. Each method is one transaction over a plain function."""
 
-from sqlalchemy import func, select
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from pathlib import Path
+from typing import Self
 
-from store.program._diff import align
-from store.program._steps import Step
-from store.program._target import Target
-from store.repository._custody import Custody
-from store.repository._entries import RepairEntry
-from store.repository._ledger import PAGE, parse, records_of
-from store.repository._lookups import version_of
-from store.repository._tables import repairs
-from store.repository._views import Unstable, Version
+from store.program import Failure, Fingerprint, Program, ProgramError, RunRecord, Status, writing_to
+from store.repository import _audit, _proofs, _reviews
+from store.repository._admission import admitted_record, stamp
+from store.repository._bag import load_bag, write_bag
+from store.repository._blobs import find_picture
+from store.repository._commit import archive_run
+from store.repository._database import Database
+from store.repository._entries import Retirement
+from store.repository._health import Health, standings, summaries
+from store.repository._ledger import PAGE, Ledger, reading, writing
+from store.repository._listings import (
+    Paging,
+    list_changed_expects,
+    list_repairs,
+    list_runs,
+    list_versions,
+    run_of_repair,
+)
+from store.repository._proofs import checkpoint_of
+from store.repository._pruning import prune
+from store.repository._runs import find_stored, run_view
+from store.repository._schema import make_current, revision_of
+from store.repository._tables import REVISIONS
+from store.repository._verify import Progress, Verified, verify
+from store.repository._versions import add_version, roll_back, version_as_of, version_of, view_of
+from store.repository._views import Repair, Run, Summary, Unstable, Version
+from store.rules import assert_only_targets, unverifiable
+from store.standards import kept_checkpoint
 
 
-class Repository(Custody):
-    """A store of programs and their history, in a SQLite file or at a PostgreSQL URL.
+class Repository:
+    """A store of programs and their history, in a SQLite file or on a PostgreSQL server.
 
     The location defaults to $STORE_DB, then to store.db. One object may serve several threads.
+    Lists come oldest first. `limit` keeps the newest, or with `after` the oldest; `before` and
+    `after` are ids, for paging.
     """
+
+    def __init__(
+        self,
+        location: str | os.PathLike[str] | None = None,
+        *,
+        create: bool = True,
+        upgrade: bool = False,
+    ) -> None:
+        self._db = Database(location)
+        self.location: str = self._db.label
+        self.backup: Path | None = None
+        try:
+            revision = revision_of(self._db)
+            self._current = revision == REVISIONS[-1]
+            if not revision and not create and (self._db.path or not upgrade):
+                raise ProgramError(
+                    "STORE_MISSING",
+                    f"There is no store at {self.location}. Check --db and STORE_DB, or make one "
+                    "with `store add`, `store record` or `store import`.",
+                )
+            if upgrade or not revision:
+                self._make_current(asked=upgrade)
+        except BaseException:
+            self._db.close()
+            raise
+
+    def close(self) -> None:
+        self._db.fold_wal()
+        self._db.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def add(
+        self,
+        program: Program,
+        *,
+        reason: str = "",
+        actor: str | None = None,
+        base: int | None = None,
+    ) -> Version:
+        """Store a new program, or an edit of one. The head's own definition makes no version.
+
+        With `base`, the head must still be that version (0 for a program that must be new).
+        """
+        with self._writing() as ledger:
+            return add_version(ledger, program, base, stamp(actor, reason))
+
+    def rollback(
+        self, name: str, to: int | None = None, *, reason: str = "", actor: str | None = None
+    ) -> Version:
+        """Make an earlier definition the head again, as a new version. By default the last one."""
+        with self._writing() as ledger:
+            return roll_back(ledger, name, to, stamp(actor, reason))
+
+    def retire(
+        self, name: str, *, undo: bool = False, reason: str = "", actor: str | None = None
+    ) -> None:
+        """Stop a program from running and changing. Its history stays."""
+        with self._writing() as ledger:
+            head, by = version_of(ledger, name), stamp(actor, reason)
+            if head.retired == undo:
+                ledger.append(
+                    Retirement(
+                        type="retirement", program=head.entry.program, retired=not undo, **by
+                    )
+                )
+
+    def archive(
+        self,
+        record: RunRecord,
+        *,
+        fingerprints: Mapping[int, Fingerprint] | None = None,
+        pictures: Iterable[bytes] = (),
+    ) -> Run:
+        """Store any run, passed or failed, and commit what it earned. A run id is stored once."""
+        record = admitted_record(record)
+        with self._writing() as ledger:
+            return archive_run(ledger, record, fingerprints or {}, pictures)
+
+    def commit_repair(self, candidate: Program, record: RunRecord) -> Run:
+        """`archive`, for a caller who names the candidate and wants a refusal as an error.
+
+        The result's `archive` is committed, held, conflict, or unchanged for a duplicate. What the
+        rules refuse is kept as history, and raises `ProgramError`.
+        """
+        record = admitted_record(record)
+        base = self.get(record.program, record.base_version).definition
+        try:
+            assert_only_targets(base, candidate)
+        except ProgramError as error:
+            refused = (a.copy_with(refusal=Failure.of(error)) for a in record.repairs)
+            self.archive(record.copy_with(repairs=tuple(refused)))
+            raise
+        if candidate.digest != record.candidate_digest:
+            raise unverifiable("it is bound to another candidate")
+        run = self.archive(record)
+        if run.record.copy_with(rules=record.rules) != record:
+            raise unverifiable("another run is already stored under its id")
+        if run.refusal:
+            raise run.refusal.as_error()
+        if record.task != "passed" or not record.repairs:
+            raise unverifiable("it has no repair after which the whole task passed")
+        return run
+
+    def approve(self, repair_id: int, *, reason: str = "", actor: str | None = None) -> Version:
+        """Commit all the repairs of a held run, if the rules and the head still allow it."""
+        with self._writing() as ledger:
+            return _reviews.approve(ledger, repair_id, stamp(actor, reason))
+
+    def reject(self, repair_id: int, *, reason: str = "", actor: str | None = None) -> Run:
+        """Reject all the repairs of a held run. Their targets are not tried again until an edit."""
+        with self._writing() as ledger:
+            return _reviews.reject(ledger, repair_id, stamp(actor, reason))
+
+    def get(
+        self, name: str, version: int | None = None, *, as_of: datetime | None = None
+    ) -> Version:
+        """A version of a program: the head, the given one, or the one that was head at a time."""
+        with self._reading() as ledger:
+            found = (
+                version_as_of(ledger, name, as_of) if as_of else version_of(ledger, name, version)
+            )
+            return view_of(ledger, found.seq, found.entry, found.content)
+
+    def history(
+        self,
+        name: str | None = None,
+        *,
+        changes_expect: bool = False,
+        limit: int | None = None,
+        before: int | None = None,
+        after: int | None = None,
+    ) -> list[Version]:
+        """The versions of a program, or of all; optionally only those that changed an expect."""
+        with self._reading() as ledger:
+            listing = list_changed_expects if changes_expect else list_versions
+            return listing(ledger, name, Paging(limit, before, after))
+
+    def programs(
+        self,
+        *,
+        search: str = "",
+        health: Health | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> list[Summary]:
+        """Programs by name, with their health. `after` is a name, for paging."""
+        with self._reading() as ledger:
+            found = [each for each in standings(ledger, search) if not health or each.has(health)]
+            return list(
+                summaries(ledger, [each for each in found if each.name > (after or "")][:limit])
+            )
+
+    def runs(
+        self,
+        name: str | None = None,
+        *,
+        limit: int | None = None,
+        before: int | None = None,
+        after: int | None = None,
+    ) -> list[Run]:
+        with self._reading() as ledger:
+            return list_runs(ledger, name, Paging(limit, before, after))
+
+    def get_run(self, run_id: str) -> Run:
+        with self._reading() as ledger:
+            if stored := find_stored(ledger, run_id):
+                return run_view(ledger, stored)
+        raise ProgramError("PROGRAM_UNKNOWN", f"No run has the id '{run_id}'. See `store runs`.")
+
+    def repairs(
+        self,
+        name: str | None = None,
+        *,
+        status: Status | None = None,
+        proposer: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        limit: int | None = None,
+        before: int | None = None,
+        after: int | None = None,
+    ) -> list[Repair]:
+        """Every proposal and learned wait, whatever became of it."""
+        with self._reading() as ledger:
+            paging = Paging(limit, before, after)
+            return list_repairs(ledger, name, paging, status, proposer, since, until)
+
+    def get_repair(self, id: int) -> Repair:
+        with self._reading() as ledger:
+            return next(each for each in run_of_repair(ledger, id).repairs if each.id == id)
+
+    def picture(self, digest: str) -> bytes | None:
+        """A PNG that a run names; None once it was pruned or erased."""
+        with self._reading() as ledger:
+            return find_picture(ledger.connection, digest)
 
     def blame(self, name: str, version: int | None = None) -> list[Version]:
         """For each step of a version, by default the head, the version that last changed it."""
-        newer = self.get(name, version)
-        steps: tuple[Step, ...] = newer.definition.steps
-        # A step's index in `newer`, and its place in the result.
-        open_steps = {index: index for index in range(len(steps))}
-        found: dict[int, Version] = {}
-        while open_steps and newer.version > 1:
-            older = self.get(name, newer.version - 1)
-            kept = {
-                new: old
-                for old, new in align(older.definition.steps, newer.definition.steps)
-                if old is not None
-                and new is not None
-                and older.definition.steps[old] == newer.definition.steps[new]
-            }
-            found |= {place: newer for index, place in open_steps.items() if index not in kept}
-            open_steps = {
-                kept[index]: place for index, place in open_steps.items() if index in kept
-            }
-            newer = older
-        return [found.get(index, newer) for index in range(len(steps))]
+        with self._reading() as ledger:
+            return _audit.blame(ledger, name, version)
 
     def unstable(
         self, name: str | None = None, *, at_least: int = 2, limit: int = PAGE
     ) -> list[Unstable]:
         """Steps that keep being repaired, the most repaired first."""
-        r = repairs.c
-        committed = [r.status == "committed", *([r.program == name] if name else [])]
-        groups = (
-            select(r.program, r.step_index)
-            .where(*committed)
-            .group_by(r.program, r.step_index)
-            .having(func.count() >= at_least)
-            .order_by(func.count().desc(), r.program, r.step_index)
-            .limit(limit)
+        with self._reading() as ledger:
+            return _audit.unstable(ledger, name, at_least, limit)
+
+    def verify(
+        self,
+        *,
+        checkpoint: str | None = None,
+        public_key: bytes | None = None,
+        progress: Progress | None = None,
+    ) -> Verified:
+        """Check the whole history, and return how many records it has.
+
+        Raises `ProgramError` (STORE_VERIFY_FAILED) naming the first bad record.
+        """
+        with self._reading() as ledger:
+            return verify(ledger, kept_checkpoint(checkpoint, public_key), progress)
+
+    def checkpoint(self, *, private_key: bytes | None = None, origin: str | None = None) -> str:
+        """The ledger's size and root as a C2SP checkpoint, signed if a PEM key is given."""
+        with self._reading() as ledger:
+            return checkpoint_of(ledger, origin).note(private_key)
+
+    def prove(
+        self, id: int | None = None, *, checkpoint: str | None = None, since: str | None = None
+    ) -> str:
+        """A JSON proof that record `id` is in the log, or that the log extends checkpoint `since`.
+
+        It leads to `checkpoint`, or else to the ledger as it is now.
+        """
+        with self._reading() as ledger:
+            proof = _proofs.prove(ledger, id, checkpoint, since)
+        return proof.model_dump_json(indent=2, exclude_none=True) + "\n"
+
+    def export(self, folder: str | os.PathLike[str], *, progress: Progress | None = None) -> int:
+        """Verify the history and write it as a BagIt bag. Returns how many records it has."""
+        path = Path(folder)
+        with writing_to(path), self._reading() as ledger:
+            if path.exists() and any(path.iterdir()):
+                raise ProgramError("PROGRAM_INVALID", f"{path} is not empty. Name a new folder.")
+            verify(ledger, None, progress)
+            write_bag(ledger, path, progress)
+            return ledger.size
+
+    def restore(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        checkpoint: str | None = None,
+        public_key: bytes | None = None,
+        progress: Progress | None = None,
+    ) -> Verified:
+        """Fill this empty store from a bag: all of it, verified, or nothing."""
+        kept = kept_checkpoint(checkpoint, public_key)
+        with self._writing() as ledger:
+            if ledger.size:
+                message = f"{self.location} has a history. Restore into a new store."
+                raise ProgramError("STORE_NOT_EMPTY", message)
+            load_bag(ledger, Path(folder), progress)
+            if not self._db.path:  # or the planner still takes the tables for empty
+                ledger.connection.exec_driver_sql("ANALYZE")
+            return verify(ledger, kept, progress)
+
+    def prune(self, before: datetime, *, reason: str = "", actor: str | None = None) -> int:
+        """Drop the pictures of runs stored before a time, except held ones. Returns how many."""
+        with self._writing() as ledger:
+            return prune(ledger, before, stamp(actor, reason))
+
+    def _reading(self) -> contextlib.AbstractContextManager[Ledger]:
+        return reading(self._db)
+
+    def _writing(self) -> contextlib.AbstractContextManager[Ledger]:
+        self._make_current()
+        return writing(self._db)
+
+    def _make_current(self, *, asked: bool = False) -> None:
+        if not self._current:
+            self.backup = make_current(self._db, asked=asked) or self.backup
+            self._current = True
+
+
+def verify_bag(
+    folder: str | os.PathLike[str],
+    *,
+    checkpoint: str | None = None,
+    public_key: bytes | None = None,
+    progress: Progress | None = None,
+) -> Verified:
+    """Check a bag as `Repository.verify` checks a store. It works in a temporary file."""
+    with tempfile.TemporaryDirectory() as scratch, Repository(Path(scratch, "bag.db")) as store:
+        return store.restore(
+            folder, checkpoint=checkpoint, public_key=public_key, progress=progress
         )
-        of_step = records_of(repairs).order_by(r.seq)
-        result = []
-        with self._db.query() as session:
-            if name:
-                version_of(session, name)
-            for program, index in session.all(groups):
-                query = of_step.where(*committed, r.program == program, r.step_index == index)
-                attempts = [parse(RepairEntry, *row).repair for row in session.all(query)]
-                seen: dict[Target, None] = {}
-                flips = 0
-                for attempt in attempts:
-                    seen[attempt.old_target] = None
-                    flips += attempt.new_target in seen
-                    seen[attempt.new_target or attempt.old_target] = None
-                counts = {"repairs": len(attempts), "flips": flips}
-                result.append(
-                    Unstable(program=program, step_index=index, targets=tuple(seen), **counts)
-                )
-        return result

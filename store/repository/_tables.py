@@ -1,6 +1,7 @@
 """The tables as queries see them. The migrations create them, and a test holds the two together.
 
 `records`, `blobs` and `pictures` are the history. Every other table is derived from `records`.
+Every older schema has these columns too, so it can be read without an upgrade.
 """
 
 from typing import Any
@@ -17,7 +18,7 @@ from sqlalchemy import (
     literal_column,
 )
 
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 
 metadata = MetaData()
 _Number = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's row id
@@ -56,11 +57,7 @@ pictures = Table(
     "pictures", metadata, _key("digest", LargeBinary), *_columns(codec=Text, data=LargeBinary)
 )
 programs = Table(
-    "programs",
-    metadata,
-    _key("name", Text),
-    *_columns(id=_Number, head=_Number, retired=_Number),
-    Column("last_run", _Number),
+    "programs", metadata, _key("name", Text), *_columns(id=_Number, head=_Number, retired=_Number)
 )
 versions = Table(
     "versions",
@@ -86,6 +83,7 @@ repairs = Table(
 reviews = Table(
     "reviews", metadata, _key("seq", _Number), *_columns(run_id=Text, program=Text, decision=Text)
 )
+# The digests of pictures and evidence that a record dropped.
 pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
 
 _index(programs, "id", unique=True)

@@ -1,14 +1,15 @@
 """What the repository hands out."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from store.program._definition import Program
-from store.program._model import Model
-from store.program._record import Attempt, Failure, RunRecord
-from store.program._target import Target
-from store.repository._entries import Archive, RepairEntry, Review, RunEntry, Status, VersionEntry
+from pydantic import ValidationError
+
+from store.program import Attempt, Failure, Model, Program, RunRecord, Status, Target, digest_of
+from store.repository._database import Damaged
+from store.repository._entries import Erasure, Review, VersionEntry
+from store.rules import Archive
 
 
 class Version:
@@ -35,19 +36,19 @@ class Version:
 
     @cached_property
     def definition(self) -> Program:
-        return Program.model_validate_json(self.content)
+        return parse_definition(self.content)
 
     @cached_property
     def previous_definition(self) -> Program | None:
         digest = self.previous_digest
-        return Program.model_validate_json(self._load(digest)) if digest else None
+        return parse_definition(self._load(digest)) if digest else None
 
     def plain(self) -> dict[str, Any]:
         """JSON data, without the definitions."""
-        return {"id": self.id, **self._entry.model_dump(mode="json", exclude={"type"})}
+        return {"id": self.id, **self._entry.model_dump(mode="json", exclude={"type", "source"})}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Version) and (self.id, self._entry) == (other.id, other._entry)
+        return isinstance(other, Version) and self.plain() == other.plain()
 
     def __hash__(self) -> int:
         return hash(self._entry)
@@ -68,7 +69,7 @@ class Repair(Attempt):
 
 
 class Run(Model):
-    """A stored run, and what the archive made of it."""
+    """A stored run, and what the archive made of it. After an `erasure`, `record` is an outline."""
 
     id: int
     at: str
@@ -79,10 +80,11 @@ class Run(Model):
     refusal: Failure | None = None
     repairs: tuple[Repair, ...] = ()
     review: Review | None = None
+    erasure: Erasure | None = None
 
 
 class Summary(Model):
-    """A program and its health. `held` counts the repairs that wait for a person."""
+    """A program, and its head's last run. `held` counts the repairs that wait for a person."""
 
     id: int
     name: str
@@ -104,26 +106,9 @@ class Unstable(Model):
     targets: tuple[Target, ...]
 
 
-def repair_view(seq: int, entry: RepairEntry, status: Status) -> Repair:
-    facts = {key: getattr(entry, key) for key in ("program", "base_version", "run_id", "at")}
-    return Repair.model_construct(id=seq, status=status, **facts, **vars(entry.repair))
-
-
-def whole_record(entry: RunEntry, repairs: list[RepairEntry]) -> RunRecord:
-    return entry.run.model_copy(update={"repairs": tuple(each.repair for each in repairs)})
-
-
-def run_view(
-    seq: int, entry: RunEntry, repairs: list[RepairEntry], status: Any, review: Review | None
-) -> Run:
-    """`status`, if given, replaces the one that the repairs were stored with."""
-    views = [repair_view(seq + n, each, status or each.status) for n, each in enumerate(repairs, 1)]
-    facts = {key: getattr(entry, key) for key in ("at", "archive", "version", "held_because")}
-    return Run.model_construct(
-        id=seq,
-        record=whole_record(entry, repairs),
-        refusal=entry.refusal,
-        repairs=tuple(views),
-        review=review,
-        **facts,
-    )
+@lru_cache(maxsize=8)
+def parse_definition(content: bytes) -> Program:
+    try:
+        return Program.model_validate_json(content)
+    except ValidationError:
+        raise Damaged(f"The definition {digest_of(content)[:12]} is not a program") from None

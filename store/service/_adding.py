@@ -3,14 +3,8 @@
 from collections import Counter
 from pathlib import Path
 
-from store.program._definition import Program
-from store.program._errors import ProgramError
-from store.program._printable import printable
-from store.program._steps import target_of
-from store.program._target import Target
-from store.program._text import tidy
-from store.repository._repository import Repository
-from store.repository._views import Version
+from store.program import Program, ProgramError, Target, printable, target_of, tidy
+from store.repository import Addition, Repository, Version, add_all, was_imported_from
 
 
 def head_of(repository: Repository, name: str) -> Version | None:
@@ -23,14 +17,20 @@ def head_of(repository: Repository, name: str) -> Version | None:
 
 
 def add_file(
-    repository: Repository, program: Program, *, force: bool, reason: str, actor: str | None
+    repository: Repository,
+    program: Program,
+    *,
+    force: bool,
+    reason: str,
+    actor: str | None,
+    source: str = "",
 ) -> tuple[Version, bool]:
     """The head afterwards, and whether it is new."""
     head = head_of(repository, program.name)
     if head and not force:
         _assert_keeps_repairs(repository, head.definition, program)
     number = head.version if head else 0
-    version = repository.add(program, reason=reason, actor=actor, base=number)
+    [version] = add_all(repository, [Addition(program, number, source)], actor, reason)
     return version, version.version != number
 
 
@@ -66,13 +66,13 @@ def add_import(
 
     A program from another source keeps its name, and this one gets the file's added.
     """
-    source = printable(f"imported from {file.name}")
+    source = printable(file.name)
     for name in (program.name, f"{program.name[:150]} ({tidy(printable(file.stem))[:40]})"):
-        program = program.model_copy(update={"name": name})
+        program = program.copy_with(name=name)
         history = repository.history(name) if head_of(repository, name) else []
         if not force and program.digest in {each.digest for each in history}:
             return history[-1], False
-        if not history or any(each.reason.partition("; ")[0] == source for each in history):
+        if not history or any(was_imported_from(each, source) for each in history):
             break
-    reason = "; ".join(filter(None, [source, reason]))
-    return add_file(repository, program, force=force, reason=reason, actor=actor)
+    reason = "; ".join(filter(None, [f"imported from {source}", reason]))
+    return add_file(repository, program, force=force, reason=reason, actor=actor, source=source)

@@ -7,15 +7,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from store.engine._inputs import RunOptions
-from store.program._definition import split_version
-from store.program._errors import ProgramError
-from store.program._record import Failure
-from store.repository._repository import Repository
+from store.engine import RunOptions
+from store.program import Failure, ProgramError, split_version
+from store.repository import Repository, standings_in
 from store.service._running import RunResult, execute
 
 if TYPE_CHECKING:
-    from store.browser._browser import Browser
+    from store.browser import Browser
 
 
 class NotRun(NamedTuple):
@@ -46,7 +44,7 @@ def is_pattern(name: str) -> bool:
 
 def select_programs(repository: Repository, patterns: Sequence[str]) -> list[str]:
     """Names, and the programs that match shell patterns. A pattern skips retired programs."""
-    active = [each.name for each in repository.programs() if not each.retired]
+    active = [each.name for each in standings_in(repository) if not each.retired]
     chosen: list[str] = []
     for pattern in patterns:
         if pattern in active or not is_pattern(pattern):

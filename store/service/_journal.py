@@ -10,13 +10,19 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from store.engine._loop import INTERRUPTED
-from store.program._element import Fingerprint
-from store.program._errors import ProgramError
-from store.program._model import digest_of
-from store.program._record import Attempt, Failure, RunRecord, StepResult
-from store.repository._repository import Repository
-from store.repository._views import Run
+from store.engine import INTERRUPTED
+from store.program import (
+    Attempt,
+    Failure,
+    Fingerprint,
+    ProgramError,
+    RunRecord,
+    StepResult,
+    digest_of,
+)
+from store.repository import Repository, Run, file_of, identity_of
+
+_RESERVE = 65_536  # bytes kept ahead, so that a disk that fills still takes the run's end
 
 
 class Contents(NamedTuple):
@@ -30,13 +36,17 @@ class Contents(NamedTuple):
         )
 
 
-def journal_folder(repository: Repository) -> Path:
-    """Beside a SQLite file; for a server, or under $STORE_JOURNAL, one folder for each database."""
-    location, chosen = repository.location, os.environ.get("STORE_JOURNAL")
-    if "://" not in location and not chosen:
-        return Path(location + ".runs")
+def journal_folders(repository: Repository) -> list[Path]:
+    """Beside a SQLite file; for a server, or under $STORE_JOURNAL, one folder for each store.
+
+    New journals go into the first. The second is where the first release put them.
+    """
+    names, chosen = (identity_of(repository), repository.location), os.environ.get("STORE_JOURNAL")
+    if file_of(repository) and not chosen:
+        return [Path(name + ".runs") for name in names]
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    return Path(chosen or Path(state, "program-store")) / digest_of(location.encode())[:16]
+    root = Path(chosen or Path(state, "program-store"))
+    return [root / digest_of(os.fsencode(name))[:16] for name in names]
 
 
 class FileJournal:
@@ -44,11 +54,11 @@ class FileJournal:
 
     def __init__(self, folder: Path, header: RunRecord) -> None:
         self.path = folder / f"{header.run_id}.jsonl"
-        self._lock = _lock_for(self.path)
+        self._lock, self._end = _lock_for(self.path), 0
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
-            self._file = self.path.open("ab", buffering=0)
+            self._file = self.path.open("wb", buffering=0)
         self._write("run", header.canonical())
 
     def note(self, part: StepResult | Attempt | bytes, *, flush: bool = False) -> None:
@@ -60,9 +70,16 @@ class FileJournal:
             self._flush()
 
     def finish(self, contents: Contents) -> None:
+        """Never fails, since the database may have room where this disk has none."""
+        try:
+            self._write("run", contents.record.canonical())
+        except ProgramError:
+            with contextlib.suppress(OSError):  # a new name needs no room
+                self.path = self.path.rename(self.path.with_suffix(f".{contents.record.task}"))
+            return
         prints = {index: each.plain() for index, each in contents.fingerprints.items()}
-        self._write("fingerprints", json.dumps(prints).encode())
-        self._write("run", contents.record.canonical())
+        with contextlib.suppress(ProgramError):
+            self._write("fingerprints", json.dumps(prints).encode())
 
     def close(self, *, stored: bool) -> None:
         with contextlib.suppress(OSError, ProgramError):
@@ -72,10 +89,18 @@ class FileJournal:
         _release(self.path, self._lock, remove=stored)
 
     def _write(self, kind: str, value: bytes) -> None:
-        line = memoryview(b'["%b",%b]\n' % (kind.encode(), value))
+        line = b'["%b",%b]\n' % (kind.encode(), value)
         with self._explained():
-            while line:
-                line = line[self._file.write(line) :]
+            self._put(self._end, line)
+        self._end += len(line)
+        with contextlib.suppress(OSError):
+            size = self._file.seek(0, os.SEEK_END)
+            self._put(size, b" " * (self._end + _RESERVE - size))
+
+    def _put(self, place: int, data: bytes) -> None:
+        self._file.seek(place)
+        while data:
+            data = data[self._file.write(data) :]
 
     def _flush(self) -> None:
         with self._explained():
@@ -107,7 +132,15 @@ class Recovery(NamedTuple):
 def recover(repository: Repository) -> Recovery:
     """Store what the journals of finished or killed runs hold. No task is run again."""
     result = Recovery([], [])
-    for path in sorted(journal_folder(repository).glob("*.jsonl")):
+    paths = sorted(
+        {path.resolve() for each in journal_folders(repository) for path in each.glob("*")}
+    )
+    result.problems.extend(
+        f"{path}: the task {path.suffix[1:]}, but the disk had no room for the end of its record."
+        for path in paths
+        if path.suffix in (".passed", ".failed")
+    )
+    for path in (path for path in paths if path.suffix == ".jsonl"):
         lock, done = _lock_for(path), False
         try:
             lock.acquire(blocking=False)
@@ -132,7 +165,7 @@ def recover(repository: Repository) -> Recovery:
 
 def _read(path: Path) -> Contents | None:
     record, steps, repairs, pictures, prints = None, {}, {}, [], {}
-    for line in path.read_bytes().split(b"\n")[:-1]:  # a last line without its end was cut short
+    for line in path.read_bytes().split(b"\n")[:-1]:  # then comes the reserve, or a line cut short
         kind, value = json.loads(line)
         if kind == "run":
             record = RunRecord.model_validate(value)

@@ -4,12 +4,10 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
-from store.browser._browser import Browser
-from store.browser._recording import Deed, Watcher
-from store.importers._draft import Draft, Recording, Unsupported
-from store.program._guard import by_position
-from store.program._text import literal, map_text
-from store.program._urls import stored_url
+from store.browser import Browser, Deed, Watcher
+from store.importers import Draft, Recording, Unsupported
+from store.program import literal, map_text, stored_url
+from store.rules import by_position
 
 _PLAIN_ACTIONS = ("click", "right_click", "check", "uncheck")
 

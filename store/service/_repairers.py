@@ -4,8 +4,8 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from store.engine._protocols import Repairer
-from store.program._errors import ProgramError
+from store.engine import Repairer
+from store.program import ProgramError
 
 _KNOWN = {
     "built-in": "store.repairers._builtin:built_in",
@@ -18,14 +18,14 @@ def load_repairers(specs: Sequence[str]) -> Repairer | None:
     """One repairer or a chain of them; None stands for the default."""
     if len(specs) < 2:
         return _load(specs[0]) if specs else None
-    from store.repairers._chain import chain
+    from store.repairers import chain
 
     return chain(*map(_load, specs))
 
 
 def _load(spec: str) -> Repairer:
     if spec.startswith("model:"):
-        from store.repairers._model import ask_a_model
+        from store.repairers import ask_a_model
 
         return ask_a_model(spec.removeprefix("model:"))
     module, _, name = _KNOWN.get(spec, spec).partition(":")

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import datetime
 from xml.etree import ElementTree
 
-from store.program._printable import printable
-from store.repository._views import Repair
+from store.program import printable
+from store.repository import Repair
 from store.service._batch import NotRun
 from store.service._running import RunResult
 

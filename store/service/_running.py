@@ -8,24 +8,25 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from store.engine._context import Context, Progress
-from store.engine._inputs import RunOptions, values_for
-from store.engine._loop import run_steps
-from store.engine._protocols import Driver, RepairRequest
-from store.program._definition import scope_of, split_version
-from store.program._errors import ProgramError
-from store.program._record import Decline, Failure, RepairProposal, RunRecord, system_user
-from store.program._secrets import Secrets
-from store.program._urls import with_stored_urls
-from store.repository._admission import signing
-from store.repository._entries import Archive
-from store.repository._repository import Repository
-from store.repository._views import Repair, Run, Version
-from store.service._journal import Contents, FileJournal, journal_folder
+from store.engine import Context, Driver, Progress, RepairRequest, RunOptions, run_steps, values_for
+from store.program import (
+    Decline,
+    Failure,
+    ProgramError,
+    RepairProposal,
+    RunRecord,
+    Secrets,
+    new_run_id,
+    scope_of,
+    split_version,
+    with_stored_urls,
+)
+from store.repository import Repair, Repository, Run, Version, stamp, start_of
+from store.rules import Archive
+from store.service._journal import Contents, FileJournal, journal_folders
 
 if TYPE_CHECKING:
-    from store.browser._browser import Browser
-    from store.browser._driver import BrowserDriver
+    from store.browser import Browser, BrowserDriver
 
 
 @dataclass(frozen=True)
@@ -98,17 +99,17 @@ def execute(
     run_id: str | None = None,
 ) -> RunResult:
     name, number = split_version(name)
-    version = repository._runnable(name, number)
+    version, known, barred = start_of(repository, name, number)
     program = version.definition
     values = values_for(program, options.params, os.environ)
     secrets = Secrets(values[key] for key, param in program.params.items() if param.secret)
     scope = scope_of(program, values)
     header = _header(version, options, values, secrets, scope, run_id)
     repair, repairer = options.repair and number is None, options.repairer or _built_in
-    known, barred = repository._fingerprints(version), repository._barred(name)
+    folder = journal_folders(repository)[0]
     with contextlib.nullcontext(driver) if driver else chromium(options, browser) as executor:
         executor.start(scope, program.viewport)
-        journal = FileJournal(journal_folder(repository), header)
+        journal = FileJournal(folder, header)
         run = Context(
             base=program,
             header=header,
@@ -129,8 +130,7 @@ def execute(
 
 @contextlib.contextmanager
 def chromium(options: RunOptions, shared: "Browser | None" = None) -> "Iterator[BrowserDriver]":
-    from store.browser._browser import Browser
-    from store.browser._driver import BrowserDriver
+    from store.browser import Browser, BrowserDriver
 
     with contextlib.nullcontext(shared) if shared else Browser(headed=options.headed) as browser:
         driver = BrowserDriver(
@@ -149,28 +149,32 @@ def _header(
     run_id: str | None,
 ) -> RunRecord:
     program = version.definition
-    plain = (name for name, param in program.params.items() if not param.secret)
-    with signing(options.reason):
-        return RunRecord.of(
-            program,
-            version.version,
-            task="failed",
-            actor=options.actor or system_user(),
-            reason=secrets.scrub(options.reason),
-            review=options.review,
-            max_lookup_wait_ms=options.max_lookup_wait_ms,
-            params={name: with_stored_urls(secrets.scrub(values[name])) for name in plain},
-            scope=secrets.scrub(scope),
-            **({"run_id": run_id} if run_id else {}),
-        )
+    by = stamp(options.actor, options.reason)
+    params = {
+        name: values[name]
+        if values[name] == param.default
+        else with_stored_urls(secrets.scrub(values[name]))
+        for name, param in program.params.items()
+        if not param.secret
+    }
+    return RunRecord.of(
+        program,
+        version.version,
+        run_id=run_id or new_run_id(),
+        task="failed",
+        actor=by["actor"],
+        reason=secrets.scrub(options.reason),
+        review=options.review,
+        max_lookup_wait_ms=options.max_lookup_wait_ms,
+        params=params,
+        scope=secrets.scrub(scope),
+    )
 
 
 def _archive(repository: Repository, journal: FileJournal, contents: Contents) -> RunResult:
     stored = None
     try:
-        # The database may have room where the disk has none.
-        with contextlib.suppress(ProgramError):
-            journal.finish(contents)
+        journal.finish(contents)
         stored = contents.store_in(repository)
     except ProgramError as error:
         message = f"{error.message} The run is kept in {journal.path}; `store recover` stores it."
@@ -181,6 +185,6 @@ def _archive(repository: Repository, journal: FileJournal, contents: Contents) -
 
 
 def _built_in(request: RepairRequest) -> RepairProposal | Decline:
-    from store.repairers._builtin import built_in  # a healthy run never loads it
+    from store.repairers import built_in
 
     return built_in(request)

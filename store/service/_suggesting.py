@@ -8,15 +8,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from store.browser._driver import BrowserDriver
-from store.engine._inputs import RunOptions, values_for
-from store.program._conditions import Condition, HasText, TitleHas, UrlHas
-from store.program._definition import Program
-from store.program._record import Attempt, StepResult
-from store.program._secrets import REDACTED, Secrets
-from store.program._steps import Goto
-from store.program._text import templated, tidy
-from store.repository._repository import Repository
+from store.browser import BrowserDriver
+from store.engine import RunOptions, values_for
+from store.program import (
+    REDACTED,
+    Attempt,
+    Condition,
+    Goto,
+    HasText,
+    Program,
+    Secrets,
+    StepResult,
+    TitleHas,
+    UrlHas,
+    templated,
+    tidy,
+)
+from store.repository import Repository
 from store.service._running import RunResult, chromium, execute
 
 PER_STEP = 3
@@ -71,7 +79,7 @@ def with_conditions(program: Program, accepted: Sequence[Suggestion]) -> Program
     for index, condition in accepted:
         step = program.steps[index]
         expect = (*step.expect, condition)
-        program = program.with_step(index, step.model_copy(update={"expect": expect}))
+        program = program.with_step(index, step.copy_with(expect=expect))
     return program
 
 

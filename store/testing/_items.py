@@ -8,15 +8,12 @@ from typing import Any
 
 import pytest
 
-from store.browser._browser import Browser
-from store.engine._inputs import RunOptions
-from store.program._errors import ProgramError
-from store.program._printable import printable
-from store.repository._repository import Repository
-from store.service._batch import options_for, select_programs
-from store.service._reports import as_diff
-from store.service._running import RunResult, execute
-from store.testing._plugin import REPAIR
+from store.browser import Browser
+from store.engine import RunOptions
+from store.program import ProgramError, printable
+from store.repository import Repository
+from store.service import RunResult, as_diff, execute, options_for, select_programs
+from store.testing import REPAIR
 
 
 class _Shared:

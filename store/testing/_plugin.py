@@ -1,14 +1,14 @@
-"""Stored programs as tests. Every pytest run loads this file, so it imports nothing of ours."""
+"""Stored programs as tests. Every pytest run loads this file, so it imports next to nothing."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from store.service._running import RunResult
+from store.testing import REPAIR
 
-REPAIR = "store_repair"  # the key of a test's property, which reaches JUnit XML and xdist
+if TYPE_CHECKING:
+    from store.service import RunResult
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -3,21 +3,26 @@
 from collections.abc import Callable
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import jinja2
 from markupsafe import Markup
 from pydantic import BaseModel, Field
 
-from store.program._bytes import changes_expect
-from store.program._definition import conditions_of
-from store.program._diff import align, as_text
-from store.program._printable import printable
-from store.program._steps import Step
-from store.program._verdict import witnesses
-from store.repository._entries import Status
-from store.repository._reads import Health
-from store.repository._repository import Repository
+from store.program import (
+    ProgramError,
+    Status,
+    Step,
+    align,
+    as_text,
+    changes_expect,
+    conditions_of,
+    printable,
+    timestamp,
+)
+from store.repository import Health, Repository, records_before, verified_in_words
+from store.rules import witnesses
+from store.standards import b64, read_checkpoint
 
 ROWS = 50
 TEMPLATES = Path(__file__).parent / "templates"
@@ -43,11 +48,20 @@ class Query(BaseModel):
     until: date | None = None
 
 
+class Verdict(NamedTuple):
+    """The last verification."""
+
+    sound: bool
+    message: str
+    at: str
+
+
 class Pages:
     """`link(page, **parameters)` gives an address. `shared` reaches every template."""
 
     def __init__(self, repository: Repository, link: Link, **shared: Any) -> None:
         self._store = repository
+        self.verdict: Verdict | None = None
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES),
             autoescape=True,
@@ -70,12 +84,25 @@ class Pages:
             "review": lambda query: self._repairs(query.model_copy(update={"status": "held"})),
             "repair": self._repair,
             "ledger": self._ledger,
+            "promises": self._promises,
         }
 
     def render(self, page: str, query: Query, **extra: Any) -> str:
         facts = self.views[page](query) if page in self.views else {}
         template = self._templates.get_template(f"{page}.html")
-        return template.render(facts | extra, page=page, query=query)
+        return template.render(facts | extra, page=page, query=query, verdict=self.verdict)
+
+    def verify(self) -> None:
+        try:
+            self.verdict = Verdict(True, verified_in_words(self._store.verify()), timestamp())
+        except ProgramError as error:
+            self.note(error)
+            raise
+
+    def note(self, error: ProgramError) -> None:
+        """From now on every page warns, if this error shows that the store was altered."""
+        if error.code in ("STORE_VERIFY_FAILED", "STORE_DAMAGED"):
+            self.verdict = Verdict(False, error.message, timestamp())
 
     def _index(self, q: Query) -> dict[str, Any]:
         found = self._store.programs(
@@ -103,7 +130,7 @@ class Pages:
             for each in (a, b)
         ]
         rows.append(_row("Program", (None, rest[0]), (None, rest[1])))
-        promise = changes_expect(old.content, new.content)
+        promise = changes_expect(a, b)
         return {"old": old, "new": new, "rows": rows, "changes_expect": promise}
 
     def _runs(self, q: Query) -> dict[str, Any]:
@@ -149,9 +176,18 @@ class Pages:
         }
 
     def _ledger(self, q: Query) -> dict[str, Any]:
-        origin, size, root = self._store.checkpoint().split()
-        head = {"origin": origin, "size": int(size), "root": root, "verdict": None}
-        return head | _newest_first(self._store.history, q, None, changes_expect=True)
+        head = read_checkpoint(self._store.checkpoint())
+        records = records_before(self._store, q.before, ROWS)
+        return {
+            "origin": head.origin,
+            "size": head.size,
+            "root": b64(head.root),
+            "records": records,
+            "older": records[-1][0] if records else 0,
+        }
+
+    def _promises(self, q: Query) -> dict[str, Any]:
+        return _newest_first(self._store.history, q, None, changes_expect=True)
 
 
 def _newest_first(

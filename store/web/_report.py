@@ -1,18 +1,21 @@
 """The pages as files that open from disk."""
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from store.program._errors import ProgramError, writing_to
-from store.program._model import digest_of, timestamp
-from store.repository._repository import Repository
+from store.program import ProgramError, digest_of, timestamp, writing_to
+from store.repository import Repository
 from store.web._pages import TEMPLATES, Pages, Query
 
 _MARK = ".store-report"  # lists the files, so that a later report replaces them and no others
 
 
-def write_report(repository: Repository, folder: Path) -> int:
-    """Follow every link from the first page. Returns how many files that gives."""
+def write_pages(repository: Repository, folder: Path) -> int:
+    """Verify the store, then follow every link from the first page. Returns how many files.
+
+    An earlier report in the folder is replaced only once the new one is whole.
+    """
     queue: list[tuple[str, str, dict[str, Any]]] = []
     seen: set[str] = set()
 
@@ -29,21 +32,20 @@ def write_report(repository: Repository, folder: Path) -> int:
 
     pages = Pages(repository, link, live=False, csrf=None, written=timestamp())
     with writing_to(folder):
-        _clear(folder)
-        link("index")
-        with (folder / _MARK).open("w", encoding="utf-8") as mark:
+        earlier = _earlier_files(folder)
+        pages.verify()
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_MARK) as draft:
+            link("index")
             while queue:
                 file, page, given = queue.pop()
-                print(file, file=mark)
-                (folder / file).write_bytes(_content(repository, pages, page, given))
+                Path(draft, file).write_bytes(_content(repository, pages, page, given))
+            (folder / _MARK).write_text("\n".join(sorted(earlier | seen)), encoding="utf-8")
+            for file in seen:
+                Path(draft, file).replace(folder / file)
+        for file in earlier - seen:
+            (folder / file).unlink(missing_ok=True)
     return len(seen)
-
-
-def verdict_of(repository: Repository) -> tuple[bool, str]:
-    try:
-        return True, f"All {repository.verify():,} records were verified."
-    except ProgramError as error:
-        return False, error.message
 
 
 def _content(repository: Repository, pages: Pages, page: str, given: dict[str, Any]) -> bytes:
@@ -51,14 +53,12 @@ def _content(repository: Repository, pages: Pages, page: str, given: dict[str, A
         return (TEMPLATES / "style.css").read_bytes()
     if page == "picture":
         return repository.picture(given["digest"]) or b""
-    extra = {"verdict": verdict_of(repository)} if page == "ledger" and not given else {}
-    return pages.render(page, Query(**given), **extra).encode()
+    return pages.render(page, Query(**given)).encode()
 
 
-def _clear(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def _earlier_files(folder: Path) -> set[str]:
     if (folder / _MARK).exists():
-        for name in (folder / _MARK).read_text(encoding="utf-8").split():
-            (folder / Path(name).name).unlink(missing_ok=True)
-    elif any(folder.iterdir()):
+        return {Path(name).name for name in (folder / _MARK).read_text(encoding="utf-8").split()}
+    if folder.exists() and any(not each.name.startswith(_MARK) for each in folder.iterdir()):
         raise ProgramError("PROGRAM_INVALID", f"{folder} is not empty. Name a new folder.")
+    return set()

@@ -15,10 +15,9 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from store.program._errors import ProgramError
-from store.repository._repository import Repository
+from store.program import ProgramError
+from store.repository import Repository
 from store.web._pages import TEMPLATES, Pages, Query
-from store.web._report import verdict_of
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
@@ -47,6 +46,10 @@ class Site:
         self._csrf, self._read_only = secrets.token_urlsafe(), read_only
         self._pages = Pages(repository, link, live=True, csrf=self._csrf, read_only=read_only)
         self.app = Starlette(routes=[Route("/{page:path}", self._answer, methods=["GET", "POST"])])
+
+    def verify(self) -> None:
+        with contextlib.suppress(ProgramError):  # the pages show the result
+            self._pages.verify()
 
     async def _answer(self, request: Request) -> Response:
         user, password = _credentials(request)
@@ -81,6 +84,7 @@ class Site:
             first = error.errors()[0]
             return self._error(400, f"{first['loc'][0]}: {first['msg']}.")
         except ProgramError as error:
+            self._pages.note(error)
             status = 503 if error.code.startswith("STORE_") else _STATUS.get(error.code, 409)
             return self._error(status, error.message)
 
@@ -97,7 +101,8 @@ class Site:
 
     def _post(self, page: str, form: dict[str, str], actor: str | None) -> Response:
         if page == "ledger":
-            return HTMLResponse(self._pages.render(page, Query(), verdict=verdict_of(self._store)))
+            self.verify()
+            return self._get(page, {})
         if page not in ("approve", "reject"):
             return self._error(404, "There is no such page.")
         if self._read_only:

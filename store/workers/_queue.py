@@ -10,18 +10,13 @@ import procrastinate
 from procrastinate.exceptions import ConnectorException
 from procrastinate.schema import SchemaManager
 
-from store.engine._inputs import RunOptions, values_for, variable_for
-from store.program._definition import scope_of, split_version
-from store.program._errors import ProgramError
-from store.program._record import new_run_id
-from store.repository._queue import QueueTables
-from store.repository._repository import Repository
-from store.service._batch import options_for
-from store.service._journal import recover
-from store.service._running import execute
+from store.engine import RunOptions, values_for, variable_for
+from store.program import ProgramError, new_run_id, scope_of, split_version
+from store.repository import Repository, find_run, queue_tables, start_of
+from store.service import execute, options_for, recover
 
 if TYPE_CHECKING:
-    from store.browser._browser import Browser
+    from store.browser import Browser
 
 _TASK = "store.run"
 _HEARTBEAT_SECONDS = 2
@@ -51,7 +46,7 @@ class Job(NamedTuple):
 class Queue:
     def __init__(self, repository: Repository) -> None:
         self._store = repository
-        self._tables = QueueTables(repository._db, SchemaManager.get_schema())
+        self._tables = queue_tables(repository, SchemaManager.get_schema())
         connector = procrastinate.PsycopgConnector(kwargs=self._tables.connection_arguments())
         self._app = procrastinate.App(connector=connector)
 
@@ -59,7 +54,7 @@ class Queue:
         """Every program's parameters are checked before any is queued."""
         pairs = list(zip(names, options_for(self._store, names, options), strict=True))
         for name, own in pairs:
-            program = self._store._runnable(*split_version(name)).definition
+            program = start_of(self._store, *split_version(name)).version.definition
             stand_ins = {variable_for(key): "secret" for key in program.params}
             scope_of(program, values_for(program, own.params, stand_ins))
         jobs: list[dict[str, Any]] = [
@@ -134,12 +129,12 @@ class Queue:
         try:
             return asyncio.run(opened())
         except ConnectorException as error:
-            raise self._store._db.explain(error.__cause__ or error) from None
+            raise self._tables.explain(error.__cause__ or error) from None
 
     def _job(
         self, id: int, name: str, run_id: str, status: str, problem: str | None, alive: bool | None
     ) -> Job:
-        run = None if status == "todo" else self._store._find_run(run_id)
+        run = None if status == "todo" else find_run(self._store, run_id)
         error = run.record.error if run else None
         state: str
         if run and run.record.finished:

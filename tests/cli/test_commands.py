@@ -44,9 +44,7 @@ def test_the_main_job(command, site):
         != head["definition"]
     )
     assert '+ {"role": "button", "name": "Save changes"}' in command("diff", "note").stdout
-    assert (
-        'before the action, text "Done": did not hold' in command("runs", result["run_id"]).stdout
-    )
+    assert 'before the action, text "Done": false' in command("runs", result["run_id"]).stdout
     old = command.json("run", "note@1", *QUICK_FLAGS, status=1)
     assert (old["error"]["code"], old["repairs"]) == ("PROGRAM_TARGET_NOT_FOUND", [])
     assert "would undo repair" in command("add", "note.yaml", status=2).stderr
@@ -88,7 +86,7 @@ def test_parameters_come_from_flags_a_file_and_the_environment(command, site, lo
         (["approve", "0"], {}, "store repairs"),
         (["verify", "--db", "typo.db"], {}, "no store at"),
         (["list", "--db", "mysql://x"], {}, "postgresql://"),
-        (["list", "--db", "no/folder/x.db"], {}, "Check its folder"),
+        (["restore", "bag", "--db", "no/folder/x.db"], {}, "Check its folder"),
     ],
 )
 def test_bad_input_exits_2_and_says_what_to_do(command, local, arguments, env, advice):

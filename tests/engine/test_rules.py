@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from store import Decline, NotDispatched, ProgramError, RunOptions, run_program
-from tests.builders import DONE, button, click, fill, program, refused
+from store.repository._internal import start_of
+from tests.builders import DONE, SITE, button, click, fill, program, refused
 from tests.engine.fake_driver import FakeDriver, Proposes, control
 
 
@@ -204,6 +205,21 @@ def test_rule_8_a_run_with_a_moved_scope_is_held(run):
     assert run(driver, Proposes("X"), params={"site": "https://staging.example"}).archive == "held"
 
 
+def test_rule_8_a_staging_run_inside_a_written_scope_is_held(run):
+    staging = "https://staging.example"
+    driver, made = FakeDriver(control("X", url=staging)), program(scope=[SITE, staging])
+    assert run(driver, Proposes("X"), made, params={"site": staging}).archive == "held"
+
+
+def test_rule_7_a_repair_is_judged_with_the_output_as_it_stood_at_its_step(run, local):
+    read = {"action": "read", "target": button("Id"), "into": "id"}
+    driver = FakeDriver(control("Id"), control("View 1", ref="X"), text="Not yet", shows="1")
+    driver.on_act = lambda: setattr(driver, "shows", "Done" if "X" in driver.acted else "1")
+    made = program(read, click("Open {{id}}"), read, expect=DONE)
+    assert run(driver, Proposes("X"), made).archive == "committed"
+    assert local.get("note").definition.steps[2].target.name == "View {{id}}"
+
+
 def test_rule_8_an_empty_condition_stops_the_run_before_it_starts(run):
     made = program(click("Save", expect=[{"text": "{{word}}"}]), params={"word": {}})
     with refused("PROGRAM_PARAM_INVALID"):
@@ -233,7 +249,7 @@ def test_rule_9_a_pinned_step_still_watches_and_learns_nothing(run):
 def test_rule_9_a_held_run_leaves_no_fingerprint_for_its_guess(run, local):
     run(FakeDriver(control("Save", id="real")))
     assert run(FakeDriver(control("X"), text="Done"), Proposes("X")).archive == "held"
-    assert local._fingerprints(local.get("note"))[1].element.id == "real"
+    assert start_of(local, "note").fingerprints[1].element.id == "real"
 
 
 def test_rule_10_the_task_and_the_archive_are_reported_apart(run, local):
@@ -341,5 +357,7 @@ def test_a_repairer_that_declines_or_fails_is_a_clean_stop(run, local, repairer,
 
 def test_a_fingerprint_survives_an_edit_elsewhere_but_not_a_change_of_procedure(run, local):
     run(FakeDriver(control("Save", id="real")))
-    assert 1 in local._fingerprints(local.add(program(expect=DONE)))
-    assert not local._fingerprints(local.add(program(click("Other", expect=DONE))))
+    local.add(program(expect=DONE))
+    assert 1 in start_of(local, "note").fingerprints
+    local.add(program(click("Other", expect=DONE)))
+    assert not start_of(local, "note").fingerprints

@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from store import Program, diff
-from store.program._bytes import changed_steps, changes_expect
 from store.program._definition import scope_of
 from store.program._diff import align
 from store.program._element import Fingerprints
+from store.program._promises import changes_expect
 from store.program._text import fill_text, literal
 from store.program._urls import origin_of, stored_url
-from store.repository._codecs import ends_of, splice
 from store.repository._entries import entry_adapter
 from tests.builders import DONE, click, fill, program
 
@@ -99,14 +98,14 @@ def test_an_output_never_widens_the_scope():
 )
 def test_a_changed_expect_is_noticed(steps, changed):
     old, new = program(click("A"), click("B", expect=DONE)), program(*steps)
-    assert changes_expect(old.canonical(), new.canonical()) == changed
+    assert changes_expect(old, new) == changed
     assert any(change.changes_expect for change in diff(old, new)) == changed
 
 
 def test_one_checked_step_may_keep_its_place_and_another_its_content():
     old = program(click("A", expect=DONE), click("B", expect=DONE))
     new = program(click("Other", expect=DONE), click("New"), click("B", expect=DONE))
-    assert not changes_expect(old.canonical(), new.canonical())
+    assert not changes_expect(old, new)
 
 
 _CHECKS = st.sampled_from([[], [], DONE, [{"text": "Other"}]])
@@ -122,34 +121,19 @@ _STEPS = st.lists(
 @given(_STEPS, _STEPS)
 def test_the_diff_and_the_ledger_agree_on_whether_an_expect_changed(before, after):
     old, new = program(*before), program(*after)
-    marked = changes_expect(old.canonical(), new.canonical())
+    marked = changes_expect(old, new)
     assert any(change.changes_expect for change in diff(old, new)) == marked
     pairs = list(align(old.steps, new.steps))
     assert [i for i, _ in pairs if i is not None] == list(range(len(old.steps)))
     assert [j for _, j in pairs if j is not None] == list(range(len(new.steps)))
 
 
-_WORDS = st.sampled_from(["A", "B", '{"action":"click"}', '"}]},', "\\"])
-_EXPECTS = st.lists(st.builds(lambda name: {"visible": {"name": name}}, _WORDS), max_size=1)
-_PROGRAMS = st.builds(
-    lambda steps, expect, viewport: program(*steps, expect=expect, viewport=viewport),
-    st.lists(st.builds(click, _WORDS, expect=_EXPECTS), min_size=1, max_size=2),
-    _EXPECTS,
-    st.sampled_from([None, None, {"width": 100, "height": 100}]),
-)
-
-
-@settings(max_examples=500)
-@given(_PROGRAMS, _PROGRAMS)
-def test_comparing_changed_steps_alone_gives_the_answer_of_a_whole_parse(old, new):
-    a, b = old.canonical(), new.canonical()
-    pairs = changed_steps(a, b)
-    assert changes_expect(a, b, pairs) == changes_expect(a, b)
-    assert changed_steps(a, b, *ends_of(splice(b, a))) == pairs
-    if pairs is not None:
-        steps = zip(old.plain()["steps"], new.plain()["steps"], strict=True)
-        assert pairs == [(x, y) for x, y in steps if x != y]
-        assert old.model_copy(update={"steps": new.steps}) == new
+@pytest.mark.parametrize(("name", "marked"), [("proof", True), ("site", False)])
+def test_a_default_that_a_condition_uses_is_a_part_of_the_promise(name, marked):
+    old = program(expect=[{"text": "{{proof}}"}], params={"proof": {"default": "Paid"}})
+    new = old.copy_with(params=old.params | {name: old.params[name].copy_with(default="https://e")})
+    assert changes_expect(old, new) == marked
+    assert [change.changes_expect for change in diff(old, new)] == [marked]
 
 
 def test_a_diff_lines_steps_up():

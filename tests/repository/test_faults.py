@@ -9,7 +9,7 @@ import signal
 import time
 
 from store import ProgramError, Repository
-from store.repository import _writes
+from store.repository import _commit
 from tests.builders import DONE, click, program, refused, repair
 
 FORKS = multiprocessing.get_context("forkserver")
@@ -86,7 +86,7 @@ def test_a_full_disk_leaves_no_half_commit():
 
 
 def test_a_lost_connection_leaves_no_half_commit_and_the_next_call_works(server, monkeypatch):
-    url, append = server.new_database(), _writes.Writes._append
+    url, append = server.new_database(), _commit.append_version
 
     def cut_off(*arguments, **facts):
         with server.connect() as admin:
@@ -99,7 +99,7 @@ def test_a_lost_connection_leaves_no_half_commit_and_the_next_call_works(server,
     with Repository(url) as store:
         store.add(program())
         with monkeypatch.context() as patch, refused("STORE_UNAVAILABLE"):
-            patch.setattr(_writes.Writes, "_append", cut_off)
+            patch.setattr(_commit, "append_version", cut_off)
             repair(store, "Save changes")
         assert store.verify() == 1
         assert repair(store, "Save changes").archive == "committed"

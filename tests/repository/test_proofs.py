@@ -82,7 +82,7 @@ def test_a_proof_is_checked_with_no_database(repository):
     assert verify_proof(proof, checkpoint=kept).startswith("Record 3 is in the log")
     assert "extends" in verify_proof(repository.prove(since=kept), checkpoint=kept)
     forged = json.loads(proof)
-    forged["record"] = forged["record"].replace("Save changes", "Save nothing")
+    forged["record"] = forged["record"].replace("committed", "refused")
     for text, against in ((json.dumps(forged), kept), (proof, repository.checkpoint())):
         with refused("STORE_VERIFY_FAILED"):
             verify_proof(text, checkpoint=against)

@@ -12,10 +12,8 @@ from store import Repository, verify_bag
 from store.repository._database import Database
 from store.repository._schema import migrate
 from store.repository._tables import REVISIONS, metadata
-from tests.builders import program, refused, repair
+from tests.builders import FORMATS, program, refused, repair
 from tests.repository.test_tampering import everything_shown
-
-FORMATS = Path(__file__).parent / "formats"
 
 
 def test_the_models_and_the_migrations_agree(repository):
@@ -42,8 +40,8 @@ def test_a_store_and_a_bag_of_each_format_open_whole(revision, repository):
 
 def test_a_database_that_is_too_new_is_refused_untouched(new_location):
     location = new_location()
-    with Repository(location) as store, store._db.write() as session:
-        session.run("UPDATE alembic_version SET version_num = '9999'")
+    with Repository(location) as store, store._db.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     before = {file: file.read_bytes() for file in Path().glob("*.db*")}
     with refused("STORE_TOO_NEW"):
         Repository(location, upgrade=True)
@@ -91,7 +89,8 @@ def test_an_older_server_is_upgraded_only_on_request(server):
     database = Database(url)
     migrate(database, REVISIONS[0])
     database.close()
-    with refused("STORE_TOO_OLD"):
-        Repository(url)
+    with Repository(url) as store, refused("STORE_TOO_OLD"):
+        assert store.verify() == 0
+        store.add(program())
     with Repository(url, upgrade=True) as store:
         assert store.add(program()).version == 1

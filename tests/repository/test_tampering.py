@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from store import ProgramError, Repository
-from store.program._verdict import Verdict
-from store.repository import _outcome, _writes
-from store.repository._entries import pictures_of
+from store.repository import _versions
+from store.repository._past import fingerprints_for, past_of
 from store.repository._tables import metadata
+from store.repository._versions import version_of
+from store.rules import _outcome
 from tests.builders import click, fill_with_a_past, program, refused, repair, repaired
 
 
@@ -20,10 +21,17 @@ def everything_shown(store):
     shown += [store.history(changes_expect=True), store.repairs(status="held")]
     for version in store.history():
         shown += [version.plain(), version.definition, version.previous_definition]
-        shown += [store.get(version.program, version.version), store._fingerprints(version)]
+        shown += [store.get(version.program, version.version), version.changes_expect]
     for name in (each.name for each in store.programs()):
-        shown += [store.get(name), store.blame(name), store.runs(name), store._barred(name)]
-    shown += [store.picture(digest) for each in store.repairs() for digest in pictures_of(each)]
+        shown += [store.get(name), store.blame(name), store.runs(name)]
+    active = [each.name for each in store.programs() if not each.retired]
+    with store._reading() as ledger:
+        shown += [past_of(ledger, name) for name in active]
+        shown += [
+            fingerprints_for(ledger, version_of(ledger, v.program, v.version))
+            for v in store.history()
+        ]
+    shown += [store.picture(digest) for each in store.runs() for digest in each.record.pictures]
     return shown + [store.prove(id) for id in range(int(shown[0].split()[1]))]
 
 
@@ -101,15 +109,15 @@ def test_triggers_refuse_to_change_history(repository):
         statements += ["TRUNCATE records", "SET session_replication_role = replica; TRUNCATE blobs"]
     for statement in statements:
         with pytest.raises(ProgramError, match="history only grows"), repository._db.write() as s:
-            s.run(statement)
+            s.exec_driver_sql(statement)
     assert repository.verify() > 20
 
 
 def test_a_repair_that_was_stored_against_the_rules_is_caught(repository, monkeypatch):
     base = repository.add(program()).definition
-    candidate, record = repaired(base, checks=[])
+    record = repaired(base, checks=[])[1]
     with monkeypatch.context() as dishonest:
-        dishonest.setattr(_outcome, "judge", lambda *_: Verdict(candidate, ()))
+        dishonest.setattr(_outcome, "judge", lambda *_: ())
         assert repository.archive(record).archive == "committed"
     with refused("STORE_VERIFY_FAILED") as caught:
         repository.verify()
@@ -118,7 +126,7 @@ def test_a_repair_that_was_stored_against_the_rules_is_caught(repository, monkey
 
 def test_an_edit_that_hides_its_changed_expect_is_caught(repository, monkeypatch):
     repository.add(program())
-    monkeypatch.setattr(_writes, "changes_expect", lambda *_: False)
+    monkeypatch.setattr(_versions, "changes_expect", lambda *_: False)
     repository.add(program(click("Save")))
     with refused("STORE_VERIFY_FAILED") as caught:
         repository.verify()

@@ -8,8 +8,8 @@ import pytest
 
 from store import Repository, Step
 from tests.builders import DONE, click, fill, program, refused, repair, repaired
-from tests.program.test_guard import BREACHES
-from tests.program.test_verdict import BASE, UNPROVEN
+from tests.rules.test_guard import BREACHES
+from tests.rules.test_verdict import BASE, UNPROVEN
 
 
 def test_rule_11_every_version_keeps_its_previous_definition(repository):
@@ -97,7 +97,10 @@ def test_rule_1_a_repair_that_weakens_an_expect_is_refused(repository, part):
     record = record.model_copy(update={"candidate_digest": weaker.digest})
     with refused("PROGRAM_REPAIR_NOT_TARGET_ONLY"):
         repository.commit_repair(weaker, record)
-    assert repository.archive(record).archive == "failed"
+    [kept] = repository.repairs()
+    assert (kept.status, kept.refusal.code) == ("refused", "PROGRAM_REPAIR_NOT_TARGET_ONLY")
+    assert repository.archive(record.copy_with(run_id="again")).archive == "failed"
+    assert repository.verify() == 5
 
 
 def test_rule_9_a_held_repair_waits_for_a_person(repository):
@@ -119,7 +122,7 @@ def test_rule_9_a_held_repair_waits_for_a_person(repository):
 
 def test_rule_10_archiving_is_one_transaction(repository, monkeypatch):
     repository.add(program())
-    monkeypatch.setattr("store.repository._writes.Writes._append", lambda *a, **k: 1 / 0)
+    monkeypatch.setattr("store.repository._commit.append_version", lambda *a, **k: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         repair(repository, "Store")
     assert (repository.runs(), repository.repairs(), repository.verify()) == ([], [], 1)
@@ -217,7 +220,7 @@ def test_eight_processes_with_one_repair_make_one_version_and_eight_runs(new_loc
 
 def test_audit_questions(repository, monkeypatch):
     def on(day):
-        for module in ("_admission", "_evidence"):
+        for module in ("_admission", "_commit"):
             clock = f"store.repository.{module}.timestamp"
             monkeypatch.setattr(clock, lambda: f"2020-01-0{day}T12:00:00.000Z")
         return datetime(2020, 1, day, 13, tzinfo=UTC)
@@ -271,8 +274,9 @@ def test_every_version_of_a_long_history_reads_back(repository):
         repository.add(stored[-1], reason=f'%s "{stored[-1].digest}0')
     assert [each.definition for each in repository.history("note")] == stored
     assert repository.verify() == 120
-    with repository._db.query() as session:
-        assert len(session.all("SELECT DISTINCT codec FROM blobs")) == 3
+    with repository._db.snapshot() as connection:
+        codecs = connection.exec_driver_sql("SELECT DISTINCT codec FROM blobs").scalars()
+        assert set(codecs) == {"zlib", "zlib-base"}
 
 
 @pytest.mark.parametrize(

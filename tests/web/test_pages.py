@@ -12,6 +12,8 @@ from store.browser._browser import find_chromium
 from store.web._pages import ROWS
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill_with_a_past, program, repair
+from tests.cli.test_commands import wait_until
+from tests.repository.test_tampering import unguarded
 
 HOSTILE = "<img src=x onerror=alert(1)>\"'{{'{{'}} 7*7 }} ../한글"
 
@@ -91,7 +93,21 @@ def test_a_report_opens_from_disk_and_keeps_text_as_text(local, command, page):
     expect(page.get_by_role("heading", level=1)).to_have_text(HOSTILE)
     expect(page.locator("header")).to_have_css("display", "flex")
     page.get_by_role("link", name="Ledger").click()
-    expect(page.get_by_role("status")).to_contain_text("verified")
+    expect(page.get_by_role("status")).to_contain_text("passed Verified")
+
+
+def test_an_altered_store_warns_on_every_page_and_keeps_the_last_report(local, command):
+    fill_with_a_past(local)
+    command("report", "out")
+    good = {file: file.read_bytes() for file in Path("out").iterdir()}
+    with unguarded(local.location) as connection:
+        connection.execute("UPDATE repairs SET proposer = 'forger'")
+    command("report", "out", status=1)
+    assert {file: file.read_bytes() for file in Path("out").iterdir()} == good
+    with serving(command) as client:
+        wait_until(lambda: "failed verification" in client.get("/").text)
+        for path in ("runs", "program?name=note", "ledger", "absent"):
+            assert "is the first bad one" in client.get(path).text
 
 
 def test_search_filters_and_bad_addresses(local, command):
@@ -134,7 +150,7 @@ def test_a_change_needs_post_the_token_and_a_loopback_name(local, command):
     assert local.get_repair(held).status == "rejected"
 
 
-def test_any_other_address_needs_an_access_token(command, monkeypatch):
+def test_any_other_address_needs_an_access_token(local, command, monkeypatch):
     assert "STORE_WEB_TOKEN" in command("serve", "--host", "0.0.0.0", status=2).stderr
     monkeypatch.setenv("STORE_WEB_TOKEN", token := "a-long-enough-token")
     with serving(command) as client:

@@ -38,8 +38,10 @@ def test_two_workers_run_each_job_once_with_their_own_secrets(shared, command, s
     assert [each["state"] for each in jobs] == ["passed"] * 4 + ["error"]
     assert "STORE_PARAM_UNSET" in jobs[-1]["message"]
     assert shared.get_run(jobs[0]["run_id"]).record.actor == "ann"
-    with shared._db.query() as session:
-        assert "tulip" not in repr(session.all("SELECT * FROM store_queue.procrastinate_jobs"))
+    with shared._db.snapshot() as connection:
+        assert "tulip" not in repr(
+            connection.exec_driver_sql("TABLE store_queue.procrastinate_jobs").all()
+        )
 
 
 def test_the_job_of_a_killed_worker_is_reported_and_never_retried(shared, command, site):

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from store.program._errors import ProgramError
-from store.program._model import Count, Model
-from store.repository._merkle import Frontier, leaf_hash, proves_consistency, proves_inclusion
+from store.program import Count, Model, ProgramError
+from store.standards._merkle import Frontier, leaf_hash, proves_consistency, proves_inclusion
 
 _BODY = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,15})\n([A-Za-z0-9+/]{43}=)\n(?:[^\n]+\n)*")
 _SIGNATURE = re.compile(
@@ -74,6 +73,12 @@ def read_checkpoint(note: str, public_key: bytes | None = None) -> Checkpoint:
         except InvalidSignature:
             raise unverified("The checkpoint is not signed by that key, or was altered") from None
     return Checkpoint(body[1], int(body[2]), base64.b64decode(body[3]))
+
+
+def kept_checkpoint(note: str | None, public_key: bytes | None) -> Checkpoint | None:
+    if note is None and public_key is not None:
+        raise ProgramError("PROGRAM_INVALID", "A public key checks a checkpoint. Give one too.")
+    return None if note is None else read_checkpoint(note, public_key)
 
 
 class Proof(Model):

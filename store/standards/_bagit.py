@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from store.program._errors import ProgramError
-from store.repository._checkpoint import unverified
+from store.program import ProgramError
+from store.standards._checkpoint import unverified
 
 _DECLARATION = b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"
 _ALGORITHMS = ("sha256", "sha512")
@@ -21,9 +21,6 @@ class BagWriter:
         self._folder, self._bytes, self._files = folder, 0, 0
         (folder / "data").mkdir(parents=True)
         self._manifest = (folder / "manifest-sha256.txt").open("wb")
-
-    def has(self, name: str) -> bool:
-        return (self._folder / "data" / name).exists()
 
     def add(self, name: str, chunks: Iterable[bytes]) -> None:
         path, digest = self._folder / "data" / name, hashlib.sha256()

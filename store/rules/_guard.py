@@ -1,23 +1,32 @@
 """The rules for one repaired step. The engine calls this before it acts, the repository before it
-stores, and `verify` years later, so it reads nothing but its arguments.
-
-This is version 1 of the rules. A stricter rule goes behind a new `RunRecord.rules`.
+stores, and `verify` years later. A refusal is stored for ever, so it quotes nothing from a page.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
-from store.program._definition import Program
-from store.program._element import Element
-from store.program._errors import ProgramError
-from store.program._record import Attempt, RunRecord
-from store.program._secrets import REDACTED
-from store.program._steps import Enter, Step, target_of
-from store.program._target import IDENTIFYING, Target, same_apart_from_wait
-from store.program._text import fill_text, placeholders, strings, tidy
-from store.program._urls import in_scope
+from store.program import (
+    IDENTIFYING,
+    REDACTED,
+    Attempt,
+    Element,
+    Enter,
+    Program,
+    ProgramError,
+    Read,
+    RunRecord,
+    Step,
+    Target,
+    fill,
+    in_scope,
+    placeholders,
+    same_apart_from_wait,
+    strings,
+    target_of,
+    tidy,
+)
+from store.rules._bars import Barred, target_key
 
 _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
@@ -26,18 +35,11 @@ _BY_POSITION = re.compile(
 _Breach = tuple[str, str]
 
 
-class Barred(NamedTuple):
-    """A target that a person rejected or rolled back on a step."""
-
-    step_index: int
-    target: Target
-
-
 def patch_target(step: Step, target: Target) -> Step:
     """The original step with `target` laid on it, and nothing else changed."""
     if target_of(step) is None:
         raise _refusal("NOT_TARGET_ONLY", f"A {step.action} step like this has no target.")
-    return step.model_copy(update={"target": target})
+    return step.with_target(target)
 
 
 def assert_target_repair(original_step: Step, candidate_step: Step) -> None:
@@ -50,19 +52,33 @@ def assert_target_repair(original_step: Step, candidate_step: Step) -> None:
         raise _refusal(code, message)
 
 
-def assert_repairable(program: Program, index: int) -> None:
-    """Rule 9: whether anything may be guessed or learned on this step."""
+def assert_only_targets(base: Program, candidate: Program) -> None:
+    """Rules 1 and 2, for two whole definitions."""
+    alike = isinstance(candidate, Program) and len(candidate.steps) == len(base.steps)
+    if not alike or vars(candidate) | {"steps": base.steps} != vars(base):
+        raise _refusal("NOT_TARGET_ONLY", "A repair may change steps' targets and nothing else.")
+    for old, new in zip(base.steps, candidate.steps, strict=True):
+        if vars(old) != vars(new):
+            assert_target_repair(old, new)
+
+
+def why_unrepairable(program: Program, index: int) -> _Breach | None:
+    """Rule 9: the code and the reason, if nothing may be guessed or learned on this step."""
     step = program.steps[index]
     if step.pinned or step.optional:
         flag = "pinned" if step.pinned else "optional"
-        raise _refusal("PINNED", f"The step is {flag}, so it is never repaired.", index)
+        return "PINNED", f"The step is {flag}, so it is never repaired."
     if not program.expect and not any(later.expect for later in program.steps[index:]):
-        raise ProgramError(
-            "PROGRAM_REPAIR_UNVERIFIABLE",
+        return "UNVERIFIABLE", (
             "No condition at or after this step could show that a repair was wrong. "
-            "Add an expect; `store suggest` offers some.",
-            index,
+            "Add an expect; `store suggest` offers some."
         )
+    return None
+
+
+def assert_repairable(program: Program, index: int) -> None:
+    if breach := why_unrepairable(program, index):
+        raise ProgramError(f"PROGRAM_REPAIR_{breach[0]}", breach[1], index)
 
 
 def assert_attempt(
@@ -76,6 +92,16 @@ def assert_attempt(
 
 def by_position(selector: str) -> bool:
     return _BY_POSITION.search(selector) is not None
+
+
+def values_at(base: Program, run: RunRecord, index: int) -> dict[str, str]:
+    """The parameters and outputs as they stood before a step. A later `read` may reuse a name."""
+    values = run.params | run.outputs
+    for result in run.steps[:index]:
+        step = base.steps[result.step_index]
+        if isinstance(step, Read) and result.output is not None:
+            values[step.into] = result.output
+    return values
 
 
 def _breaches(
@@ -109,7 +135,7 @@ def _breaches(
     if not in_scope(element.url, run.scope):
         yield "OUT_OF_SCOPE", "The element lies outside the program's scope."
     if guessed and element.href and not in_scope(element.href, run.scope):
-        yield "OUT_OF_SCOPE", f"The element leads to {element.href}, outside the program's scope."
+        yield "OUT_OF_SCOPE", "The element leads outside the program's scope."
     if guessed and not _as_sensitive(base, step, attempt.old_element, element):
         kind = element.sensitive or "plain"
         yield "SENSITIVE", f"The element is a {kind} field, and the old one was not."
@@ -124,13 +150,13 @@ def _breaches(
     if new == old or (attempt.ambiguous and not changed):
         yield "TARGET_UNCHANGED", "The target is the same as before, and waiting cannot help it."
     # Rule 3
-    if guessed and not _describes(new, element, run.params | run.outputs):
+    values = values_at(base, run, attempt.step_index)
+    if guessed and not _describes(fill(old, values), fill(new, values), element):
         yield "STALE_REF", "The new target does not describe the element that was seen."
     if attempt.matches != 1 or (guessed and by_position(new.selector or "")):
         yield "NOT_UNIQUE", "No target matches that element alone, other than by its position."
     # Rule 11
-    rejected = (b.target for b in barred if b.step_index == attempt.step_index)
-    if attempt.was_rejected or any(same_apart_from_wait(new, target) for target in rejected):
+    if attempt.was_rejected or (attempt.step_index, target_key(new)) in (b[:2] for b in barred):
         yield "REJECTED", "A person rejected or rolled back this target on this step."
 
 
@@ -169,15 +195,24 @@ def _as_sensitive(base: Program, step: Step, old: Element | None, element: Eleme
     return secret == bool(element.sensitive)
 
 
-def _describes(target: Target, element: Element, values: Mapping[str, str]) -> bool:
-    name, test_id, href = (
-        fill_text(text or "", values) for text in (target.name, target.test_id, target.href)
-    )
+def _describes(old: Target, new: Target, element: Element) -> bool:
+    """Whatever the new target says, the element must have."""
     return (
-        (not name or tidy(name) == tidy(element.name))
-        and test_id in ("", element.test_id)
-        and (not href or _same_path(href, element.href))
+        (not new.name or tidy(new.name) == tidy(element.name))
+        and (new.test_id or "") in ("", element.test_id)
+        and (not new.href or _same_path(new.href, element.href))
+        and new.within in (old.within, *element.containers)
+        and _may_select(new.selector, old.selector, element)
     )
+
+
+def _may_select(selector: str | None, old: str | None, element: Element) -> bool:
+    """A new selector is the element's own. A kept one can be judged only if it is a plain id."""
+    own = {element.selector, f"#{element.id}"}
+    if not selector or selector in own or by_position(selector):  # which has a code of its own
+        return True
+    has_an_id = element.id or element.selector.startswith("#")
+    return selector == old and not (has_an_id and re.fullmatch(r"#[\w-]+", selector))
 
 
 def _same_path(written: str, absolute: str) -> bool:

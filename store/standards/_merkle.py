@@ -32,6 +32,19 @@ class Frontier:
         self.size += 1
         return b"".join(completed)
 
+    def siblings(self, index: int) -> list[tuple[int, int]]:
+        """The subtrees, as (level, last leaf), between a leaf and the root that covers it here."""
+        levels = range((index ^ self.size).bit_length() - 1)
+        return [(level, (index ^ (1 << level)) | ((1 << level) - 1)) for level in levels]
+
+    def holds(self, index: int, data: bytes, subtree: Subtree) -> bool:
+        """Whether `data` is that leaf, given the hashes of its siblings."""
+        node, siblings = leaf_hash(data), self.siblings(index)
+        for level, last in siblings:
+            other = subtree(level, last)
+            node = _node(node, other) if last > index else _node(other, node)
+        return index < self.size and node == self._roots[(index >> len(siblings)).bit_count()]
+
     def packed(self) -> bytes:
         return b"".join(self._roots)
 

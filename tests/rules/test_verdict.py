@@ -1,6 +1,6 @@
 import pytest
 
-from store.program._verdict import judge
+from store.rules._verdict import candidate_of, judge
 from tests.builders import DONE, SITE, click, program, refused, repaired
 
 BASE = program(click("Save", expect=DONE), click("Next"), expect=[{"url": "/end"}])
@@ -44,12 +44,12 @@ def test_rule_8_only_the_whole_task_earns_a_version(case):
 
 def test_rule_8_a_whole_run_gives_its_candidate():
     candidate, record = repaired(BASE)
-    assert judge(BASE, record) == (candidate, ())
+    assert (judge(BASE, record), candidate_of(BASE, record)) == ((), candidate)
 
 
 def test_rule_8_a_run_on_another_site_is_held():
     def held(site):
-        return judge(BASE, repaired(BASE, params={"site": site})[1]).held_because
+        return judge(BASE, repaired(BASE, params={"site": site})[1])
 
     assert "another site" in held("https://staging.example")[0]
     assert not held(SITE.upper() + ":443")
@@ -65,16 +65,14 @@ def test_rule_8_a_condition_that_fills_in_empty_is_an_error():
     "before", [[], [check(1, text="Done")], [check(1, text="Done"), check(None, False, url="/end")]]
 )
 def test_rule_9_witnesses_that_already_held_prove_nothing(before):
-    assert (
-        "already held" in judge(BASE, repaired(BASE, attempt={"before": before})[1]).held_because[0]
-    )
+    assert "already true" in judge(BASE, repaired(BASE, attempt={"before": before})[1])[0]
 
 
 def test_rule_9_a_goto_before_the_witnesses_proves_nothing():
     base = program(click("Save"), {"action": "goto", "url": SITE, "expect": DONE})
-    assert "goto" in judge(base, repaired(base)[1]).held_because[0]
+    assert "goto" in judge(base, repaired(base)[1])[0]
 
 
 def test_rule_9_the_next_steps_conditions_are_witnesses():
     base = program(click("Save"), click("Next", expect=DONE))
-    assert not judge(base, repaired(base)[1]).held_because
+    assert not judge(base, repaired(base)[1])

@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from store import Step, Target, assert_target_repair, patch_target
-from store.program._guard import Barred, assert_attempt, by_position
 from store.program._steps import Click
+from store.rules._bars import Barred, target_key
+from store.rules._guard import assert_attempt, by_position
 from tests.builders import DONE, SITE, button, click, fill, program, refused, repaired
 
 names = st.sampled_from(["Save", "Send", "저장", "a b"])
@@ -170,9 +171,9 @@ def test_rule_9_nothing_is_guessed_on_a_pinned_or_unwitnessed_step():
 
 def test_rule_11_a_target_is_barred_on_its_own_step_only():
     target = Target(**button("Save changes", lookup_wait_ms=5))
-    check(program(), [Barred(2, target)])
+    check(program(), [Barred(2, target_key(target))])
     with refused("PROGRAM_REPAIR_REJECTED"):
-        check(program(), [Barred(1, target)])
+        check(program(), [Barred(1, target_key(target))])
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,10 @@
+from ._document import invalid as invalid
+from ._document import parse_json as parse_json
+from ._document import parse_yaml as parse_yaml
+from ._document import read_bytes as read_bytes
+from ._reader import load_program as load_program
+from ._reader import parse_program as parse_program
+from ._reader import program_from as program_from
+from ._script import as_playwright as as_playwright
+from ._writer import as_json as as_json
+from ._writer import as_yaml as as_yaml

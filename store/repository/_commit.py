@@ -1,0 +1,105 @@
+"""Storing a run, and the repair that it earned."""
+
+from collections.abc import Iterable, Mapping
+
+from store.program import Fingerprint, ProgramError, RunRecord, digest_of, new_salt, timestamp
+from store.repository._admission import stamp
+from store.repository._blobs import put_blob, put_picture
+from store.repository._entries import Evidence, RepairEntry, RunEntry
+from store.repository._ledger import Ledger
+from store.repository._past import past_of, put_fingerprints
+from store.repository._runs import Stored, find_stored, run_view
+from store.repository._versions import Found, append_version, version_of
+from store.repository._views import Run
+from store.rules import Case, Head, Outcome, Past, candidate_of, decide, outline, target_key
+
+
+def archive_run(
+    ledger: Ledger,
+    record: RunRecord,
+    fingerprints: Mapping[int, Fingerprint],
+    pictures: Iterable[bytes],
+) -> Run:
+    """Store the run, and its repairs as a version only if the whole task passed (rules 7-10)."""
+    if stored := find_stored(ledger, record.run_id):
+        return run_view(ledger, stored)
+    head = version_of(ledger, record.program)
+    case = case_of(ledger, record, head)
+    outcome = decide(case)
+    stored = _append_run(ledger, record, outcome, fingerprints, pictures)
+    if outcome.archive == "committed":
+        steps = ", ".join(str(attempt.step_index + 1) for attempt in record.repairs)
+        by = stamp(record.actor, record.reason or f"repaired step {steps}")
+        repaired = candidate_of(case.base, record)
+        append_version(ledger, head, repaired, "repair", by, run_id=record.run_id)
+    return run_view(ledger, stored, record)
+
+
+def case_of(ledger: Ledger, record: RunRecord, head: Found) -> Case:
+    """All that the rules need to judge a run."""
+    base = head
+    if head.entry.version != record.base_version:
+        base = version_of(ledger, record.program, record.base_version)
+    if (base.entry.program, base.entry.digest) != (record.program, record.base_digest):
+        message = f"The run is bound to another definition than version {record.base_version}."
+        raise ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
+    past = past_of(ledger, record.program) if record.repairs else Past()
+    now = Head(head.entry.version, head.entry.digest, head.retired)
+    return Case(base.definition, record, now, past)
+
+
+def _append_run(
+    ledger: Ledger,
+    record: RunRecord,
+    outcome: Outcome,
+    fingerprints: Mapping[int, Fingerprint],
+    pictures: Iterable[bytes],
+) -> Stored:
+    given, hashed = {digest_of(png): png for png in pictures}, outline(record)
+    for digest in record.pictures:
+        if digest not in given:
+            message = f"The record names the picture {digest[:12]}, which was not given."
+            raise ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
+        put_picture(ledger.connection, given[digest])
+    entry = RunEntry(
+        type="run",
+        at=timestamp(),
+        rules=record.rules,
+        run=hashed.copy_with(repairs=()),
+        repairs=len(record.repairs),
+        archive=outcome.archive,
+        version=outcome.version,
+        held_because=outcome.held_because,
+        refusal=outcome.refusal,
+        fingerprints=_put_proven(ledger, record, outcome, fingerprints),
+        evidence=put_blob(ledger.connection, Evidence(salt=new_salt(), run=record).canonical()),
+    )
+    repairs = [
+        RepairEntry(
+            type="repair",
+            at=entry.at,
+            rules=record.rules,
+            program=record.program,
+            base_version=record.base_version,
+            run_id=record.run_id,
+            status=outcome.statuses[n],
+            repair=hashed.repairs[n],
+            target_key=target_key(attempt.new_target) if attempt.new_target else None,
+        )
+        for n, attempt in enumerate(record.repairs)
+    ]
+    seq = ledger.append(entry)
+    for repair in repairs:
+        ledger.append(repair)
+    return Stored(seq, entry, repairs)
+
+
+def _put_proven(
+    ledger: Ledger, record: RunRecord, outcome: Outcome, fingerprints: Mapping[int, Fingerprint]
+) -> str | None:
+    """Fingerprints count if the task passed, and on a repaired step if the repair is a version."""
+    unproven = {a.step_index for a in record.repairs if outcome.version == record.base_version}
+    proven = {index: each for index, each in fingerprints.items() if index not in unproven}
+    if record.task != "passed" or outcome.refusal or not proven:
+        return None
+    return put_fingerprints(ledger, record, proven)

@@ -1,0 +1,105 @@
+"""What the product's own front ends ask of a `Repository`, beyond what is promised to users."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from store.program import Fingerprint, Program
+from store.repository._admission import stamp
+from store.repository._entries import Entry, parse_entry
+from store.repository._health import Standing, standings
+from store.repository._past import fingerprints_for, past_of
+from store.repository._proofs import checkpoint_of
+from store.repository._queue import QueueTables
+from store.repository._repository import Repository
+from store.repository._runs import find_stored, run_view
+from store.repository._versions import add_version, version_of, view_of
+from store.repository._views import Run, Version
+from store.rules import Barred, barred_by
+
+
+class Start(NamedTuple):
+    """What a run of a version starts from."""
+
+    version: Version
+    fingerprints: Mapping[int, Fingerprint]
+    barred: Sequence[Barred]
+
+
+class Addition(NamedTuple):
+    """A program to add. The head must still be `base`, and `source` names an imported file."""
+
+    program: Program
+    base: int
+    source: str = ""
+
+
+def start_of(repository: Repository, name: str, number: int | None = None) -> Start:
+    """Raises now, before anything is done, if the run could not be stored."""
+    repository._make_current()
+    with repository._reading() as ledger:
+        found = version_of(ledger, name, number)
+        found.assert_active()
+        return Start(
+            view_of(ledger, found.seq, found.entry, found.content),
+            fingerprints_for(ledger, found),
+            barred_by(past_of(ledger, found.entry.program)),
+        )
+
+
+def add_all(
+    repository: Repository, additions: Sequence[Addition], actor: str | None, reason: str
+) -> list[Version]:
+    """All of them, or none."""
+    with repository._writing() as ledger:
+        by = stamp(actor, reason)
+        return [add_version(ledger, each.program, each.base, by, each.source) for each in additions]
+
+
+def was_imported_from(version: Version, file: str) -> bool:
+    entry = version._entry
+    if entry.rules > 1:
+        return entry.source == file
+    return f"{entry.reason}; ".startswith(f"imported from {file}; ")  # its only trace back then
+
+
+def find_run(repository: Repository, run_id: str) -> Run | None:
+    with repository._reading() as ledger:
+        stored = find_stored(ledger, run_id)
+        return run_view(ledger, stored) if stored else None
+
+
+def standings_in(repository: Repository, search: str = "") -> list[Standing]:
+    with repository._reading() as ledger:
+        return standings(ledger, search)
+
+
+def records_before(
+    repository: Repository, before: int | None, limit: int
+) -> list[tuple[int, Entry]]:
+    """The newest first, each with its number."""
+    with repository._reading() as ledger:
+        seqs = range(ledger.size)[:before][::-1][:limit]
+        return [
+            (seq, parse_entry(seq, body))
+            for seq, body in zip(seqs, ledger.bodies(seqs), strict=True)
+        ]
+
+
+def file_of(repository: Repository) -> Path | None:
+    return repository._db.path
+
+
+def identity_of(repository: Repository) -> str:
+    """The same for a store however its address is spelled, and another for a restored copy."""
+    if path := file_of(repository):
+        return str(path.resolve())
+    with repository._reading() as ledger:
+        name = ledger.connection.scalar(select(func.current_database()))
+        return f"{checkpoint_of(ledger).origin} {name}"
+
+
+def queue_tables(repository: Repository, library_schema: str) -> QueueTables:
+    return QueueTables(repository._db, library_schema)

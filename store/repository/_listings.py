@@ -1,0 +1,116 @@
+"""Lists of versions, runs and repairs. An index picks each page, and records fill it."""
+
+import bisect
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Table, select
+
+from store.program import RULES_VERSION, ProgramError, Status, timestamp
+from store.repository._entries import VersionEntry, parse_entry
+from store.repository._ledger import PAGE, Ledger
+from store.repository._runs import run_view, stored_runs
+from store.repository._tables import CHANGES_EXPECT, repairs, runs, versions
+from store.repository._versions import version_of, view_of
+from store.repository._views import Repair, Run, Version
+
+
+class Paging(NamedTuple):
+    """`limit` keeps the newest, or with `after` the oldest. `before` and `after` are ids."""
+
+    limit: int | None = None
+    before: int | None = None
+    after: int | None = None
+
+    @property
+    def keeps_newest(self) -> bool:
+        return self.limit is not None and self.after is None
+
+
+def list_versions(
+    ledger: Ledger, name: str | None, paging: Paging, *where: ColumnElement[bool]
+) -> list[Version]:
+    seqs = _page(ledger, versions, name, paging, *where)
+    return [
+        view_of(ledger, *each) for each in zip(seqs, ledger.read(VersionEntry, seqs), strict=True)
+    ]
+
+
+def list_changed_expects(ledger: Ledger, name: str | None, paging: Paging) -> list[Version]:
+    """The index has the stored marks. An earlier release's edits are looked at one by one."""
+
+    def is_todays(seq: int) -> bool:
+        return parse_entry(seq, *ledger.bodies([seq])).rules == RULES_VERSION
+
+    earlier = versions.c.seq < bisect.bisect(range(ledger.size), False, key=is_todays)
+    found = list_versions(ledger, name, paging, CHANGES_EXPECT, ~earlier)
+    edits = (earlier, versions.c.kind.in_(["edit", "rollback"]))
+    old = list_versions(ledger, name, paging._replace(limit=None), *edits)
+    found = [*(each for each in old if each.changes_expect), *found]
+    return (
+        found[max(len(found) - (paging.limit or 0), 0) :]
+        if paging.keeps_newest
+        else found[: paging.limit]
+    )
+
+
+def list_runs(ledger: Ledger, name: str | None, paging: Paging) -> list[Run]:
+    return [
+        run_view(ledger, each) for each in stored_runs(ledger, _page(ledger, runs, name, paging))
+    ]
+
+
+def list_repairs(
+    ledger: Ledger,
+    name: str | None,
+    paging: Paging,
+    status: Status | None = None,
+    proposer: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    step_index: int | None = None,
+) -> list[Repair]:
+    r = repairs.c
+    where = [
+        *([r.status == status] if status else []),
+        *([r.proposer == proposer] if proposer else []),
+        *([r.at >= timestamp(since)] if since else []),
+        *([r.at <= timestamp(until)] if until else []),
+        *([r.step_index == step_index] if step_index is not None else []),
+    ]
+    seqs, found = _page(ledger, repairs, name, paging, *where), list[Repair]()
+    for start in range(0, len(seqs), PAGE):
+        wanted = seqs[start : start + PAGE]
+        found += [
+            each for run in _runs_of(ledger, wanted) for each in run.repairs if each.id in wanted
+        ]
+    return found
+
+
+def run_of_repair(ledger: Ledger, id: int) -> Run:
+    for run in _runs_of(ledger, [id]) if 0 < id < ledger.size else ():
+        if run.id < id <= run.id + len(run.repairs):
+            return run
+    raise ProgramError("PROGRAM_UNKNOWN", f"No repair has the id {id}. See `store repairs`.")
+
+
+def _runs_of(ledger: Ledger, repair_ids: list[int]) -> list[Run]:
+    query = select(runs.c.seq).join(repairs, repairs.c.run_id == runs.c.run_id)
+    seqs = sorted(set(ledger.seqs(query.where(repairs.c.seq.in_(repair_ids)))))
+    return [run_view(ledger, each) for each in stored_runs(ledger, seqs)]
+
+
+def _page(
+    ledger: Ledger, table: Table, name: str | None, paging: Paging, *where: ColumnElement[bool]
+) -> list[int]:
+    seq = table.c.seq
+    query = select(seq).where(*where)
+    if name is not None:
+        query = query.where(table.c.program == version_of(ledger, name).entry.program)
+    if paging.before is not None:
+        query = query.where(seq < paging.before)
+    if paging.after is not None:
+        query = query.where(seq > paging.after)
+    return sorted(
+        ledger.seqs(query.order_by(seq.desc() if paging.keeps_newest else seq).limit(paging.limit))
+    )

@@ -1,0 +1,125 @@
+"""What a program's history means for its next run: what is barred, and what passing runs saw."""
+
+from collections.abc import Iterator, Mapping
+
+from pydantic import ValidationError
+from pydantic_core import from_json
+from sqlalchemy import bindparam, exists, func, select
+
+from store.program import Fingerprint, Fingerprints, RunRecord, StepFingerprint, new_salt, target_of
+from store.repository._admission import as_data, validated
+from store.repository._blobs import get_blob, put_blob
+from store.repository._database import Damaged
+from store.repository._entries import Review, VersionEntry
+from store.repository._ledger import Ledger
+from store.repository._runs import find_stored, whole_record
+from store.repository._tables import IS_ROLLBACK, pruned, repairs, reviews, runs, versions
+from store.repository._versions import Found, version_of
+from store.rules import Past, Rejection, Undone, target_key
+
+_EDITS = (
+    select(versions.c.seq)
+    .where(versions.c.program == bindparam("name"), versions.c.kind == "edit")
+    .where(versions.c.seq < bindparam("size"))
+)
+_LAST_EDIT = func.coalesce(
+    _EDITS.order_by(versions.c.version.desc()).limit(1).correlate(None).scalar_subquery(), 0
+)
+_REJECTED = select(reviews.c.seq).where(
+    reviews.c.program == bindparam("name"),
+    reviews.c.decision == "rejected",
+    reviews.c.seq < bindparam("size"),
+)
+_ROLLBACKS = select(versions.c.seq).where(
+    versions.c.program == bindparam("name"), IS_ROLLBACK, versions.c.seq < bindparam("size")
+)
+_LAST_FINGERPRINTS = (
+    select(runs.c.version, runs.c.fingerprints)
+    .where(runs.c.program == bindparam("name"), runs.c.version <= bindparam("version"))
+    .where(runs.c.fingerprints.is_not(None))
+    .where(~exists().where(pruned.c.digest == runs.c.fingerprints))
+    .order_by(runs.c.version.desc(), runs.c.seq.desc())
+    .limit(1)
+)
+# A repaired step leaves a fingerprint only if its repair was committed at once.
+_LAST_FULL_FINGERPRINTS = _LAST_FINGERPRINTS.where(
+    (runs.c.archive == "committed") | ~exists().where(repairs.c.run_id == runs.c.run_id)
+)
+
+
+def past_of(ledger: Ledger, name: str) -> Past:
+    """The rejections and rollbacks since the program's last edit."""
+    asked, rejections, undone = (
+        {"name": name, "size": ledger.size},
+        list[Rejection](),
+        list[Undone](),
+    )
+    rejected, rollbacks = (
+        ledger.connection.scalars(q, asked).all() for q in (_REJECTED, _ROLLBACKS)
+    )
+    if not rejected and not rollbacks:
+        return Past()
+    edit = ledger.connection.scalar(select(_LAST_EDIT), asked)
+    for review in ledger.read(Review, [seq for seq in rejected if seq > edit]):
+        rejections += _rejections(ledger, review)
+    for rollback in ledger.read(VersionEntry, [seq for seq in rollbacks if seq > edit]):
+        restored = version_of(ledger, name, rollback.version).definition
+        for number in range((rollback.restores or 0) + 1, rollback.version):
+            undone.append(Undone(version_of(ledger, name, number).definition, restored))
+    return Past(tuple(rejections), tuple(undone))
+
+
+def _rejections(ledger: Ledger, review: Review) -> Iterator[Rejection]:
+    stored = find_stored(ledger, review.run_id)
+    if not stored:
+        raise Damaged(f"The run {review.run_id} is missing")
+    record = whole_record(ledger, stored) or stored.hashed
+    for entry, attempt in zip(stored.repairs, record.repairs, strict=False):
+        target = attempt.new_target
+        yield Rejection(
+            attempt.step_index, target_key(target) if target else entry.target_key or "", target
+        )
+
+
+def fingerprints_for(ledger: Ledger, version: Found) -> dict[int, Fingerprint]:
+    """The latest fingerprint of each step.
+
+    An earlier version's holds for a step that has the same target, reached by the same actions.
+    """
+    name, steps, found = version.entry.program, version.definition.steps, dict[int, Fingerprint]()
+    rows = [
+        ledger.connection.execute(query, {"name": name, "version": newest}).first()
+        for newest in filter(None, (version.entry.version, version.entry.restores))
+        for query in (_LAST_FINGERPRINTS, _LAST_FULL_FINGERPRINTS)
+    ]
+    for row in dict.fromkeys(filter(None, rows)):
+        then = version_of(ledger, name, row.version).definition.steps
+        pairs = list(zip(steps, then, strict=False))
+        same = next((i for i, (a, b) in enumerate(pairs) if a.action != b.action), len(pairs))
+        for each in _read(ledger, row.fingerprints).steps:
+            index = each.step_index
+            if index < same and target_of(steps[index]) == target_of(then[index]):
+                found.setdefault(index, each.fingerprint)
+    return found
+
+
+def put_fingerprints(ledger: Ledger, run: RunRecord, seen: Mapping[int, Fingerprint]) -> str:
+    """Runs that saw the same share one copy."""
+    steps = (
+        StepFingerprint.model_construct(step_index=i, fingerprint=seen[i]) for i in sorted(seen)
+    )
+    given = Fingerprints.model_construct(steps=tuple(steps), salt=new_salt())
+    asked = {"name": run.program, "version": run.base_version}
+    last = ledger.connection.execute(_LAST_FINGERPRINTS, asked).first()
+    before = from_json(get_blob(ledger.connection, last.fingerprints.hex())) if last else {}
+    data = as_data(given)
+    if last and before.get("salt") and before["steps"] == data["steps"]:
+        return str(last.fingerprints.hex())
+    return put_blob(ledger.connection, validated(Fingerprints, data).canonical())
+
+
+def _read(ledger: Ledger, digest: bytes) -> Fingerprints:
+    try:
+        return Fingerprints.model_validate_json(get_blob(ledger.connection, digest.hex()))
+    except ValidationError:  # the first release stored them unchecked
+        return Fingerprints(steps=())

@@ -1,0 +1,40 @@
+"""Dropping pictures. Their digests stay, so the history still verifies."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, delete, select
+
+from store.program import RunRecord, timestamp
+from store.repository._admission import Stamp
+from store.repository._entries import PruningEntry
+from store.repository._ledger import PAGE, Ledger
+from store.repository._runs import Stored, stored_runs, whole_record
+from store.repository._tables import pictures, repairs, runs
+
+
+def prune(ledger: Ledger, before: datetime, by: Stamp) -> int:
+    recent = (repairs.c.at >= timestamp(before)) | (repairs.c.status == "held")
+    old = {digest.hex() for digest in ledger.connection.scalars(select(pictures.c.digest))}
+    for _, record in each_run(ledger, runs.c.run_id.in_(select(repairs.c.run_id).where(recent))):
+        old -= set(record.pictures if record else ())
+    drop_pictures(ledger, sorted(old), by)
+    return len(old)
+
+
+def drop_pictures(ledger: Ledger, digests: Sequence[str], by: Stamp) -> None:
+    for start in range(0, len(digests), PAGE):
+        batch = tuple(digests[start : start + PAGE])
+        ledger.append(PruningEntry(type="pruning", pictures=batch, **by))
+        keys = [bytes.fromhex(digest) for digest in batch]
+        ledger.connection.execute(delete(pictures).where(pictures.c.digest.in_(keys)))
+
+
+def each_run(
+    ledger: Ledger, *where: ColumnElement[bool]
+) -> Iterator[tuple[Stored, RunRecord | None]]:
+    """Each run with its whole record, unless that is erased, a page at a time."""
+    query, last = select(runs.c.seq).where(*where).order_by(runs.c.seq).limit(PAGE), -1
+    while seqs := ledger.seqs(query.where(runs.c.seq > last)):
+        yield from ((each, whole_record(ledger, each)) for each in stored_runs(ledger, seqs))
+        last = seqs[-1]

@@ -1,0 +1,186 @@
+"""Whether each record follows from those before it. docs/storage.md numbers what must hold."""
+
+from dataclasses import dataclass
+
+from store.program import Program, RunRecord
+from store.repository._blobs import dropped_by, find_blob, find_picture, get_blob
+from store.repository._commit import case_of
+from store.repository._database import Damaged
+from store.repository._entries import Entry, Review, VersionEntry
+from store.repository._ledger import Ledger
+from store.repository._runs import Stored, find_stored, whole_record
+from store.repository._versions import Found, version_of
+from store.repository._views import parse_definition
+from store.rules import Case, judge_outline, outline, rules_of, target_key
+
+
+@dataclass
+class _Program:
+    id: int
+    seq: int
+    entry: VersionEntry
+    retired: bool = False
+
+
+def require(holds: object, cause: str) -> None:
+    if not holds:
+        raise Damaged(cause)
+
+
+class Replay:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.programs: dict[str, _Program] = {}
+        self.erased_repairs = 0
+        self._rules = 1
+        self._run: Stored | None = None  # until all its repairs have come
+        self._earned: Stored | None = None  # the run whose version must come next
+        self._erasures: set[int] = set()  # records that must be erasures, since evidence is gone
+
+    def follow(self, seq: int, entry: Entry) -> None:
+        earned, self._earned = self._earned, None
+        require(entry.rules >= self._rules, "it claims older rules than the record before it")
+        require(not earned or entry.type == "version", "the version of a committed run is missing")
+        require((entry.type == "repair") == bool(self._run), "a run and its repairs do not match")
+        require(
+            entry.type == "erasure" or seq not in self._erasures,
+            "it drops evidence, and is no erasure",
+        )
+        self._rules = entry.rules
+        if entry.type == "version":
+            self._version(seq, entry, earned)
+        elif entry.type == "run":
+            self._run = Stored(seq, entry, [])
+        elif entry.type == "repair" and self._run:
+            self._run.repairs.append(entry)
+        elif entry.type == "review":
+            self._review(entry)
+        elif entry.type == "retirement":
+            self._program(entry.program).retired = entry.retired
+        if self._run and len(self._run.repairs) == self._run.entry.repairs:
+            self._whole_run(self._run)
+            self._run = None
+
+    def finish(self) -> None:
+        require(not self._run and not self._earned, "The records that must come last are missing")
+
+    def _version(self, seq: int, entry: VersionEntry, earned: Stored | None) -> None:
+        known, new = self.programs.get(entry.program), self._definition(entry.digest)
+        last = known.entry if known else None
+        require(
+            entry.version == (last.version + 1 if last else 1), "its version is out of turn"
+        )  # 1
+        require(
+            entry.previous_digest == (last and last.digest),
+            "it names the wrong previous definition",
+        )
+        require((entry.kind == "add") == (last is None), "its kind is wrong")
+        require(new.name == entry.program, "its definition is another program's")
+        if entry.kind == "rollback":  # 2
+            require(0 < (entry.restores or 0) < entry.version, "it restores no earlier version")
+            restored = version_of(self.ledger, entry.program, entry.restores).entry.digest
+            require(restored == entry.digest, "it differs from the version that it restores")
+        old = self._definition(last.digest) if last else new
+        changed = rules_of(entry.rules).changes_expect(old, new)  # 3
+        require(changed == entry.changes_expect, "its mark for a changed expect is wrong")
+        run = earned and earned.entry.run  # 6
+        claimed = (entry.program, entry.run_id, entry.digest) if entry.kind == "repair" else None
+        proved = run and (run.program, run.run_id, run.candidate_digest)
+        require(claimed == proved, "no verified run led to this definition")
+        if earned and self._is_erased(earned):
+            doubts = judge_outline(old, earned.hashed, new)
+            require(not doubts or earned.entry.archive == "held", "its run needed a review")
+        self.programs[entry.program] = _Program(
+            known.id if known else seq, seq, entry, bool(known and known.retired)
+        )
+
+    def _whole_run(self, stored: Stored) -> None:
+        entry, run = stored.entry, stored.entry.run
+        mine = (run.program, run.base_version, run.run_id)  # 4
+        own = all((r.program, r.base_version, r.run_id) == mine for r in stored.repairs)
+        require(own, "a repair that follows this run belongs to another")
+        require(run.rules == entry.rules, "it names two versions of the rules")
+        require(bool(entry.evidence) == (entry.rules > 1), "it is stored in another version's form")
+        require(
+            run.base_version <= self._program(run.program).entry.version, "its base did not exist"
+        )
+        record = whole_record(self.ledger, stored)
+        self._content(stored, record)  # 7
+        case = case_of(self.ledger, record or stored.hashed, self._head(run.program))
+        if record is None:
+            self.erased_repairs += entry.repairs
+            on_head = case.head.version == run.base_version and not case.head.retired
+            require(
+                on_head or entry.archive not in ("committed", "held"), "its base was not the head"
+            )
+        else:
+            self._judge(stored, case)  # 5
+        if entry.archive == "committed":
+            self._earned = stored
+
+    def _judge(self, stored: Stored, case: Case) -> None:
+        entry, outcome = stored.entry, rules_of(stored.entry.rules).decide(case)
+        if entry.evidence:
+            keys = [a.new_target and target_key(a.new_target) for a in case.run.repairs]
+            same = outline(case.run) == stored.hashed and keys == [
+                r.target_key for r in stored.repairs
+            ]
+            require(same, "its evidence is not the run that it outlines")
+        cause = outcome.refusal.message if outcome.refusal else f"They give '{outcome.archive}'."
+        require(
+            outcome[:3] == (entry.archive, [each.status for each in stored.repairs], entry.version),
+            f"the rules do not give the stored result '{entry.archive}'. {cause}",
+        )
+
+    def _content(self, stored: Stored, record: RunRecord | None) -> None:
+        connection = self.ledger.connection
+        for digest in filter(None, (stored.entry.evidence, stored.entry.fingerprints)):
+            if find_blob(connection, digest) is None:
+                self._erasures.add(self._dropped_later(digest, stored))
+        for digest in record.pictures if record else ():
+            if find_picture(connection, digest) is None:
+                self._dropped_later(digest, stored)
+
+    def _dropped_later(self, digest: str, stored: Stored) -> int:
+        seq = dropped_by(self.ledger.connection, digest) or 0
+        require(seq > stored.seq, f"the content {digest[:12]} is missing, and no record dropped it")
+        return seq
+
+    def _review(self, review: Review) -> None:
+        stored = find_stored(self.ledger, review.run_id)
+        if not stored or (stored.entry.archive, stored.entry.run.program) != (
+            "held",
+            review.program,
+        ):
+            raise Damaged("it reviews a run that was not held")
+        if review.decision == "approved":
+            head, record = self._head(review.program), whole_record(self.ledger, stored)
+            require(
+                head.entry.version == stored.entry.run.base_version,
+                "the head was not the run's base",
+            )
+            if record and (
+                refusal := rules_of(review.rules).decide(case_of(self.ledger, record, head)).refusal
+            ):
+                raise refusal.as_error()
+            self._earned = stored
+
+    def _is_erased(self, stored: Stored) -> bool:
+        digest = stored.entry.evidence
+        return digest is not None and find_blob(self.ledger.connection, digest) is None
+
+    def _program(self, name: str) -> _Program:
+        require(name in self.programs, "its program did not exist")
+        return self.programs[name]
+
+    def _head(self, name: str) -> Found:
+        known = self._program(name)
+        return Found(
+            known.seq,
+            known.entry,
+            get_blob(self.ledger.connection, known.entry.digest),
+            known.retired,
+        )
+
+    def _definition(self, digest: str) -> Program:
+        return parse_definition(get_blob(self.ledger.connection, digest))

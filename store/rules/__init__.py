@@ -1,0 +1,29 @@
+"""What a repair may do, and what a run earns. The rules read nothing but their arguments.
+
+The modules here are the newest version. `_v1` is frozen, and is reached only through `rules_of`.
+"""
+
+from store.rules._bars import Barred as Barred
+from store.rules._bars import barred_by as barred_by
+from store.rules._bars import target_key as target_key
+from store.rules._case import Archive as Archive
+from store.rules._case import Case as Case
+from store.rules._case import Head as Head
+from store.rules._case import Outcome as Outcome
+from store.rules._case import Past as Past
+from store.rules._case import Rejection as Rejection
+from store.rules._case import Undone as Undone
+from store.rules._guard import assert_attempt as assert_attempt
+from store.rules._guard import assert_only_targets as assert_only_targets
+from store.rules._guard import assert_target_repair as assert_target_repair
+from store.rules._guard import by_position as by_position
+from store.rules._guard import patch_target as patch_target
+from store.rules._guard import why_unrepairable as why_unrepairable
+from store.rules._outcome import decide as decide
+from store.rules._outline import outline as outline
+from store.rules._verdict import candidate_of as candidate_of
+from store.rules._verdict import fills_in_empty as fills_in_empty
+from store.rules._verdict import judge_outline as judge_outline
+from store.rules._verdict import unverifiable as unverifiable
+from store.rules._verdict import witnesses as witnesses
+from store.rules._versions import rules_of as rules_of

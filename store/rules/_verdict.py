@@ -1,0 +1,153 @@
+"""Rules 8 and 9: whether a whole run earns a new version, and whether a person must look first."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from store.program import (
+    REDACTED,
+    Condition,
+    Goto,
+    Program,
+    ProgramError,
+    Read,
+    RunRecord,
+    conditions_of,
+    fill_text,
+    known_origin,
+    placeholders,
+    scope_templates,
+    strings,
+)
+from store.rules._bars import Barred
+from store.rules._coherence import assert_coherent
+from store.rules._guard import (
+    assert_attempt,
+    assert_only_targets,
+    assert_repairable,
+    patch_target,
+    values_at,
+)
+
+
+def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
+    """The reasons, if any, to hold a passed run for review. Raises if it proves no repair."""
+    assert_coherent(base, run)
+    for attempt in run.repairs:
+        assert_attempt(base, attempt, run, barred)
+    _assert_whole_task(base, run)
+    if run.candidate_digest != candidate_of(base, run).digest:
+        raise unverifiable("it is bound to another candidate than its repairs give")
+    _assert_inputs(base, run)
+    reasons = list(_doubts(base, run))
+    if _moves_scope(base, run):
+        reasons.append("its parameters led to another site than the program's defaults do")
+    return tuple(reasons)
+
+
+def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str, ...]:
+    """As much of `judge` as is possible once the evidence is erased, given the version it made."""
+    assert_coherent(base, run)
+    assert_only_targets(base, version)
+    changed = {i for i, step in enumerate(base.steps) if step != version.steps[i]}
+    if not changed <= {attempt.step_index for attempt in run.repairs}:
+        raise unverifiable("a step changed that it did not repair")
+    for index in changed:
+        assert_repairable(base, index)
+    _assert_whole_task(base, run)
+    return tuple(_doubts(base, run))
+
+
+def candidate_of(base: Program, run: RunRecord) -> Program:
+    """The base with each new target that the run acted on."""
+    for attempt in run.repairs:
+        if attempt.new_target and not attempt.refusal:
+            step = patch_target(base.steps[attempt.step_index], attempt.new_target)
+            base = base.with_step(attempt.step_index, step)
+    return base
+
+
+def witnesses(program: Program, index: int) -> list[tuple[int | None, Condition]]:
+    """The next conditions after a step's action; none if a goto comes first."""
+    for at, step in enumerate(program.steps[index:], index):
+        if isinstance(step, Goto):
+            return []
+        if step.expect:
+            return [(at, condition) for condition in step.expect]
+    return [(None, condition) for condition in program.expect]
+
+
+def fills_in_empty(condition: Condition, values: Mapping[str, str]) -> bool:
+    """Empty text is found on every page, so such a condition could never say no."""
+    return any(t.strip() and not fill_text(t, values).strip() for _, t in strings(condition))
+
+
+def _assert_whole_task(base: Program, run: RunRecord) -> None:
+    repaired = [attempt.step_index for attempt in run.repairs]
+    if (run.program, run.base_digest) != (base.name, base.digest):
+        raise unverifiable("it is bound to another definition")
+    if not repaired or len(set(repaired)) != len(repaired):
+        raise unverifiable("it must hold one repair for each repaired step")
+    if any(attempt.refusal for attempt in run.repairs):
+        raise unverifiable("one of its repairs was refused")
+    if run.task != "passed":
+        raise unverifiable("the task did not pass")
+    if [result.step_index for result in run.steps] != list(range(len(base.steps))):
+        raise unverifiable("it needs one result for every step, in order")
+    for step, result in zip(base.steps, run.steps, strict=True):
+        if result.status != "passed" and not step.optional:
+            raise unverifiable(f"step {result.step_index + 1} ({step.action}) did not pass")
+    if not all(run.steps[i].dispatched or isinstance(base.steps[i], Read) for i in repaired):
+        raise unverifiable("a repaired action was never dispatched")
+    if [(check.step_index, check.condition) for check in run.checks] != conditions_of(base):
+        raise unverifiable("it needs a pass for every original condition, in order")
+
+
+def _assert_inputs(base: Program, run: RunRecord) -> None:
+    secrets = {name for name, param in base.params.items() if param.secret}
+    if run.params.keys() != base.params.keys() - secrets:
+        raise unverifiable("it must hold every parameter that is not a secret, and no other")
+    for at, condition in conditions_of(base):
+        if fills_in_empty(
+            condition, values_at(base, run, len(base.steps) if at is None else at + 1)
+        ):
+            raise unverifiable("a condition fills in to empty text")
+    # An origin that has a secret in it cannot be worked out again, so each such one is trusted.
+    origins = {template: known_origin(template, run.params) for template in scope_templates(base)}
+    hidden = [
+        template
+        for template, origin in origins.items()
+        if REDACTED in fill_text(template, run.params)
+        or (not origin and placeholders(template) & secrets)
+    ]
+    unexplained = {each for each in run.scope if REDACTED not in each} - {*origins.values()}
+    if len(unexplained) > len(hidden):
+        raise unverifiable("its scope is wider than its parameters allow")
+
+
+def _moves_scope(base: Program, run: RunRecord) -> bool:
+    """Whether the parameters lead elsewhere than the defaults do, also inside a written scope."""
+    usual = run.params | {k: p.default for k, p in base.params.items() if p.default is not None}
+    templates = (*base.scope, *(step.url for step in base.steps if isinstance(step, Goto)))
+    stand_ins = {name: "secret" for name, param in base.params.items() if param.secret}
+    return any(
+        known_origin(each, stand_ins | run.params) != known_origin(each, stand_ins | usual)
+        for each in templates
+    )
+
+
+def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
+    for attempt in run.repairs:
+        step, next_conditions = attempt.step_index + 1, witnesses(base, attempt.step_index)
+        false_before = [(c.step_index, c.condition) for c in attempt.before if not c.held]
+        if not next_conditions:
+            yield f"a goto comes between step {step} and the next condition"
+        elif not any(witness in false_before for witness in next_conditions):
+            yield f"the conditions after step {step} were already true before its repaired action"
+    if run.review:
+        yield "the run asked for review"
+
+
+def unverifiable(cause: str) -> ProgramError:
+    return ProgramError(
+        "PROGRAM_REPAIR_UNVERIFIABLE",
+        f"The run record proves no repair: {cause}. Run the whole task again.",
+    )
