@@ -30,6 +30,7 @@ from .repository import verify_bag as verify_bag
 from .rules import assert_target_repair as assert_target_repair
 from .rules import patch_target as patch_target
 from .service import RunResult as RunResult
+from .service import erase as erase
 from .service import recover as recover
 from .service import run_program as run_program
 from .standards import verify_proof as verify_proof

@@ -6,7 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from store import Element, Fingerprint, Program, ProgramError, RunRecord, Target, patch_target
+from store import (
+    Element,
+    Fingerprint,
+    Program,
+    ProgramError,
+    RunRecord,
+    Target,
+    erase,
+    patch_target,
+)
 from store.program._definition import conditions_of, scope_of
 from store.program._model import digest_of
 
@@ -83,7 +92,10 @@ def fill_with_a_past(repository):
     repository.prune(datetime(2999, 1, 1, tzinfo=UTC))
     repository.reject(repair(repository, "Store", review=True).repairs[0].id, reason="wrong")
     repository.approve(repair(repository, "Save note", review=True).repairs[0].id)
-    repair(repository, "Keep", task="failed")
+    failed = repair(repository, "Keep", task="failed", picture=b"erased picture")
+    erase(
+        repository, runs=[failed.record.run_id, repository.runs()[0].record.run_id], reason="asked"
+    )
     repair(repository, "Store")
     repository.rollback("note", 2)
     repository.add(program(click("Save", expect=[{"text": "Saved"}])), reason="=SUM(A1)")

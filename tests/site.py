@@ -18,6 +18,12 @@ function did(what, shown = "Done") {
 function later(ms, html) {
   setTimeout(() => document.getElementById("out").insertAdjacentHTML("beforebegin", html), ms);
 }
+async function once(page, then) {
+  while (!(await (await fetch(page)).text()).includes("now" + "!")) {
+    await new Promise((resume) => setTimeout(resume, 100));
+  }
+  then();
+}
 </script><body>%s<p id="out"></p>"""
 
 

@@ -39,6 +39,8 @@ def _sqlite() -> None:
 
 def _postgresql() -> None:
     op.drop_column("programs", "last_run")
+    for table in ("blobs", "pictures"):  # or the planner would keep samples of the content
+        op.execute(f"ALTER TABLE {table} ALTER COLUMN data SET STATISTICS 0")
     for event, column in _ALLOWED.items():
         name = f"blobs_no_{event.lower()}"
         op.execute(

@@ -3,6 +3,7 @@
 import dataclasses
 import queue
 import threading
+from contextvars import ContextVar
 from typing import Any
 
 from store.browser import Browser
@@ -13,6 +14,8 @@ from store.repository import Repository
 from store.service import execute
 
 MAX_SHOWN = 200
+# Set when the agent cancels the call that this thread serves.
+CANCELLED: ContextVar[threading.Event] = ContextVar("cancelled")
 
 
 class PausedRun:
@@ -53,14 +56,16 @@ class PausedRun:
 
     def stop(self) -> None:
         self._stop.set()
-        self._answers.put((None, "the server stopped"))
+        self._answers.put((None, "the run was stopped"))
         if self._thread:
             self._thread.join()
 
     def _next(self) -> dict[str, Any]:
         while True:
+            if CANCELLED.get().is_set():
+                self.stop()
             try:
-                told = self._told.get(timeout=0.2)
+                told = self._told.get(timeout=0.02)
             except queue.Empty:
                 if self.is_alive() or not self._told.empty():
                     continue

@@ -1,14 +1,18 @@
 """The tools, over the official SDK."""
 
+import asyncio
 import functools
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from store.agents._tools import Tools
+from store.agents._paused import CANCELLED
+from store.agents._tools import MAX_RUNS, Tools
 from store.program import PRODUCT_VERSION, ProgramError
 
 _INSTRUCTIONS = (
@@ -27,16 +31,26 @@ def serve_agent(tools: Tools) -> None:
         hints = ToolAnnotations(read_only_hint=tool not in changes)
         server.add_tool(_explained(tool), annotations=hints)
     try:
-        server.run("stdio")
+        asyncio.run(_serve(server))
     finally:
         tools.close()
 
 
+async def _serve(server: MCPServer[Any]) -> None:
+    # Each run under way holds a thread, and other calls must still be answered.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(4 * MAX_RUNS))
+    await server.run_stdio_async()
+
+
 def _explained(tool: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(tool)
-    def call(**arguments: Any) -> Any:
+    async def call(**arguments: Any) -> Any:
+        CANCELLED.set(cancelled := threading.Event())
         try:
-            return tool(**arguments)
+            return await asyncio.to_thread(tool, **arguments)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
         except ProgramError as error:
             raise ToolError(str(error)) from None
 

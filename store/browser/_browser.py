@@ -6,10 +6,15 @@ can share the browser, and the caller may have a loop of its own.
 
 import asyncio
 import contextlib
+import logging
+import math
 import os
 import shutil
 import threading
-from collections.abc import Coroutine
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent import futures
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -31,16 +36,31 @@ class Browser:
         self._headed, self._arguments = headed, arguments
         self._playwright: Playwright | None = None
         self._loop = asyncio.new_event_loop()
+        # In a session of its own, Playwright outlives a signal to our process group, so that we
+        # decide how a run ends. It still exits when this process does.
+        start = partial(self._loop.subprocess_exec, start_new_session=True)
+        self._loop.subprocess_exec = start  # type: ignore[method-assign]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._lock = asyncio.Lock()
         self._launch = asyncio.run_coroutine_threadsafe(self._start(), self._loop)
 
-    def wait(self, work: Coroutine[Any, Any, T], seconds: float | None) -> T:
+    def wait(
+        self,
+        work: Coroutine[Any, Any, T],
+        seconds: float | None,
+        stop: threading.Event | None = None,
+    ) -> T:
         """Run on the browser's loop. The limit is for a page that has stopped answering."""
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
         try:
-            return future.result(seconds)
+            deadline = time.monotonic() + (seconds or math.inf)
+            while not futures.wait([future], 0.02).done:
+                if stop and stop.is_set():
+                    raise KeyboardInterrupt
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+            return future.result()
         except TimeoutError:
             raise _failed("The page has stopped answering.") from None
         except Error as error:
@@ -82,14 +102,16 @@ class Browser:
                 f"There is no Chromium at {path}. Install it with your system's package manager or "
                 "`playwright install chromium`, or set STORE_BROWSER to a Chromium or Chrome.",
             )
+        launch = partial(
+            self._playwright.chromium.launch,
+            executable_path=path,
+            headless=not self._headed,
+            args=self._arguments,
+            handle_sigint=False,
+            env={k: v for k, v in os.environ.items() if not k.startswith("STORE_")},
+        )
         try:
-            return await self._playwright.chromium.launch(
-                executable_path=path,
-                headless=not self._headed,
-                args=self._arguments,
-                handle_sigint=False,
-                env={k: v for k, v in os.environ.items() if not k.startswith("STORE_")},
-            )
+            return await _in_a_sandbox_if_possible(launch)
         except Error as error:
             hint = "A window needs a display." if self._headed else "Check STORE_BROWSER."
             message = f"{path} did not start: {_cause(error)} {hint}"
@@ -104,6 +126,27 @@ class Browser:
         for task in others:
             task.cancel()
         await asyncio.gather(*others, return_exceptions=True)
+
+
+async def _in_a_sandbox_if_possible(launch: Callable[..., Awaitable[Chromium]]) -> Chromium:
+    cause = "as root"
+    if not (hasattr(os, "geteuid") and os.geteuid() == 0):
+        try:
+            return await launch(chromium_sandbox=True)
+        except Error as error:
+            if "sandbox" not in error.message.partition("Call log")[0].lower():
+                raise
+            cause = "on this system"
+    running = await launch(chromium_sandbox=False)
+    _warn_of_no_sandbox(cause)
+    return running
+
+
+@cache
+def _warn_of_no_sandbox(cause: str) -> None:
+    logging.getLogger("store").warning(
+        "Chromium cannot use its sandbox %s, and runs without.", cause
+    )
 
 
 async def new_context(

@@ -3,9 +3,9 @@
 import asyncio
 import contextlib
 import functools
+import threading
 import time
 from collections.abc import Callable, Coroutine, Sequence
-from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from playwright.async_api import Error, Frame, Page
@@ -15,9 +15,8 @@ from store.browser._browser import Browser, new_context
 from store.browser._conditions import holds
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs, url_of
-from store.engine import Lookup, NotDispatched, Observation
+from store.engine import Lookup, NotDispatched, Observation, RunOptions
 from store.program import (
-    REDACTED,
     CloseTab,
     Condition,
     Downloaded,
@@ -55,16 +54,16 @@ class BrowserDriver:
     tabs: Tabs
 
     def __init__(
-        self, browser: Browser, *, storage_state: Path | None = None, downloads: Path | None = None
+        self, browser: Browser, options: RunOptions, stop: threading.Event | None = None
     ) -> None:
-        self.browser, self._storage_state, self._downloads = browser, storage_state, downloads
+        self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
         self._disabled, self._tag = False, ""  # of the element that was found last
 
     @_blocking
     async def start(self, scope: Sequence[str], viewport: Viewport | None) -> None:
         size = viewport.plain() if viewport else {}
-        context = await new_context(self.browser, self._storage_state, **size)
+        context = await new_context(self.browser, self._options.storage_state, **size)
         self.tabs = Tabs(context, scope)
         self.tabs.visited.append(await context.new_page())
 
@@ -129,7 +128,11 @@ class BrowserDriver:
 
     def act(self, step: Step, ref: str | None, *, same_node: bool, wait_ms: int) -> str | None:
         limit = _HUNG_SECONDS + 3 * wait_ms / 1000
-        return self.browser.wait(self._act(step, ref, same_node, wait_ms), limit)
+        try:
+            return self.browser.wait(self._act(step, ref, same_node, wait_ms), limit, self._stop)
+        except KeyboardInterrupt:
+            self.close()  # or Playwright would go on waiting for its chance to act
+            raise
 
     @_blocking
     async def holds(self, condition: Condition, *, any_tab: bool = False) -> bool | None:
@@ -208,7 +211,7 @@ class BrowserDriver:
             raise NotDispatched("The element's frame has gone. Run the program again.")
         if isinstance(step, Read):
             if found := await self._ask(frame, "read", ref=ref):
-                return REDACTED if found["sensitive"] else str(found["value"])
+                return str(found["value"])
             raise NotDispatched("The element went away before it was read.")
         facts = {
             "ref": ref,
@@ -223,7 +226,7 @@ class BrowserDriver:
             except Error:
                 cause = "stayed disabled" if self._disabled else "was replaced or renamed"
                 raise NotDispatched(f"The element {cause}, so nothing was done to it.") from None
-        await perform(step, element, self._tag, self.tabs.page, self._downloads)
+        await perform(step, element, self._tag, self.tabs.page, self._options.downloads)
         return None
 
     async def _press_where_focused(self, key: str) -> None:

@@ -40,7 +40,7 @@ const calls = {
 
   read({ ref }) {
     const el = nodeOf(ref);
-    return el && { value: valueOf(el), sensitive: !!sensitivity(el) };
+    return el && { value: valueOf(el) };
   },
 
   text({ within }) {

@@ -7,7 +7,8 @@ const CONTAINERS = words(
 const LANDMARKS = words("banner contentinfo dialog main navigation");
 const RECORD = "tr,li,article,[role=row],[role=listitem],[role=article]";
 const HEADING = "h1,h2,h3,h4,h5,h6,[role=heading]";
-const NEAREST_PEERS = 150, ALIKE_PEERS = 50;
+const NEAREST_PEERS = 150, ALIKE_PEERS = 50, CLOSE_PEERS = 3;
+const BAR = "nav,menu,[role=navigation],[role=menu],[role=menubar],[role=tablist],[role=toolbar]";
 
 // A ref is unique to this document, so one from before a navigation can never name a new node.
 const prefix = [...crypto.getRandomValues(new Uint8Array(5))].map((n) => "abcdefghijkmnpqr"[n % 16] + "stuvwxyz"[n >> 5]).join("");
@@ -24,13 +25,22 @@ function nodeOf(ref) {
   return el?.isConnected ? el : null;
 }
 
+// A row, a card or an entry among many of its kind. It may be about someone whom the task never touches.
+function isEntry(el) {
+  if (inside(el, BAR)) return false;
+  const kind = (each) => `${each.localName} ${each.classList[0]}`;
+  const kinds = memo("kinds", el.parentNode, () => Map.groupBy([...el.parentNode.childNodes].filter((node) => node.classList), kind));
+  return is(el, RECORD) || kinds.get(kind(el)).length > 3;
+}
+
 // The first visible words under an element, leaving out controls. Stops early, so it stays cheap.
-function prose(root, size) {
+function prose(root, size, leaveOut = () => false) {
   let text = "", budget = 300;
   const visit = (node) => {
     if (text.length > size || budget-- < 0) return;
     if (node.nodeType === Node.TEXT_NODE) text += node.data.trim() ? ` ${node.data.trim()}` : "";
     else if (node.nodeType === Node.ELEMENT_NODE && !is(node, "button,select,textarea,[role=button]") && isRendered(node)) {
+      if (node !== root && leaveOut(node)) return;
       for (let child = node.firstChild; child && budget >= 0; child = child.nextSibling) visit(child);
     }
   };
@@ -42,7 +52,7 @@ function nearby(el) {
   const own = nameFor(el);
   let steps = 0;
   for (const at of ancestors(el)) {
-    const text = memo("prose", at, () => prose(at, 160));
+    const text = memo("nearby", at, () => prose(at, 160, is(at, RECORD) ? undefined : isEntry));
     if ((text && text !== own) || ++steps > 4) return text === own ? "" : text;
   }
   return "";
@@ -152,6 +162,13 @@ function pageOf() {
   return { title: cut(tidy(document.title), 200), heading: first ? cut(nameFor(first), 120) : "" };
 }
 
+// Whether a peer's name may be kept as text: it is a part of the same bar, form or row, and no address or number.
+function standsBeside(peer, el) {
+  const around = (each) => closest(each, BAR) ?? closest(each, `${RECORD},form,dialog,[role=dialog]`);
+  const listed = !inside(peer, `${BAR},form`) && roleOf(peer) !== "button" && [peer, ...ancestors(peer)].slice(0, 4).some(isEntry);
+  return around(peer) === around(el) && !listed && !/[@\d]/.test(nameFor(peer));
+}
+
 function fingerprint(el) {
   const role = roleOf(el);
   const kin = withRole(role).filter((each) => each === el || role !== "generic" || isControl(each, role));
@@ -161,9 +178,11 @@ function fingerprint(el) {
   const rest = [...kin.slice(0, from), ...kin.slice(to)];
   if (own) peers.push(...rest.filter((each) => nameFor(each).toLowerCase().includes(own)).slice(0, ALIKE_PEERS));
   const counts = (each) => nameFor(each) !== nameFor(el) || standing(each) === PLAIN;
+  // Hidden ones too: a control that was merely hidden then is not the target's new name now.
+  const names = (list) => list.filter(counts).map((each) => cut(nameFor(each), 100));
+  const close = kin.slice(Math.max(0, at - CLOSE_PEERS), at + CLOSE_PEERS + 1).filter((each) => each !== el && standsBeside(each, el));
   return {
-    element: describe(el), page: pageOf(),
-    // Hidden ones too: a control that was merely hidden then is not the target's new name now.
-    peers: peers.filter(counts).map((each) => cut(nameFor(each), 100)), more_peers: rest.length > 0,
+    element: describe(el), page: pageOf(), more_peers: rest.length > 0,
+    peers: names(close), far_peers: names(peers.filter((each) => !close.includes(each))),
   };
 }

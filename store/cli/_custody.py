@@ -1,6 +1,5 @@
 """Commands that prove, export, restore and maintain the archive."""
 
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -104,18 +103,6 @@ def restore(folder: Path, checkpoint: Path | None, public_key: Path | None, as_j
     with progress_bar("Restoring") as progress:
         size = open_store(create=True).restore(folder, progress=progress, **kept)
     report(as_json, {"records": size}, f"Restored and verified {size:,} records.")
-
-
-@click.command()
-@click.option("--before", type=options.Moment(), help="Pictures older than this. Default: a year.")
-@options.changes
-def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None) -> None:
-    """Drop old pictures and keep their digests. Held repairs keep theirs."""
-    cutoff = before or datetime.now(UTC) - timedelta(days=365)
-    count = open_store().prune(cutoff, reason=reason, actor=actor)
-    report(
-        as_json, {"pictures": count}, f"Dropped {count:,} pictures from before {cutoff:%Y-%m-%d}."
-    )
 
 
 @click.command()

@@ -8,7 +8,17 @@ from typing import Any
 
 import click
 
-from store.cli import _audit, _authoring, _custody, _demo, _fleet, _programs, _runs, _serving
+from store.cli import (
+    _audit,
+    _authoring,
+    _custody,
+    _demo,
+    _erasing,
+    _fleet,
+    _programs,
+    _runs,
+    _serving,
+)
 from store.cli._output import emit, warn
 from store.program import ProgramError
 
@@ -42,7 +52,7 @@ def store(ctx: click.Context, db: str | None) -> None:
     ctx.meta["db"] = db
 
 
-for _module in (_programs, _authoring, _runs, _audit, _custody, _serving, _fleet, _demo):
+for _module in (_programs, _authoring, _runs, _audit, _custody, _erasing, _serving, _fleet, _demo):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             store.add_command(_command)

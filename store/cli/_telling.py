@@ -51,6 +51,11 @@ def tell_run(run: "Run", program: "Program") -> None:
         f"{when(record.started)} UTC, by {record.actor} on {record.host}, "
         f"release {record.product_version}"
     )
+    if erasure := run.erasure:
+        say(
+            f"Its content was erased by {erasure.actor}, {when(erasure.at)} UTC. {erasure.reason}",
+            "yellow",
+        )
     for key, value in record.params.items():
         say(f"  parameter {key} = {value}")
     for result in record.steps:

@@ -4,6 +4,7 @@ from store.engine._asking import ask as ask
 from store.engine._context import Context as Context
 from store.engine._context import Progress as Progress
 from store.engine._inputs import RunOptions as RunOptions
+from store.engine._inputs import secrets_of as secrets_of
 from store.engine._inputs import values_for as values_for
 from store.engine._inputs import variable_for as variable_for
 from store.engine._loop import INTERRUPTED as INTERRUPTED

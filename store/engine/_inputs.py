@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from store.engine._protocols import Repairer
-from store.program import MAX_WAIT_MS, Program, ProgramError, conditions_of, did_you_mean
+from store.program import (
+    MAX_WAIT_MS,
+    Program,
+    ProgramError,
+    Secrets,
+    conditions_of,
+    did_you_mean,
+    pieces,
+    strings,
+)
 from store.rules import fills_in_empty
 
 
@@ -65,6 +74,12 @@ def values_for(
         if fills_in_empty(condition, values):
             raise _invalid(f"The condition {condition} fills in to empty text. Give it a value.")
     return values
+
+
+def secrets_of(program: Program, values: Mapping[str, str]) -> Secrets:
+    texts = (text for path, text in strings(program.plain()) if path[-1] not in ("action", "role"))
+    public = (piece for text in texts for piece, _ in pieces(text))
+    return Secrets((values[name] for name, param in program.params.items() if param.secret), public)
 
 
 def _invalid(message: str) -> ProgramError:

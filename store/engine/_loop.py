@@ -7,6 +7,7 @@ from store.engine._context import Context
 from store.engine._locate import Hit, Locator
 from store.engine._protocols import Lookup, NotDispatched
 from store.program import (
+    REDACTED,
     Check,
     Condition,
     Failure,
@@ -20,7 +21,7 @@ from store.program import (
     stored_url,
     target_of,
     timestamp,
-    with_stored_urls,
+    without_far_names,
 )
 from store.rules import candidate_of, fills_in_empty
 
@@ -72,13 +73,15 @@ def _step(run: Context, index: int) -> None:
 def _act(run: Context, index: int, hit: Hit) -> None:
     step, element = fill(hit.step, run.values), ""
     if hit.lookup.fingerprint:
-        run.fingerprints[index] = run.secrets.scrub(hit.lookup.fingerprint)
+        run.fingerprints[index] = without_far_names(run.secrets.scrub(hit.lookup.fingerprint))
         element = str(run.fingerprints[index].element)
     url = _url(run)
     if isinstance(step, Goto):
         url = stored_url(run.secrets.scrub(step.url))
         if run.secrets.scrub(origin_of(step.url)) not in run.header.scope:
             raise NotDispatched(f"{url} is outside the program's scope. Add its origin to `scope`.")
+    if run.stop.is_set():
+        raise KeyboardInterrupt
     # Rule 6: from here on, the step is never repaired or tried again.
     dispatched = not isinstance(step, Read)
     result = run.steps[index].copy_with(dispatched=dispatched, element=element, url=url)
@@ -91,8 +94,12 @@ def _act(run: Context, index: int, hit: Hit) -> None:
         run.keep(result.copy_with(dispatched=False))
         raise
     if isinstance(step, Read):
-        run.values[step.into] = value or ""
-        run.outputs[step.into] = run.secrets.scrub(value or "")
+        run.values[step.into] = value = value or ""
+        sensitive = hit.lookup.fingerprint and hit.lookup.fingerprint.element.sensitive
+        if sensitive:
+            run.secrets.add(value)
+            run.fingerprints = run.secrets.remove(run.fingerprints)  # the page may have shown it
+        run.outputs[step.into] = REDACTED if sensitive else run.secrets.remove(value)
         run.keep(result.copy_with(output=run.outputs[step.into]))
 
 
@@ -137,5 +144,5 @@ def _failure(run: Context, error: BaseException, index: int | None) -> Failure:
         code, message = INTERRUPTED, "The run was interrupted. Check the site before a new run."
     else:
         code, message = "PROGRAM_ACTION_FAILED", f"{type(error).__name__}: {error}"
-    message = with_stored_urls(run.secrets.scrub(message)).encode(errors="replace").decode()
+    message = run.secrets.scrub(message).encode(errors="replace").decode()
     return Failure(code=code, message=message, step_index=index)

@@ -169,7 +169,9 @@ class Draft:
             program = program_from(self._without_secrets(data), "it makes no program", {})
         except ProgramError as error:
             return self.skipped(error.message)
-        return Recording(self.name, program, notes=Secrets(self._secrets).scrub(tuple(self._notes)))
+        return Recording(
+            self.name, program, notes=Secrets(self._secrets).remove(tuple(self._notes))
+        )
 
     def skipped(self, reason: str) -> Recording:
         return Recording(self.name, reason=reason)
@@ -218,6 +220,6 @@ def _replaced(part: Any, secret: Secrets, placeholder: str) -> Any:
         return {key: _replaced(item, secret, placeholder) for key, item in part.items()}
     if isinstance(part, list):
         return [_replaced(item, secret, placeholder) for item in part]
-    if isinstance(part, str) and part != placeholder and (scrubbed := secret.scrub(part)) != part:
+    if isinstance(part, str) and part != placeholder and (scrubbed := secret.remove(part)) != part:
         return scrubbed.replace(REDACTED, placeholder)
     return part

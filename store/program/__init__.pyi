@@ -28,6 +28,8 @@ from ._element import Fingerprint as Fingerprint
 from ._element import Fingerprints as Fingerprints
 from ._element import Page as Page
 from ._element import StepFingerprint as StepFingerprint
+from ._element import had_peer as had_peer
+from ._element import without_far_names as without_far_names
 from ._errors import ProgramError as ProgramError
 from ._errors import did_you_mean as did_you_mean
 from ._errors import needs_extra as needs_extra
@@ -41,6 +43,7 @@ from ._model import Time as Time
 from ._model import digest_of as digest_of
 from ._model import new_salt as new_salt
 from ._model import timestamp as timestamp
+from ._printable import counted as counted
 from ._printable import printable as printable
 from ._promises import changes_expect as changes_expect
 from ._record import RULES_VERSION as RULES_VERSION
@@ -58,6 +61,7 @@ from ._record import system_user as system_user
 from ._secrets import REDACTED as REDACTED
 from ._secrets import Secrets as Secrets
 from ._secrets import names_a_secret as names_a_secret
+from ._secrets import spelled as spelled
 from ._statuses import Status as Status
 from ._steps import ACTIONS as ACTIONS
 from ._steps import CloseTab as CloseTab
@@ -88,4 +92,3 @@ from ._text import tidy as tidy
 from ._urls import in_scope as in_scope
 from ._urls import origin_of as origin_of
 from ._urls import stored_url as stored_url
-from ._urls import with_stored_urls as with_stored_urls

@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from store.program._model import Count, Model
+from store.program._model import Count, Model, digest_of
 from store.program._target import Role, Within
 from store.program._urls import StoredUrl
 
+_PEER_NAME = 100  # a fingerprint cuts its peers' names here
 _Pixel = Annotated[int, Field(gt=-(2**53), lt=2**53)]
 
 
@@ -60,14 +61,34 @@ class Page(Model):
 class Fingerprint(Model):
     """A target as it was on a passing run.
 
-    `peers` holds the names of the other elements of its role; on a crowded page only the nearest
-    and the most alike, and then `more_peers` is set.
+    `peers` names the other elements of its role that stand right beside it. The rest are often
+    other people's rows, so a driver gives them as `far_peers`, and only `peer_digests` are stored.
+    On a crowded page these are the nearest and the most alike, and `more_peers` is set.
     """
 
     element: Element
     page: Page = Page()
     peers: tuple[str, ...] = ()
+    far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)
+    peer_digests: str = ""
     more_peers: bool = False
+
+
+def without_far_names(seen: Fingerprint) -> Fingerprint:
+    digests = {*seen.peer_digests.split(), *map(_peer_digest, seen.far_peers)}
+    return seen.copy_with(far_peers=(), peer_digests=" ".join(sorted(digests)))
+
+
+def had_peer(known: Fingerprint, name: str) -> bool:
+    name = name if len(name) <= _PEER_NAME else name[:_PEER_NAME] + "…"
+    return (
+        name in known.peers or name in known.far_peers or _peer_digest(name) in known.peer_digests
+    )
+
+
+def _peer_digest(name: str) -> str:
+    """24 bits: enough to know a neighbour again, too few to work its name out."""
+    return digest_of(name.encode(errors="replace"))[:6]
 
 
 class StepFingerprint(Model):

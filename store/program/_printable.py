@@ -10,3 +10,7 @@ _CONTROL = re.compile(
 def printable(text: str) -> str:
     """Without the characters by which text could drive a terminal or reorder what it shows."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

@@ -1,20 +1,24 @@
-"""Rule 12: a secret is removed, however it is spelt."""
+"""Rule 12: a secret is removed, however it is spelt, and nothing else is."""
 
 import html.entities
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TypeVar
 
 from store.program._text import map_text, tidy
+from store.program._urls import origin_of, with_stored_urls
 
 T = TypeVar("T")
 
 REDACTED = "[redacted]"
-_CUT = "…"
-# Our own vocabulary, never a page's text. A short secret would otherwise break it.
+_SHORTEST = 3  # a shorter secret is on every page, and removing it would only give it away
+_GAP = r"[\s\u00ad\u200b]*"  # markup can part any two characters
+_CUT = r"(?=\s*…$)"  # a driver may have cut the text in the middle of a secret
+# Our own vocabulary, never a page's text.
 _OURS = frozenset({"ref", "tab_id", "role", "sensitive", "query_key", "code", "proposer"})
+_MAY_HAVE_A_QUERY = _OURS | {"written_href", "selector"}  # to derive a target from
 _SECRET_FIELD = re.compile(
     r"pass(word|wort|wd|phrase|code)|(?<![a-z])(pass|pwd?|pin|t?otp|cv[cv]|token|secret)(?![a-z])"
     r"|pwd|api.?key|(card|cc).?num|one.?time.?code|kennwort|mot.de.passe|contrase[nñ]a|senha"
@@ -28,45 +32,80 @@ def names_a_secret(text: str) -> bool:
 
 
 class Secrets:
-    def __init__(self, values: Iterable[str] = ()) -> None:
-        # A page tidies what it shows, and a style sheet may change its case.
-        forms = {form for v in values for form in (v, tidy(v), v.upper(), v.lower()) if form}
-        self._forms = sorted(forms, key=len, reverse=True)
-        spellings = ("".join(map(_spellings, form)) for form in self._forms)
-        self._pattern = re.compile("|".join([re.escape(REDACTED), *spellings]))
+    """`public` is text that anyone can read, such as the program's own.
 
-    def __bool__(self) -> bool:
-        return bool(self._forms)
+    A secret that stands in it is left alone: each gap in a known text would spell it out.
+    """
+
+    def __init__(self, values: Iterable[str] = (), public: Iterable[str] = ()) -> None:
+        self._public, self._sources = "\0".join(public), dict[str, int]()
+        self._pattern: re.Pattern[str] | None = None
+        for value in values:
+            self.add(value)
+
+    def add(self, value: str) -> None:
+        size, source = len(tidy(value).replace(" ", "")), _as_a_secret(value)
+        if size >= _SHORTEST and not re.search(source, self._public + "\0", re.IGNORECASE):
+            self._sources |= {source: size, **dict.fromkeys(_left_in_a_url(value), 0)}
+            longest_first = sorted(self._sources, key=lambda each: -self._sources[each])
+            self._pattern = re.compile("|".join([re.escape(REDACTED), *longest_first]), re.I)
+
+    def remove(self, part: T) -> T:
+        """A string, tuple or model with every secret in it replaced."""
+        pattern = self._pattern
+        return map_text(part, lambda text: pattern.sub(REDACTED, text), _OURS) if pattern else part
 
     def scrub(self, part: T) -> T:
-        """A string, tuple or model with every secret in it replaced."""
-        return map_text(part, self._scrub_text, _OURS) if self else part
+        """As `remove`, and then every URL in it loses its tokens."""
+        return map_text(self.remove(part), with_stored_urls, _MAY_HAVE_A_QUERY)
 
-    def _scrub_text(self, text: str) -> str:
-        text = self._pattern.sub(REDACTED, text)
-        if text.endswith(_CUT):  # a driver may have cut the text in the middle of a secret
-            for form in self._forms:
-                for size in range(min(len(form), len(text)), 2, -1):
-                    if text.endswith(form[:size] + _CUT):
-                        return text[: -size - 1] + REDACTED + _CUT
-        return text
+
+def spelled(text: str, *, or_cut: bool = False) -> str:
+    """A pattern, to be used without case, for the text as a page, a URL, HTML or JSON writes it."""
+
+    def of(form: str) -> str:
+        parts, gap = list[str](), ""
+        for char in form.strip():
+            if char.isspace():
+                gap = rf"(?:[\u00ad\u200b]|\s|\+|{_escapes(char)}|{_escapes(' ')})*"
+                continue
+            part = rf"{gap}(?:{_escapes(char)}|{re.escape(char)})"
+            parts.append(f"(?:{part}|{_CUT})" if or_cut and len(parts) >= _SHORTEST else part)
+            gap = _GAP
+        return "".join(parts)
+
+    forms = {each.lower() if each.isascii() else each for each in (text, tidy(text), text.upper())}
+    return f"(?:{'|'.join(of(form) for form in sorted(forms) if form.strip())})"
+
+
+def _as_a_secret(value: str) -> str:
+    """A short word or number counts only where it stands alone, and not inside an order number."""
+    if len(value) >= 8 or not (value.isalpha() or value.isdigit()):
+        return spelled(value, or_cut=True)
+    before = r"(?:(?<![0-9a-z])(?<!\d[.,-])|(?<=%[0-9a-f]{2})|(?<=\\[nt]))"
+    return rf"{before}{spelled(value, or_cut=True)}(?![0-9a-z])(?![.,-]\d)"
+
+
+def _left_in_a_url(value: str) -> Iterator[str]:
+    """Patterns for what is left of the secret in a URL that has already lost its tokens."""
+    head, *rest = re.split(r"[?#]", re.sub(r"^https?://[^/?#]*/?", "", value), maxsplit=1)
+    if rest and len(head.strip()) >= _SHORTEST:
+        yield rf"(?<=[/_.=-]){spelled(head)}(?:\?\S*)?$"
+    if not origin_of(value):
+        for key in re.findall(r"[?&]([^?&=#\s]{3,})=", value):
+            yield rf"(?<=[?&]){spelled(key)}(?==)"
 
 
 @cache
-def _spellings(char: str) -> str:
-    """A pattern for one character: as it is, or as a URL, HTML or JSON writes it."""
-    if char.isascii() and char.isalnum():
-        return char
+def _escapes(char: str) -> str:
     code = ord(char)
-    encoded = char.encode(errors="surrogatepass")
-    escapes = [
-        "".join(f"%(?:25)?{byte:02x}" for byte in encoded),
-        f"&#0*{code};",
-        f"&#x0*{code:x};",
-        rf"\\u{code:04x}",
-        re.escape(json.dumps(char)[1:-1]),
-        re.escape("\\" + char),
-        *(f"&{name}" for name, text in html.entities.html5.items() if text == char and ";" in name),
-        *([r"\+"] if char == " " else []),
-    ]
-    return f"(?:(?i:{'|'.join(dict.fromkeys(escapes))})|{re.escape(char)})"
+    escapes = [f"&#0*{code};", f"&#x0*{code:x};", rf"\\u{code:04x}"]
+    for each in {char, char.lower(), char.upper()}:
+        escapes.append("".join(f"%(?:25)?{n:02x}" for n in each.encode(errors="surrogatepass")))
+    if not (char.isascii() and char.isalnum()):
+        escapes += [
+            re.escape(each) for each in (json.dumps(char)[1:-1], "\\" + char) if each != char
+        ]
+        names = html.entities.html5.items()
+        escapes += [f"&{name}" for name, text in names if text == char and ";" in name]
+    return "|".join(sorted(set(escapes)))

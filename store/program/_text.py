@@ -71,12 +71,14 @@ def fill(part: T, values: Mapping[str, str]) -> T:
 
 
 def map_text(part: T, change: Callable[[str], str], keep: Container[str] = ()) -> T:
-    """A copy of a model, tuple or string with its strings changed, except in the fields `keep`."""
+    """A copy of a model, dict, tuple or string with its strings changed, but not in `keep`."""
     result: Any = part
     if isinstance(part, str):
         result = change(part)
     elif isinstance(part, tuple):
         result = tuple(map_text(item, change, keep) for item in part)
+    elif isinstance(part, dict):
+        result = {key: map_text(item, change, keep) for key, item in part.items()}
     elif isinstance(part, BaseModel):
         changed = {
             key: new
@@ -88,13 +90,13 @@ def map_text(part: T, change: Callable[[str], str], keep: Container[str] = ()) -
 
 
 def strings(part: object, path: tuple[str | int, ...] = ()) -> Iterator[tuple[Any, str]]:
-    """Every string in a model or tuple, with its path."""
+    """Every string in a model, dict, tuple or list, with its path."""
     if isinstance(part, str):
         yield path, part
-    elif isinstance(part, tuple):
+    elif isinstance(part, tuple | list):
         for index, item in enumerate(part):
             yield from strings(item, (*path, index))
-    elif isinstance(part, BaseModel):
-        for key, item in vars(part).items():
+    elif isinstance(part, BaseModel | dict):
+        for key, item in (part if isinstance(part, dict) else vars(part)).items():
             if item:
                 yield from strings(item, (*path, key))

@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _USER_INFO = re.compile(r"^((?:[a-zA-Z][\w+.-]*:)?//)[^/?#]*@")
-_URL_IN_TEXT = re.compile(r"https?://[^\s\"'<>]+")
+_URL_IN_TEXT = re.compile(r"""https?://[^\s"'<>]+|(?<=[\w/])\?[\w%.\[\]-]+=[^\s"'<>]+""", re.I)
 
 
 def origin_of(url: str) -> str | None:
@@ -42,6 +42,9 @@ def stored_url(url: str) -> str:
 
 
 def with_stored_urls(text: str) -> str:
+    """The text with each URL in it, and each query after a bare path, in its stored form."""
+    if "?" not in text and "://" not in text:
+        return text
     return _URL_IN_TEXT.sub(lambda match: stored_url(match[0]), text)
 
 

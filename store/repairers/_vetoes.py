@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from store.engine import RepairRequest
-from store.program import Element, Fingerprint
+from store.program import Element, Fingerprint, had_peer
 from store.repairers._meaning import Level, compare
 from store.repairers._sameness import (
     SAME_REGION,
@@ -19,7 +19,6 @@ from store.repairers._sameness import (
 from store.repairers._words import tokens
 
 _DIALOGS = ("dialog", "alertdialog")
-_PEER_NAME = 100  # a fingerprint cuts its peers' names here
 
 
 def outside_limits(request: RepairRequest, element: Element) -> str | None:
@@ -32,9 +31,8 @@ def outside_limits(request: RepairRequest, element: Element) -> str | None:
 
 def was_there(known: Fingerprint, element: Element) -> bool:
     """Whether it stood beside the old control, under its present name."""
-    name = element.name if len(element.name) <= _PEER_NAME else element.name[:_PEER_NAME] + "…"
     same_link = bool(element.href and anchor(known.element, element))
-    return element.name != known.element.name and name in known.peers and not same_link
+    return element.name != known.element.name and had_peer(known, element.name) and not same_link
 
 
 def another_control(request: RepairRequest, known: Fingerprint, element: Element) -> Iterator[str]:
@@ -81,7 +79,7 @@ def _another_record(known: Fingerprint, element: Element) -> Iterator[str]:
     same_link = old.href and anchor(old, element)
     if was and now and not _alike(was, now) and not own_text and not same_link:
         yield f'it belongs to "{now[0]}", not to "{was[0]}"'
-    twins = old.name in known.peers and not (anchor(old, element) or same_mark(old, element))
+    twins = had_peer(known, old.name) and not (anchor(old, element) or same_mark(old, element))
     if twins and (old.nearby != element.nearby or not old.nearby):
         yield "several controls had the old name, and nothing shows that it is this one"
 

@@ -4,9 +4,12 @@ A repair becomes a version in `_commit.archive_run`, and nowhere else but on a p
 """
 
 from store.repository._admission import stamp as stamp
+from store.repository._erasure import Choice as Choice
+from store.repository._erasure import Erased as Erased
 from store.repository._health import Health as Health
 from store.repository._internal import Addition as Addition
 from store.repository._internal import add_all as add_all
+from store.repository._internal import erase_in as erase_in
 from store.repository._internal import file_of as file_of
 from store.repository._internal import find_run as find_run
 from store.repository._internal import identity_of as identity_of

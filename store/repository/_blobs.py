@@ -2,10 +2,10 @@
 
 import hashlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from store.program import digest_of
 from store.repository._codecs import against, decode
@@ -38,6 +38,25 @@ def find_blob(connection: Connection, digest: str) -> bytes | None:
 
 def get_blob(connection: Connection, digest: str) -> bytes:
     return find_blob(connection, digest) or _checked(digest, b"")
+
+
+def drop_blobs(connection: Connection, digests: Collection[str]) -> None:
+    """A blob that stays, and was packed against one that goes, is stored whole first."""
+    going = {bytes.fromhex(digest) for digest in digests}
+    packed = connection.execute(
+        select(blobs.c.digest, blobs.c.base).where(blobs.c.base.is_not(None))
+    )
+    for key in [row.digest for row in packed if row.base in going and row.digest not in going]:
+        whole = {
+            "codec": "zlib",
+            "base": None,
+            "data": zlib.compress(get_blob(connection, key.hex())),
+        }
+        connection.execute(update(blobs).where(blobs.c.digest == key), whole)
+    if going:
+        connection.execute(
+            delete(blobs).where(blobs.c.digest == bindparam("key")), [{"key": key} for key in going]
+        )
 
 
 def put_picture(connection: Connection, png: bytes) -> None:

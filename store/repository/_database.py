@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, QueuePool, create_engine, exc
+from sqlalchemy import Connection, QueuePool, create_engine, exc, func, select
 
 from store.program import ProgramError
 from store.repository._location import read_location
@@ -54,10 +54,15 @@ class Database:
         return self.transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", wait)
 
     @contextlib.contextmanager
-    def transaction(self, *opening: str) -> Iterator[Connection]:
+    def transaction(self, *opening: str, autocommit: bool = False) -> Iterator[Connection]:
         """A block that raises is rolled back."""
+        engine = (
+            self.engine.execution_options(isolation_level="AUTOCOMMIT")
+            if autocommit
+            else self.engine
+        )
         try:
-            with self.engine.begin() as connection:
+            with engine.begin() as connection:
                 for statement in opening:
                     connection.exec_driver_sql(statement)
                 yield connection
@@ -80,6 +85,21 @@ class Database:
         if self.path and self._writes:
             with contextlib.suppress(ProgramError), self.write(), self.transaction() as other:
                 other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+
+    def wipe(self) -> None:
+        """Rewrite the files, where deleted rows would stay in free space and in the log."""
+        if self.path:
+            with self.transaction("VACUUM") as connection:
+                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                    message = f"A reader keeps the log of {self.label} in use. Erase again."
+                    raise ProgramError("STORE_LOCKED", message)
+            return
+        with self.transaction(autocommit=True) as connection:
+            names = ["blobs", "pictures", "store_queue.procrastinate_jobs", "store_queue.problems"]
+            for name in (
+                each for each in names if connection.scalar(select(func.to_regclass(each)))
+            ):
+                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {name}")
 
     def explain(self, error: BaseException) -> ProgramError:
         cause = getattr(error, "orig", error)

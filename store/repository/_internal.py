@@ -7,8 +7,9 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from store.program import Fingerprint, Program
-from store.repository._admission import stamp
+from store.repository._admission import Stamp, stamp
 from store.repository._entries import Entry, parse_entry
+from store.repository._erasure import Choice, Erased, erase_runs
 from store.repository._health import Standing, standings
 from store.repository._past import fingerprints_for, past_of
 from store.repository._proofs import checkpoint_of
@@ -56,6 +57,15 @@ def add_all(
     with repository._writing() as ledger:
         by = stamp(actor, reason)
         return [add_version(ledger, each.program, each.base, by, each.source) for each in additions]
+
+
+def erase_in(repository: Repository, choice: Choice, by: Stamp | None) -> Erased:
+    """Without a stamp, only say what would go."""
+    with repository._writing() if by else repository._reading() as ledger:
+        erased = erase_runs(ledger, choice, by)
+    if by:
+        repository._db.wipe()
+    return erased
 
 
 def was_imported_from(version: Version, file: str) -> bool:

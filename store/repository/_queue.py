@@ -1,8 +1,9 @@
 """The work queue's place in PostgreSQL: a schema of its own, which is no part of the history."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import text
+from sqlalchemy import Connection, func, select, text
 
 from store.program import ProgramError
 from store.repository._database import Database
@@ -19,6 +20,23 @@ _JOBS = text(f"""
     ORDER BY job.id DESC LIMIT :limit
 """)
 _PROBLEM = text(f"INSERT INTO {SCHEMA}.problems VALUES (:run, :message) ON CONFLICT DO NOTHING")
+
+
+_FORGET = text(f"""
+    WITH gone AS (
+        DELETE FROM {SCHEMA}.procrastinate_jobs WHERE status NOT IN ('todo', 'doing') AND (
+            args ->> 'run_id' = ANY(:runs) OR strpos(lower(args ->> 'options'), lower(:text)) > 0
+        ) RETURNING args ->> 'run_id' AS run_id
+    ) DELETE FROM {SCHEMA}.problems WHERE run_id IN (SELECT run_id FROM gone)
+""")
+
+
+def forget_jobs(connection: Connection, run_ids: Sequence[str], containing: str | None) -> None:
+    """A finished job still has its run's parameters."""
+    if connection.scalar(select(func.to_regnamespace(SCHEMA))):
+        connection.exec_driver_sql(f"SET LOCAL search_path = {SCHEMA}, public")
+        connection.execute(_FORGET, {"runs": list(run_ids), "text": containing})
+        connection.exec_driver_sql("SET LOCAL search_path = DEFAULT")
 
 
 class QueueTables:

@@ -14,7 +14,10 @@ from store.rules import candidate_of, decide
 
 
 def approve(ledger: Ledger, repair_id: int, by: Stamp) -> Version:
-    record = _held(ledger, repair_id).record
+    run = _held(ledger, repair_id)
+    if run.erasure:
+        raise conflict(f"The evidence of repair {repair_id} was erased. Run the program again.")
+    record = run.record
     head = version_of(ledger, record.program)
     if head.entry.version != record.base_version:
         raise conflict(

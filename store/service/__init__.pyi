@@ -7,6 +7,7 @@ from ._batch import is_pattern as is_pattern
 from ._batch import options_for as options_for
 from ._batch import run_batch as run_batch
 from ._batch import select_programs as select_programs
+from ._erasing import erase as erase
 from ._journal import recover as recover
 from ._recording import record as record
 from ._repairers import load_repairers as load_repairers

@@ -49,6 +49,12 @@ def journal_folders(repository: Repository) -> list[Path]:
     return [root / digest_of(os.fsencode(name))[:16] for name in names]
 
 
+def journals_of(repository: Repository) -> list[Path]:
+    return sorted(
+        {path.resolve() for each in journal_folders(repository) for path in each.glob("*")}
+    )
+
+
 class FileJournal:
     """One JSON line for each part. The lock tells `recover` that the run is still alive."""
 
@@ -132,9 +138,7 @@ class Recovery(NamedTuple):
 def recover(repository: Repository) -> Recovery:
     """Store what the journals of finished or killed runs hold. No task is run again."""
     result = Recovery([], [])
-    paths = sorted(
-        {path.resolve() for each in journal_folders(repository) for path in each.glob("*")}
-    )
+    paths = journals_of(repository)
     result.problems.extend(
         f"{path}: the task {path.suffix[1:]}, but the disk had no room for the end of its record."
         for path in paths

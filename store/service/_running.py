@@ -8,7 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from store.engine import Context, Driver, Progress, RepairRequest, RunOptions, run_steps, values_for
+from store.engine import (
+    Context,
+    Driver,
+    Progress,
+    RepairRequest,
+    RunOptions,
+    run_steps,
+    secrets_of,
+    values_for,
+)
 from store.program import (
     Decline,
     Failure,
@@ -19,7 +28,6 @@ from store.program import (
     new_run_id,
     scope_of,
     split_version,
-    with_stored_urls,
 )
 from store.repository import Repair, Repository, Run, Version, stamp, start_of
 from store.rules import Archive
@@ -79,12 +87,15 @@ def run_program(
     *,
     driver: Driver | None = None,
     progress: Progress | None = None,
+    cancel: threading.Event | None = None,
 ) -> RunResult:
     """Run NAME, or NAME@N without repair, in Chromium or with your own `driver`.
 
-    Raises `ProgramError` only when the run cannot start. A task that fails is a result.
+    Raises `ProgramError` only when the run cannot start. A task that fails is a result. Once
+    `cancel` is set, from any thread, no further action begins and the run is stored as interrupted.
     """
-    return execute(repository, name, options or RunOptions(), driver=driver, progress=progress)
+    options = options or RunOptions()
+    return execute(repository, name, options, driver=driver, progress=progress, stop=cancel)
 
 
 def execute(
@@ -102,12 +113,13 @@ def execute(
     version, known, barred = start_of(repository, name, number)
     program = version.definition
     values = values_for(program, options.params, os.environ)
-    secrets = Secrets(values[key] for key, param in program.params.items() if param.secret)
+    secrets = secrets_of(program, values)
     scope = scope_of(program, values)
     header = _header(version, options, values, secrets, scope, run_id)
     repair, repairer = options.repair and number is None, options.repairer or _built_in
     folder = journal_folders(repository)[0]
-    with contextlib.nullcontext(driver) if driver else chromium(options, browser) as executor:
+    stop = stop or threading.Event()
+    with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
         executor.start(scope, program.viewport)
         journal = FileJournal(folder, header)
         run = Context(
@@ -121,7 +133,7 @@ def execute(
             known=known,
             barred=barred,
             progress=progress,
-            stop=stop or threading.Event(),
+            stop=stop,
         )
         return _archive(
             repository, journal, Contents(run_steps(run), run.fingerprints, run.pictures)
@@ -129,13 +141,13 @@ def execute(
 
 
 @contextlib.contextmanager
-def chromium(options: RunOptions, shared: "Browser | None" = None) -> "Iterator[BrowserDriver]":
+def chromium(
+    options: RunOptions, shared: "Browser | None" = None, stop: threading.Event | None = None
+) -> "Iterator[BrowserDriver]":
     from store.browser import Browser, BrowserDriver
 
     with contextlib.nullcontext(shared) if shared else Browser(headed=options.headed) as browser:
-        driver = BrowserDriver(
-            browser, storage_state=options.storage_state, downloads=options.downloads
-        )
+        driver = BrowserDriver(browser, options, stop)
         with contextlib.closing(driver):
             yield driver
 
@@ -150,13 +162,7 @@ def _header(
 ) -> RunRecord:
     program = version.definition
     by = stamp(options.actor, options.reason)
-    params = {
-        name: values[name]
-        if values[name] == param.default
-        else with_stored_urls(secrets.scrub(values[name]))
-        for name, param in program.params.items()
-        if not param.secret
-    }
+    given = {name: values[name] for name, param in program.params.items() if not param.secret}
     return RunRecord.of(
         program,
         version.version,
@@ -166,7 +172,7 @@ def _header(
         reason=secrets.scrub(options.reason),
         review=options.review,
         max_lookup_wait_ms=options.max_lookup_wait_ms,
-        params=params,
+        params=secrets.scrub(given),
         scope=secrets.scrub(scope),
     )
 

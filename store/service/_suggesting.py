@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from store.browser import BrowserDriver
-from store.engine import RunOptions, values_for
+from store.engine import RunOptions, secrets_of, values_for
 from store.program import (
     REDACTED,
     Attempt,
@@ -58,7 +58,8 @@ def suggest(
     """Run the program without repair. Steps that have a condition, or cannot, get no offer."""
     program, found = repository.get(name).definition, list[Suggestion]()
     values = values_for(program, options.params, os.environ)
-    secrets = Secrets(values.pop(key) for key, param in program.params.items() if param.secret)
+    secrets = secrets_of(program, values)
+    values = {name: value for name, value in values.items() if not program.params[name].secret}
     before = _Sight({}, [])
 
     def after_step(_: Program, result: StepResult | Attempt) -> None:

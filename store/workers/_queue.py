@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import procrastinate
@@ -106,6 +107,8 @@ class Queue:
 
         async def serve() -> None:
             told: set[int] = set()
+            # Each run takes a thread, and so does `watch`. The default has too few.
+            asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(jobs + 2))
             worker = asyncio.ensure_future(
                 self._app.run_worker_async(
                     concurrency=jobs,

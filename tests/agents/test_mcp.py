@@ -8,7 +8,7 @@ from mcp import Client, StdioServerParameters
 
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill, program, repair
-from tests.cli.test_commands import on
+from tests.cli.test_commands import on, wait_until
 from tests.conftest import QUICK_FLAGS
 
 
@@ -69,6 +69,21 @@ def test_an_answer_that_comes_too_late_is_not_acted_on(talk, local, site):
 
     talk(story, "--repair-timeout", "0.2")
     assert site.done == []
+
+
+def test_a_cancelled_call_stops_its_run(talk, local, site):
+    local.add(on(site, click("Look"), click("Buy", expect=DONE)))
+    site.show("""<button onclick="did(`look`, ``);
+        later(7000, '<button onclick=did(1)>Buy</button>')">Look</button>""")
+
+    async def story(call):
+        running = asyncio.ensure_future(call("run_program", name="note"))
+        await asyncio.to_thread(wait_until, lambda: site.done)
+        running.cancel()
+        await asyncio.to_thread(wait_until, local.runs)
+
+    talk(story, "--lookup-wait", "30000")
+    assert (local.runs()[0].record.error.code, site.done) == ("PROGRAM_INTERRUPTED", ["look"])
 
 
 @pytest.mark.parametrize("allowed", [False, True])

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from store import Repository
+from store import Repository, erase
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill
 from tests.cli.test_commands import on, wait_until
@@ -42,6 +42,25 @@ def test_two_workers_run_each_job_once_with_their_own_secrets(shared, command, s
         assert "tulip" not in repr(
             connection.exec_driver_sql("TABLE store_queue.procrastinate_jobs").all()
         )
+
+
+def test_eight_jobs_run_at_once_and_outlive_a_signal_to_the_process_group(shared, command, site):
+    site.show("""<button onclick="did('began', '')">Save</button>
+        <script>once('go', () => out.textContent = 'Done')</script>""")
+    for name in "abcdefgh":
+        shared.add(on(site, name=name, params={"who": {}}))
+    command("enqueue", "--all", "--expect-wait", "120000", "-p", "who=tulip")
+    with subprocess.Popen(
+        [*command.line, "worker", "--jobs", "8"], start_new_session=True
+    ) as worker:
+        try:
+            wait_until(lambda: len(site.done) == 8)
+        finally:
+            os.killpg(worker.pid, signal.SIGTERM)
+            site.pages["/go"] = "now!"
+    assert [each.record.task for each in shared.runs()] == ["passed"] * 8
+    erase(shared, containing="tulip")
+    assert command.json("jobs") == []
 
 
 def test_the_job_of_a_killed_worker_is_reported_and_never_retried(shared, command, site):

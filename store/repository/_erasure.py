@@ -1,0 +1,146 @@
+"""Erasing what runs took from their parameters and from pages. The ledger's records all stay."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from store.program import Model, ProgramError, RunRecord, spelled, strings, timestamp
+from store.repository._admission import Stamp
+from store.repository._blobs import drop_blobs, dropped_by, find_blob, get_blob
+from store.repository._entries import Erasure, RunEntry, parse_entry
+from store.repository._ledger import PAGE, Ledger
+from store.repository._pruning import drop_pictures, each_run
+from store.repository._queue import forget_jobs
+from store.repository._runs import Stored, find_stored, run_view
+from store.repository._tables import blobs, pictures
+
+
+class Erased(Model):
+    """What an erasure dropped, or would drop.
+
+    `held` lists repairs that wait for review: their runs were left alone. `out_of_reach` lists the
+    records that match and cannot be erased, and `files` copies that may have the content too.
+    """
+
+    runs: tuple[str, ...] = ()
+    repairs: int = 0
+    pictures: int = 0
+    held: tuple[int, ...] = ()
+    out_of_reach: tuple[int, ...] = ()
+    files: tuple[str, ...] = ()
+
+
+class Choice(NamedTuple):
+    """The runs to erase: those that meet all that is given."""
+
+    run_ids: Collection[str] = ()
+    containing: str | None = None
+    before: datetime | None = None
+
+    def is_in(self, part: object) -> bool:
+        found = _pattern(self.containing or "").search
+        return any(found(unicodedata.normalize("NFC", text)) for _, text in strings(part))
+
+    def names(self, entry: RunEntry) -> bool:
+        early = not self.before or entry.at < timestamp(self.before)
+        return early and (not self.run_ids or entry.run.run_id in self.run_ids)
+
+
+class _Plan(NamedTuple):
+    erased: Erased
+    blobs: list[str]
+    pictures: list[str]
+
+
+def erase_runs(ledger: Ledger, choice: Choice, by: Stamp | None) -> Erased:
+    """Without a stamp, only say what would go."""
+    erased, dropped, pictured = _plan(ledger, choice)
+    if by:
+        if choice.containing:
+            by = by | {"reason": _pattern(choice.containing).sub("[erased]", by["reason"])}
+        for at in range(0, max(len(erased.runs), len(dropped)), PAGE):
+            runs, digests = erased.runs[at : at + PAGE], tuple(dropped[at : at + PAGE])
+            ledger.append(Erasure(type="erasure", runs=runs, dropped=digests, **by))
+        drop_pictures(ledger, pictured, by)
+        drop_blobs(ledger.connection, dropped)
+        if not ledger.database.path:
+            forget_jobs(ledger.connection, erased.runs, choice.containing)
+    return erased
+
+
+def _plan(ledger: Ledger, choice: Choice) -> _Plan:
+    connection, chosen, held, fixed = ledger.connection, list[str](), list[int](), set[int]()
+    going, needed, repairs = set[str | None](), set[str | None](), 0
+    for run_id in choice.run_ids:
+        if not find_stored(ledger, run_id):
+            raise ProgramError(
+                "PROGRAM_UNKNOWN", f"No run has the id '{run_id}'. See `store runs`."
+            )
+    for stored, record in each_run(ledger):
+        entry = stored.entry
+        if record is None:
+            continue
+        content = {entry.evidence, entry.fingerprints, *record.pictures}
+        if not _is_chosen(ledger, choice, stored, record):
+            # The first release's runs stay whole, so their fingerprints are not kept for them.
+            needed |= content if entry.evidence else set(record.pictures)
+        elif waiting := [
+            r.id for r in run_view(ledger, stored, record).repairs if r.status == "held"
+        ]:
+            held += waiting
+            needed |= content
+        else:
+            going |= content
+            chosen += (
+                [record.run_id]
+                if any(d and dropped_by(connection, d) is None for d in content)
+                else []
+            )
+            repairs += entry.repairs if entry.evidence else 0
+            if not entry.evidence and not choice.containing:
+                fixed.update(range(stored.seq, stored.seq + 1 + entry.repairs))
+    if choice.containing:
+        fixed.update(_records_that_have(ledger, choice))
+    there = [
+        {key.hex() for key in connection.scalars(select(t.c.digest))} for t in (blobs, pictures)
+    ]
+    dropped, pictured = (
+        sorted(each for each in kind if each in going and each not in needed) for kind in there
+    )
+    erased = Erased(
+        runs=tuple(chosen),
+        repairs=repairs,
+        pictures=len(pictured),
+        held=tuple(held),
+        out_of_reach=tuple(sorted(fixed)),
+    )
+    return _Plan(erased, dropped, pictured)
+
+
+def _is_chosen(ledger: Ledger, choice: Choice, stored: Stored, record: RunRecord) -> bool:
+    if not choice.names(stored.entry) or not choice.containing:
+        return choice.names(stored.entry)
+    digest = stored.entry.fingerprints
+    return choice.is_in(record) or choice.is_in(
+        json.loads((digest and find_blob(ledger.connection, digest)) or "{}")
+    )
+
+
+def _records_that_have(ledger: Ledger, choice: Choice) -> Iterator[int]:
+    for seq, body in enumerate(ledger.bodies(range(ledger.size))):
+        entry = parse_entry(seq, body)
+        definition = get_blob(ledger.connection, entry.digest) if entry.type == "version" else "{}"
+        words = [text for _, text in strings(entry) if not re.fullmatch("[0-9a-f]{64}", text)]
+        if choice.is_in([words, json.loads(definition)]):
+            yield seq
+
+
+@lru_cache(maxsize=1)
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(spelled(unicodedata.normalize("NFC", text)), re.IGNORECASE)

@@ -1,0 +1,179 @@
+import os
+import shutil
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+
+from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
+from store.repository._admission import stamp
+from store.repository._blobs import drop_blobs
+from store.repository._entries import PruningEntry, RunEntry
+from store.repository._internal import start_of
+from store.repository._tables import REVISIONS
+from store.service._journal import FileJournal, journal_folders, journals_of
+from tests.builders import FORMATS, program, repair, repaired
+
+WHO = "Zoë.Quill@example.com"
+LATER = datetime(2999, 1, 1, tzinfo=UTC)
+
+
+def visit(store, who, **facts):
+    """A healthy run that took `who` as an output, and saw it beside its button."""
+    head = store.get("note")
+    seen = {1: Fingerprint(element=Element(role="button", name="Save", nearby=who))}
+    record = repaired(head.definition, head.version, repairs=[], outputs={"who": who}, **facts)[1]
+    return store.archive(record, fingerprints=seen).record.run_id
+
+
+def packed(store):
+    """How each blob and picture lies in the database."""
+    with store._db.snapshot() as connection:
+        return {
+            data
+            for t in ("blobs", "pictures")
+            for (data,) in connection.exec_driver_sql(f"SELECT data FROM {t}")
+        }
+
+
+def files_of(store, request):
+    if store._db.path:
+        return list(Path().glob("store*.db*"))
+    with store._db.transaction("CHECKPOINT") as connection:
+        oid = connection.exec_driver_sql(
+            "SELECT oid FROM pg_database WHERE datname = current_database()"
+        )
+        return list(
+            Path(request.getfixturevalue("server").folder, "data/base", str(oid.scalar())).iterdir()
+        )
+
+
+@pytest.mark.parametrize("how", ["runs", "containing", "before"])
+def test_erased_content_is_gone_from_the_files_and_the_past_still_verifies(
+    repository, request, how
+):
+    repository.add(program())
+    run = visit(repository, f"To {quote(WHO)}")
+    made = repair(repository, "Store", picture=b"a picture of Zoe" * 4, outputs={"who": WHO})
+    time.sleep(0.002)
+    cutoff, other = datetime.now(UTC), visit(repository, "Someone else")
+    kept, proof, before = repository.checkpoint(), repository.prove(1), packed(repository)
+    choice = {"runs": [run, made.record.run_id], "containing": WHO.upper(), "before": cutoff}
+
+    plan = erase(repository, dry_run=True, **{how: choice[how]})
+    assert (repository.checkpoint(), len(plan.runs), plan.repairs, plan.pictures) == (kept, 2, 1, 1)
+    assert erase(repository, actor="desk", reason="request 7", **{how: choice[how]}) == plan
+
+    gone = before - packed(repository)
+    on_disk = b"".join(file.read_bytes() for file in files_of(repository, request))
+    assert len(gone) == 5
+    assert not any(data[8:40] in on_disk for data in gone)
+    assert any(data[8:40] in on_disk for data in packed(repository))
+    assert [each.record.outputs for each in repository.runs()] == [{}, {}, {"who": "Someone else"}]
+    assert (repository.get_run(run).erasure.actor, repository.get_run(other).erasure) == (
+        "desk",
+        None,
+    )
+    assert repository.repairs()[0].new_target.name == "Store"
+    assert repository.verify(checkpoint=kept).erased_repairs == 1
+    verify_proof(proof, checkpoint=kept)
+    repository.export("bag")
+    assert verify_bag("bag", checkpoint=kept).erased_repairs == 1
+    assert not any(b"Quill" in file.read_bytes() for file in Path("bag").rglob("*.*"))
+    assert repository.prune(LATER) == 0
+    assert erase(repository, **{how: choice[how]}).runs == ()
+
+
+def test_fingerprints_that_two_runs_share_go_with_the_last_of_them(local):
+    local.add(program())
+    first, second = visit(local, WHO), visit(local, WHO)
+    erase(local, runs=[first])
+    assert start_of(local, "note").fingerprints[1].element.nearby == WHO
+    erase(local, runs=[second])
+    assert not start_of(local, "note").fingerprints
+    local.verify()
+
+
+def test_the_erasure_does_not_repeat_the_text_and_names_what_is_out_of_reach(local):
+    local.add(program(description=f"for {WHO}"))
+    visit(local, WHO)
+    assert erase(local, containing=WHO, reason=f"{WHO} asked").out_of_reach == (0,)
+    assert local.runs()[0].erasure.reason == "[erased] asked"
+
+
+def test_a_held_repair_keeps_its_evidence_and_the_command_says_so(local, command):
+    local.add(program())
+    held = repair(local, "Store", review=True).repairs[0].id
+    assert f"held repairs: {held}." in command("erase", "--before", "2999-01-01", status=1).stdout
+    assert local.approve(held).version == 2
+    assert command.json("erase", "--before", "2999-01-01")["repairs"] == 1
+    assert "evidence was erased: 1" in command("verify").stdout
+
+
+def test_a_rejected_target_stays_barred_after_its_words_are_erased(local):
+    local.add(program())
+    local.reject(repair(local, "Pay Zoe", review=True).repairs[0].id)
+    erase(local, containing="zoe")
+    assert local.repairs()[0].new_target is None
+    assert repair(local, "Pay Zoe").refusal.code == "PROGRAM_REPAIR_REJECTED"
+    local.verify()
+
+
+def test_erasing_the_evidence_does_not_hide_a_repair_that_broke_the_rules(local, monkeypatch):
+    local.add(program())
+    with monkeypatch.context() as dishonest:
+        dishonest.setattr("store.rules._outcome.judge", lambda *_: ())
+        assert repair(local, "Store", checks=[]).archive == "committed"
+    erase(local, before=LATER)
+    with pytest.raises(ProgramError, match="a pass for every original condition"):
+        local.verify()
+
+
+def test_only_an_erasure_record_excuses_missing_evidence(local):
+    local.add(program())
+    visit(local, WHO)
+    with local._writing() as ledger:
+        [entry] = ledger.read(RunEntry, [1])
+        ledger.append(PruningEntry(type="pruning", pictures=[entry.evidence], **stamp(None, "")))
+        drop_blobs(ledger.connection, [entry.evidence])
+    with pytest.raises(ProgramError, match="is no erasure"):
+        local.verify()
+
+
+@pytest.mark.parametrize("revision", REVISIONS[:2])
+def test_an_earlier_release_loses_its_fingerprints_and_its_records_are_named(revision):
+    shutil.copy(FORMATS / revision / "store.sqlite", "old.db")
+    with Repository("old.db") as store:
+        kept, runs = store.checkpoint(), store.runs()
+        first = erase(store, runs=[runs[0].record.run_id])  # the others are packed against its
+        assert first.out_of_reach == (runs[0].id, runs[0].repairs[0].id)
+        assert first.files == (str(store.backup),)
+        assert store.verify(checkpoint=kept)
+        erase(store, before=LATER)
+        assert store.runs() == runs
+        assert store.verify(checkpoint=kept) == store.export("bag") == verify_bag("bag")
+    assert b'"name":"Save changes"' not in b"".join(
+        each.read_bytes() for each in Path("bag/data/fingerprints").iterdir()
+    )
+
+
+def test_a_run_that_was_left_in_a_journal_is_erased_too(local):
+    local.add(program())
+    FileJournal(
+        journal_folders(local)[0], repaired(program(), task="failed", outputs={"who": WHO})[1]
+    ).close(stored=False)
+    assert len(erase(local, containing=WHO).runs) == 1
+    assert not journals_of(local)
+
+
+@pytest.mark.parametrize(("answer", "erased"), [("n", False), ("y", True)])
+def test_at_a_terminal_it_shows_what_will_go_and_asks(local, command, answer, erased):
+    local.add(program())
+    run = visit(local, WHO)
+    ours, theirs = os.openpty()
+    os.write(ours, f"{answer}\n".encode())
+    shown = command("erase", "--run", run, stdin=theirs, status=int(not erased)).stderr
+    assert "This would erase the content of 1 run" in shown
+    assert bool(local.get_run(run).erasure) == erased
