@@ -99,6 +99,7 @@ def fill_with_a_past(repository):
     repair(repository, "Store")
     repository.rollback("note", 2)
     repository.add(program(click("Save", expect=[{"text": "Saved"}])), reason="=SUM(A1)")
+    repair(repository, "Save it")
     repair(repository, "Save now", review=True, picture=b"new picture")
     repository.retire("다른 작업")
 

@@ -2,3 +2,4 @@ from ._browser import Browser as Browser
 from ._driver import BrowserDriver as BrowserDriver
 from ._recording import Deed as Deed
 from ._recording import Watcher as Watcher
+from ._watching import WatchingDriver as WatchingDriver

@@ -1,60 +1,179 @@
 """Each action, as Playwright input."""
 
+import asyncio
+import contextlib
 import itertools
 import re
+import time
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from playwright.async_api import Locator, Page
+from playwright.async_api import Error, Frame, Locator, Position
 
+from store.browser._browser import cause_of
+from store.browser._script import call, locator
+from store.browser._tabs import Tabs
 from store.engine import NotDispatched
-from store.program import Enter, Press, Step, Upload
+from store.program import (
+    Enter,
+    Goto,
+    Press,
+    ProgramError,
+    Step,
+    SwitchTab,
+    Upload,
+    target_of,
+    writing_to,
+)
+
+LOAD_MS = 30_000  # for a site to answer
+_EXTRAS_MS = 3_000  # for the images and other parts of a page that can already be used
+_POINTER = ("click", "double_click", "right_click", "check", "uncheck", "download")
 
 
-async def perform(
-    step: Step, element: Locator, tag: str, page: Page, downloads: Path | None
-) -> None:
-    if isinstance(step, Enter) and (step.action, tag) == ("fill", "select"):
-        await element.select_option(step.value)  # recordings do not say which kind a field is
-    elif isinstance(step, Enter):
-        await _enter(step, element)
-    elif isinstance(step, Press):
-        await element.press(step.key)
-    elif isinstance(step, Upload):
-        await _upload(Path(step.file).expanduser(), element, page)
-    elif step.action == "download":
-        async with page.expect_download() as started:
-            await element.click()
-        download = await started.value
-        await download.save_as(_free_path(downloads or Path(), download.suggested_filename))
-    elif step.action in ("check", "uncheck"):
-        await element.set_checked(step.action == "check")
-    elif step.action == "hover":
-        await element.hover()
-    elif step.action == "double_click":
-        await element.dblclick()
+@dataclass(frozen=True)
+class Action:
+    """One step's action. `wait_ms` is how long its element may stay out of reach."""
+
+    step: Step
+    tabs: Tabs
+    wait_ms: int
+    downloads: Path
+
+    async def without_element(self) -> None:
+        step, tabs, page = self.step, self.tabs, self.tabs.page
+        if isinstance(step, Goto):
+            await page.goto(step.url, wait_until="domcontentloaded")
+            with contextlib.suppress(Error):
+                await page.wait_for_load_state("load", timeout=_EXTRAS_MS)
+        elif isinstance(step, SwitchTab):
+            await tabs.switch(step, self.wait_ms)
+        elif isinstance(step, Press):
+            foreign = [each for each in page.frames if each.url and each not in tabs.frames()]
+            if page.main_frame in foreign or any(
+                [await f.evaluate("document.hasFocus()") for f in foreign]
+            ):
+                raise NotDispatched("The keyboard's focus is outside the program's scope.")
+            await page.keyboard.press(step.key)
+        else:
+            await page.close()
+            if tabs.page.is_closed():
+                tabs.visited.append(await tabs.context.new_page())
+
+    async def on_element(self, frame: Frame, ref: str, same_node: bool) -> None:
+        target, deadline = target_of(self.step), time.monotonic() + self.wait_ms / 1000
+        asked = {
+            "ref": ref,
+            "target": target and target.plain(),
+            "action": self.step.action,
+            "same_node": same_node,
+        }
+        started = len(self.tabs.downloads)
+        while True:
+            late = time.monotonic() > deadline
+            aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
+            if aim["state"] == "ready" and await self._lands(
+                frame, locator(frame, "resolve", **asked), aim
+            ):
+                break
+            if late and aim["state"] != "scrolling":
+                raise OutOfReach(aim["state"], aim.get("cover", ""))
+            await asyncio.sleep(0.02)
+        if self.step.action == "download":
+            await self._save_download(started)
+
+    async def _lands(self, frame: Frame, element: Locator, aim: dict[str, Any]) -> bool:
+        """False if the element changed under the pointer, and the page heard nothing."""
+        failure = None
+        try:
+            await self._perform(frame, element, aim["tag"], aim["point"])
+        except Error as error:
+            failure = error
+        points = aim["point"] and self.step.action in _POINTER
+        seen = await call(frame, "outcome") if points and (failure or aim["armed"]) else None
+        if seen and seen["vetoed"] and seen["fired"]:
+            raise ProgramError("PROGRAM_ACTION_FAILED", "The element changed during the click.")
+        if seen and seen["vetoed"]:
+            return False
+        if failure and seen and not seen["fired"]:
+            raise NotDispatched(f"{cause_of(failure)} Nothing was clicked.")
+        if failure:
+            raise failure
+        return True
+
+    async def _perform(
+        self, frame: Frame, element: Locator, tag: str, point: Position | None
+    ) -> None:
+        step, action = self.step, self.step.action
+        if isinstance(step, Enter):
+            await _enter(step, element, tag, self.wait_ms)
+        elif isinstance(step, Press):
+            await element.press(step.key)
+        elif isinstance(step, Upload):
+            await self._upload(Path(step.file).expanduser(), element, point)
+        elif tag == "option":
+            await element.select_option(
+                index=await call(frame, "choices", chosen=action != "uncheck")
+            )
+        elif action in ("check", "uncheck"):
+            await element.set_checked(action == "check", position=point)
+        elif action == "hover":
+            await element.hover(position=point)
+        elif action == "double_click":
+            await element.dblclick(position=point)
+        else:
+            await element.click(
+                button="right" if action == "right_click" else "left", position=point
+            )
+
+    async def _upload(self, file: Path, element: Locator, point: Position | None) -> None:
+        if not file.is_file():
+            raise NotDispatched(f"There is no file at {file} to upload.")
+        if not point:  # a file input
+            await element.set_input_files(file)
+            return
+        async with self.tabs.page.expect_file_chooser(timeout=self.wait_ms + 5_000) as opened:
+            await element.click(position=point)
+        await (await opened.value).set_files(file)
+
+    async def _save_download(self, earlier: int) -> None:
+        """However long it takes to arrive. Only a whole file is saved."""
+        tabs, deadline = self.tabs, time.monotonic() + max(self.wait_ms, LOAD_MS) / 1000
+        while not (started := tabs.downloads[earlier:]) or started[0] not in tabs.arrived:
+            if not started and time.monotonic() > deadline:
+                raise ProgramError("PROGRAM_ACTION_FAILED", "The click started no download.")
+            await asyncio.sleep(0.02)
+        if not tabs.arrived[started[0]]:
+            raise ProgramError("PROGRAM_ACTION_FAILED", "No file was saved.")
+        with writing_to(self.downloads):
+            path = _free_path(self.downloads, started[0].suggested_filename)
+        try:
+            await started[0].save_as(path)
+        except BaseException:
+            path.unlink()
+            raise
+
+
+class OutOfReach(NotDispatched):
+    def __init__(self, state: str, cover: str) -> None:
+        causes = {"disabled": "stayed disabled", "covered": f"is covered by {cover}"}
+        cause = causes.get(state, "was replaced or renamed")
+        super().__init__(f"The element {cause}, so nothing was done to it.")
+        self.cover = cover
+
+
+async def _enter(step: Enter, element: Locator, tag: str, wait_ms: int) -> None:
+    patience = max(wait_ms, 5_000)  # for an option to come, or a field to become editable
+    if step.action == "select":
+        await element.select_option(label=step.value, timeout=patience)
+    elif (step.action, tag) == ("fill", "select"):  # recordings do not say which kind a field is
+        await element.select_option(step.value, timeout=patience)
+    elif step.action == "fill":
+        await element.fill(step.value, timeout=patience)
     else:
-        await element.click(button="right" if step.action == "right_click" else "left")
-
-
-async def _enter(step: Enter, element: Locator) -> None:
-    if step.action == "fill":
-        await element.fill(step.value)
-    elif step.action == "select":
-        await element.select_option(label=step.value)
-    else:
-        await element.press("End")
+        await element.press("End" if tag == "input" else "ControlOrMeta+End")
         await element.press_sequentially(step.value)
-
-
-async def _upload(file: Path, element: Locator, page: Page) -> None:
-    if not file.is_file():
-        raise NotDispatched(f"There is no file at {file} to upload.")
-    if await element.get_attribute("type") == "file":
-        await element.set_input_files(file)
-        return
-    async with page.expect_file_chooser() as opened:
-        await element.click()
-    await (await opened.value).set_files(file)
 
 
 def _free_path(folder: Path, suggested: str) -> Path:

@@ -16,13 +16,16 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent import futures
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
-from store.browser._script import ENGINE, ENGINE_SOURCE
+from store.browser._script import ENGINE, engine_source
 from store.program import ProgramError
+
+if TYPE_CHECKING:
+    from store.engine import RunOptions
 
 T = TypeVar("T")
 
@@ -35,6 +38,7 @@ class Browser:
     def __init__(self, *, headed: bool = False, arguments: tuple[str, ...] = ()) -> None:
         self._headed, self._arguments = headed, arguments
         self._playwright: Playwright | None = None
+        self._has_engine = False
         self._loop = asyncio.new_event_loop()
         # In a session of its own, Playwright outlives a signal to our process group, so that we
         # decide how a run ends. It still exits when this process does.
@@ -64,7 +68,7 @@ class Browser:
         except TimeoutError:
             raise _failed("The page has stopped answering.") from None
         except Error as error:
-            raise _failed(_cause(error)) from None
+            raise _failed(cause_of(error)) from None
         finally:
             future.cancel()
 
@@ -72,6 +76,9 @@ class Browser:
         """The running browser; a new one if the last has crashed."""
         async with self._lock:
             running = await asyncio.shield(asyncio.wrap_future(self._launch))
+            if self._playwright and not self._has_engine:
+                selectors, self._has_engine = self._playwright.selectors, True
+                await selectors.register(ENGINE, engine_source(), content_script=True)
             if not running.is_connected():
                 self._launch = asyncio.run_coroutine_threadsafe(self._start(), self._loop)
             return await asyncio.shield(asyncio.wrap_future(self._launch))
@@ -94,7 +101,6 @@ class Browser:
     async def _start(self) -> Chromium:
         if not self._playwright:
             self._playwright = await async_playwright().start()
-            await self._playwright.selectors.register(ENGINE, ENGINE_SOURCE)
         path = find_chromium() or self._playwright.chromium.executable_path
         if not Path(path).is_file():
             raise ProgramError(
@@ -114,7 +120,7 @@ class Browser:
             return await _in_a_sandbox_if_possible(launch)
         except Error as error:
             hint = "A window needs a display." if self._headed else "Check STORE_BROWSER."
-            message = f"{path} did not start: {_cause(error)} {hint}"
+            message = f"{path} did not start: {cause_of(error)} {hint}"
             raise ProgramError("STORE_BROWSER_MISSING", message) from None
 
     async def _stop(self) -> None:
@@ -150,12 +156,14 @@ def _warn_of_no_sandbox(cause: str) -> None:
 
 
 async def new_context(
-    browser: Browser, storage_state: Path | None, width: int = 1280, height: int = 720
+    browser: Browser, options: "RunOptions", width: int = 1280, height: int = 720
 ) -> BrowserContext:
-    chromium = await browser.chromium()
+    chromium, storage_state = await browser.chromium(), options.storage_state
     try:
         return await chromium.new_context(
-            storage_state=storage_state, viewport={"width": width, "height": height}
+            storage_state=storage_state,
+            ignore_https_errors=options.ignore_certificate_errors,
+            viewport={"width": width, "height": height},
         )
     except (OSError, ValueError, Error):
         if not storage_state:
@@ -170,7 +178,7 @@ def find_chromium() -> str | None:
     return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
-def _cause(error: Error) -> str:
+def cause_of(error: Error) -> str:
     """The first line only: the rest of Playwright's log repeats typed text and markup."""
     log = error.message
     first = log.splitlines()[0].partition(": ")[2].removeprefix("Error: ").rstrip(".")
@@ -178,6 +186,8 @@ def _cause(error: Error) -> str:
         return f"{first}: another element covers it."
     if "Timeout" in first and "did not find some options" in log:
         return f"{first}: it has no option with that label."
+    if "ERR_CERT_" in first:
+        return f"{first}. For a staging site's own certificate, pass --ignore-certificate-errors."
     if "closed" in first or "crashed" in first:
         return f"The browser or its tab has closed or crashed ({first})."
     return f"{first}."

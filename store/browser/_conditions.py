@@ -19,6 +19,7 @@ from store.program import (
     UrlHas,
     Visible,
     tidy,
+    with_any_number,
 )
 
 
@@ -28,7 +29,8 @@ async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool |
         return condition.url in page.url or condition.url in unquote(page.url)
     if isinstance(condition, TitleHas):
         try:
-            return tidy(condition.title) in tidy(await page.title())
+            wanted, title = tidy(condition.title), tidy(await page.title())
+            return wanted == title if condition.exact else wanted in title
         except Error:
             return None
     if isinstance(condition, HasText | NoText):
@@ -37,7 +39,10 @@ async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool |
         texts = await _gather(frames, "text", within=condition.within and condition.within.plain())
         if texts is None:
             return None
-        return bool(texts) and any(wanted in text.casefold() for text in texts) == present
+        return (
+            bool(texts)
+            and any(with_any_number(wanted).search(text.casefold()) for text in texts) == present
+        )
     target = next(part for part in vars(condition).values() if isinstance(part, Target))
     states = await _gather(frames, "states", target=target.plain())
     return None if states is None else _states_fit(condition, states)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 from typing import Any
 
 from playwright.async_api import CDPSession, Error, Frame, Page
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from store.browser._browser import Browser, new_context
 from store.browser._script import call, source
 from store.browser._tabs import url_of
+from store.engine import RunOptions
 from store.program import ProgramError, Target
 
 _TYPED = ("typed", "address_bar", "auto_bookmark", "generated", "keyword")
@@ -23,8 +23,15 @@ class Deed(BaseModel):
     action: str
     targets: list[Target] = []
     value: str | None = None
+    cleared: bool = False  # the field was emptied before `value` was typed
     sensitive: str = ""
     url: str = ""
+
+
+def _script() -> str:
+    """It runs among the page's scripts, so it first takes the built-ins that they may replace."""
+    taken = "Map, Set, WeakMap, WeakRef, Node, Element, URL, CSS, JSON, Proxy, Reflect, origin"
+    return f"(() => {{ const {{ {taken} }} = globalThis; {source('record', 'typing')} }})()"
 
 
 class Watcher:
@@ -36,11 +43,11 @@ class Watcher:
         self._current: Page | None = None
         self._entries: dict[Page, list[int]] = {}
 
-    async def watch(self, url: str, storage_state: Path | None, ready: Callable[[], None]) -> None:
+    async def watch(self, url: str, options: RunOptions, ready: Callable[[], None]) -> None:
         """Until the last tab closes."""
-        context = await new_context(self._browser, storage_state)
+        context = await new_context(self._browser, options)
         await context.expose_binding("programStoreRecord", self._on_report)
-        await context.add_init_script(source("record.js"))
+        await context.add_init_script(_script())
         context.on("dialog", lambda _: None)  # with a listener, the answer is left to the person
         context.on("page", lambda page: self._work.put_nowait(self._opened(page)))
         self._current = await context.new_page()
@@ -106,7 +113,7 @@ class Watcher:
         others = [each for each in frame.page.frames if each != frame]
         with contextlib.suppress(Error, ProgramError):  # an unreadable frame must not cost the deed
             while len(deed.targets) > 1:
-                asked = {"target": deed.targets[0].plain(), "action": deed.action}
+                asked: dict[str, Any] = {"target": deed.targets[0].plain(), "action": deed.action}
                 found = [await call(each, "find", **asked) for each in others]
                 if not any(each and each["refs"] for each in found):
                     break

@@ -1,7 +1,11 @@
-"""The script that runs in each frame, and how it is called."""
+"""The script that runs in each frame, and how it is called.
+
+It is a selector engine, for two reasons. Playwright's own input then runs on the node that we
+chose. And it lives apart from the page's scripts, which may have a `Map` or a `Node` of their own.
+"""
 
 import json
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,47 +14,69 @@ from playwright.async_api import Error, Frame, Locator
 from store.program import ProgramError
 
 ENGINE = "store"
-_HANDLE = "globalThis[Symbol.for('program-store')]"
-_CALL = f"text => {_HANDLE} ? JSON.stringify([{_HANDLE}(...JSON.parse(text)) ?? null]) : ''"
-# A selector engine, so that Playwright's own checks and input run on the node that we chose.
-ENGINE_SOURCE = f"""({{
-  queryAll: (root, hex) => {_HANDLE}?.(...JSON.parse(new TextDecoder().decode(
-    Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16))))) ?? [],
-  query(root, hex) {{ return this.queryAll(root, hex)[0]; }},
-}})"""
+HUNG_SECONDS = 60
+
+_FILES = ("aria", "names", "first-names", "match", "describe", "changes", "aim", "targets", "calls")
+# An engine can only return elements, so data comes back on one that is in no document.
+_ENGINE = """
+const query = (root, hex) => {
+  const bytes = Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16));
+  const [asData, ...asked] = JSON.parse(new TextDecoder().decode(bytes));
+  if (!asData) return call(...asked) ?? [];
+  const carrier = document.createElementNS("http://www.w3.org/1999/xhtml", "p");
+  try {
+    carrier.setAttribute("answer", JSON.stringify({ value: call(...asked) }));
+  } catch (error) {
+    carrier.setAttribute("answer", JSON.stringify({ error: error.name, message: error.message }));
+  }
+  return [carrier];
+};
+return { queryAll: query, query: (root, hex) => query(root, hex)[0] };
+"""
 
 
-@cache
-def source(*extra: str) -> str:
-    from store.program import ROLES
-
-    files = ("aria.js", "match.js", "describe.js", "calls.js", *extra)
-    body = "\n".join((Path(__file__).parent / name).read_text(encoding="utf-8") for name in files)
-    roles = f"const ROLES = new Set({json.dumps(ROLES)});"
-    return f"void ({_HANDLE} ??= (() => {{ {roles}\n{body}\nreturn call; }})())"
+def script(name: str) -> str:
+    return (Path(__file__).parent / "scripts" / f"{name}.js").read_text(encoding="utf-8")
 
 
-async def call(frame: Frame, name: str, **argument: Any) -> Any:
-    """The answer of a function in calls.js, or None if the frame is between documents."""
-    text = json.dumps([name, argument])
+def source(*more: str) -> str:
+    """The body of a function that has all the scripts."""
+    from store.program import MADE_UP_ID, ROLES
+
+    shared = f"const ROLES = new Set({json.dumps(ROLES)}), MADE_UP = /{MADE_UP_ID.pattern}/;"
+    return "\n".join([shared, *map(script, (*_FILES, *more))])
+
+
+def engine_source() -> str:
+    return f"(() => {{ {source()} {_ENGINE} }})()"
+
+
+async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **argument: Any) -> Any:
+    """The answer of a function in calls.js, or None if the frame has no document to ask."""
+    if not frame.url:  # a lazy frame that has not loaded
+        return None
     try:
-        answer = await frame.evaluate(_CALL, text)
-        if not answer:
-            await frame.evaluate(source())
-            answer = await frame.evaluate(_CALL, text)
+        carrier = _locator(frame, [True, name, argument, scope])
+        answer = json.loads(
+            await carrier.get_attribute("answer", timeout=HUNG_SECONDS * 1000) or "{}"
+        )
     except Error as error:
-        if cause := error.message.splitlines()[0].partition("unreadable page: ")[2]:
-            if "valid selector" in cause or "valid XPath" in cause:
-                cause = f"{cause.rpartition(': ')[2]} Edit the target."
-                raise ProgramError("PROGRAM_TARGET_NOT_FOUND", cause) from None
-            raise ProgramError("PROGRAM_ACTION_FAILED", f"Cannot read the page: {cause}") from None
         browser = frame.page.context.browser
         if "crashed" in error.message or (browser and not browser.is_connected()):
             raise
         return None
-    return json.loads(answer)[0] if answer else None
+    if answer.get("error") == "SyntaxError":
+        message = "The target has no valid selector: it is neither CSS nor XPath. Edit the target."
+        raise ProgramError("PROGRAM_TARGET_NOT_FOUND", message)
+    if "error" in answer:
+        raise ProgramError("PROGRAM_ACTION_FAILED", f"Cannot read the page: {answer['message']}")
+    return answer.get("value")
 
 
 def locator(frame: Frame, name: str, **argument: Any) -> Locator:
-    """The elements that a function in calls.js returns. In hex, no text can be read as syntax."""
-    return frame.locator(f"{ENGINE}={json.dumps([name, argument]).encode().hex()}")
+    """The elements that a function in calls.js returns."""
+    return _locator(frame, [False, name, argument])
+
+
+def _locator(frame: Frame, asked: list[Any]) -> Locator:
+    return frame.locator(f"{ENGINE}={json.dumps(asked).encode().hex()}")  # hex is never syntax

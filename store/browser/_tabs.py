@@ -5,7 +5,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 
-from playwright.async_api import BrowserContext, Dialog, Error, Frame, Page, Request
+from playwright.async_api import BrowserContext, Dialog, Download, Error, Frame, Page
 
 from store.engine import NotDispatched
 from store.program import Dialog as PlannedDialog
@@ -17,12 +17,12 @@ class Tabs:
         self.context, self.scope = context, scope
         self.opened: list[Page] = []
         self.visited: list[Page] = []
-        self.downloads: list[str] = []
+        self.downloads: list[Download] = []
+        self.arrived: dict[Download, bool] = {}  # for each download that has ended, whether whole
         self.remarks: list[str] = []
         self.planned: PlannedDialog | None = None
         self.answered = asyncio.Event()
-        self.requests: dict[Request, Page] = {}
-        self.last_traffic = 0.0
+        self._openers: dict[Page, Page] = {}
         context.on("page", self._on_page)
         context.on("dialog", self._on_dialog)
 
@@ -33,13 +33,18 @@ class Tabs:
             (page for page in reversed(self.visited) if not page.is_closed()), self.visited[-1]
         )
 
-    def frames(self, page: Page | None = None) -> list[Frame]:
-        return [
-            frame for frame in (page or self.page).frames if in_scope(url_of(frame), self.scope)
-        ]
+    def url_of(self, frame: Frame) -> str:
+        """A tab that a page opened blank belongs to that page, as a blank frame does."""
+        url, opener = url_of(frame), self._openers.get(frame.page)
+        return self.url_of(opener.main_frame) if opener and url in ("", "about:blank") else url
 
-    def in_flight(self) -> bool:
-        return self.page in self.requests.values()
+    def frames(self, page: Page | None = None) -> list[Frame]:
+        """Those that have loaded, and are in scope."""
+        frames = (page or self.page).frames
+        return [each for each in frames if each.url and in_scope(self.url_of(each), self.scope)]
+
+    async def shown_frames(self, page: Page | None = None) -> list[Frame]:
+        return [frame for frame in self.frames(page) if await _is_shown(frame)]
 
     async def switch(self, step: SwitchTab, wait_ms: int) -> None:
         deadline = time.monotonic() + wait_ms / 1000
@@ -58,26 +63,27 @@ class Tabs:
             unseen = [page for page in pages if page not in self.visited]
             # A tab that the last click is still opening must not lose to an old one.
             return unseen[-1:]
-        pages = [page for page in pages if (step.url or "") in page.url]
+        url = step.url or ""
+        framing = [page for page in pages if any(url in frame.url for frame in page.frames)]
+        pages = [page for page in pages if url in page.url] or framing
         try:
             return [p for p in pages if not step.title or tidy(step.title) in tidy(await p.title())]
         except Error:
             return []
 
     def _on_page(self, page: Page) -> None:
-        def started(request: Request) -> None:
-            if request.resource_type != "eventsource":  # a stream never ends
-                self.requests[request], self.last_traffic = page, time.monotonic()
-
-        def ended(request: Request) -> None:
-            self.requests.pop(request, None)
-            self.last_traffic = time.monotonic()
-
         self.opened.append(page)
-        page.on("request", started)
-        page.on("requestfinished", ended)
-        page.on("requestfailed", ended)
-        page.on("download", lambda download: self.downloads.append(download.suggested_filename))
+        page.on("popup", lambda popup: self._openers.update({popup: page}))
+        page.on("download", self._on_download)
+
+    async def _on_download(self, download: Download) -> None:
+        self.downloads.append(download)
+        try:
+            self.arrived[download] = await download.failure() is None
+        except Error:
+            self.arrived[download] = False
+        if not self.arrived[download]:
+            self.remarks.append(f'The download of "{download.suggested_filename}" broke off.')
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         """A question that the program did not plan for is answered with no."""
@@ -103,6 +109,29 @@ def url_of(frame: Frame) -> str:
     """A blank or inline frame belongs to the page that made it."""
     while frame.url in ("", "about:blank", "about:srcdoc") and frame.parent_frame:
         frame = frame.parent_frame
-    scheme, slashes, rest = frame.url.partition("://")
+    scheme, slashes, rest = frame.url.removeprefix("blob:").partition("://")
     host, slash, path = rest.partition("/")
     return scheme + slashes + host.rpartition("@")[2] + slash + path
+
+
+async def on_screen(frame: Frame) -> bool:
+    if not frame.parent_frame:
+        return True
+    try:
+        box, size = await (await frame.frame_element()).bounding_box(), frame.page.viewport_size
+    except Error:
+        return False
+    if not box or not size:
+        return False
+    return -box["width"] < box["x"] < size["width"] and -box["height"] < box["y"] < size["height"]
+
+
+async def _is_shown(frame: Frame) -> bool:
+    if not frame.parent_frame:
+        return True
+    try:
+        return await (await frame.frame_element()).is_visible() and await _is_shown(
+            frame.parent_frame
+        )
+    except Error:
+        return False

@@ -59,6 +59,7 @@ def import_file(file: Path, as_json: bool, **how: Any) -> None:
 @click.argument("name")
 @click.argument("url")
 @click.option("--storage-state", type=options.FILE, help="A saved login to start with.")
+@flags.certificates
 @click.option("--debug-port", type=click.IntRange(1, 65535), help="Let a tool drive it, over CDP.")
 @click.option("--headless", is_flag=True, help="With --debug-port: show no window.")
 @options.changes
@@ -66,6 +67,7 @@ def record(
     name: str,
     url: str,
     storage_state: Path | None,
+    ignore_certificate_errors: bool,
     debug_port: int | None,
     headless: bool,
     as_json: bool,
@@ -93,7 +95,9 @@ def record(
             name,
             url,
             browser,
-            storage_state=storage_state,
+            flags.run_options(
+                storage_state=storage_state, ignore_certificate_errors=ignore_certificate_errors
+            ),
             tell=lambda line: click.echo(printable(line), err=True),
         )
     if not recording.program:

@@ -32,7 +32,11 @@ waits = several(
                  help="How long conditions may take to hold. Default: 10000."),
 )  # fmt: skip
 inputs = several(_params, waits)
+certificates = click.option(
+    "--ignore-certificate-errors", is_flag=True, help="Trust a staging site's own certificate."
+)
 browser = several(
+    certificates,
     click.option("--headed", is_flag=True, help="Show the browser."),
     click.option("--storage-state", type=FILE, help="A saved login: Playwright's storage state."),
     click.option("--out", "downloads", type=FOLDER, help="Where downloads go. Default: here."),

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from store.engine._inputs import RunOptions
-from store.engine._protocols import Driver, Lookup
+from store.engine._protocols import Driver, Lookup, Patient
 from store.program import (
     Attempt,
     Check,
@@ -59,15 +59,20 @@ class Context:
         return self.driver.find(fill(target, self.values), action)
 
     def poll(self, done: Callable[[], bool], deadline: float) -> bool:
-        """Ask until the answer is yes or the deadline has passed, and at least once."""
+        """Ask until the answer is yes. No counts only if it was asked after the deadline."""
         pause = 0.01
-        while not done():
-            if time.monotonic() >= deadline:
+        while True:
+            late = time.monotonic() >= deadline and not self.is_working()
+            if done():
+                return True
+            if late:
                 return False
             if self.stop.wait(pause):
                 raise KeyboardInterrupt
             pause = min(pause * 2, 0.1)
-        return True
+
+    def is_working(self) -> bool:
+        return isinstance(self.driver, Patient) and self.driver.working()
 
     def keep(self, part: StepResult | Attempt) -> None:
         """What has happened stays true, also if the journal has no room for it."""

@@ -1,9 +1,20 @@
 """Rule 3: a new target comes from the live element, never from the repairer."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from store.program import Element, Target, literal, map_text, placeholders, stored_url, templated
+from store.program import (
+    ANY_NUMBER,
+    Element,
+    Target,
+    literal,
+    map_text,
+    placeholders,
+    stored_url,
+    templated,
+    without_numbers,
+)
 from store.rules import by_position
 
 
@@ -18,8 +29,10 @@ def derive_target(
     def still_fits(field: str) -> bool:
         return element.ref in find(Target.model_validate({field: getattr(old, field)}))
 
-    fields: dict[str, Any] = {"role": element.role}
-    if old.name or old.selector:
+    fields: dict[str, Any] = {"role": element.role, "or_selector": None}
+    if old.text:
+        fields["text"] = _templated(element.name, old.text, values)
+    if old.name or (old.selector and not old.text):
         fields["name"] = _templated(element.name, old.name, values)
     if old.test_id:
         fields["test_id"] = _templated(element.test_id, old.test_id, values)
@@ -28,7 +41,7 @@ def derive_target(
     if old.selector and (by_position(old.selector) or not still_fits("selector")):
         fields["selector"] = _templated(element.selector, old.selector, values)
     plain = old.model_copy(update=fields)
-    if not (plain.name or plain.href or plain.test_id or plain.selector):
+    if not (plain.name or plain.text or plain.href or plain.test_id or plain.selector):
         plain = plain.copy_with(name=literal(element.name) or None)
     for target in _narrowings(plain, element):
         if list(find(target)) == [element.ref]:
@@ -58,4 +71,9 @@ def _href(element: Element, old: str) -> str:
 
 def _templated(text: str, old: str | None, values: Mapping[str, str]) -> str | None:
     """`text`, with the old field's parameters put back where their values stand."""
-    return templated(text, {name: values[name] for name in placeholders(old or "")}) or None
+    template = templated(text, {name: values[name] for name in placeholders(old or "")})
+    if ANY_NUMBER in (old or ""):  # a number that the old field spelt out is no count
+        stay = set(re.findall(r"\d+", old or ""))
+        parts = re.split(r"(\{\{.*?\}\}| )", template)
+        template = "".join(p if "{{" in p or p in stay else without_numbers(p) for p in parts)
+    return template or None

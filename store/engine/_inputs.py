@@ -32,6 +32,7 @@ class RunOptions:
     expect_wait_ms: int = 10_000
     pictures: bool = True
     headed: bool = False
+    ignore_certificate_errors: bool = False
     storage_state: Path | None = None
     downloads: Path | None = None
     actor: str | None = None

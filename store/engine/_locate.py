@@ -7,6 +7,7 @@ from typing import NamedTuple
 from store.engine._asking import ask
 from store.engine._context import Context
 from store.engine._derive import derive_target
+from store.engine._likeness import goes_by_place, why_another
 from store.engine._protocols import Lookup, Observation, RepairRequest
 from store.program import (
     MAX_WAIT_MS,
@@ -18,6 +19,7 @@ from store.program import (
     Element,
     Failure,
     ProgramError,
+    Read,
     RepairProposal,
     Step,
     SwitchTab,
@@ -49,6 +51,7 @@ class Locator:
         self.lookup = Lookup()
         self.matches = 0  # the most that were seen once the step's own wait was over
         self.cut_short = False
+        self.impostor: str | None = None  # why the target's one match does not count
 
     def locate(self) -> Hit | None:
         """The one element to act on; None for an optional step whose target is absent."""
@@ -81,8 +84,32 @@ class Locator:
         raise self._failure(observation, answer)
 
     def _is_hit(self) -> bool:
-        self.lookup = self.run.find(self.target, self.step.action)
+        def has_arrived() -> bool:
+            self.lookup = self.run.find(self.target, self.step.action)
+            return not self.lookup.leaving
+
+        self.run.poll(has_arrived, math.inf)  # the driver sets the limit
+        self.impostor = self._impostor()
+        if self.impostor:
+            self.lookup = Lookup()
         return len(self.lookup.refs) == 1
+
+    def _impostor(self) -> str | None:
+        run, seen, known = self.run, self.lookup.fingerprint, self.run.known.get(self.index)
+        if not (seen and known and goes_by_place(self.target)) or isinstance(self.step, Read):
+            return None
+        now = run.secrets.scrub(seen.element)
+        if self.target.or_selector and now.name == (self.target.name or self.target.text):
+            return None
+
+        def others() -> list[Element]:
+            return [each for each in self._observe().elements if each.ref not in self.lookup.refs]
+
+        why = why_another(self.target, known, now, run.values.values(), others)
+        return (
+            why
+            and f"It finds {now}, which is not the {known.element} of the last passing run: {why}."
+        )
 
     def _turned_up(self) -> bool:
         hit = self._is_hit()
@@ -213,6 +240,7 @@ class Locator:
     ) -> ProgramError:
         target = self.run.secrets.scrub(fill(self.target, self.run.values))
         code, parts = "PROGRAM_TARGET_NOT_FOUND", [f"Nothing matches {target}."]
+        parts += [self.impostor] if self.impostor else []
         advice = "Edit the step's target, or wait longer with --max-lookup-wait."
         if self.matches > 1:
             code, parts = "PROGRAM_TARGET_AMBIGUOUS", [f"{self.matches} elements match {target}."]
@@ -237,7 +265,7 @@ def _nearest(target: Target, observation: Observation) -> str:
     from rapidfuzz import fuzz
 
     def likeness(element: Element) -> float:
-        name = fuzz.WRatio(tidy(target.name or "").lower(), element.name.lower())
+        name = fuzz.WRatio(tidy(target.name or target.text or "").lower(), element.name.lower())
         return name + 20 * (element.role == target.role)
 
     return ", ".join(

@@ -115,14 +115,15 @@ def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) ->
         held[:] = [run.driver.holds(condition) is True for condition in filled]
         return all(held)
 
-    passed = run.poll(all_hold, time.monotonic() + run.options.expect_wait_ms / 1000)
+    wait_ms = max([run.options.expect_wait_ms, *(each.wait_ms or 0 for each in conditions)])
+    passed = run.poll(all_hold, time.monotonic() + wait_ms / 1000)
     results = zip(conditions, held, strict=True)
     run.checks += [Check(step_index=index, condition=each, held=ok) for each, ok in results]
     if not passed:
         missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
         raise ProgramError(
             "PROGRAM_EXPECT_FAILED",
-            f"Not true within {run.options.expect_wait_ms} ms, at {_url(run)} : {missed}. "
+            f"Not true within {wait_ms} ms, at {_url(run)} : {missed}. "
             "A condition is never repaired; if the task has changed, edit the program.",
         )
 

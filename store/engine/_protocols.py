@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from store.program import (
     Condition,
@@ -21,10 +21,14 @@ from store.program import (
 
 
 class Lookup(Model):
-    """The refs of everything that a target matches, and a fingerprint if that is one element."""
+    """The refs of everything that a target matches, and a fingerprint if that is one element.
+
+    `leaving` is set for a while if the last action is still replacing that element's view.
+    """
 
     refs: tuple[str, ...] = ()
     fingerprint: Fingerprint | None = None
+    leaving: bool = False
 
 
 class Observation(Model):
@@ -83,6 +87,14 @@ class Driver(Protocol):
 
     def remarks(self) -> str:
         """Anything unplanned since the last call, such as a dialog that was dismissed."""
+
+
+@runtime_checkable
+class Patient(Protocol):
+    """What a driver may have besides. While it says yes, no wait runs out."""
+
+    def working(self) -> bool:
+        """Whether the last action still waits for an answer or a download. Not for ever."""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,8 @@ from urllib.parse import unquote
 
 from store.formats import program_from
 from store.program import (
+    MADE_UP_ID,
+    MAX_CONDITION_WAIT_MS,
     MAX_STEPS,
     MAX_WAIT_MS,
     REDACTED,
@@ -22,10 +24,12 @@ from store.program import (
     printable,
     tidy,
 )
+from store.rules import by_position
 
 Plain = dict[str, Any]
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]*://)(?:([^/?#]*)@)?([^/?#]*)(.*)", re.DOTALL)
+_USUAL_WAIT_MS = 10_000
 _WHO = re.compile(r"user|login|mail|name|account", re.IGNORECASE)
 
 
@@ -98,6 +102,13 @@ class Draft:
             value = self.as_secret(value)
         self.add(action, target, value=value)
 
+    def upload(self, target: Plain, path: str) -> None:
+        """A browser hides where a file is, so such a path becomes a parameter."""
+        if not path or "fakepath" in path.lower():
+            path = self.param("file")
+            self.note("A browser does not tell where a file is, so its path is a parameter.")
+        self.add("upload", target, file=path)
+
     def take_back(self, action: str, target: Plain) -> bool:
         """Drop the last step if it is just this action on this target."""
         last = self.steps[-1] if self.steps else {}
@@ -146,7 +157,10 @@ class Draft:
             self._scope[template] = by_goto or self._scope.get(template, False)
         return template
 
-    def expect(self, condition: Plain) -> None:
+    def expect(self, condition: Plain, wait_ms: float = 0) -> None:
+        """A pause before a check is a wait for it, too."""
+        if (wait_ms := max(wait_ms, self.wait_ms)) > _USUAL_WAIT_MS:
+            condition = condition | {"wait_ms": min(int(wait_ms), MAX_CONDITION_WAIT_MS)}
         if not self.steps:
             raise Unsupported("it checks a page before it opens one")
         conditions = self.steps[-1].setdefault("expect", [])
@@ -210,9 +224,19 @@ class Draft:
         return data
 
 
+def fragility(selector: str) -> int:
+    """For choosing among selectors: a made-up id fails at once, and a position soon."""
+    ids = re.findall(r"""#((?:[\w-]|\\.)+)|id=["']([^"']+)""", selector)
+    made_up = any(MADE_UP_ID.search((a or b).replace("\\", "")) for a, b in ids)
+    return 2 if made_up else int(by_position(selector))
+
+
 def _subject(condition: Plain) -> object:
     shown = condition.get("visible") or condition.get("hidden")
-    return shown or (condition.keys(), condition.get("target") or condition.get("text"))
+    return shown or (
+        condition.keys() - {"wait_ms"},
+        condition.get("target") or condition.get("text"),
+    )
 
 
 def _replaced(part: Any, secret: Secrets, placeholder: str) -> Any:

@@ -6,9 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field
 
-from store.importers._draft import Draft, Plain, Recording, Unsupported
+from store.importers._draft import Draft, Plain, Recording, Unsupported, fragility
 from store.program import ROLES, literal, origin_of, tidy
-from store.rules import by_position
 
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
 _CLICKS = {"click": "click", "doubleClick": "double_click", "hover": "hover"}
@@ -50,10 +49,11 @@ class _Step(BaseModel):
 
 class RecorderFile(BaseModel):
     title: str = ""
+    timeout: float = Field(0, ge=0, allow_inf_nan=False)
     steps: list[_Step]
 
     def recordings(self, stem: str) -> list[Recording]:
-        reader = _Reader(Draft(self.title.strip() or stem))
+        reader = _Reader(Draft(self.title.strip() or stem), self.timeout)
         for number, step in enumerate(self.steps, 1):
             try:
                 reader.read(step)
@@ -63,7 +63,8 @@ class RecorderFile(BaseModel):
 
 
 class _Reader:
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: Draft, timeout: float) -> None:
+        self.timeout, self.origin = timeout, ""
         self.draft, self.tab, self.held = draft, "main", set[str]()
 
     def read(self, step: _Step) -> None:
@@ -75,12 +76,13 @@ class _Reader:
             self._switch(step.target)
         if step.frame:
             draft.note("A target is looked up in every frame, so it must be unique among them.")
-        if step.selectors and step.timeout > 2000:
+        if step.selectors and step.timeout > 2000 and kind != "waitForElement":
             draft.wait_ms = int(step.timeout)
         if kind == "setViewport":
             self._viewport(step)
         elif kind == "navigate":
             draft.goto(literal(step.url))
+            self.origin = origin_of(step.url) or self.origin
         elif kind in _CLICKS:
             self._click(step)
         elif kind == "change":
@@ -88,7 +90,7 @@ class _Reader:
         elif kind in ("keyDown", "keyUp"):
             self._key(step)
         elif kind == "waitForElement":
-            self._wait(step)
+            self._wait(step, step.timeout or self.timeout)
         elif kind == "close":
             draft.add("close_tab")
         else:
@@ -98,7 +100,9 @@ class _Reader:
         for event in step.assertedEvents:
             if origin_of(event.url) and draft.steps:
                 origin, path = draft.allow(event.url), urlsplit(event.url).path
-                if kind != "navigate":  # which asserts its own address, before any redirect
+                if self._may_be_a_frame():
+                    draft.note("A wait for a page in another site's frame or tab is left out.")
+                elif kind != "navigate":  # which asserts its own address, before any redirect
                     draft.expect({"url": literal(path) if path.strip("/") else origin})
 
     def _switch(self, tab: str) -> None:
@@ -106,9 +110,13 @@ class _Reader:
         if tab == "main":
             self.draft.add("switch_tab", index=0)
         else:
-            self.draft.allow(tab)
-            path = urlsplit(tab).path if origin_of(tab) else ""
-            self.draft.add("switch_tab", url=literal(path) if path.strip("/") else None)
+            origin, path = self.draft.allow(tab), urlsplit(tab).path if origin_of(tab) else ""
+            part = origin + literal(path) if self._may_be_a_frame() else literal(path)
+            self.draft.add("switch_tab", url=part if part.strip("/") else None)
+
+    def _may_be_a_frame(self) -> bool:
+        """The file names another site's frame as it does a tab. `switch_tab` finds either."""
+        return origin_of(self.tab) not in (None, self.origin)
 
     def _viewport(self, step: _Step) -> None:
         size = {"width": step.width, "height": step.height}
@@ -127,13 +135,19 @@ class _Reader:
 
     def _change(self, step: _Step) -> None:
         target = _target(step)
+        if "fakepath" in step.value:
+            self.draft.take_back("click", target)  # it opened the chooser
+            self.draft.upload(target, "")
+            return
         self.draft.take_back("fill", target)  # the Recorder saves a value as it grows
         # A text/ selector of a field quotes its value, which says nothing about the field.
         clues = [part for chain in _chains(step) for part in chain if not part.startswith("text/")]
         self.draft.enter("fill", target, literal(step.value), " ".join(clues))
 
     def _key(self, step: _Step) -> None:
-        if step.key in _MODIFIERS:
+        if not step.key:
+            self.draft.note("A key event that names no key is left out.")
+        elif step.key in _MODIFIERS:
             (self.held.add if step.type == "keyDown" else self.held.discard)(step.key)
         elif step.type == "keyDown":
             if len(step.key) == 1 and self.held <= {"Shift"} and self.draft.is_at_a_secret():
@@ -142,7 +156,7 @@ class _Reader:
             keys = [*(each for each in _MODIFIERS if each in self.held), step.key]
             self.draft.add("press", key="+".join(keys).replace(" ", "Space"))
 
-    def _wait(self, step: _Step) -> None:
+    def _wait(self, step: _Step, timeout: float) -> None:
         target, draft = _target(step), self.draft
         conditions: list[Plain] = []
         if step.operator == "==" and step.visible:
@@ -167,7 +181,7 @@ class _Reader:
         for key in step.attributes:
             draft.note(f"A check of the attribute '{key}' is left out.")
         for condition in conditions:
-            draft.expect(condition)
+            draft.expect(condition, timeout)
 
 
 def _chains(step: _Step) -> list[list[str]]:
@@ -175,28 +189,30 @@ def _chains(step: _Step) -> list[list[str]]:
 
 
 def _target(step: _Step) -> Plain:
-    """By role and name where the file states them; else by name, selector or both."""
+    """The selectors are alternatives: the best one is the target, and the next its fallback."""
     chains = _chains(step)
     selectors = [
         " >> ".join(re.sub("^xpath/", "xpath=", part).removeprefix("pierce/") for part in chain)
         for chain in chains
         if not any(part.startswith(("aria/", "text/")) for part in chain)
     ]
-    selector = min(selectors, key=by_position, default="")
-    by_selector = {"selector": literal(selector)} if selector else {}
+    selectors.sort(key=fragility)
+    steady = [{"selector": literal(each)} for each in selectors if not fragility(each)]
+    fragile = [{"selector": literal(each)} for each in selectors if fragility(each)]
     aria = next(([_aria(p) for p in chain] for chain in chains if chain[0][:5] == "aria/"), [])
-    if len(aria) == 2 and "name" in aria[0] and aria[1].get("role") in (None, "generic", "img"):
-        if "name" not in aria[1]:
-            return aria[0]  # the click met the control's own icon or text
-    elif len(aria) == 1 and "name" in aria[0] and ("role" in aria[0] or by_position(selector)):
-        return aria[0]
-    if aria and "name" in aria[-1]:
-        return aria[-1] | by_selector
-    texts = [{"name": literal(chain[-1][5:])} for chain in chains if chain[-1][:5] == "text/"]
-    for target in (by_selector, *aria[-1:], *(texts if step.type != "change" else ())):
-        if target:
-            return target
-    raise Unsupported("it has no selector")
+    if len(aria) == 2 and "name" not in aria[1] and aria[1].get("role") in (None, "generic", "img"):
+        aria = aria[:1]  # the click met the control's own icon or text
+    named = [each for each in aria[-1:] if "name" in each]
+    texts = [{"text": literal(chain[-1][5:])} for chain in chains if chain[-1][:5] == "text/"]
+    # A text/ selector is only a part of the text, and on a field it quotes the value.
+    choices = [*named, *steady, *(texts if step.type != "change" else ()), *fragile, *aria[-1:]]
+    if not choices or not choices[0]:
+        raise Unsupported("it has no selector")
+    best = choices[0]
+    if named and len(aria) > 1 and not steady and fragile:
+        return best | fragile[0]  # the name alone was not unique, or no chain would be needed
+    others = [each["selector"] for each in steady or fragile * ("text" in best) if each != best]
+    return best | ({"or_selector": others[0]} if others and step.type != "waitForElement" else {})
 
 
 def _aria(selector: str) -> Plain:

@@ -1,14 +1,14 @@
 """Selenium IDE projects."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 
 from pydantic import BaseModel
 
-from store.importers._draft import Draft, Plain, Recording, Unsupported
+from store.importers._draft import Draft, Plain, Recording, Unsupported, fragility
 from store.program import literal, names_a_secret
-from store.rules import by_position
 
 _MAX_COMMANDS = 100_000  # in a file, with every `run` written out
 _CONTROL_FLOW = {"if", "elseIf", "else", "end", "do", "repeatIf", "while", "times", "forEach"}
@@ -37,6 +37,9 @@ _KEYS = {
     "PAGE_UP": "PageUp", "PGDN": "PageDown", "PAGE_DOWN": "PageDown", "UP": "ArrowUp",
     "DOWN": "ArrowDown", "LEFT": "ArrowLeft", "RIGHT": "ArrowRight",
 }  # fmt: skip
+_MOUSE = re.compile(r"mouse(Down|Move|Up)(At)?")
+_FILE = re.compile(r"(?:[A-Za-z]:[\\/]|~?/|\\\\).*\.\w{1,5}")
+_OWN_FOLDER = re.compile(r"[A-Za-z]:|~|\\\\|/(home|Users|tmp|var|mnt|opt)/")
 _DIALOG = re.compile(r"(Alert|Confirmation|Prompt)$")
 _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 
@@ -83,6 +86,8 @@ class _Reader:
         self.tabs: list[set[str]] = [set()]  # the handles of each open tab
         self.tab, self.depth = self.tabs[0], 0
         self.next_dialog: Plain = {}
+        self.pressed: _Command | None = None  # where the mouse button is down
+        self.released: Plain | None = None  # the target of a click that was made of down and up
 
     def run(self, test: _Test) -> None:
         for each in test.commands:
@@ -100,6 +105,8 @@ class _Reader:
                     self._command(name, each.target or "", each.value or "", each)
                 except Unsupported as cause:
                     raise Unsupported(f"command {number} ({name[:40]}): {cause}") from None
+        if self.pressed:
+            raise Unsupported("it holds a mouse button down")
 
     def _command(self, name: str, target: str, value: str, whole: _Command) -> None:
         draft = self.draft
@@ -131,7 +138,12 @@ class _Reader:
                 draft.note("It opens no page first, so it starts at the project's URL.")
                 self._open("")
             if check := re.fullmatch(r"(?:assert|verify|waitFor)(\w+)", name):
-                draft.expect(self._condition(check[1], target, value, whole))
+                waits = name.startswith("waitForElement") and value.isdecimal()
+                draft.expect(
+                    self._condition(check[1], target, value, whole), int(value[:9]) if waits else 0
+                )
+            elif mouse := _MOUSE.fullmatch(name):
+                self._mouse(mouse[1], whole)
             else:
                 self._act(name, value, whole)
 
@@ -153,13 +165,30 @@ class _Reader:
             path = start + path if path else self.base
         self.draft.goto(self._text(path))
 
+    def _mouse(self, deed: str, whole: _Command) -> None:
+        """Down and up on one spot is a click. Anything else is a drag."""
+        if deed == "Down":
+            self.pressed = whole
+        elif not self.pressed and deed == "Move":
+            self._act("mouseOver", "", whole)
+        elif not self.pressed or not _same_spot(self.pressed, whole):
+            raise Unsupported("no action drags")
+        elif deed == "Up":
+            self._act("click", "", whole)
+            self.pressed, self.released = None, self.draft.steps[-1]
+
     def _act(self, name: str, value: str, whole: _Command) -> None:
         draft = self.draft
         clues = f"{whole.target} {whole.targets}"
         if name in _CLICKS:
+            if draft.steps[-1] is self.released and _CLICKS[name] == "click":
+                draft.take_back("click", self._target(whole))  # the IDE saves that click twice
             draft.add(_CLICKS[name], self._target(whole))
             if name.endswith("At"):
                 draft.note("A click at a position is now a click on the element's centre.")
+        elif name in ("type", "sendKeys") and _is_an_upload(value, clues):
+            draft.take_back("click", self._target(whole))  # it opened the chooser
+            draft.upload(self._target(whole), self._text(value))
         elif name in ("type", "editContent"):
             draft.enter("fill", self._target(whole), self._text(value), clues)
         elif name == "sendKeys":
@@ -191,7 +220,7 @@ class _Reader:
             raise Unsupported("no condition matches a pattern")
         wanted = wanted.removeprefix("exact:")
         if kind == "Title":
-            return {"title": self._text(wanted)}
+            return {"title": self._text(wanted), "exact": True}
         if kind in ("Text", "Value", "SelectedValue", "SelectedLabel"):
             secret = wanted and kind == "Value" and names_a_secret(target)
             text = self.draft.as_secret(self._text(wanted)) if secret else self._text(wanted)
@@ -234,11 +263,11 @@ class _Reader:
             self.draft.add("switch_tab", index=index)
 
     def _target(self, command: _Command) -> Plain:
-        """The test's own locator, unless that counts places and the IDE saved one that does not."""
+        """The test's own locator, unless that is fragile and the IDE saved one that is less so."""
         saved = [each[0] for each in command.targets or () if each and isinstance(each, list)]
         chosen = command.target or ""
-        if by_position(chosen) and chosen in saved:
-            chosen = next((each for each in saved if re.match("id=|name=|linkText=", each)), chosen)
+        if chosen in saved:
+            chosen = min([chosen, *saved], key=lambda each: fragility(re.sub("^id=", "#", each)))
         kind, _, rest = ("xpath", "", chosen) if chosen[:1] in "/(" else chosen.partition("=")
         quoted = json.dumps(rest, ensure_ascii=False)
         selectors = {
@@ -249,7 +278,7 @@ class _Reader:
             "partialLinkText": f"xpath=//a[contains(., {quoted})]",
         }
         if kind in ("link", "linkText") and rest:
-            return {"role": "link", "name": self._text(rest)}
+            return {"role": "link", "text": self._text(rest)}
         if kind not in selectors or not rest:
             raise Unsupported("its locator is not id, name, css, xpath or link text")
         return {"selector": self._text(selectors[kind])}
@@ -265,3 +294,19 @@ class _Reader:
         if len(template) > 100_000:
             raise Unsupported("a text is longer than 100,000 characters")
         return template
+
+
+def _same_spot(down: _Command, up: _Command) -> bool:
+    a, b = (
+        [float(n) for n in re.findall(r"-?\d+(?:\.\d+)?", each.value or "")][:2]
+        for each in (down, up)
+    )
+    return down.target == up.target and (len(a + b) < 4 or math.dist(a, b) < 8)
+
+
+def _is_an_upload(value: str, clues: str) -> bool:
+    """The file does not say which kind a field is. A file's path tells, with a hint beside it."""
+    hinted = re.search("file|upload|attach", clues, re.IGNORECASE)
+    if _FILE.fullmatch(value):
+        return bool(hinted or _OWN_FOLDER.match(value))
+    return bool(re.search(r"type=\W*file", clues))

@@ -1,4 +1,5 @@
 from ._conditions import CONDITION_KEYS as CONDITION_KEYS
+from ._conditions import MAX_CONDITION_WAIT_MS as MAX_CONDITION_WAIT_MS
 from ._conditions import Condition as Condition
 from ._conditions import Downloaded as Downloaded
 from ._conditions import HasCount as HasCount
@@ -75,10 +76,12 @@ from ._steps import SwitchTab as SwitchTab
 from ._steps import Upload as Upload
 from ._steps import target_of as target_of
 from ._target import IDENTIFYING as IDENTIFYING
+from ._target import MADE_UP_ID as MADE_UP_ID
 from ._target import MAX_WAIT_MS as MAX_WAIT_MS
 from ._target import ROLES as ROLES
 from ._target import Target as Target
 from ._target import same_apart_from_wait as same_apart_from_wait
+from ._text import ANY_NUMBER as ANY_NUMBER
 from ._text import as_name as as_name
 from ._text import fill as fill
 from ._text import fill_text as fill_text
@@ -89,6 +92,8 @@ from ._text import placeholders as placeholders
 from ._text import strings as strings
 from ._text import templated as templated
 from ._text import tidy as tidy
+from ._text import with_any_number as with_any_number
+from ._text import without_numbers as without_numbers
 from ._urls import in_scope as in_scope
 from ._urls import origin_of as origin_of
 from ._urls import stored_url as stored_url

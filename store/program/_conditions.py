@@ -7,8 +7,18 @@ from pydantic import AliasChoices, Discriminator, Field, Tag
 from store.program._model import Count, Model
 from store.program._target import Target, Text, Within
 
+MAX_CONDITION_WAIT_MS = 3_600_000
 
-class HasText(Model):
+
+class _Condition(Model):
+    """`wait_ms` is how long it may take to become true, if that is longer than the run allows."""
+
+    wait_ms: int | None = Field(
+        None, ge=0, le=MAX_CONDITION_WAIT_MS, validation_alias=AliasChoices("wait_ms", "waitMs")
+    )
+
+
+class HasText(_Condition):
     text: Text
     within: Within | None = None
 
@@ -16,7 +26,7 @@ class HasText(Model):
         return f'text "{self.text}"' + (f" in {self.within}" if self.within else "")
 
 
-class NoText(Model):
+class NoText(_Condition):
     no_text: Text = Field(validation_alias=AliasChoices("no_text", "noText"))
     within: Within | None = None
 
@@ -24,35 +34,36 @@ class NoText(Model):
         return f'no text "{self.no_text}"' + (f" in {self.within}" if self.within else "")
 
 
-class UrlHas(Model):
+class UrlHas(_Condition):
     url: Text
 
     def __str__(self) -> str:
         return f'URL contains "{self.url}"'
 
 
-class TitleHas(Model):
+class TitleHas(_Condition):
     title: Text
+    exact: bool = False
 
     def __str__(self) -> str:
-        return f'title contains "{self.title}"'
+        return f'title {"is" if self.exact else "contains"} "{self.title}"'
 
 
-class Visible(Model):
+class Visible(_Condition):
     visible: Target
 
     def __str__(self) -> str:
         return f"{self.visible} is visible"
 
 
-class Hidden(Model):
+class Hidden(_Condition):
     hidden: Target
 
     def __str__(self) -> str:
         return f"{self.hidden} is hidden"
 
 
-class HasValue(Model):
+class HasValue(_Condition):
     value: str
     target: Target
 
@@ -60,7 +71,7 @@ class HasValue(Model):
         return f'{self.target} has the value "{self.value}"'
 
 
-class HasCount(Model):
+class HasCount(_Condition):
     count: Count
     target: Target
 
@@ -68,7 +79,7 @@ class HasCount(Model):
         return f"{self.target} appears {self.count} times"
 
 
-class IsChecked(Model):
+class IsChecked(_Condition):
     checked: bool
     target: Target
 
@@ -76,7 +87,7 @@ class IsChecked(Model):
         return f"{self.target} is {'checked' if self.checked else 'not checked'}"
 
 
-class IsEditable(Model):
+class IsEditable(_Condition):
     editable: bool
     target: Target
 
@@ -84,7 +95,7 @@ class IsEditable(Model):
         return f"{self.target} is {'editable' if self.editable else 'not editable'}"
 
 
-class Downloaded(Model):
+class Downloaded(_Condition):
     downloaded: Text
 
     def __str__(self) -> str:

@@ -15,6 +15,7 @@ _Pixel = Annotated[int, Field(gt=-(2**53), lt=2**53)]
 class Element(Model):
     """One element of a live page. A driver fills in what it can see.
 
+    For a `text` target, `name` is the element's text. `icon` describes a control that has no name.
     `url` is that of the element's frame, `field` its `name` attribute, `choice` the value that a
     radio button, checkbox or button sends, and `query_key` a 16-bit hash of the query and fragment
     that `href` has lost. `selector` never depends on position. `record` is the text of the row,
@@ -24,6 +25,7 @@ class Element(Model):
     ref: str = ""
     role: Role
     name: str = ""
+    icon: str = ""
     url: StoredUrl = ""
     href: StoredUrl = ""
     written_href: str = Field("", exclude=True, repr=False)

@@ -136,6 +136,7 @@ class RunRecord(Model):
     product_version: str
     reason: str = ""
     review: bool = False
+    ignore_certificate_errors: bool = False
     max_lookup_wait_ms: Count = 10_000
     params: dict[_Name, str] = {}
     scope: tuple[str, ...] = ()

@@ -1,5 +1,6 @@
 """How a program names an element."""
 
+import re
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AliasChoices, Field, model_validator
@@ -8,6 +9,10 @@ from store.program._model import Model
 
 MAX_WAIT_MS = 30_000
 IDENTIFYING = ("name", "href", "test_id", "selector")
+# An id that a framework counted out or made up says nothing about the next page load.
+MADE_UP_ID = re.compile(
+    r"^\d|[:«]|\d{3}|[-_]\d+$|^(_r_|mui|radix|ember|headlessui|react-|ext-gen|j_id|gwt-uid|yui_)"
+)
 
 # WAI-ARIA 1.2, without the abstract roles.
 Role = Literal[
@@ -39,13 +44,18 @@ class Within(Model):
 
 
 class Target(Model):
-    """Every field that is given must match, and exactly one element may."""
+    """Every field that is given must match, and exactly one element may.
+
+    If no single element does, the one that `or_selector` matches is meant.
+    """
 
     role: Role | None = None
     name: Text | None = None
+    text: Text | None = None
     href: Text | None = None
     test_id: Text | None = Field(None, validation_alias=AliasChoices("test_id", "testId"))
     selector: Text | None = None
+    or_selector: Text | None = None
     within: Within | None = None
     in_viewport: bool = Field(False, validation_alias=AliasChoices("in_viewport", "inViewport"))
     lookup_wait_ms: int | None = Field(
@@ -54,17 +64,19 @@ class Target(Model):
 
     @model_validator(mode="after")
     def _names_something(self) -> Self:
-        if not (self.role or self.name or self.href or self.test_id or self.selector):
-            raise ValueError("a target needs a role, name, href, test_id or selector")
+        if not (self.role or self.name or self.text or self.href or self.test_id or self.selector):
+            raise ValueError("a target needs a role, name, text, href, test_id or selector")
         return self
 
     def __str__(self) -> str:
         parts = [
             self.role,
             self.name and f'"{self.name}"',
+            self.text and f'text "{self.text}"',
             self.href and f"to {self.href}",
             self.test_id and f"with test id {self.test_id}",
             self.selector and f"at {self.selector}",
+            self.or_selector and f"or at {self.or_selector}",
             self.within and f"in {self.within}",
             self.in_viewport and "on screen",
             self.lookup_wait_ms and f"(wait {self.lookup_wait_ms} ms)",

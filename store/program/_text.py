@@ -10,6 +10,8 @@ from pydantic import BaseModel
 T = TypeVar("T")
 
 PARAM_NAME = r"(?:[^\W\d\U00010000-\U0010ffff])(?:[^\W\U00010000-\U0010ffff]|-){0,99}"
+ANY_NUMBER = "{{#}}"
+_NUMBER = r"\d+(?:[.,' ]\d+)*[kK]?\+?"
 _LITERAL_BRACES = "{{'{{'}}"
 _PLACEHOLDER = re.compile(r"\{\{\s*(" + PARAM_NAME + r")\s*\}\}|" + re.escape(_LITERAL_BRACES))
 # Icon-font glyphs, soft hyphens and zero-width spaces: nobody can see or type them.
@@ -20,6 +22,17 @@ _LETTER = "[0-9A-Za-z\u00c0-\u024f\u0370-\u04ff]"
 
 def tidy(text: str) -> str:
     return " ".join(_UNSEEN.sub("", unicodedata.normalize("NFC", text)).split())
+
+
+def with_any_number(text: str) -> re.Pattern[str]:
+    """A pattern for the text, in which {{#}} stands for a number."""
+    return re.compile(
+        f"(?:{_NUMBER}|{re.escape(ANY_NUMBER)})".join(map(re.escape, text.split(ANY_NUMBER)))
+    )
+
+
+def without_numbers(text: str) -> str:
+    return re.sub(_NUMBER, ANY_NUMBER, text)
 
 
 def placeholders(text: str) -> set[str]:

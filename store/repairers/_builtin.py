@@ -8,7 +8,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from store.engine import RepairRequest, proposal_for
-from store.program import PRODUCT_VERSION, Candidate, Decline, Element, RepairProposal, strings
+from store.program import (
+    ANY_NUMBER,
+    PRODUCT_VERSION,
+    Candidate,
+    Decline,
+    Element,
+    RepairProposal,
+    strings,
+    with_any_number,
+    without_numbers,
+)
 from store.repairers._meaning import FIELDS, Level, Meaning, compare
 from store.repairers._sameness import SAME_REGION, anchor, nearness, same_mark, score, traits
 from store.repairers._vetoes import another_control, outside_limits, was_there
@@ -149,12 +159,11 @@ def _heir_in_another_role(request: RepairRequest, points: float) -> Element | No
 def old_control(request: RepairRequest) -> Element:
     """The old control as its fingerprint has it, under the name that the target asks for now."""
     target, known = request.target, request.fingerprint
+    name = target.name or target.text or ""
     if not known:
-        return Element(
-            role=target.role or "generic", name=target.name or "", test_id=target.test_id or ""
-        )
-    if target.name and target.name != known.element.name:  # a parameter has another value
-        return known.element.copy_with(name=target.name)
+        return Element(role=target.role or "generic", name=name, test_id=target.test_id or "")
+    if name and not with_any_number(name).fullmatch(known.element.name):
+        return known.element.copy_with(name=name)  # a parameter has another value
     return known.element
 
 
@@ -163,7 +172,10 @@ def _meaning(request: RepairRequest, element: Element) -> Meaning:
     around = [old.heading, old.record, old.id, old.test_id, old.href]
     around += [text for _, text in strings((old.containers, request.expect))]
     around += [known.page.heading, known.page.title, old.nearby] if known else []
-    return compare(old.name, element.name, element.role, " ".join(around))
+    names = [old.name, element.name]
+    if ANY_NUMBER in (request.target.name or request.target.text or ""):
+        names = [without_numbers(name).replace(ANY_NUMBER, "") for name in names]
+    return compare(names[0], names[1], element.role, " ".join(around))
 
 
 def _candidate(request: RepairRequest, each: Ranked) -> Candidate:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
 from store.program import (
+    ANY_NUMBER,
     IDENTIFYING,
     REDACTED,
     Attempt,
@@ -25,6 +26,7 @@ from store.program import (
     strings,
     target_of,
     tidy,
+    with_any_number,
 )
 from store.rules._bars import Barred, target_key
 
@@ -167,12 +169,16 @@ def _limits_stay(old: Target, new: Target) -> Iterator[_Breach]:
         yield "CONSTRAINT_LOOSENED", f"The target must stay in {old.within}."
     if new.in_viewport != old.in_viewport:
         yield "CONSTRAINT_LOOSENED", "in_viewport may not change."
+    if new.or_selector not in (None, old.or_selector):
+        yield "CONSTRAINT_LOOSENED", "A repair may drop or_selector, and never add one."
     if _placeholders(old) != _placeholders(new):
         yield "CONSTRAINT_LOOSENED", "Every {{placeholder}} must stay in its field, and none come."
 
 
 def _placeholders(target: Target) -> set[object]:
-    return {(path, name) for path, text in strings(target) for name in placeholders(text)}
+    texts = list(strings(target.copy_with(or_selector=None)))
+    counts = {(path, text.count(ANY_NUMBER)) for path, text in texts if ANY_NUMBER in text}
+    return counts | {(path, name) for path, text in texts for name in placeholders(text)}
 
 
 def _element_keeps_limits(old: Target, new: Target, element: Element) -> Iterator[_Breach]:
@@ -183,6 +189,8 @@ def _element_keeps_limits(old: Target, new: Target, element: Element) -> Iterato
     for field in IDENTIFYING:
         if getattr(old, field) and getattr(element, field) and not getattr(new, field):
             yield "CONSTRAINT_LOOSENED", f"The element has a {field}, so the target must keep one."
+    if old.text and element.name and not new.text:
+        yield "CONSTRAINT_LOOSENED", "The element has a text, so the target must keep one."
     if not new.role:
         yield "CONSTRAINT_LOOSENED", "The role must be learned from the element."
 
@@ -198,7 +206,11 @@ def _as_sensitive(base: Program, step: Step, old: Element | None, element: Eleme
 def _describes(old: Target, new: Target, element: Element) -> bool:
     """Whatever the new target says, the element must have."""
     return (
-        (not new.name or tidy(new.name) == tidy(element.name))
+        all(
+            with_any_number(tidy(each)).fullmatch(tidy(element.name))
+            for each in (new.name, new.text)
+            if each
+        )
         and (new.test_id or "") in ("", element.test_id)
         and (not new.href or _same_path(new.href, element.href))
         and new.within in (old.within, *element.containers)

@@ -15,6 +15,7 @@ _RUN: dict[str, Any] = {
     **dict.fromkeys(("rules", "run_id", "program", "base_version", "base_digest"), True),
     **dict.fromkeys(("candidate_digest", "task", "checks", "review", "max_lookup_wait_ms"), True),
     **dict.fromkeys(("started", "finished", "actor", "reason", "host", "product_version"), True),
+    "ignore_certificate_errors": True,
     "error": _CODE,
     "steps": {"__all__": {"step_index", "status", "dispatched", "at"}},
     "repairs": {"__all__": _REPAIR},

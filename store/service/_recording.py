@@ -2,11 +2,11 @@
 
 import contextlib
 from collections.abc import Callable
-from pathlib import Path
 
 from store.browser import Browser, Deed, Watcher
+from store.engine import RunOptions
 from store.importers import Draft, Recording, Unsupported
-from store.program import literal, map_text, stored_url
+from store.program import ANY_NUMBER, literal, map_text, stored_url
 from store.rules import by_position
 
 _PLAIN_ACTIONS = ("click", "right_click", "check", "uncheck")
@@ -16,8 +16,8 @@ def record(
     name: str,
     url: str,
     browser: Browser,
+    options: RunOptions,
     *,
-    storage_state: Path | None,
     tell: Callable[[str], None],
 ) -> Recording:
     """Until the person closes the last tab, or presses Ctrl-C."""
@@ -32,7 +32,9 @@ def record(
                 _take(draft, left.pop(0))
             except Unsupported as cause:
                 draft.note(f"Something is left out: {cause}.")
-        if deed.action == "expect":
+        if deed.action == "note":
+            tell(f"     not recorded: {deed.value}")
+        elif deed.action == "expect":
             tell("     expect the text that you pointed at")
         elif len(draft.steps) > count:  # no value is shown: it may turn out to be a secret
             subject = deed.targets[0] if deed.targets else stored_url(deed.url)
@@ -40,20 +42,22 @@ def record(
 
     def ready() -> None:
         tell("Recording. To expect some text, Alt+click it, or select it and press F8.")
-        tell("Close the window or press Ctrl-C when the task is done.")
+        tell("Hovering is not recorded. Close the window or press Ctrl-C when the task is done.")
 
     with contextlib.suppress(KeyboardInterrupt):
-        browser.wait(Watcher(browser, on_deed).watch(url, storage_state, ready), None)
+        browser.wait(Watcher(browser, on_deed).watch(url, options, ready), None)
     browser.close()
     return draft.finish()
 
 
 def _take(draft: Draft, deed: Deed) -> None:
     action, value = deed.action, literal(deed.value or "")
-    target = map_text(deed.targets[0], literal).plain() if deed.targets else {}
+    target = map_text(deed.targets[0], _with_counts).plain() if deed.targets else {}
     last = draft.steps[-1] if draft.steps else {}
     if action == "goto":
         draft.goto(literal(deed.url))
+    elif action == "note":
+        raise Unsupported(deed.value)
     elif action == "expect":
         draft.expect({"text": value})
     elif action in ("accept", "dismiss"):
@@ -68,12 +72,16 @@ def _take(draft: Draft, deed: Deed) -> None:
         draft.add(action, target, key=value)
     elif target:
         draft.allow(deed.url)
-        _act(draft, action, target, value, deed.sensitive)
+        _act(draft, action, target, value, deed)
         if by_position(target.get("selector", "")):
             draft.note(f"Only its position identifies {deed.targets[0]}, which is fragile.")
 
 
-def _act(draft: Draft, action: str, target: dict[str, str], value: str, sensitive: str) -> None:
+def _with_counts(text: str) -> str:
+    return ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER)))
+
+
+def _act(draft: Draft, action: str, target: dict[str, str], value: str, deed: Deed) -> None:
     if action in _PLAIN_ACTIONS:
         draft.add(action, target)
     elif action == "double_click":
@@ -81,11 +89,12 @@ def _act(draft: Draft, action: str, target: dict[str, str], value: str, sensitiv
         draft.take_back("click", target)
         draft.add(action, target)
     elif action == "upload":
-        draft.add(action, target, file=draft.param("file"))
-        draft.note("A browser does not tell where a file is, so its path is a parameter.")
-    elif action in ("fill", "select"):
-        while draft.take_back("click", target) or draft.take_back(action, target):
+        draft.upload(target, "")
+    elif action in ("fill", "type", "select"):
+        while any(draft.take_back(each, target) for each in ("click", "fill", "type", "select")):
             pass  # a click to focus the field, and each earlier state of its value
-        if sensitive and value:
-            value = draft.as_secret(value, sensitive)
-        draft.enter(action, target, value, str(target) if action == "fill" else "")
+        if deed.cleared:
+            draft.add("fill", target, value="")
+        if deed.sensitive and value:
+            value = draft.as_secret(value, deed.sensitive)
+        draft.enter(action, target, value, "" if action == "select" else str(target))

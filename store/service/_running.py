@@ -171,6 +171,7 @@ def _header(
         actor=by["actor"],
         reason=secrets.scrub(options.reason),
         review=options.review,
+        ignore_certificate_errors=options.ignore_certificate_errors,
         max_lookup_wait_ms=options.max_lookup_wait_ms,
         params=secrets.scrub(given),
         scope=secrets.scrub(scope),

@@ -1,19 +1,21 @@
 """Conditions that were false before a step and true after it."""
 
+import contextlib
 import dataclasses
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from store.browser import BrowserDriver
+from store.browser import Browser, WatchingDriver
 from store.engine import RunOptions, secrets_of, values_for
 from store.program import (
     REDACTED,
     Attempt,
     Condition,
+    Downloaded,
     Goto,
     HasText,
     Program,
@@ -25,11 +27,17 @@ from store.program import (
     tidy,
 )
 from store.repository import Repository
-from store.service._running import RunResult, chromium, execute
+from store.service._running import RunResult, execute
 
 PER_STEP = 3
 _SETTLE_SECONDS = 5
-_ORDER = ("alert", "status", "heading", "url", "text", "title")
+_ORDER = ("download", "alert", "status", "heading", "url", "text", "title")
+_KINDS: dict[str, Callable[[str], Condition]] = {
+    "text": lambda text: HasText(text=text),
+    "url": lambda text: UrlHas(url=text),
+    "title": lambda text: TitleHas(title=text),
+    "download": lambda text: Downloaded(downloaded=text),
+}
 # What differs from run to run: a word with a digit in it, a day, a month, an age, a long code.
 _VOLATILE = re.compile(
     r"\S*\d\S*|\S+@\S+|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|tomorrow|ago"
@@ -64,14 +72,24 @@ def suggest(
 
     def after_step(_: Program, result: StepResult | Attempt) -> None:
         nonlocal before
-        if isinstance(result, StepResult) and result.status != "failed":
-            step, after = program.steps[result.step_index], _look(driver, secrets)
-            if not (step.expect or step.optional or isinstance(step, Goto)):
-                offers = dict.fromkeys(_offers(before, after, values))
-                found.extend(Suggestion(result.step_index, c) for c in list(offers)[:PER_STEP])
-            before = after
+        if not isinstance(result, StepResult) or result.status == "failed":
+            return
+        step, after = program.steps[result.step_index], _look(driver, secrets)
+        if driver.got_an_older_answer():  # plain text may be that answer's, and not the step's
+            after = after._replace(
+                parts=[p for p in after.parts if p[0] not in ("text", "heading")]
+            )
+        if not (step.expect or step.optional or isinstance(step, Goto)):
+            offers = dict.fromkeys(_offers(before, after, values))
+            found.extend(Suggestion(result.step_index, c) for c in list(offers)[:PER_STEP])
+        if result.step_index + 1 < len(program.steps):
+            driver.wait_for_backlog()
+            before = _look(driver, secrets)
 
-    with chromium(options) as driver:
+    with (
+        Browser(headed=options.headed) as browser,
+        contextlib.closing(WatchingDriver(browser, options)) as driver,
+    ):
         options = dataclasses.replace(options, repair=False)
         return execute(repository, name, options, driver=driver, progress=after_step), found
 
@@ -84,29 +102,33 @@ def with_conditions(program: Program, accepted: Sequence[Suggestion]) -> Program
     return program
 
 
-def _look(driver: BrowserDriver, secrets: Secrets) -> _Sight:
+def _look(driver: WatchingDriver, secrets: Secrets) -> _Sight:
     deadline = time.monotonic() + _SETTLE_SECONDS
     time.sleep(0.1)  # for the action's first request to leave
-    while not driver.settled() and time.monotonic() < deadline:
+    while driver.working() or (not driver.settled() and time.monotonic() < deadline):
         time.sleep(0.1)
     text, parts = driver.passages()
     url = driver.tab()[1]
     wholes = {"url": url, "title": tidy(parts[0][1]), "text": text.casefold()}
-    parts = [*parts, ("url", urlsplit(url).path)]
+    files = [each.suggested_filename for each, whole in driver.tabs.arrived.items() if whole]
+    wholes["download"] = "\n".join(files)
+    parts = [*parts, ("url", urlsplit(url).path), *(("download", name) for name in files)]
     return _Sight(wholes, [(kind, secrets.scrub(tidy(part))) for kind, part in parts])
 
 
 def _offers(before: _Sight, after: _Sight, values: Mapping[str, str]) -> Iterator[Condition]:
     for kind, text in sorted(after.parts, key=lambda part: _ORDER.index(part[0])):
-        steady = _steady_path(text) if kind == "url" else _steady_words(text)
-        whole = kind if kind in ("url", "title") else "text"
+        steady = {"url": _steady_path, "download": _steady_name}.get(kind, _steady_words)(text)
+        whole = kind if kind in _KINDS else "text"
         wanted = steady.casefold() if whole == "text" else steady
         if wanted in after.wholes[whole] and wanted not in before.wholes.get(whole, ""):
             template = templated(steady, {k: v for k, v in values.items() if len(v) > 2})
-            if whole == "text":
-                yield HasText(text=template)
-            else:
-                yield UrlHas(url=template) if whole == "url" else TitleHas(title=template)
+            yield _KINDS[whole](template)
+
+
+def _steady_name(name: str) -> str:
+    """A file's name, or its longest part without a date or a number."""
+    return max(re.split(rf"[-_ ]*(?:[^\W_]*\d[^\W_]*|{re.escape(REDACTED)})[-_ ]*", name), key=len)
 
 
 def _steady_words(text: str) -> str:

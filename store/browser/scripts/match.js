@@ -3,6 +3,8 @@
 // A page's own copy of a control, which nobody can see, is a match only if nothing else is.
 const PLAIN = 0, CONCEALED = 1, BLOCKED = 2, ABSENT = 3;
 
+const COMMANDS = words("button checkbox link menuitem menuitemcheckbox menuitemradio radio switch");
+
 // Answers that hold for one call, during which the page cannot change.
 let memos = new Map();
 function memo(kind, key, compute) {
@@ -11,14 +13,25 @@ function memo(kind, key, compute) {
   if (!known.has(key)) known.set(key, compute());
   return known.get(key);
 }
+function afresh(work) {
+  try {
+    return work();
+  } finally {
+    memos = new Map();
+  }
+}
 const all = () => memo("all", 0, everything);
 const withRole = (role) => memo("roles", 0, () => Map.groupBy(all(), roleOf)).get(role) ?? [];
-const nameFor = (el) => memo("name", el, () => labelOf(el, roleOf(el)));
+const nameFor = (el) => memo("name", el, () => nameOf(el, roleOf(el)));
+const firstNameFor = (el) => memo("first name", el, () => firstNameOf(el, roleOf(el)));
 const inside = (el, selector) =>
   !!el && memo(selector, el, () => is(el, selector) || inside(parentOf(el), selector));
 
+// A checkbox or radio button is often hidden or clipped, and drawn on its label.
+const faceOf = (el) => (is(el, "input[type=checkbox],input[type=radio]") && labelsOf(el).find(isVisible)) || null;
+
 function standing(el) {
-  if (!isVisible(el)) return ABSENT;
+  if (!isVisible(el)) return faceOf(el) ? Math.max(CONCEALED, standing(faceOf(el))) : ABSENT;
   const modal = memo("modal", 0, () => document.querySelector(":modal"));
   if (inside(el, "[inert]") || (modal && !inside(el, ":modal"))) return BLOCKED;
   if (inside(el, "[aria-hidden=true]")) {
@@ -37,10 +50,10 @@ function standing(el) {
 const inScrolledBox = (el) =>
   [...ancestors(el)].some((at) => at !== document.scrollingElement && (at.scrollTop || at.scrollLeft));
 
-function inViewport(el) {
-  const box = el.getBoundingClientRect();
-  const overlaps = (area) =>
-    box.right > area.left && box.left < area.right && box.bottom > area.top && box.top < area.bottom;
+const overlap = (box, area) => box.right > area.left && box.left < area.right && box.bottom > area.top && box.top < area.bottom;
+
+function inViewport(el, fits = overlap) {
+  const box = el.getBoundingClientRect(), overlaps = (area) => fits(box, area);
   if (!overlaps({ left: 0, top: 0, right: innerWidth, bottom: innerHeight })) return false;
   const clips = (at) => memo("clips", at, () => at !== document.body && at !== document.documentElement &&
     /auto|scroll/.test(getComputedStyle(at).overflow));
@@ -61,26 +74,63 @@ function visibleText(root) {
   return tidy(parts.join(" "));
 }
 
-// "Invoice 17" must not pick the row of "Invoice 170".
-function hasPhrase(text, phrase) {
-  const letter = /[0-9a-z\u00c0-\u024f\u0370-\u04ff]/;
-  const joins = (a, b) => letter.test(a ?? "") && letter.test(b ?? "");
-  for (let at = text.indexOf(phrase); at >= 0; at = text.indexOf(phrase, at + 1)) {
-    if (!joins(text[at - 1], phrase[0]) && !joins(phrase.at(-1), text[at + phrase.length])) return true;
-  }
-  return false;
+const ANY_NUMBER = "{{#}}";
+const LETTER = "[0-9a-z\\u00c0-\\u024f\\u0370-\\u04ff]";
+const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+const patternOf = (text) => text.split(ANY_NUMBER).map(escaped).join("(?:\\p{Nd}+(?:[.,' ]\\p{Nd}+)*[kK]?\\+?|\\{\\{#\\}\\})");
+
+// A test for a whole name or text.
+function equalTo(wanted) {
+  const text = cut(tidy(wanted), 500), pattern = wanted.includes(ANY_NUMBER) && new RegExp(`^${patternOf(text)}$`, "u");
+  return (found) => (pattern ? pattern.test(found) : found === text);
+}
+
+// "Invoice 17" must not pick the row of "Invoice 170". A word ends where its element does, unless
+// that is only emphasis, such as the mark on a search result.
+function havingPhrase(wanted) {
+  const phrase = tidy(wanted), isLetter = (char) => new RegExp(LETTER, "i").test(char);
+  const source = `${isLetter(phrase[0]) ? `(?<!${LETTER})` : ""}${patternOf(phrase)}${isLetter(phrase.at(-1)) ? `(?!${LETTER})` : ""}`;
+  const pattern = new RegExp(source, "iu"), anywhere = new RegExp(patternOf(phrase), "iu");
+  const apart = (node) => {
+    if (node.nodeType === Node.TEXT_NODE) return node.data;
+    const text = node.nodeType === Node.ELEMENT_NODE && isRendered(node) ? [...(node.shadowRoot ?? node).childNodes].map(apart).join("") : "";
+    return /^(b|i|u|em|strong|mark|wbr)$/.test(node.localName) ? text : ` ${text} `;
+  };
+  return (el) => {
+    const text = visibleText(el);
+    return pattern.test(text) || (anywhere.test(text) && pattern.test(tidy(apart(el))));
+  };
+}
+
+// The text as it is shown, or as it is written where a style sheet changes its case.
+function havingText(wanted) {
+  const equal = equalTo(wanted), squeeze = (text) => tidy(text).toLowerCase();
+  const word = squeeze(wanted).split(/ |\{\{#\}\}/).reduce((a, b) => (b.length > a.length ? b : a));
+  return (el) => {
+    const written = el.localName === "input" || el.shadowRoot ? null : el.textContent;
+    if (written !== null && (written.length > 5000 || !squeeze(written).includes(word))) return false;
+    const shown = visibleText(el);
+    return equal(shown) || (written !== null && equal(tidy(written)) && squeeze(shown) === squeeze(written));
+  };
+}
+
+// The elements with this name. A name from the first release still means what it did.
+function named(pool, name) {
+  const equal = equalTo(name), now = pool.filter((el) => equal(nameFor(el)));
+  if (now.length === 1 && equal(firstNameFor(now[0]))) return now;
+  const then = pool.filter((el) => equal(firstNameFor(el)));
+  return then.filter(isVisible).length === 1 || !now.some(isVisible) ? then : now;
+}
+
+function innermost(elements) {
+  const outer = new Set(elements.flatMap((el) => [...ancestors(el)]));
+  return elements.filter((el) => !outer.has(el));
 }
 
 // Of nested containers with the text, the innermost is meant.
 function containersFor(within) {
-  const name = within.name && cut(tidy(within.name), 500);
-  const phrase = within.has_text && tidy(within.has_text).toLowerCase();
-  const found = withRole(within.role).filter(
-    (el) => (!name || nameFor(el) === name) && isRendered(el) &&
-      (!phrase || hasPhrase(visibleText(el).toLowerCase(), phrase)),
-  );
-  const outer = new Set(phrase ? found.flatMap((el) => [...ancestors(el)]) : []);
-  return new Set(found.filter((el) => !outer.has(el)));
+  const shown = withRole(within.role).filter(isRendered), found = within.name ? named(shown, within.name) : shown;
+  return new Set(within.has_text ? innermost(found.filter(havingPhrase(within.has_text))) : found);
 }
 
 const isIn = (el, containers) => [...ancestors(el)].some((at) => containers.has(at));
@@ -128,8 +178,21 @@ function select(selector) {
 }
 
 function match(target, action) {
-  const name = target.name && cut(tidy(target.name), 500);
-  const byNameAlone = !target.role && !target.selector && !target.test_id;
+  const own = matchFields(target, action), { within, in_viewport } = target;
+  if (own.found.length !== 1 && target.or_selector) {
+    const other = matchFields({ selector: target.or_selector, within, in_viewport }, action);
+    if (other.found.length === 1) return other;
+  }
+  if (own.level === ABSENT && target.role === "generic" && target.name) {
+    // Plain text is still the target in other markup, unless it is now the name of a command.
+    const plain = matchFields({ ...target, role: null, name: null, text: target.name }, action);
+    const commands = (el) => [el, ...ancestors(el)].some((at) => COMMANDS.has(roleOf(at)) && nameFor(at) === visibleText(el));
+    if (plain.found.length && !plain.found.some(commands)) return plain;
+  }
+  return own;
+}
+
+function matchFields(target, action) {
   const acts = action && action !== "read" && action !== "hover";
   const containers = target.within && containersFor(target.within);
   const pool = target.selector ? select(target.selector) : target.role ? withRole(target.role) : all();
@@ -140,20 +203,23 @@ function match(target, action) {
     const role = roleOf(el);
     if (target.role && role !== target.role) return false;
     // A bare name means a control, or what the page itself names: never any box around the words.
-    const vague = !target.selector && !target.test_id && (role === "generic" || (byNameAlone && acts));
-    if (vague && !attribute(el, "aria-label") && !isControl(el, role)) return false;
-    return (!name || nameFor(el) === name) && (!target.in_viewport || inViewport(el));
+    const bare = !target.selector && !target.test_id && !target.text;
+    const vague = bare && (role === "generic" || (!target.role && acts));
+    return !vague || attribute(el, "aria-label") || isControl(el, role);
   });
+  if (target.name) found = named(found, target.name);
+  if (target.text) found = innermost(found.filter(havingText(target.text)).filter(isVisible));
+  if (target.in_viewport) found = found.filter((el) => inViewport(el));
   const rank = (el) => (action === "upload" && el.type === "file" ? Math.min(standing(el), CONCEALED) : standing(el));
   const ranked = Map.groupBy(found, rank);
   const level = [PLAIN, CONCEALED, BLOCKED].find((each) => ranked.has(each)) ?? ABSENT;
   found = level === ABSENT ? [] : ranked.get(level);
-  if (byNameAlone && found.length > 1) {
+  if (!target.role && !target.selector && !target.test_id && found.length > 1) {
     // A cell, its button and the button's icon can share a name. They are one thing.
     const controls = new Set(found.filter((el) => CONTROLS.has(roleOf(el))));
     found = found.filter((el) => controls.has(el) || !isIn(el, controls));
-    const outer = new Set(found.flatMap((el) => [...ancestors(el)]));
-    found = found.filter((el) => controls.has(el) || !outer.has(el));
+    const inner = new Set(innermost(found));
+    found = found.filter((el) => controls.has(el) || inner.has(el));
   }
   return { level, found };
 }

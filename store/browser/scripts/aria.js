@@ -1,12 +1,6 @@
-// Roles, accessible names and visibility, after HTML-AAM and accname 1.2.
-// Playwright computes these too, but only to match a locator; a fingerprint needs them as data.
-// Tests compare the two.
+// Roles and visibility, after HTML-AAM.
 
 const words = (text) => new Set(text.split(" "));
-const NAMED_BY_CONTENT = words(
-  "button cell checkbox columnheader gridcell heading link menuitem menuitemcheckbox " +
-    "menuitemradio option radio row rowheader switch tab tooltip treeitem",
-);
 const CONTROLS = words(
   "button checkbox combobox link listbox menuitem menuitemcheckbox menuitemradio option radio " +
     "searchbox slider spinbutton switch tab textbox treeitem",
@@ -29,8 +23,6 @@ const BY_INPUT_TYPE = {
   button: "button", checkbox: "checkbox", file: "button", image: "button", number: "spinbutton",
   radio: "radio", range: "slider", reset: "button", search: "searchbox", submit: "button",
 };
-const CAPTION_TAG = { fieldset: "legend", figure: "figcaption", table: "caption", svg: "title" };
-const NO_TEXT = words("script style noscript template");
 
 const tidy = (text) =>
   /^[!-~]+( [!-~]+)*$/.test(text)
@@ -123,102 +115,4 @@ function isControl(el, role) {
   if (el.isContentEditable && !el.parentElement?.isContentEditable) return true;
   const pointer = (node) => node && getComputedStyle(node).cursor === "pointer";
   return pointer(el) && !pointer(parentOf(el));
-}
-
-function nameOf(el, role) {
-  const text = alternative(el, { seen: new Set(), top: el, content: NAMED_BY_CONTENT.has(role) });
-  return cut(tidy(text), 500);
-}
-
-// An element without a role has no accessible name, so a person knows it by its text.
-function labelOf(el, role) {
-  const name = nameOf(el, role);
-  if (name || role !== "generic" || el.isContentEditable) return name;
-  return cut(tidy(contentOf(el, { seen: new Set([el]), top: el, content: true })), 500);
-}
-
-function alternative(el, walk) {
-  if (walk.seen.has(el) || NO_TEXT.has(el.localName)) return "";
-  const inner = el !== walk.top;
-  if (inner && !walk.hidden && (attribute(el, "aria-hidden") === "true" || !isRendered(el))) return "";
-  const labelledBy = walk.referenced ? "" : attribute(el, "aria-labelledby");
-  if (labelledBy) {
-    const labels = labelledBy.split(/\s+/).map((id) => el.getRootNode().getElementById(id));
-    const text = referenced(labels.filter(Boolean), { ...walk, referenced: true });
-    if (text.trim()) return text;
-  }
-  walk.seen.add(el);
-  const value = inner ? embeddedValue(el) : null;
-  if (value !== null) return value;
-  const label = attribute(el, "aria-label");
-  if (label.trim()) return label;
-  const native = nativeName(el, walk);
-  if (native !== null) return native;
-  const content = inner || walk.content || el.localName === "summary" ? contentOf(el, walk) : "";
-  return (inner ? content : content.trim()) || attribute(el, "title");
-}
-
-function referenced(labels, walk) {
-  const texts = labels.map((label) => alternative(label, { ...walk, content: true, hidden: !isRendered(label) }));
-  return texts.filter(Boolean).join(" ");
-}
-
-function embeddedValue(el) {
-  if (el.localName === "select") return [...el.selectedOptions].map((option) => option.label).join(" ");
-  if (el.localName !== "textarea" && el.localName !== "input") return null;
-  if (sensitivity(el)) return "";
-  return /^(textbox|searchbox|combobox|spinbutton|slider)$/.test(roleOf(el)) ? el.value : null;
-}
-
-// `el.labels` searches the whole page for each control; one index serves a whole call.
-let labelIndex = new Map();
-function labelsOf(el) {
-  const root = el.getRootNode();
-  if (!labelIndex.has(root)) {
-    labelIndex.set(root, Map.groupBy(root.querySelectorAll("label"), (label) => label.control));
-  }
-  return labelIndex.get(root).get(el) ?? [];
-}
-
-function nativeName(el, walk) {
-  const tag = el.localName;
-  if (tag === "input" && /^(submit|reset|button)$/.test(el.type)) {
-    return el.value.trim() || { submit: "Submit", reset: "Reset" }[el.type] || el.title;
-  }
-  if (tag === "input" || tag === "textarea" || tag === "select" || tag === "button" || tag === "output") {
-    const labels = walk.referenced ? [] : labelsOf(el);
-    if (labels.length) return referenced(labels, walk);
-    if (tag === "button" || tag === "output") return null;
-    if (el.type === "image") return el.alt || el.title || "Submit";
-    return el.type === "file" ? "Choose File" : el.title || attribute(el, "placeholder");
-  }
-  if (tag === "img" || tag === "area") return attribute(el, "alt").trim() || attribute(el, "title");
-  const caption = Object.hasOwn(CAPTION_TAG, tag) && el.querySelector(`:scope > ${CAPTION_TAG[tag]}`);
-  return caption ? referenced([caption], walk) : null;
-}
-
-function contentOf(el, walk) {
-  let text = generated(el, "::before");
-  const slotted = el.localName === "slot" ? el.assignedNodes() : [];
-  for (const node of slotted.length ? slotted : (el.shadowRoot ?? el).childNodes) {
-    if (node.nodeType === Node.TEXT_NODE) text += node.data;
-    else if (node.nodeType === Node.ELEMENT_NODE) {
-      const gap = node.localName === "br" || getComputedStyle(node).display !== "inline" ? " " : "";
-      text += gap + alternative(node, walk) + gap;
-    }
-  }
-  return text + generated(el, "::after");
-}
-
-function generated(el, pseudo) {
-  const style = getComputedStyle(el, pseudo);
-  const content = style.content;
-  if (content === "none" || content === "normal" || style.display === "none") return "";
-  const tokens = content.match(/url\("(?:[^"\\]|\\.)*"\)|"(?:[^"\\]|\\.)*"|\//g) ?? [];
-  const text = tokens
-    .slice(tokens.lastIndexOf("/") + 1) // after a slash comes the text meant for assistive tools
-    .filter((token) => token[0] === '"')
-    .map((token) => token.slice(1, -1).replace(/\\(?:[0-9a-f]{1,2} |(.))/g, (_, char) => char ?? " "))
-    .join("");
-  return style.display === "inline" ? text : ` ${text} `;
 }

@@ -10,6 +10,8 @@ const HEADING = "h1,h2,h3,h4,h5,h6,[role=heading]";
 const NEAREST_PEERS = 150, ALIKE_PEERS = 50, CLOSE_PEERS = 3;
 const BAR = "nav,menu,[role=navigation],[role=menu],[role=menubar],[role=tablist],[role=toolbar]";
 
+const hasOwnText = (el) => [...el.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+
 // A ref is unique to this document, so one from before a navigation can never name a new node.
 const prefix = [...crypto.getRandomValues(new Uint8Array(5))].map((n) => "abcdefghijkmnpqr"[n % 16] + "stuvwxyz"[n >> 5]).join("");
 const refs = new WeakMap(), nodes = new Map();
@@ -76,6 +78,20 @@ function headingOf(el) {
   return above ? cut(nameFor(above), 120) : headingOf(parentOf(el));
 }
 
+// An age, a time, a date or a count: text that will be another tomorrow.
+const PASSING = /\b(ago|just now|today|yesterday|tomorrow)\b|^(vor|il y a|hace) |\d ?(전|前)|\d:\d\d|\d{4}-\d\d-\d\d|\d[./]\d+[./]\d|^[\d.,]+ ?(\p{Ll}+|[KMG]?B|%)$|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d/u;
+
+// The texts by which a row could be known, the best first.
+function lastingTexts(row) {
+  const leaves = (el, depth) => {
+    const parts = depth < 3 && !hasOwnText(el) ? childrenOf(el).slice(0, 8) : [];
+    return parts.length ? parts.flatMap((part) => leaves(part, depth + 1)) : [el];
+  };
+  const texts = leaves(row, 0).filter((el) => !closest(el, "time,button,[role=button]")).map((el) => prose(el, 80));
+  const lasting = texts.filter((text) => text && !text.endsWith("…") && !PASSING.test(text) && !PASSING.test(text.toLowerCase()));
+  return [...lasting.filter((text) => /\p{L}/u.test(text)), ...lasting.filter((text) => /^\P{L}*\d\P{L}*$/u.test(text))];
+}
+
 function containersOf(el) {
   if (!el) return [];
   return memo("containers", el, () => {
@@ -83,8 +99,8 @@ function containersOf(el) {
     const name = CONTAINERS.has(role) && nameFor(el);
     if (name) return [{ role, name }, ...outer].slice(0, 5);
     if (is(el, RECORD) && role !== "generic") {
-      const first = childrenOf(el).slice(0, 4).map((child) => prose(child, 80)).find(Boolean) ?? prose(el, 80);
-      if (first && !first.endsWith("…")) return [{ role, has_text: first }, ...outer].slice(0, 5);
+      const [first] = lastingTexts(el);
+      if (first) return [{ role, has_text: first }, ...outer].slice(0, 5);
     }
     return LANDMARKS.has(role) ? [{ role }, ...outer].slice(0, 5) : outer;
   });
@@ -106,12 +122,34 @@ function pathOf(el) {
 }
 
 // An id that a framework counted out or made up says nothing about the next release.
-const looksMadeUp = (id) => /^\d|[:«]|\d{3}|[-_]\d+$|^(_r_|mui|radix|ember|headlessui|react-)/.test(id);
+const looksMadeUp = (id) => MADE_UP.test(id);
+
+// Classes that say what an element is, and neither its state nor a build's hash.
+const STATE = /(^|[-_])(active|hover|focus|selected|open|disabled|checked|current|show|visible|touched|dirty|pristine|valid|invalid|blank|empty)|^(is|has|ng|css|sc|jsx?|svelte)-|[:[/]|\d.*\d/i;
+const classesOf = (el) => [...el.classList].filter((name) => !STATE.test(name));
+
+// What a control without a name shows in place of one.
+function iconOf(el) {
+  const parts = [el, ...el.querySelectorAll("*")].slice(0, 6).flatMap((part) => [
+    ...classesOf(part), attribute(part, "data-icon"), shortHash(attribute(part, "d")),
+    is(part, "use,img") && (attribute(part, "href") || attribute(part, "xlink:href") || attribute(part, "src")).replace(/\?.*|.*\//g, "").slice(0, 40),
+    shortHash((getComputedStyle(part, "::before").content + part.textContent).replace(/[^\ue000-\uf8ff]/g, "")),
+  ]);
+  return [...new Set(parts.filter(Boolean))].join(" ");
+}
+
+// Selectors by a class of the element, or of the icon in it.
+function classSelectors(el) {
+  const by = (part) => classesOf(part).map((name) => `.${CSS.escape(name)}`), tag = CSS.escape(el.localName);
+  return [...by(el).map((own) => tag + own), ...[...el.querySelectorAll("*")].slice(0, 3).flatMap(by).map((inner) => `${tag}:has(${inner})`)];
+}
 
 function selectorOf(el) {
   const id = attribute(el, "id"), name = attribute(el, "name");
   if (id && !looksMadeUp(id)) return `#${CSS.escape(id)}`;
-  return /^[\w.[\]-]+$/.test(name) ? `${el.localName}[name="${name}"]` : "";
+  if (/^[\w.[\]-]+$/.test(name)) return `${el.localName}[name="${name}"]`;
+  const alone = (selector) => memo("alone", selector, () => el.getRootNode().querySelectorAll(selector).length === 1);
+  return (!nameFor(el) && classSelectors(el).find(alone)) || "";
 }
 
 function formOf(el) {
@@ -129,8 +167,12 @@ function shortHash(text) {
   return text && ((hash ^ (hash >>> 16)) & 0xffff).toString(16);
 }
 
-function describe(el, containers) {
+// For a `text` target, an element goes by its text.
+const knownAs = (el, target) => (target.text ? cut(visibleText(el), 500) : nameFor(el));
+
+function describe(el, target = {}) {
   const role = roleOf(el), box = el.getBoundingClientRect();
+  const containers = target.within && memo("within", target.within, () => containersFor(target.within));
   const link = closest(el, "a[href],area[href]");
   const written = link ? attribute(link, "href").trim() : "";
   const url = written && !/^javascript:|^#$/i.test(written) ? resolved(written) : null;
@@ -138,7 +180,7 @@ function describe(el, containers) {
   const text = (value) => cut(tidy(value), 200);
   const sends = el.localName === "button" || /^(radio|checkbox)$/.test(el.type);
   return {
-    ref: refOf(el), role, name: nameFor(el),
+    ref: refOf(el), role, name: knownAs(el, target), icon: nameFor(el) ? "" : text(iconOf(el)),
     href: url ? cut(url.href, 2000) : "",
     written_href: url ? cut(written.replace(/\/\/[^/?#]*@/, "//").toWellFormed(), 2000) : "",
     query_key: url ? shortHash(url.search + url.hash) : "",
@@ -169,9 +211,10 @@ function standsBeside(peer, el) {
   return around(peer) === around(el) && !listed && !/[@\d]/.test(nameFor(peer));
 }
 
-function fingerprint(el) {
-  const role = roleOf(el);
-  const kin = withRole(role).filter((each) => each === el || role !== "generic" || isControl(each, role));
+function fingerprint(el, target) {
+  const role = roleOf(el), nameFor = (each) => knownAs(each, target);
+  const sameMarkup = (each) => each.localName === el.localName && each.classList[0] === el.classList[0] && hasOwnText(each);
+  const kin = withRole(role).filter((each) => each === el || role !== "generic" || sameMarkup(each) || isControl(each, role));
   const at = kin.indexOf(el), from = Math.max(0, at - NEAREST_PEERS / 2), to = from + NEAREST_PEERS;
   const peers = kin.slice(from, to).filter((each) => each !== el);
   const own = nameFor(el).toLowerCase();
@@ -182,7 +225,7 @@ function fingerprint(el) {
   const names = (list) => list.filter(counts).map((each) => cut(nameFor(each), 100));
   const close = kin.slice(Math.max(0, at - CLOSE_PEERS), at + CLOSE_PEERS + 1).filter((each) => each !== el && standsBeside(each, el));
   return {
-    element: describe(el), page: pageOf(), more_peers: rest.length > 0,
+    element: describe(el, target), page: pageOf(), more_peers: rest.length > 0,
     peers: names(close), far_peers: names(peers.filter((each) => !close.includes(each))),
   };
 }

@@ -2,45 +2,52 @@
 
 const MAX_ELEMENTS = 20000;
 const FIELD = "input,textarea,select,[contenteditable]";
-let lastChange = null, marks = [], badges = [];
-
-const hasOwnText = (el) => [...el.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim());
+let marks = [], badges = [];
 
 const calls = {
-  find({ target, action }) {
+  // `since` is the time of the last action.
+  find({ target, action, since }) {
     if (document.readyState === "loading") return null; // a twin may not be parsed yet
-    const { level, found } = match(target, action);
-    return { level, refs: found.map(refOf), fingerprint: found.length === 1 ? fingerprint(found[0]) : null };
+    const { level, found } = match(target, action), [el] = found;
+    if (found.length !== 1) return { level, refs: found.map(refOf) };
+    aimAt(el, changes.count);
+    return { level, refs: [refOf(el)], fingerprint: fingerprint(el, target), view: viewOf(el, since) };
   },
 
   observe({ target }) {
-    const containers = target.within && containersFor(target.within);
+    const isText = (el) => !el.firstElementChild && el.textContent.trim() && !closest(el, "a,button,label");
     const wanted = (el, role) =>
       isControl(el, role) || (role !== "generic" && (target.role ? role === target.role : /heading|status|alert/.test(role))) ||
-      ((target.selector || target.test_id) && (testIdOf(el) || (!el.firstElementChild && el.textContent.trim() && !closest(el, "a,button,label"))));
-    const found = all().filter((el) => wanted(el, roleOf(el)) && standing(el) === PLAIN);
-    const elements = found.slice(0, MAX_ELEMENTS).map((el) => describe(el, containers));
+      ((target.selector || target.test_id) && (testIdOf(el) || isText(el))) || (target.text && hasOwnText(el));
+    const found = all().filter((el) => wanted(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
+    const elements = found.slice(0, MAX_ELEMENTS).map((el) => describe(el, target));
     return { page: pageOf(), elements, cut_short: found.length > MAX_ELEMENTS };
   },
 
   inspect({ ref, target }) {
     const el = nodeOf(ref);
-    return el && standing(el) < BLOCKED ? describe(el, target.within && containersFor(target.within)) : null;
+    return el && standing(el) < BLOCKED ? describe(el, target) : null;
   },
 
+  aim,
+
   // Asked by Playwright each time it resolves the element that it is about to act on.
-  resolve({ ref, target, action, same_node }) {
-    let el = nodeOf(ref);
-    if (!el || (target.name && nameFor(el) !== cut(tidy(target.name), 500))) {
-      const { found } = same_node ? { found: [] } : match(target, action);
-      el = found.length === 1 ? found[0] : null;
-    }
-    return el && (action === "hover" || !isDisabled(el)) ? [el] : [];
+  resolve(asked) {
+    const ready = aimed?.asked && (aimed.el.isConnected || aim(asked).state === "ready");
+    return ready ? [aimed.el.localName === "option" ? closest(aimed.el, "select") : aimed.face] : [];
+  },
+
+  outcome: () => aimed && { fired: aimed.fired, vetoed: aimed.vetoed },
+
+  // The options of a list once the one aimed at is chosen, or no longer.
+  choices({ chosen }) {
+    const list = closest(aimed.el, "select");
+    return [...list.options].filter((each) => (each === aimed.el ? chosen : each.selected && list.multiple)).map((each) => each.index);
   },
 
   read({ ref }) {
     const el = nodeOf(ref);
-    return el && { value: valueOf(el) };
+    return el && valueOf(el);
   },
 
   text({ within }) {
@@ -71,15 +78,7 @@ const calls = {
   },
 
   quiet({ milliseconds }) {
-    if (lastChange === null) {
-      lastChange = performance.now();
-      const watch = { childList: true, subtree: true, attributeFilter: ["hidden", "disabled", "aria-label"] };
-      new MutationObserver(() => (lastChange = performance.now())).observe(document, watch);
-    }
-    const busy = all().some(
-      (el) => is(el, "[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow])") && isVisible(el),
-    );
-    return document.readyState === "complete" && !busy && performance.now() - lastChange >= milliseconds;
+    return document.readyState !== "loading" && !busyParts().length && Date.now() - changes.lastContent >= milliseconds;
   },
 
   // Text that a picture could show. The engine says which holds a secret, so no page is told one.
@@ -115,13 +114,9 @@ const calls = {
   },
 };
 
-function call(name, argument) {
-  try {
-    return calls[name](argument);
-  } catch (error) {
-    throw new Error(`unreadable page: ${error.message}`);
-  } finally {
-    memos = new Map();
-    labelIndex = new Map();
-  }
+// A frame that a page opened blank has no address of its own, but it does have that page's origin.
+function call(name, argument, scope) {
+  noteChanges(watcher.takeRecords());
+  if (scope && origin !== "null" && !scope.includes(origin)) return null;
+  return afresh(() => calls[name](argument));
 }

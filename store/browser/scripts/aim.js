@@ -1,0 +1,113 @@
+// The last checks before an action. Scrolling can give a node to another row, so they follow it.
+
+const POINTING = words("click double_click right_click hover check uncheck download upload");
+let aimed = null;
+
+// What an element and its row say, whatever the pointer's styles show.
+const wordsOf = (el) => `${attribute(el, "aria-label")} ${el.textContent} ${closest(el, RECORD)?.textContent}`;
+
+// `seen` counts the page's changes up to the moment when the target matched.
+function aimAt(el, seen) {
+  aimed = { ref: refOf(el), el, face: el, words: wordsOf(el), seen, scrolled: false, frames: 0, armed: false, fired: false, vetoed: false };
+}
+
+// The element that the whole target means now, if that can be trusted to be the one that was found.
+function confirmed({ target, action, same_node }) {
+  const { el } = aimed;
+  if (el.isConnected && el.getRootNode() === document && !aimed.scrolled && aimed.seen === changes.count) return el;
+  const { found } = match(target, action);
+  if (found.length !== 1 || (same_node && found[0] !== el)) return null;
+  const moved = found[0] !== el || aimed.scrolled, byPlace = target.selector && !target.name && !target.text && !target.within;
+  return byPlace && moved && wordsOf(found[0]) !== aimed.words ? null : found[0];
+}
+
+function elementAt(x, y) {
+  let hit = document.elementFromPoint(x, y), inner;
+  while (hit?.shadowRoot && (inner = hit.shadowRoot.elementFromPoint(x, y)) && inner !== hit) hit = inner;
+  return hit;
+}
+
+// A point of the element that nothing covers. On a control, not one of another control inside it.
+function pointOn(el) {
+  const box = el.getBoundingClientRect(), rects = [...el.getClientRects()].filter((rect) => rect.width > 1 && rect.height > 1);
+  const spots = [[0.5, 0.5], ...[0.5, 0.15, 0.03, 0.85].flatMap((y) => [0.5, 0.25, 0.75, 0.05, 0.95].map((x) => [x, y]))];
+  const isWrapper = !CONTROLS.has(roleOf(el)) && el.localName !== "label";
+  let cover = null, fallback = null;
+  for (const rect of rects.slice(0, 3)) {
+    const [left, top] = [Math.max(rect.left, 0), Math.max(rect.top, 0)];
+    for (const [across, down] of spots) {
+      const x = left + across * (Math.min(rect.right, innerWidth) - left), y = top + down * (Math.min(rect.bottom, innerHeight) - top);
+      const hit = elementAt(x, y), path = hit ? [hit, ...ancestors(hit)] : [];
+      const between = path.slice(0, path.indexOf(el));
+      const through = hit && getComputedStyle(el).pointerEvents === "none" && hit === closest(el, "a,button,[role=button],[role=link]");
+      const point = { x: x - box.left - el.clientLeft, y: y - box.top - el.clientTop };
+      if (!path.includes(el) && !through) cover ??= hit;
+      else if (through || isWrapper || !between.some((at) => CONTROLS.has(roleOf(at)) && at !== el.control)) return { point };
+      else fallback ??= point;
+    }
+  }
+  return fallback ? { point: fallback } : { cover };
+}
+
+function coverInWords(cover) {
+  const whole = cover && [cover, ...ancestors(cover)].find((at) => /fixed|sticky/.test(getComputedStyle(at).position) || is(at, "dialog,[role$=dialog]"));
+  const el = whole ?? cover;
+  if (!el || el === document.documentElement) return "something without a name";
+  const name = nameFor(el) || visibleText(el), mark = attribute(el, "id") ? `#${attribute(el, "id")}` : el.classList[0] ? `.${el.classList[0]}` : "";
+  return name ? `${roleOf(el) === "generic" ? "" : `${roleOf(el)} `}"${cut(name, 100)}"` : `the element ${el.localName}${mark}`;
+}
+
+// Otherwise Playwright would scroll to it, after our checks.
+const isWhollyShown = (el) => inViewport(el, (box, area) =>
+  box.left >= area.left - 1 && box.right <= area.right + 1 && box.top >= area.top - 1 && box.bottom <= area.bottom + 1);
+
+function scrollTo(el) {
+  el.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+  const mine = Object.assign(aimed, { scrolled: true, frames: 2 });
+  requestAnimationFrame(() => requestAnimationFrame(() => (mine.frames = 0)));
+  setTimeout(() => (mine.frames = 0), 500); // a tab in the background has no frames
+  return { state: "scrolling" };
+}
+
+// "ready", or else why not: "scrolling", "gone", "disabled" or "covered".
+function aim(asked) {
+  if (aimed?.ref !== asked.ref && nodeOf(asked.ref)) aimAt(nodeOf(asked.ref), -1);
+  if (aimed?.ref !== asked.ref) return { state: "gone" };
+  if (aimed.frames) return { state: "scrolling" };
+  const el = confirmed(asked), { action, target } = asked;
+  if (!el) return { state: "gone" };
+  if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
+  const points = POINTING.has(action) && el.type !== "file" && el.localName !== "option";
+  let face = el, spot = points && inViewport(el) ? pointOn(el) : {};
+  if (points && !spot.point && faceOf(el)) spot = inViewport((face = faceOf(el))) ? pointOn(face) : {};
+  const inReach = points ? spot.point && isWhollyShown(face) : inViewport(el) || !isVisible(el);
+  if (!inReach && !aimed.scrolled) return scrollTo(face);
+  if (points && !spot.point) {
+    if (!inViewport(face)) face.scrollIntoView({ block: "center", behavior: "instant" });
+    return { state: "covered", cover: coverInWords(spot.cover) };
+  }
+  const armed = points && (aimed.scrolled || !!target.within);
+  Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, touched: false, vetoed: false });
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName };
+}
+
+// Between the checks and the click, the pointer still has to travel. If the row changes in that
+// time, the page never hears of the click. Hovering may change a name, so only the first event asks for it.
+function stillRight() {
+  const { el, asked: { target, action }, touched } = aimed;
+  if (wordsOf(el) === aimed.words) return true;
+  return afresh(() => (touched ? !target.within || isIn(el, containersFor(target.within)) : match(target, action).found.includes(el)));
+}
+
+for (const type of ["pointerover", "pointermove", "pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "contextmenu"]) {
+  addEventListener(type, (event) => {
+    if (!event.isTrusted || !aimed?.asked || !event.composedPath().includes(aimed.face)) return;
+    aimed.vetoed ||= aimed.armed && !stillRight();
+    aimed.touched = true;
+    if (aimed.vetoed) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    } else if (type === "pointerdown") aimed.fired = true;
+    else if (type === "click" || type === "contextmenu") aimed.armed = false;
+  }, true);
+}

@@ -1,0 +1,31 @@
+// When the page changed, and how. Times are those of Date.now().
+
+const BUSY = "[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow])";
+const changes = { count: 0, lastContent: Date.now(), lastRemoval: 0, born: new WeakMap(), madeBusy: new WeakMap() };
+
+function noteChanges(records) {
+  const now = Date.now();
+  changes.count += records.length;
+  for (const { type, target, attributeName, addedNodes, removedNodes } of records) {
+    addedNodes.forEach((node) => changes.born.set(node, now));
+    if (attributeName === "aria-busy") changes.madeBusy.set(target, now);
+    if (removedNodes.length || type === "characterData" || attributeName === "hidden") changes.lastRemoval = now;
+    if (type === "childList" || /^(hidden|disabled|aria-label)$/.test(attributeName)) changes.lastContent = now;
+  }
+}
+const watcher = new MutationObserver(noteChanges);
+watcher.observe(document, { childList: true, subtree: true, attributes: true, characterData: true });
+
+const cameSince = (el, time) =>
+  performance.timeOrigin > time || [el, ...ancestors(el)].some((at) => changes.born.get(at) >= time);
+const busyParts = () => [...document.querySelectorAll(BUSY)].filter(isVisible);
+
+// What shows whether `el` belongs to a view that an action at that time is still replacing.
+function viewOf(el, time) {
+  const old = !cameSince(el, time);
+  const busy = busyParts().filter((part) => changes.madeBusy.get(part) >= time || cameSince(part, time));
+  return {
+    old, replaced: changes.lastRemoval >= time,
+    busy: busy.some((part) => (attribute(part, "aria-busy") === "true" ? isIn(el, new Set([part])) : old)),
+  };
+}

@@ -1,0 +1,115 @@
+// What a person does with the pointer, reported to `store record`. Targets are worked out before the page reacts.
+
+let pressed = null, lastChoices = new WeakMap();
+
+// The replacer passes over a `toJSON` that the page has given to every array.
+function send(deed) {
+  if (!/^(fill|type|click|note)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el)) typing = null;
+  void globalThis.programStoreRecord(JSON.stringify({ ...deed, el: undefined }, function (key) { return this[key]; }));
+}
+const leaveOut = (what) => send({ action: "note", value: what });
+const deedOn = (el, action) => ({ el, action, targets: afresh(() => targetsFor(el, action)) });
+const on = (type, handler) => addEventListener(type, (event) => afresh(() => handler(event, event.composedPath()[0])), true);
+
+const isChoice = (el) => is(el, "select,option,input:is([type=checkbox],[type=radio],[type=file])");
+const takesText = (el) => el.isContentEditable ||
+  is(el, "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=submit],[type=button],[type=reset],[type=image])");
+
+// Which events each element listens to. No page can be asked that afterwards.
+const listened = new WeakMap();
+EventTarget.prototype.addEventListener = new Proxy(EventTarget.prototype.addEventListener, {
+  apply(add, el, given) {
+    if (el instanceof Node) listened.set(el, (listened.get(el) ?? new Set()).add(given[0]));
+    return Reflect.apply(add, el, given);
+  },
+});
+function listensTo(el, ...types) {
+  const keys = Object.keys(el), props = el[keys.find((key) => key.startsWith("__reactProps"))] ?? {};
+  if (keys.some((key) => key.startsWith("_reactListening"))) return false; // a React root hears everything
+  const handlers = Object.keys(props).filter((key) => props[key]).map((key) => key.toLowerCase());
+  return types.some((type) => el[`on${type}`] || listened.get(el)?.has(type) || handlers.includes(`on${type}`));
+}
+
+function editorOf(el) {
+  while (el.isContentEditable && el.parentElement?.isContentEditable) el = el.parentElement;
+  return el;
+}
+
+// The control under the pointer; else the words there; else the nearest box that takes clicks.
+function subject(event) {
+  const path = event.composedPath().filter((node) => node.nodeType === Node.ELEMENT_NODE && !is(node, "html,body"));
+  if (path[0]?.isContentEditable) return editorOf(path[0]);
+  const control = path.find((el) => CONTROLS.has(roleOf(el)) || (el.localName === "label" && el.control));
+  const clickable = path.find((el) => isControl(el, roleOf(el)) || listensTo(el, "click", "mousedown", "pointerdown"));
+  const isSmall = (el) => el && visibleText(el).length <= 100;
+  if (control?.localName === "label") return isChoice(control.control) || isVisible(control.control) ? control.control : control;
+  const holdsOptions = control && /^(listbox|combobox)$/.test(roleOf(control)) && !is(control, FIELD) && hasOwnText(path[0]) && !isSmall(control);
+  return (!holdsOptions && control) || [hasOwnText(path[0] ?? document) && path[0], clickable, path[0]].find(isSmall) || clickable || null;
+}
+
+function expectText(el, text) {
+  if (!text) return;
+  send({ action: "expect", value: text.slice(0, 200).toWellFormed() });
+  const look = { outline: "3px solid #0a6b36" };
+  el?.animate([look, look], { duration: 800 });
+}
+
+// Alt+click points at text, and must not reach the page.
+for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+  on(type, (event, el) => {
+    if (!event.isTrusted || !event.altKey) return;
+    event.preventDefault();
+    event.stopImmediatePropagation();
+    if (type === "click") expectText(el, tidy((el.innerText ?? "").trim().split("\n")[0]));
+  });
+}
+
+on("pointerdown", (event, hit) => {
+  if (!event.isTrusted) return;
+  const el = subject(event), action = ["click", null, "right_click"][event.button];
+  pressed = el && action && !isChoice(el) && !isDisabled(el) ? { ...deedOn(el, action), x: event.screenX, y: event.screenY } : null;
+  if (!action) leaveOut("a click with the middle button");
+  else if (!el && !is(hit, "html,body")) leaveOut("a click on a large area that has no name");
+  else if (pressed && hit.localName === "canvas") leaveOut("where on a canvas a click fell");
+  else if (pressed && (event.ctrlKey || event.metaKey || event.shiftKey)) leaveOut("a key that was held during a click");
+  if (pressed && [...ancestors(el)].some((at) => at !== document.scrollingElement && at.scrollTop > at.clientHeight)) {
+    leaveOut("scrolling in a list. If it shows its rows only on demand, add a step that filters it");
+  }
+  if (pressed && action === "right_click") send(pressed);
+});
+on("pointerup", (event) => {
+  if (!event.isTrusted || pressed?.action !== "click") return;
+  if (Math.hypot(event.screenX - pressed.x, event.screenY - pressed.y) < 8) send(pressed);
+  else if (!takesText(pressed.el) && getSelection().isCollapsed) leaveOut("dragging");
+});
+on("dragstart", () => leaveOut("dragging"));
+on("dblclick", (event) => event.isTrusted && pressed && !takesText(pressed.el) && send({ ...pressed, action: "double_click" }));
+
+function choose(list) {
+  const now = [...list.selectedOptions], before = lastChoices.get(list) ?? [...list.options].filter((each) => each.defaultSelected);
+  lastChoices.set(list, now);
+  if (now.length === 1 || !list.multiple) return send({ ...deedOn(list, "select"), value: tidy(now[0]?.label ?? "") });
+  for (const option of list.options) {
+    if (now.includes(option) !== before.includes(option)) send(deedOn(option, option.selected ? "check" : "uncheck"));
+  }
+}
+
+on("input", (event, el) => {
+  if (!isChoice(el)) return;
+  if (el.type === "file") {
+    send(deedOn(el, "upload"));
+    if (el.files.length > 1) leaveOut("every file of an upload but the first");
+  } else if (standing(el) === ABSENT) return;
+  else if (el.localName === "select") choose(el);
+  else if (event.isTrusted) send(deedOn(el, el.checked ? "check" : "uncheck"));
+});
+
+// Only the page learns how a person answered a dialog.
+for (const kind of ["alert", "confirm", "prompt"]) {
+  const ask = globalThis[kind];
+  globalThis[kind] = (...given) => {
+    const answer = ask(...given);
+    send({ action: answer === false || answer === null ? "dismiss" : "accept", value: kind === "prompt" ? answer : null });
+    return answer;
+  };
+}

@@ -1,0 +1,60 @@
+"""A selector says where to look, and not what to find. Is it still the element of the last pass?"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+
+from store.program import Element, Fingerprint, Target, had_peer, placeholders
+from store.rules import by_position
+
+
+def goes_by_place(target: Target) -> bool:
+    """Whether the target could match another control without a word of it being wrong."""
+    selector = target.or_selector or target.selector or ""
+    named = target.name or target.text or target.test_id or target.href
+    return (
+        bool(selector)
+        and not placeholders(selector)
+        and bool(not named or target.or_selector or by_position(selector))
+    )
+
+
+def why_another(
+    target: Target,
+    then: Fingerprint,
+    now: Element,
+    values: Iterable[str],
+    others: Callable[[], Sequence[Element]],
+) -> str | None:
+    """Why `now` is plainly another element, if it is. `others` is the rest of the page."""
+    old, said = then.element, f"{now.name} {now.record}"
+    if _looks(old) == _looks(now):
+        return None
+    if any(
+        len(value) > 1 and value in said and value not in f"{old.name} {old.record}"
+        for value in values
+    ):
+        return None  # it follows this run's parameters
+    if any(each.role == old.role and _looks(each) == _looks(old) for each in others()):
+        return "that one is now elsewhere on the page"
+    if old.name != now.name and now.name and had_peer(then, now.name):
+        return "this one stood beside it then"
+    if old.id and old.id == now.id:
+        return None
+    if old.role != now.role and "generic" not in (old.role, now.role):
+        return "its role is another"
+    if old.role in ("button", "menuitem", "tab") and _unrelated(old, now):
+        return "it shows something else"
+    return None
+
+
+def _looks(element: Element) -> tuple[str, ...]:
+    rows = [each.has_text for each in element.containers if each.has_text]
+    return element.name or element.icon, *rows[:1]
+
+
+def _unrelated(old: Element, now: Element) -> bool:
+    if old.name or now.name:
+        a, b = (set(re.findall(r"\w+", each.name.casefold())) for each in (old, now))
+        return bool(a and b) and not a & b and not re.search(r"\d", old.name)
+    a, b = set(old.icon.split()), set(now.icon.split())
+    return bool(a - b and b - a)
