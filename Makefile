@@ -15,7 +15,14 @@ $(BIN)/store: pyproject.toml
 demo: setup
 	$(BIN)/store demo
 
-test: setup
+WIDGETS := tests/widgets
+
+$(WIDGETS)/build/page.js: $(WIDGETS)/page.jsx $(WIDGETS)/package.json
+	@sh .ci/system-packages npm
+	cd $(WIDGETS) && npm install --silent --no-package-lock && npx esbuild page.jsx --bundle --minify \
+	  --jsx=automatic --outdir=build --log-level=warning
+
+test: setup $(WIDGETS)/build/page.js
 	@sh .ci/system-packages postgresql
 	@sh .ci/system-packages pgbouncer
 	$(BIN)/pytest -q -n 3

@@ -1,5 +1,6 @@
 """The project's test site: pages that a test sets, and a list of what was done on them."""
 
+import mimetypes
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -34,10 +35,12 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.elsewhere = f"http://localhost:{self.server_port}"
+        self.files = {}
         self.show("")
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def show(self, home, **pages):
+        """A page is HTML, or a function of the request that returns HTML or answers by itself."""
         self.pages = {"/": home} | {f"/{path}": body for path, body in pages.items()}
         self.done = []
 
@@ -54,18 +57,31 @@ class _Handler(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         if path == "/slow":
             time.sleep(1.5)
-        self.answer(
-            _FRAME % self.server.pages.get(path, "").replace("ELSEWHERE", self.server.elsewhere)
-        )
+        if file := self.server.files.get(path):
+            kind = f"{mimetypes.guess_type(file)[0]}; charset=utf-8"
+            return self.answer(file.read_text(encoding="utf-8"), Content_Type=kind)
+        page = self.server.pages.get(path, "")
+        page = page(self) if callable(page) else page
+        if page is not None:
+            self.answer(_FRAME % page.replace("ELSEWHERE", self.server.elsewhere))
+        return None
 
     def do_POST(self):
-        self.server.done.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
-        self.answer("")
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode(errors="replace")
+        if self.path == "/did":
+            self.server.done.append(body)
+            self.answer("")
+        else:
+            self.server.done.append(f"{self.command} {self.path} {body}".strip())
+            self.do_GET()
 
-    def answer(self, text):
-        self.send_response(200)
-        self.send_header("Content-Type", "text/html; charset=utf-8")
-        self.send_header("Cache-Control", "no-store")
+    do_PUT = do_DELETE = do_POST
+
+    def answer(self, text, status=200, **headers):
+        self.send_response(status)
+        usual = {"Content_Type": "text/html; charset=utf-8", "Cache_Control": "no-store"}
+        for key, value in (usual | headers).items():
+            self.send_header(key.replace("_", "-"), value)
         self.end_headers()
         self.wfile.write(text.encode())
 

@@ -107,7 +107,7 @@ class Action:
     ) -> None:
         step, action = self.step, self.step.action
         if isinstance(step, Enter):
-            await _enter(step, element, tag, self.wait_ms)
+            await _enter(step, frame, element, tag, self.wait_ms)
         elif isinstance(step, Press):
             await element.press(step.key)
         elif isinstance(step, Upload):
@@ -163,7 +163,7 @@ class OutOfReach(NotDispatched):
         self.cover = cover
 
 
-async def _enter(step: Enter, element: Locator, tag: str, wait_ms: int) -> None:
+async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms: int) -> None:
     patience = max(wait_ms, 5_000)  # for an option to come, or a field to become editable
     if step.action == "select":
         await element.select_option(label=step.value, timeout=patience)
@@ -172,7 +172,9 @@ async def _enter(step: Enter, element: Locator, tag: str, wait_ms: int) -> None:
     elif step.action == "fill":
         await element.fill(step.value, timeout=patience)
     else:
-        await element.press("End" if tag == "input" else "ControlOrMeta+End")
+        await element.focus()
+        if not await call(frame, "toFirstBlank"):
+            await element.press("End" if tag == "input" else "ControlOrMeta+End")
         await element.press_sequentially(step.value)
 
 

@@ -5,15 +5,16 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from playwright.async_api import CDPSession, Error, Frame, Page
+from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page
 from pydantic import BaseModel, ValidationError
 
 from store.browser._browser import Browser, new_context
 from store.browser._script import call, source
 from store.browser._tabs import url_of
 from store.engine import RunOptions
-from store.program import ProgramError, Target
+from store.program import ProgramError, Target, origin_of
 
+_MARK = "program-store deed "
 _TYPED = ("typed", "address_bar", "auto_bookmark", "generated", "keyword")
 
 
@@ -31,7 +32,8 @@ class Deed(BaseModel):
 def _script() -> str:
     """It runs among the page's scripts, so it first takes the built-ins that they may replace."""
     taken = "Map, Set, WeakMap, WeakRef, Node, Element, URL, CSS, JSON, Proxy, Reflect, origin"
-    return f"(() => {{ const {{ {taken} }} = globalThis; {source('record', 'typing')} }})()"
+    head = f"const {{ {taken} }} = globalThis, MARK = '{_MARK}';"
+    return f"(() => {{ {head} {source('record', 'typing')} }})()"
 
 
 class Watcher:
@@ -46,7 +48,7 @@ class Watcher:
     async def watch(self, url: str, options: RunOptions, ready: Callable[[], None]) -> None:
         """Until the last tab closes."""
         context = await new_context(self._browser, options)
-        await context.expose_binding("programStoreRecord", self._on_report)
+        context.on("console", self._on_report)
         await context.add_init_script(_script())
         context.on("dialog", lambda _: None)  # with a listener, the answer is left to the person
         context.on("page", lambda page: self._work.put_nowait(self._opened(page)))
@@ -103,11 +105,16 @@ class Watcher:
     async def _downloaded(self) -> None:
         self._tell(Deed(action="download"))
 
-    def _on_report(self, origin: dict[str, Any], text: object) -> None:
-        with contextlib.suppress(ValidationError):
-            deed = Deed.model_validate_json(str(text))
-            deed.url = url_of(origin["frame"])
-            self._work.put_nowait(self._reported(deed, origin["frame"]))
+    def _on_report(self, message: ConsoleMessage) -> None:
+        if message.page and message.text.startswith(_MARK):
+            with contextlib.suppress(ValidationError):
+                deed, frames = (
+                    Deed.model_validate_json(message.text.removeprefix(_MARK)),
+                    message.page.frames,
+                )
+                frame = next((each for each in frames if each.url == deed.url), frames[0])
+                deed.url = deed.url if origin_of(deed.url) else url_of(frame)
+                self._work.put_nowait(self._reported(deed, frame))
 
     async def _reported(self, deed: Deed, frame: Frame) -> None:
         others = [each for each in frame.page.frames if each != frame]

@@ -27,8 +27,11 @@ def why_another(
 ) -> str | None:
     """Why `now` is plainly another element, if it is. `others` is the rest of the page."""
     old, said = then.element, f"{now.name} {now.record}"
-    if _looks(old) == _looks(now):
+    name = target.or_selector and (target.name or target.text)
+    if _looks(old) == _looks(now) or now.name == name:
         return None
+    if old.name == name:  # a fallback is for a name that never fitted, and a rename is a repair
+        return "its name has changed"
     if any(
         len(value) > 1 and value in said and value not in f"{old.name} {old.record}"
         for value in values

@@ -99,8 +99,6 @@ class Locator:
         if not (seen and known and goes_by_place(self.target)) or isinstance(self.step, Read):
             return None
         now = run.secrets.scrub(seen.element)
-        if self.target.or_selector and now.name == (self.target.name or self.target.text):
-            return None
 
         def others() -> list[Element]:
             return [each for each in self._observe().elements if each.ref not in self.lookup.refs]

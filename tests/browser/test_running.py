@@ -42,6 +42,7 @@ EVERY_ACTION = (
         {"no_text": "Gone"},
         {"no_text": "Title", "within": {"role": "main"}},
         {"title": "Test"},
+        {"title": "Test site", "exact": True, "wait_ms": 20_000},
         {"url": "127.0.0.1"},
     ],
 )
@@ -76,6 +77,7 @@ def test_every_action_on_an_element_and_every_condition(task):
         {"no_text": "x", "within": {"role": "dialog"}},
         {"url": "/other"},
         {"title": "Other"},
+        {"title": "Test", "exact": True},
         {"visible": button("save")},
         {"hidden": button("Save")},
         {"value": "Sav", "target": button("Save")},

@@ -17,7 +17,7 @@ from tests.importers.samples import PAGE, RENAMED
 
 
 @contextlib.contextmanager
-def recording(command, url):
+def recording(command, url, told=None):
     """`store record`, with its page driven from outside as a person would."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -32,6 +32,8 @@ def recording(command, url):
                 for each in page.context.pages:
                     each.close()
             assert process.wait(60) == 0, process.stderr.read()
+            if told is not None:
+                told += process.stderr
         finally:
             process.terminate()
 

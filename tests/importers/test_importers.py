@@ -4,14 +4,14 @@ from pathlib import Path
 
 import pytest
 
-from store import ProgramError, load_program, read_recordings
+from store import ProgramError, Target, load_program, read_recordings
 from store.formats._writer import as_json, as_yaml
-from tests.builders import DONE, SITE, click, fill, program, repair
+from tests.builders import DONE, SITE, click, fill, program, repaired
 from tests.conftest import QUICK_FLAGS
 from tests.importers.samples import PAGE, RENAMED, recorder, side
 
 OPEN = ("open", "/")
-A = {"selector": "#a"}
+A, OR_A = {"selector": "#a"}, {"or_selector": "#a"}
 
 
 def write(data, name="recording.json"):
@@ -49,20 +49,37 @@ def test_a_recording_runs_survives_a_rename_and_keeps_its_repair(
 @pytest.mark.parametrize(
     ("selectors", "target"),
     [
-        ([['aria/Go[role="link"]'], ["#a"]], {"role": "link", "name": "Go"}),
+        ([['aria/Go[role="link"]'], ["#a"]], {"role": "link", "name": "Go"} | OR_A),
         ([["aria/Go"], ["li:nth-child(2) > a"]], {"name": "Go"}),
-        ([["aria/Go", 'aria/[role="generic"]'], ["a > span"]], {"name": "Go"}),
-        ([["aria/Menu", "aria/Go"], ["#a"]], {"name": "Go"} | A),
+        ([["aria/Go", 'aria/[role="generic"]'], ["#a"]], {"name": "Go"} | OR_A),
+        ([["#ember512"], ["aria/Go"]], {"name": "Go"}),
+        ([["#gen40412"], ["xpath///b[@lang]"]], {"selector": "xpath=//b[@lang]"}),
+        ([["aria/Menu", "aria/Go"], ["#a"]], {"name": "Go"} | OR_A),
         ([["b:nth-child(2)"], ["xpath///b[@id]"]], {"selector": "xpath=//b[@id]"}),
         ([["#host", "#a"]], {"selector": "#host >> #a"}),
         (["pierce/#a"], A),
-        ([["text/Go {{x}}"]], {"name": "Go {{'{{'}}x}}"}),
+        ([["text/Go {{x}}"]], {"text": "Go {{'{{'}}x}}"}),
     ],
 )
 def test_recorder_selectors_become_the_steadiest_target(selectors, target):
     assert (
         steps_of(recorder(SITE, {"type": "click", "selectors": selectors}))[0]["target"] == target
     )
+
+
+def test_a_step_in_another_sites_frame_runs_there_and_an_empty_key_is_noted(task):
+    inner = {
+        "type": "click",
+        "selectors": ["aria/SAVE", "#s"],
+        "target": task.site.elsewhere + "/pay",
+    }
+    recording = read(recorder(task.site.url, inner, {"type": "keyDown"}))
+    task.repository.add(recording.program.copy_with(name="task"))
+    task.passes(
+        "<iframe src='ELSEWHERE/pay'></iframe>",
+        {"pay": "<button id=s onclick='did(1)'>Save</button>"},
+    )
+    assert (task.site.done, "names no key" in str(recording.notes)) == (["1"], True)
 
 
 def test_recorder_keys_tabs_and_navigations():
@@ -87,6 +104,37 @@ def test_recorder_keys_tabs_and_navigations():
     ("commands", "steps"),
     [
         (
+            [
+                *((f"mouse{deed}At", "id=a", "4,5") for deed in ("Down", "Move", "Up")),
+                ("click", "id=a"),
+                ("assertTitle", "Saved"),
+                ("waitForElementVisible", "id=a", "30000"),
+            ],
+            [
+                {
+                    "action": "click",
+                    "target": A,
+                    "expect": [{"title": "Saved", "exact": True}, {"visible": A, "wait_ms": 30000}],
+                }
+            ],
+        ),
+        (
+            [
+                ("type", "id=a", "/home/ann/cv.pdf"),
+                ("type", "id=a", "C:\\fakepath\\cv.pdf"),
+                ("type", "id=a", "/index.html"),
+            ],
+            [
+                {"action": "upload", "target": A, "file": "/home/ann/cv.pdf"},
+                {"action": "upload", "target": A, "file": "{{file}}"},
+                {"action": "fill", "target": A, "value": "/index.html"},
+            ],
+        ),
+        (
+            [{"command": "click", "target": "id=x9041", "targets": [["id=x9041"], ["name=go"]]}],
+            [{"action": "click", "target": {"selector": '[name="go"]'}}],
+        ),
+        (
             [("sendKeys", "id=a", "hi${KEY_ENTER}")],
             [
                 {"action": "type", "target": A, "value": "hi"},
@@ -98,7 +146,7 @@ def test_recorder_keys_tabs_and_navigations():
             [
                 {
                     "action": "click",
-                    "target": {"role": "link", "name": "Go", "lookup_wait_ms": 5000},
+                    "target": {"role": "link", "text": "Go", "lookup_wait_ms": 5000},
                     "expect": [{"checked": False, "target": A}],
                 }
             ],
@@ -161,6 +209,7 @@ def test_a_password_is_never_written_wherever_it_stands(commands):
         (side(SITE, OPEN, ("executeScript", "return 1")), "needs JavaScript"),
         (side(SITE, OPEN, ("times", "3"), ("end",)), "needs control flow"),
         (side(SITE, OPEN, ("dragAndDropToObject", "id=a")), "command 2 (dragAndDropToObject)"),
+        (side(SITE, OPEN, ("mouseDownAt", "id=a", "1,1"), ("mouseUpAt", "id=a", "90,1")), "drags"),
         (side(SITE, OPEN, ("run", "sign in")), "runs a test"),
         (recorder(SITE, {"type": "waitForExpression"}), "needs JavaScript"),
         ({"title": "sign in", "steps": []}, "opens no page"),
@@ -177,7 +226,11 @@ def test_an_import_neither_replaces_another_program_nor_undoes_a_repair(command,
     steps = [OPEN, ("click", "linkText=Go"), ("assertTitle", "Gone")]
     name = "sign in (shop)"
     assert command.json("import", write(side(SITE, *steps), "shop.side"))["imported"] == [name]
-    repair(local, "Go on", name=name)
+    element = {"role": "link", "name": "Go on", "url": SITE}
+    head = local.get(name).definition
+    local.archive(
+        repaired(head, to=Target(role="link", text="Go on"), attempt={"element": element})[1]
+    )
     result = command.json("import", write(side(SITE, *steps, ("close",)), "shop.side"))
     assert "would undo repair" in result["skipped"][0]["reason"]
     assert [each.version for each in local.programs()] == [1, 2]

@@ -7,7 +7,7 @@ let marks = [], badges = [];
 const calls = {
   // `since` is the time of the last action.
   find({ target, action, since }) {
-    if (document.readyState === "loading") return null; // a twin may not be parsed yet
+    if (isParsing()) return null; // a twin may not be parsed yet
     const { level, found } = match(target, action), [el] = found;
     if (found.length !== 1) return { level, refs: found.map(refOf) };
     aimAt(el, changes.count);
@@ -39,6 +39,13 @@ const calls = {
 
   outcome: () => aimed && { fired: aimed.fired, vetoed: aimed.vetoed },
 
+  // A mask shows blanks for what is still to type, and takes no key after them.
+  toFirstBlank() {
+    const at = aimed.el.localName === "input" ? aimed.el.value.search(/_[^\p{L}\p{N}]*_\W*$/u) : -1;
+    if (at >= 0) aimed.el.setSelectionRange(at, at);
+    return at >= 0;
+  },
+
   // The options of a list once the one aimed at is chosen, or no longer.
   choices({ chosen }) {
     const list = closest(aimed.el, "select");
@@ -51,7 +58,7 @@ const calls = {
   },
 
   text({ within }) {
-    if (document.readyState === "loading") return null;
+    if (isParsing()) return null;
     return (within ? [...containersFor(within)] : [document.body]).map(visibleText);
   },
 
@@ -67,7 +74,7 @@ const calls = {
   },
 
   states({ target }) {
-    if (document.readyState === "loading") return null;
+    if (isParsing()) return null;
     const { level, found } = match(target, null);
     return (level === BLOCKED && found.every((el) => inside(el, "[aria-hidden=true]")) ? [] : found).map((el, i) =>
       i > 1 ? {} : {
@@ -78,7 +85,7 @@ const calls = {
   },
 
   quiet({ milliseconds }) {
-    return document.readyState !== "loading" && !busyParts().length && Date.now() - changes.lastContent >= milliseconds;
+    return !isParsing() && !busyParts().length && Date.now() - changes.lastContent >= milliseconds;
   },
 
   // Text that a picture could show. The engine says which holds a secret, so no page is told one.

@@ -16,6 +16,10 @@ function noteChanges(records) {
 const watcher = new MutationObserver(noteChanges);
 watcher.observe(document, { childList: true, subtree: true, attributes: true, characterData: true });
 
+// A document that a script writes, and never closes, is "loading" for good.
+const isParsing = () => document.readyState === "loading" &&
+  (/^http/.test(performance.getEntriesByType("navigation")[0]?.name) || Date.now() - changes.lastContent < 200);
+
 const cameSince = (el, time) =>
   performance.timeOrigin > time || [el, ...ancestors(el)].some((at) => changes.born.get(at) >= time);
 const busyParts = () => [...document.querySelectorAll(BUSY)].filter(isVisible);

@@ -1,11 +1,12 @@
 // What a person does with the pointer, reported to `store record`. Targets are worked out before the page reacts.
 
+const tell = console.debug; // Playwright's own bindings break on a page that has its own Map
 let pressed = null, lastChoices = new WeakMap();
 
-// The replacer passes over a `toJSON` that the page has given to every array.
 function send(deed) {
   if (!/^(fill|type|click|note)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el)) typing = null;
-  void globalThis.programStoreRecord(JSON.stringify({ ...deed, el: undefined }, function (key) { return this[key]; }));
+  // The replacer passes over a `toJSON` that the page has given to every array.
+  tell(MARK + JSON.stringify({ ...deed, el: undefined, url: location.href }, function (key) { return this[key]; }));
 }
 const leaveOut = (what) => send({ action: "note", value: what });
 const deedOn = (el, action) => ({ el, action, targets: afresh(() => targetsFor(el, action)) });
@@ -44,7 +45,15 @@ function subject(event) {
   const isSmall = (el) => el && visibleText(el).length <= 100;
   if (control?.localName === "label") return isChoice(control.control) || isVisible(control.control) ? control.control : control;
   const holdsOptions = control && /^(listbox|combobox)$/.test(roleOf(control)) && !is(control, FIELD) && hasOwnText(path[0]) && !isSmall(control);
-  return (!holdsOptions && control) || [hasOwnText(path[0] ?? document) && path[0], clickable, path[0]].find(isSmall) || clickable || null;
+  if (control && !holdsOptions) return control;
+  const box = [hasOwnText(path[0] ?? document) && path[0], clickable, path[0]].find(isSmall) ?? clickable;
+  return box ? (frameOf(box) ?? box) : null;
+}
+
+// A drop-down is often a box drawn around one small field, which is what has a name.
+function frameOf(box) {
+  const [field, ...more] = box.querySelectorAll("input[role=combobox]");
+  return field && !more.length && pointOn(field).point ? field : null;
 }
 
 function expectText(el, text) {

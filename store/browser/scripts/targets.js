@@ -45,7 +45,7 @@ function targetsFor(el, action) {
   ];
   const alone = (target) => {
     const { found } = match(target, action);
-    return found.length === 1 && (found[0] === el || (target.text && isIn(found[0], new Set([el]))));
+    return found.length === 1 && (found[0] === el || (target.text && isIn(found[0], new Set([el])) && !!pointOn(found[0]).point));
   };
   const good = [];
   for (const target of targets) if (good.length < 3 && alone(target)) good.push(target);
