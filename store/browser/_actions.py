@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from playwright.async_api import Error, Frame, Locator, Position
 from store.browser._browser import cause_of
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs
+from store.browser._traffic import Traffic
 from store.engine import NotDispatched
 from store.program import (
     Enter,
@@ -38,8 +39,10 @@ class Action:
 
     step: Step
     tabs: Tabs
+    traffic: Traffic
     wait_ms: int
     downloads: Path
+    chosen: list[str] = field(default_factory=list)
 
     async def without_element(self) -> None:
         step, tabs, page = self.step, self.tabs, self.tabs.page
@@ -61,7 +64,8 @@ class Action:
             if tabs.page.is_closed():
                 tabs.visited.append(await tabs.context.new_page())
 
-    async def on_element(self, frame: Frame, ref: str, same_node: bool) -> None:
+    async def on_element(self, frame: Frame, ref: str, same_node: bool) -> str | None:
+        """Returns the value of an option that it chose."""
         target, deadline = target_of(self.step), time.monotonic() + self.wait_ms / 1000
         asked = {
             "ref": ref,
@@ -73,6 +77,7 @@ class Action:
         while True:
             late = time.monotonic() > deadline
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
+            self.traffic.presets = aim.get("presets", self.traffic.presets)
             if aim["state"] == "ready" and await self._lands(
                 frame, locator(frame, "resolve", **asked), aim
             ):
@@ -82,6 +87,7 @@ class Action:
             await asyncio.sleep(0.02)
         if self.step.action == "download":
             await self._save_download(started)
+        return self.chosen[0] if self.chosen else None
 
     async def _lands(self, frame: Frame, element: Locator, aim: dict[str, Any]) -> bool:
         """False if the element changed under the pointer, and the page heard nothing."""
@@ -107,7 +113,7 @@ class Action:
     ) -> None:
         step, action = self.step, self.step.action
         if isinstance(step, Enter):
-            await _enter(step, frame, element, tag, self.wait_ms)
+            self.chosen.extend(await _enter(step, frame, element, tag, self.wait_ms))
         elif isinstance(step, Press):
             await element.press(step.key)
         elif isinstance(step, Upload):
@@ -163,19 +169,20 @@ class OutOfReach(NotDispatched):
         self.cover = cover
 
 
-async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms: int) -> None:
+async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms: int) -> list[str]:
     patience = max(wait_ms, 5_000)  # for an option to come, or a field to become editable
     if step.action == "select":
-        await element.select_option(label=step.value, timeout=patience)
-    elif (step.action, tag) == ("fill", "select"):  # recordings do not say which kind a field is
-        await element.select_option(step.value, timeout=patience)
-    elif step.action == "fill":
+        return await element.select_option(label=step.value, timeout=patience)
+    if (step.action, tag) == ("fill", "select"):  # recordings do not say which kind a field is
+        return await element.select_option(step.value, timeout=patience)
+    if step.action == "fill":
         await element.fill(step.value, timeout=patience)
     else:
         await element.focus()
         if not await call(frame, "toFirstBlank"):
             await element.press("End" if tag == "input" else "ControlOrMeta+End")
         await element.press_sequentially(step.value)
+    return []
 
 
 def _free_path(folder: Path, suggested: str) -> Path:

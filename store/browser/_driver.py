@@ -14,14 +14,16 @@ from playwright.async_api import Error, Frame
 from store.browser._actions import LOAD_MS, Action
 from store.browser._browser import Browser, new_context
 from store.browser._conditions import holds
+from store.browser._gate import Gate, socket_script
 from store.browser._script import HUNG_SECONDS, call, locator
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
-from store.engine import Lookup, NotDispatched, Observation, RunOptions
+from store.engine import Lookup, NotDispatched, Observation, Request, RunOptions
 from store.program import (
     Condition,
     Downloaded,
     Element,
+    Goto,
     Press,
     ProgramError,
     Read,
@@ -61,6 +63,7 @@ class BrowserDriver:
     ) -> None:
         self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
+        self._gate: Gate | None = None
         self._route: str | None = None  # the address at which the last action was done
 
     @blocking
@@ -72,12 +75,28 @@ class BrowserDriver:
         )
         context.set_default_timeout(max(LOAD_MS, self._options.expect_wait_ms))
         self.tabs, self.traffic = Tabs(context, scope), Traffic(context)
+        await context.add_init_script(socket_script())
         self.tabs.visited.append(await context.new_page())
 
     def close(self) -> None:
         if hasattr(self, "tabs"):
             with contextlib.suppress(ProgramError):
-                self.browser.wait(self.tabs.context.close(), 10)
+                self.browser.wait(self._close(), 10)
+
+    def requests(self) -> list[Request]:
+        sent = self.traffic.sent
+        return [sent.popleft() for _ in range(len(sent))]
+
+    @blocking
+    async def raise_gate(self, allows: Callable[[Request], bool]) -> None:
+        self._gate = Gate(self.tabs.context, self.traffic, allows)
+        await self._gate.put_up()
+
+    @blocking
+    async def lower_gate(self) -> None:
+        if self._gate:
+            await self._gate.remove()
+            self._gate = None
 
     def tab(self) -> tuple[str, str]:
         page = self.tabs.page
@@ -88,6 +107,8 @@ class BrowserDriver:
         return " ".join(remarks)
 
     def working(self) -> bool:
+        if self._gate and self._gate.is_judging:
+            return True
         age = time.time() - self.traffic.since
         downloading = len(self.tabs.arrived) < len(self.tabs.downloads)
         return (downloading and age < _LONGEST_DOWNLOAD) or (
@@ -126,15 +147,15 @@ class BrowserDriver:
 
     @blocking
     async def observe(self, target: Target) -> Observation:
-        page, elements, cut_short = {"url": self.tab()[1]}, [], False
+        page, elements, cut_short, hidden = {"url": self.tab()[1]}, [], False, False
         for frame in await self.tabs.shown_frames():
             answer = await self.ask(frame, "observe", target=target.plain())
             cut_short |= answer is None or answer["cut_short"]
             if answer:
-                page = answer["page"] | page
+                page, hidden = answer["page"] | page, hidden or answer["target_hidden"]
                 elements += await self._elements(frame, answer["elements"])
         return Observation.model_validate(
-            {"page": page, "elements": elements, "cut_short": cut_short}
+            {"page": page, "elements": elements, "cut_short": cut_short, "target_hidden": hidden}
         )
 
     @blocking
@@ -196,6 +217,11 @@ class BrowserDriver:
             raise ProgramError("PROGRAM_ACTION_FAILED", "The browser or its last tab has closed.")
         return answer
 
+    async def _close(self) -> None:
+        if self._gate:
+            self._gate.close()
+        await self.tabs.context.close()
+
     def _awaits_an_answer(self) -> bool:
         return self._route is not None and bool(self.traffic.under_way(self.traffic.since))
 
@@ -218,20 +244,24 @@ class BrowserDriver:
             return str(value)
         tabs.planned = step.dialog
         tabs.answered.clear()
-        self.traffic.begin_action()
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
-        action = Action(step, tabs, wait_ms, self._options.downloads or Path())
-        await (
-            action.on_element(frame, ref, same_node) if frame and ref else action.without_element()
+        action, chosen = (
+            Action(step, tabs, self.traffic, wait_ms, self._options.downloads or Path()),
+            None,
         )
+        with self.traffic.action(loads=isinstance(step, Goto)):
+            if frame and ref:
+                chosen = await action.on_element(frame, ref, same_node)
+            else:
+                await action.without_element()
         if step.dialog:
             try:
                 await asyncio.wait_for(tabs.answered.wait(), max(wait_ms / 1000, 5))
             except TimeoutError:
                 message = "The dialog that the step plans for did not open."
                 raise ProgramError("PROGRAM_ACTION_FAILED", message) from None
-        return None
+        return chosen
 
     async def _mark(self, refs: Sequence[str], *, numbers: bool) -> None:
         for frame in self.tabs.frames():

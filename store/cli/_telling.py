@@ -97,6 +97,8 @@ def _tell_task(record: "RunRecord") -> None:
 
 
 def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
+    from store.rules import effect_in_words
+
     record = run.record
     for repair in run.repairs:
         say(f"Repair {repair.id}, step {repair.step_index + 1}: {repair.status}", bold=True)
@@ -104,6 +106,8 @@ def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
         say(f"  + {repair.new_target or '(an element that is gone)'}", "green")
         if repair.proposal and repair.proposal.reasons:
             say(f"  {repair.proposer}: {'; '.join(repair.proposal.reasons)}")
+        if effect := effect_in_words(repair):
+            say(f"  It {effect}.")
         if evidence:
             _tell_candidates(repair.proposal.candidates if repair.proposal else ())
             for check in repair.before:

@@ -15,4 +15,5 @@ from store.engine._protocols import NotDispatched as NotDispatched
 from store.engine._protocols import Observation as Observation
 from store.engine._protocols import Repairer as Repairer
 from store.engine._protocols import RepairRequest as RepairRequest
+from store.engine._protocols import Request as Request
 from store.engine._protocols import proposal_for as proposal_for

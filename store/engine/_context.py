@@ -44,6 +44,7 @@ class Context:
     journal: Journal
     known: Mapping[int, Fingerprint]
     barred: Sequence[Barred]
+    blocked: Sequence[Barred] = ()
     progress: Progress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -55,6 +56,8 @@ class Context:
     fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
     pictures: list[bytes] = field(default_factory=list)
 
+    assert_open: Callable[[], None] = lambda: None  # raises once the gate has stopped a request
+
     def find(self, target: Target, action: str) -> Lookup:
         return self.driver.find(fill(target, self.values), action)
 
@@ -63,6 +66,7 @@ class Context:
         pause = 0.01
         while True:
             late = time.monotonic() >= deadline and not self.is_working()
+            self.assert_open()
             if done():
                 return True
             if late:

@@ -2,12 +2,14 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from store.engine._asking import ask
 from store.engine._context import Context
 from store.engine._derive import derive_target
-from store.engine._likeness import goes_by_place, why_another
+from store.engine._gatekeeper import Gatekeeper
+from store.engine._impostors import goes_by_place, why_another
 from store.engine._protocols import Lookup, Observation, RepairRequest
 from store.program import (
     MAX_WAIT_MS,
@@ -42,7 +44,8 @@ class Hit(NamedTuple):
 
 
 class Locator:
-    def __init__(self, run: Context, index: int, target: Target) -> None:
+    def __init__(self, run: Context, gate: Gatekeeper, index: int, target: Target) -> None:
+        self.gate, self.asks_a_person = gate, list[Callable[[str], bool]]()
         self.run, self.index, self.target = run, index, target
         self.step, self.options = run.base.steps[index], run.options
         self.start = time.monotonic()
@@ -138,6 +141,8 @@ class Locator:
             fingerprint=run.secrets.scrub(run.known.get(self.index)),
             expect=run.secrets.scrub(fill(expect, run.values)),
             highlight=run.driver.highlight,
+            gated=self.gate.covers(self.index),
+            on_difference=self.asks_a_person.append,
         )
 
     def _learn_wait(self) -> Hit:
@@ -157,7 +162,9 @@ class Locator:
         seen = next((element for element in observation.elements if element.ref == ref), None)
         live = self._inspect(ref) if seen else None
         attempt = self._attempt(proposal.proposer or "unknown", request.tab_id, ref)
-        attempt = attempt.copy_with(proposal=proposal, page=observation.page)
+        attempt = attempt.copy_with(
+            proposal=proposal, page=observation.page, trial=self.gate.trial_for(self.index)
+        )
         if seen and live and _identity(live) == _identity(seen):
             target, matches = derive_target(self.target, live, self.run.values, self._refs)
             if proposal.lookup_wait_ms:
@@ -189,6 +196,14 @@ class Locator:
         run, target = self.run, attempt.new_target or self.target
         try:
             assert_attempt(run.base, attempt, run.so_far(), run.barred)
+            if attempt.proposal and (self.index, target_key(target)) in (
+                b[:2] for b in run.blocked
+            ):
+                raise ProgramError(
+                    "PROGRAM_REPAIR_EFFECT_CHANGED",
+                    f"The guess {target} was stopped on an earlier run of this version, because it "
+                    "tried to send something else than the old control did. It is not tried again.",
+                )
             attempt = attempt.copy_with(before=self._conditions_ahead())
             if self.options.propose_only:
                 raise ProgramError(
@@ -202,6 +217,7 @@ class Locator:
         finally:
             run.announce(attempt, flush=True)
             run.tell(attempt)
+        self.gate.guard(attempt, next(iter(self.asks_a_person), None))
         lookup = Lookup(refs=(ref,), fingerprint=run.find(target, self.step.action).fingerprint)
         return Hit(self.step.with_target(target), lookup, repaired=True)
 

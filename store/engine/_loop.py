@@ -4,12 +4,14 @@ import time
 from collections.abc import Sequence
 
 from store.engine._context import Context
+from store.engine._gatekeeper import Gatekeeper
 from store.engine._locate import Hit, Locator
 from store.engine._protocols import Lookup, NotDispatched
 from store.program import (
     REDACTED,
     Check,
     Condition,
+    Enter,
     Failure,
     Goto,
     ProgramError,
@@ -31,16 +33,20 @@ INTERRUPTED = "PROGRAM_INTERRUPTED"
 def run_steps(run: Context) -> RunRecord:
     """Run to the end or to the first failure. Whatever happens, there is a record."""
     index: int | None = None
-    failure = None
+    failure, gate = None, Gatekeeper(run)
+    run.assert_open = gate.assert_open
     try:
         for index in range(len(run.base.steps)):
-            _step(run, index)
+            _step(run, gate, index)
         index = None
         _expect(run, None, run.base.expect)
+        gate.assert_open()
     except (Exception, KeyboardInterrupt) as error:
         failure = _failure(run, error, index)
         if index in run.steps:
             run.tell(run.steps[index])
+    gate.finish()
+    run.fingerprints = {} if failure else gate.with_effects(run.fingerprints)
     record = run.so_far()
     return record.copy_with(
         task="failed" if failure else "passed",
@@ -50,27 +56,29 @@ def run_steps(run: Context) -> RunRecord:
     )
 
 
-def _step(run: Context, index: int) -> None:
+def _step(run: Context, gate: Gatekeeper, index: int) -> None:
     if run.stop.is_set():
         raise KeyboardInterrupt
     step = run.base.steps[index]
     run.steps[index] = StepResult(step_index=index, status="failed", at=timestamp(), url=_url(run))
     target = target_of(step)
-    hit = Locator(run, index, target).locate() if target else Hit(step, Lookup())
+    hit = Locator(run, gate, index, target).locate() if target else Hit(step, Lookup())
     if hit:
         try:
-            _act(run, index, hit)
+            _act(run, gate, index, hit)
             _expect(run, index, step.expect)
         except ProgramError:
             _picture_after(run, index)
+            gate.assert_open()  # a stopped request is the cause of whatever else went wrong
             raise
         _picture_after(run, index)
+    gate.after_step(index)
     note = run.secrets.scrub(run.driver.remarks())
     run.keep(run.steps[index].copy_with(status="passed" if hit else "skipped", note=note))
     run.tell(run.steps[index])
 
 
-def _act(run: Context, index: int, hit: Hit) -> None:
+def _act(run: Context, gate: Gatekeeper, index: int, hit: Hit) -> None:
     step, element = fill(hit.step, run.values), ""
     if hit.lookup.fingerprint:
         run.fingerprints[index] = without_far_names(run.secrets.scrub(hit.lookup.fingerprint))
@@ -82,6 +90,7 @@ def _act(run: Context, index: int, hit: Hit) -> None:
             raise NotDispatched(f"{url} is outside the program's scope. Add its origin to `scope`.")
     if run.stop.is_set():
         raise KeyboardInterrupt
+    gate.before_action(index, hit.step, seen.element if (seen := hit.lookup.fingerprint) else None)
     # Rule 6: from here on, the step is never repaired or tried again.
     dispatched = not isinstance(step, Read)
     result = run.steps[index].copy_with(dispatched=dispatched, element=element, url=url)
@@ -93,6 +102,8 @@ def _act(run: Context, index: int, hit: Hit) -> None:
     except NotDispatched:
         run.keep(result.copy_with(dispatched=False))
         raise
+    if isinstance(hit.step, Enter) and value:
+        gate.chose(hit.step, value)
     if isinstance(step, Read):
         run.values[step.into] = value = value or ""
         sensitive = hit.lookup.fingerprint and hit.lookup.fingerprint.element.sensitive

@@ -1,8 +1,8 @@
 """What the engine asks of an executor and of a repairer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from store.program import (
     Condition,
@@ -32,11 +32,15 @@ class Lookup(Model):
 
 
 class Observation(Model):
-    """Every element of the tab that can be acted on, in page order, unless `cut_short`."""
+    """Every element of the tab that can be acted on, in page order, unless `cut_short`.
+
+    `target_hidden` is set if the target is in the page, and not shown.
+    """
 
     page: Page = Page()
     elements: tuple[Element, ...] = ()
     cut_short: bool = False
+    target_hidden: bool = False
 
 
 class NotDispatched(ProgramError):
@@ -71,7 +75,7 @@ class Driver(Protocol):
         """The same node as it is now, or None if it is gone or hidden."""
 
     def act(self, step: Step, ref: str | None, *, same_node: bool, wait_ms: int) -> str | None:
-        """Do the action once, and return what a `read` reads.
+        """Do the action once, and return what a `read` reads, or the value of a chosen option.
 
         Without `same_node`, a node that the page replaced may be looked up again first.
         """
@@ -97,12 +101,52 @@ class Patient(Protocol):
         """Whether the last action still waits for an answer or a download. Not for ever."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """A request as it is, with its values. It is never stored.
+
+    `kind` is page for a tab's navigation, and script for all else. A message on a socket has the
+    method SEND. `body` is None if there is one that the browser does not show. The request is
+    `unprompted` if the page makes it by itself, as it loads or at a steady beat, and `late` if it
+    came a while after the action. `presets` has the form fields that the site filled in and no
+    step touched: for each name, its value and whether it is hidden.
+    """
+
+    method: str
+    url: str
+    kind: Literal["page", "script"] = "script"
+    content_type: str = ""
+    body: bytes | None = b""
+    unprompted: bool = False
+    late: bool = False
+    presets: Mapping[str, tuple[str, bool]] = field(default_factory=dict)
+
+
+@runtime_checkable
+class Gated(Protocol):
+    """What a driver may have besides, for rule 13. Without it, names alone decide."""
+
+    def requests(self) -> Sequence[Request]:
+        """What all tabs and frames have sent since the last call."""
+
+    def raise_gate(self, allows: Callable[[Request], bool]) -> None:
+        """From now on a request leaves only if `allows` says so. After a no, none does.
+
+        It may be called from any thread, and may take as long as a person does.
+        """
+
+    def lower_gate(self) -> None:
+        """Let requests leave freely again."""
+
+
 @dataclass(frozen=True)
 class RepairRequest:
     """A failed lookup. Nothing in it holds a secret.
 
     `target` and `expect` (the conditions that will judge the repair) have their parameters filled
-    in; `step` is as the program has it.
+    in; `step` is as the program has it. If it is `gated`, a wrong guess is stopped before it sends
+    anything new. A person's repairer can hand `on_difference` a function, which is then told how a
+    request differs and may let it through.
     """
 
     program: str
@@ -115,6 +159,10 @@ class RepairRequest:
     fingerprint: Fingerprint | None = None
     expect: tuple[Condition, ...] = ()
     highlight: Callable[[Sequence[str]], None] = field(default=lambda refs: None, repr=False)
+    gated: bool = False
+    on_difference: Callable[[Callable[[str], bool]], None] = field(
+        default=lambda ask: None, repr=False
+    )
 
 
 def proposal_for(request: RepairRequest, ref: str, grounds: Decline) -> RepairProposal:

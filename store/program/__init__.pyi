@@ -24,6 +24,10 @@ from ._diff import Change as Change
 from ._diff import align as align
 from ._diff import as_text as as_text
 from ._diff import diff as diff
+from ._effect import Effect as Effect
+from ._effect import EffectVerdict as EffectVerdict
+from ._effect import Sent as Sent
+from ._effect import Trial as Trial
 from ._element import Element as Element
 from ._element import Fingerprint as Fingerprint
 from ._element import Fingerprints as Fingerprints

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from store.program._effect import Effect
 from store.program._model import Count, Model, digest_of
 from store.program._target import Role, Within
 from store.program._urls import StoredUrl
@@ -66,6 +67,8 @@ class Fingerprint(Model):
     `peers` names the other elements of its role that stand right beside it. The rest are often
     other people's rows, so a driver gives them as `far_peers`, and only `peer_digests` are stored.
     On a crowded page these are the nearest and the most alike, and `more_peers` is set.
+
+    `effects` is what the step sent. Without a `salt` for their digests, that is not known.
     """
 
     element: Element
@@ -74,6 +77,8 @@ class Fingerprint(Model):
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)
     peer_digests: str = ""
     more_peers: bool = False
+    effects: tuple[Effect, ...] = ()
+    salt: str = ""
 
 
 def without_far_names(seen: Fingerprint) -> Fingerprint:
@@ -94,8 +99,11 @@ def _peer_digest(name: str) -> str:
 
 
 class StepFingerprint(Model):
+    """`target_key` names the target that found it, if that is not the one of the run's version."""
+
     step_index: Count
     fingerprint: Fingerprint
+    target_key: str = ""
 
 
 class Fingerprints(Model):

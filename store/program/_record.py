@@ -10,6 +10,7 @@ from pydantic import Field
 
 from store.program._conditions import Condition
 from store.program._definition import Program
+from store.program._effect import EffectVerdict, Trial
 from store.program._element import Element, Page
 from store.program._errors import ProgramError
 from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, Time, timestamp
@@ -55,12 +56,16 @@ class _Answer(Model):
 
 
 class RepairProposal(_Answer):
-    """A repairer's choice: `ref` names an element of the observation that it was given."""
+    """A repairer's choice: `ref` names an element of the observation that it was given.
+
+    An `unsure` choice is tried only behind the gate, and must send just what the old control did.
+    """
 
     step_index: Count
     tab_id: str
     ref: str
     lookup_wait_ms: Count | None = None
+    unsure: bool = False
 
 
 class Decline(_Answer):
@@ -96,7 +101,8 @@ class Attempt(Model):
 
     `element` is the proposed element as the driver confirmed it, or None if it was gone. `matches`
     counts what the new target matched on the live page, and `before` holds the conditions still
-    ahead, as they stood just before the action.
+    ahead, as they stood just before the action. `trial` is what the gate saw, and `effect` its
+    verdict.
     """
 
     step_index: Count
@@ -117,6 +123,8 @@ class Attempt(Model):
     before: tuple[Check, ...] = ()
     picture_before: Digest | None = None
     picture_after: Digest | None = None
+    trial: Trial | None = None
+    effect: EffectVerdict = "unseen"
 
 
 class RunRecord(Model):

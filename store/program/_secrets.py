@@ -17,7 +17,9 @@ _SHORTEST = 3  # a shorter secret is on every page, and removing it would only g
 _GAP = r"[\s\u00ad\u200b]*"  # markup can part any two characters
 _CUT = r"(?=\s*…$)"  # a driver may have cut the text in the middle of a secret
 # Our own vocabulary, never a page's text.
-_OURS = frozenset({"ref", "tab_id", "role", "sensitive", "query_key", "code", "proposer"})
+_OURS = frozenset(
+    {"ref", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "effects", "salt"}
+)
 _MAY_HAVE_A_QUERY = _OURS | {"written_href", "selector"}  # to derive a target from
 _SECRET_FIELD = re.compile(
     r"pass(word|wort|wd|phrase|code)|(?<![a-z])(pass|pwd?|pin|t?otp|cv[cv]|token|secret)(?![a-z])"

@@ -42,6 +42,7 @@ def ask_a_person(request: RepairRequest) -> RepairProposal | Decline:
     )
     if not chosen:
         return Decline(proposer=proposer, reasons=("no candidate was chosen",), candidates=lost)
+    request.on_difference(_let_through)
     return RepairProposal(
         step_index=request.step_index,
         tab_id=request.tab_id,
@@ -50,3 +51,10 @@ def ask_a_person(request: RepairRequest) -> RepairProposal | Decline:
         reasons=("chosen at the terminal",),
         candidates=lost,
     )
+
+
+def _let_through(difference: str) -> bool:
+    with _TERMINAL:
+        question = f"Your choice {difference}.\nLet the request through? [y/N] "
+        print(printable(question), end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")

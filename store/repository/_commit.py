@@ -97,9 +97,9 @@ def _append_run(
 def _put_proven(
     ledger: Ledger, record: RunRecord, outcome: Outcome, fingerprints: Mapping[int, Fingerprint]
 ) -> str | None:
-    """Fingerprints count if the task passed, and on a repaired step if the repair is a version."""
-    unproven = {a.step_index for a in record.repairs if outcome.version == record.base_version}
-    proven = {index: each for index, each in fingerprints.items() if index not in unproven}
-    if record.task != "passed" or outcome.refusal or not proven:
+    """Fingerprints count if the task passed. That of a held repair counts once it is approved."""
+    if record.task != "passed" or outcome.refusal or not fingerprints:
         return None
-    return put_fingerprints(ledger, record, proven)
+    pending = record.repairs if outcome.version == record.base_version else ()
+    keys = {each.step_index: target_key(each.new_target) for each in pending if each.new_target}
+    return put_fingerprints(ledger, record, fingerprints, keys)

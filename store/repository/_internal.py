@@ -11,7 +11,7 @@ from store.repository._admission import Stamp, stamp
 from store.repository._entries import Entry, parse_entry
 from store.repository._erasure import Choice, Erased, erase_runs
 from store.repository._health import Standing, standings
-from store.repository._past import fingerprints_for, past_of
+from store.repository._past import blocked_on, fingerprints_for, past_of
 from store.repository._proofs import checkpoint_of
 from store.repository._queue import QueueTables
 from store.repository._repository import Repository
@@ -27,6 +27,7 @@ class Start(NamedTuple):
     version: Version
     fingerprints: Mapping[int, Fingerprint]
     barred: Sequence[Barred]
+    blocked: Sequence[Barred]
 
 
 class Addition(NamedTuple):
@@ -47,6 +48,7 @@ def start_of(repository: Repository, name: str, number: int | None = None) -> St
             view_of(ledger, found.seq, found.entry, found.content),
             fingerprints_for(ledger, found),
             barred_by(past_of(ledger, found.entry.program)),
+            blocked_on(ledger, found.entry),
         )
 
 

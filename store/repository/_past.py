@@ -10,12 +10,12 @@ from store.program import Fingerprint, Fingerprints, RunRecord, StepFingerprint,
 from store.repository._admission import as_data, validated
 from store.repository._blobs import get_blob, put_blob
 from store.repository._database import Damaged
-from store.repository._entries import Review, VersionEntry
+from store.repository._entries import RepairEntry, Review, VersionEntry
 from store.repository._ledger import Ledger
 from store.repository._runs import find_stored, whole_record
 from store.repository._tables import IS_ROLLBACK, pruned, repairs, reviews, runs, versions
 from store.repository._versions import Found, version_of
-from store.rules import Past, Rejection, Undone, target_key
+from store.rules import Barred, Past, Rejection, Undone, target_key
 
 _EDITS = (
     select(versions.c.seq)
@@ -41,7 +41,7 @@ _LAST_FINGERPRINTS = (
     .order_by(runs.c.version.desc(), runs.c.seq.desc())
     .limit(1)
 )
-# A repaired step leaves a fingerprint only if its repair was committed at once.
+# A held repair's fingerprint is that of its own target, so the last run without one is needed too.
 _LAST_FULL_FINGERPRINTS = _LAST_FINGERPRINTS.where(
     (runs.c.archive == "committed") | ~exists().where(repairs.c.run_id == runs.c.run_id)
 )
@@ -81,6 +81,20 @@ def _rejections(ledger: Ledger, review: Review) -> Iterator[Rejection]:
         )
 
 
+def blocked_on(ledger: Ledger, version: VersionEntry) -> list[Barred]:
+    """Rule 13: the guesses that the gate stopped on runs of this version."""
+    of_version = (runs.c.program == version.program, runs.c.version == version.version)
+    query = select(repairs.c.seq).join(runs, runs.c.run_id == repairs.c.run_id)
+    tried = ledger.read(
+        RepairEntry, ledger.seqs(query.where(*of_version, repairs.c.status == "failed"))
+    )
+    return [
+        Barred(e.repair.step_index, e.target_key or "")
+        for e in tried
+        if e.repair.effect == "blocked"
+    ]
+
+
 def fingerprints_for(ledger: Ledger, version: Found) -> dict[int, Fingerprint]:
     """The latest fingerprint of each step.
 
@@ -97,16 +111,28 @@ def fingerprints_for(ledger: Ledger, version: Found) -> dict[int, Fingerprint]:
         pairs = list(zip(steps, then, strict=False))
         same = next((i for i, (a, b) in enumerate(pairs) if a.action != b.action), len(pairs))
         for each in _read(ledger, row.fingerprints).steps:
-            index = each.step_index
-            if index < same and target_of(steps[index]) == target_of(then[index]):
+            index, target = (
+                each.step_index,
+                each.step_index < same and target_of(steps[each.step_index]),
+            )
+            if target and (
+                each.target_key == target_key(target)
+                if each.target_key
+                else target == target_of(then[index])
+            ):
                 found.setdefault(index, each.fingerprint)
     return found
 
 
-def put_fingerprints(ledger: Ledger, run: RunRecord, seen: Mapping[int, Fingerprint]) -> str:
+def put_fingerprints(
+    ledger: Ledger, run: RunRecord, seen: Mapping[int, Fingerprint], keys: Mapping[int, str]
+) -> str:
     """Runs that saw the same share one copy."""
     steps = (
-        StepFingerprint.model_construct(step_index=i, fingerprint=seen[i]) for i in sorted(seen)
+        StepFingerprint.model_construct(
+            step_index=i, fingerprint=seen[i], target_key=keys.get(i, "")
+        )
+        for i in sorted(seen)
     )
     given = Fingerprints.model_construct(steps=tuple(steps), salt=new_salt())
     asked = {"name": run.program, "version": run.base_version}

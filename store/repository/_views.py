@@ -67,6 +67,9 @@ class Repair(Attempt):
     run_id: str
     at: str
 
+    def plain(self) -> dict[str, Any]:
+        return super().plain() | {"effect": self.effect}
+
 
 class Run(Model):
     """A stored run, and what the archive made of it. After an `erasure`, `record` is an outline."""

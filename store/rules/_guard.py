@@ -29,6 +29,7 @@ from store.program import (
     with_any_number,
 )
 from store.rules._bars import Barred, target_key
+from store.rules._effects import weigh
 
 _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
@@ -160,6 +161,13 @@ def _breaches(
     # Rule 11
     if attempt.was_rejected or (attempt.step_index, target_key(new)) in (b[:2] for b in barred):
         yield "REJECTED", "A person rejected or rolled back this target on this step."
+    # Rule 13
+    if proposal and proposal.unsure and not attempt.trial:
+        yield "UNVERIFIABLE", "An unsure guess needs a gate, and the requests of a passing run."
+    if (effect := weigh(attempt).effect) == "blocked":
+        yield "EFFECT_CHANGED", "The guess tried to send something else than the old control did."
+    elif effect != attempt.effect:
+        yield "UNVERIFIABLE", f"The record calls its requests {attempt.effect}, and they are not."
 
 
 def _limits_stay(old: Target, new: Target) -> Iterator[_Breach]:

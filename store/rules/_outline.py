@@ -9,7 +9,7 @@ from store.program import RunRecord
 
 _CODE = {"code", "step_index"}
 _REPAIR = dict.fromkeys(
-    ("step_index", "tab_id", "proposer", "old_target", "before", "matches", "ambiguous"), True
+    ("step_index", "tab_id", "proposer", "old_target", "before", "matches", "effect"), True
 ) | {"error": _CODE, "refusal": _CODE}
 _RUN: dict[str, Any] = {
     **dict.fromkeys(("rules", "run_id", "program", "base_version", "base_digest"), True),

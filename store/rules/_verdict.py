@@ -38,6 +38,11 @@ def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple
         raise unverifiable("it is bound to another candidate than its repairs give")
     _assert_inputs(base, run)
     reasons = list(_doubts(base, run))
+    reasons += [
+        f"the guess for step {each.step_index + 1} was unsure, and no request proved it"
+        for each in run.repairs
+        if each.proposal and each.proposal.unsure and each.effect != "same"
+    ]
     if _moves_scope(base, run):
         reasons.append("its parameters led to another site than the program's defaults do")
     return tuple(reasons)

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from store.program import printable
 from store.repository import Repair
+from store.rules import effect_in_words
 from store.service._batch import NotRun
 from store.service._running import RunResult
 
@@ -15,7 +16,9 @@ Results = Sequence[RunResult | NotRun]
 
 def as_diff(repair: Repair) -> str:
     heading = f"step {repair.step_index + 1}: repair {repair.id} is {repair.status}"
-    lines = (heading, f"- {repair.old_target}", f"+ {repair.new_target or '(gone)'}")
+    lines = [heading, f"- {repair.old_target}", f"+ {repair.new_target or '(gone)'}"]
+    if effect := effect_in_words(repair):
+        lines.append(f"It {effect}.")
     return "\n".join(printable(" ".join(line.split())) for line in lines)
 
 

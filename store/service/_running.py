@@ -110,12 +110,12 @@ def execute(
     run_id: str | None = None,
 ) -> RunResult:
     name, number = split_version(name)
-    version, known, barred = start_of(repository, name, number)
-    program = version.definition
+    start = start_of(repository, name, number)
+    program = start.version.definition
     values = values_for(program, options.params, os.environ)
     secrets = secrets_of(program, values)
     scope = scope_of(program, values)
-    header = _header(version, options, values, secrets, scope, run_id)
+    header = _header(start.version, options, values, secrets, scope, run_id)
     repair, repairer = options.repair and number is None, options.repairer or _built_in
     folder = journal_folders(repository)[0]
     stop = stop or threading.Event()
@@ -130,8 +130,9 @@ def execute(
             secrets=secrets,
             driver=executor,
             journal=journal,
-            known=known,
-            barred=barred,
+            known=start.fingerprints,
+            barred=start.barred,
+            blocked=start.blocked,
             progress=progress,
             stop=stop,
         )

@@ -21,7 +21,7 @@ from store.program import (
     timestamp,
 )
 from store.repository import Health, Repository, records_before, verified_in_words
-from store.rules import witnesses
+from store.rules import effect_in_words, witnesses
 from store.standards import b64, read_checkpoint
 
 ROWS = 50
@@ -161,6 +161,7 @@ class Pages:
         pictures = {"Before": repair.picture_before, "After": repair.picture_after}
         return {
             "repair": repair,
+            "effect": effect_in_words(repair),
             "run": run,
             "step": next(iter(base.steps[repair.step_index :]), None),
             "outdated": self._store.get(repair.program).version != repair.base_version,

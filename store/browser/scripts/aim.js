@@ -69,6 +69,16 @@ function scrollTo(el) {
   return { state: "scrolling" };
 }
 
+// The fields that the site filled in and no step has touched. Where forms share a name, the element's own counts.
+const touched = new Set();
+function presets(el) {
+  const fields = [...document.querySelectorAll(":is(input,select,textarea)[name]")].slice(0, 500);
+  const sends = (each) => each.value && !touched.has(each.name) && !sensitivity(each) &&
+    (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|file)$/.test(each.type));
+  const own = fields.filter((each) => el.form && each.form === el.form);
+  return Object.fromEntries([...fields, ...own].filter(sends).map((each) => [each.name, [each.value.slice(0, 5000).toWellFormed(), each.type === "hidden"]]));
+}
+
 // "ready", or else why not: "scrolling", "gone", "disabled" or "covered".
 function aim(asked) {
   if (aimed?.ref !== asked.ref && nodeOf(asked.ref)) aimAt(nodeOf(asked.ref), -1);
@@ -87,23 +97,24 @@ function aim(asked) {
     return { state: "covered", cover: coverInWords(spot.cover) };
   }
   const armed = points && (aimed.scrolled || !!target.within);
-  Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, touched: false, vetoed: false });
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName };
+  Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
+  if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el) };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that
 // time, the page never hears of the click. Hovering may change a name, so only the first event asks for it.
 function stillRight() {
-  const { el, asked: { target, action }, touched } = aimed;
+  const { el, asked: { target, action }, hovered } = aimed;
   if (wordsOf(el) === aimed.words) return true;
-  return afresh(() => (touched ? !target.within || isIn(el, containersFor(target.within)) : match(target, action).found.includes(el)));
+  return afresh(() => (hovered ? !target.within || isIn(el, containersFor(target.within)) : match(target, action).found.includes(el)));
 }
 
 for (const type of ["pointerover", "pointermove", "pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "contextmenu"]) {
   addEventListener(type, (event) => {
     if (!event.isTrusted || !aimed?.asked || !event.composedPath().includes(aimed.face)) return;
     aimed.vetoed ||= aimed.armed && !stillRight();
-    aimed.touched = true;
+    aimed.hovered = true;
     if (aimed.vetoed) {
       event.preventDefault();
       event.stopImmediatePropagation();
