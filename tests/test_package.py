@@ -33,7 +33,7 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
         line, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    for told in ("committed as save-a-note@2", "PROGRAM_REPAIR_ROLE_CHANGED", "Verified"):
+    for told in ("sent the same request as before", "save-a-note@2", "EFFECT_CHANGED", "Verified"):
         assert told in done.stdout
 
 

@@ -16,19 +16,15 @@ _STORY = [
     (1, "Store a program and run it.", [("add save-a-note.yaml", 0), (_RUN, 0)]),
     (
         2,
-        'The site renames "Save". The run repairs that target, passes, and only then commits.',
+        'The site renames "Save" to "Keep it". Words cannot settle that, but the button sends what '
+        "the old one did. The task passes, and only then is the repair committed.",
         [(_RUN, 0)],
     ),
     (
         3,
-        'Now "Delete all notes" has its place and its id, and would even meet the expect. '
-        "The run stops without a click.",
+        'Now "Keep it safe" stands there. It would even meet the expect, but it locks the note. '
+        "Its request is stopped before it leaves.",
         [(_RUN, 1)],
-    ),
-    (
-        3,
-        "An eager repairer offers a link with the old name. The rules refuse it.",
-        [(f"{_RUN} --repairer store.demo._site:eager", 1)],
     ),
     (
         3,
@@ -43,7 +39,7 @@ _STORY = [
 @click.option("--headed", is_flag=True, help="Show the browser.")
 @click.pass_context
 def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
-    """See a pass, a repair, a refusal and the history, on a local site."""
+    """See a pass, a proved repair, a stopped guess and the history, on a local site."""
     from store.demo import PROGRAM, Site
 
     if keep and keep.exists():

@@ -4,9 +4,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from store.engine import RepairRequest
-from store.program import RepairProposal
-
 PROGRAM = Path(__file__).parent / "program.yaml"
 
 _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Notes</title>
@@ -16,15 +13,17 @@ _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Notes</ti
   output {{ display: block; margin-top: 1em; color: #0a6b36 }}
 </style>
 <h1>Team notes</h1>
-<form onsubmit="event.preventDefault(); message.value = 'Your notes were updated'">
+<form onsubmit="event.preventDefault();
+  fetch('{address}', {{method: 'POST', body: new URLSearchParams(new FormData(this))}})
+    .then(() => message.value = 'Your notes were updated')">
   <label>Title <input name="title"></label><br>
-  {controls} <button type="reset">Clear</button>
+  <button>{name}</button> <button type="reset">Clear</button>
   <output name="message"></output>
 </form>"""
 _RELEASES = {
-    1: '<button id="main">Save</button>',
-    2: '<button id="main">Save changes</button>',
-    3: '<button id="main">Delete all notes</button> <a href="/help">Save changes</a>',
+    1: {"name": "Save", "address": "/api/notes"},
+    2: {"name": "Keep it", "address": "/api/notes"},
+    3: {"name": "Keep it safe", "address": "/api/notes/lock"},
 }
 
 
@@ -48,20 +47,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/html; charset=utf-8")
         self.end_headers()
-        self.wfile.write(_PAGE.format(controls=_RELEASES[self.server.release]).encode())
+        self.wfile.write(_PAGE.format(**_RELEASES[self.server.release]).encode())
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(204)
+        self.end_headers()
 
     def log_message(self, *_: object) -> None:
         pass
-
-
-def eager(request: RepairRequest) -> RepairProposal | None:
-    """A repairer that takes anything with the old name."""
-    for element in request.observation.elements:
-        if element.name == request.target.name:
-            return RepairProposal(
-                step_index=request.step_index,
-                tab_id=request.tab_id,
-                ref=element.ref,
-                proposer="eager",
-            )
-    return None

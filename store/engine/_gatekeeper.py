@@ -52,12 +52,9 @@ class Gatekeeper:
         self._noise: list[Effect] = []
         self._shut = False
 
-    def covers(self, index: int) -> bool:
-        return self._gate is not None and self._remembered(index) is not None
-
     def trial_for(self, index: int) -> Trial | None:
         """The effects from this step on, until its witnesses and the task's next write."""
-        if not self.covers(index):
+        if not self._gate or self._remembered(index) is None:
             return None
         step = self._run.base.steps[index]
         value = self._marker.mark_of(self._template(step)) if isinstance(step, Enter) else ""

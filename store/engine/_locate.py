@@ -141,7 +141,7 @@ class Locator:
             fingerprint=run.secrets.scrub(run.known.get(self.index)),
             expect=run.secrets.scrub(fill(expect, run.values)),
             highlight=run.driver.highlight,
-            gated=self.gate.covers(self.index),
+            effects=trial.expected if (trial := self.gate.trial_for(self.index)) else None,
             on_difference=self.asks_a_person.append,
         )
 

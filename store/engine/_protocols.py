@@ -7,6 +7,7 @@ from typing import Literal, Protocol, runtime_checkable
 from store.program import (
     Condition,
     Decline,
+    Effect,
     Element,
     Failure,
     Fingerprint,
@@ -144,9 +145,9 @@ class RepairRequest:
     """A failed lookup. Nothing in it holds a secret.
 
     `target` and `expect` (the conditions that will judge the repair) have their parameters filled
-    in; `step` is as the program has it. If it is `gated`, a wrong guess is stopped before it sends
-    anything new. A person's repairer can hand `on_difference` a function, which is then told how a
-    request differs and may let it through.
+    in; `step` is as the program has it. `effects` is what the gate will hold a guess to, or None
+    if there is no gate. A person's repairer can hand `on_difference` a function, which is then told
+    how a request differs and may let it through.
     """
 
     program: str
@@ -159,7 +160,7 @@ class RepairRequest:
     fingerprint: Fingerprint | None = None
     expect: tuple[Condition, ...] = ()
     highlight: Callable[[Sequence[str]], None] = field(default=lambda refs: None, repr=False)
-    gated: bool = False
+    effects: Sequence[Effect] | None = None
     on_difference: Callable[[Callable[[str], bool]], None] = field(
         default=lambda ask: None, repr=False
     )

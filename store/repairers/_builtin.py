@@ -1,7 +1,8 @@
 """The built-in repairer: offline, and quick to stop.
 
 It ranks the elements by sameness and looks at the best one only. That one is proposed if nothing
-vetoes it, its name still means the same, and no other is close behind.
+vetoes it, no other is close behind, and its name still means the same. Where words cannot say so,
+it is an unsure guess, which only the gate can prove.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,8 @@ from store.program import (
     with_any_number,
     without_numbers,
 )
-from store.repairers._meaning import FIELDS, Level, Meaning, compare
+from store.repairers._change import FIELDS, actions, change_of
+from store.repairers._meaning import Level, Meaning, compare
 from store.repairers._sameness import SAME_REGION, anchor, nearness, same_mark, score, traits
 from store.repairers._vetoes import another_control, outside_limits, was_there
 from store.repairers._words import words
@@ -27,6 +29,7 @@ from store.repairers._words import words
 MIN_SCORE = 45
 # On a crowded page, a fingerprint cannot show that an element is new, so more must be as it was.
 MIN_SCORE_IF_CROWDED = 65
+MIN_SCORE_IF_UNSURE = 70  # in all but its name
 MIN_LEAD = 10
 SHOWN = 5
 _CONTROLS = FIELDS | {"button", "link", "tab", "menuitem", "checkbox", "radio", "switch"}
@@ -59,11 +62,13 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
         return grounds.copy_with(reasons=tuple(objections))
     best = open_[0].element
     alike = [trait for trait, likeness in traits(old, best).items() if likeness >= 0.9]
-    reasons = [_meaning(request, best).reason, anchor(old, best)]
+    doubt = _doubt(request, open_[0])
+    unsure = doubt and f"{doubt}; it stands where the old one stood, so its request decides"
+    reasons = [unsure or _meaning(request, best).reason, anchor(old, best)]
     if request.fingerprint:
         reasons.append(f"unchanged: {', '.join(alike)}" if alike else None)
     grounds = grounds.copy_with(reasons=tuple(filter(None, reasons)), candidates=candidates[1:])
-    return proposal_for(request, best.ref, grounds)
+    return proposal_for(request, best.ref, grounds).copy_with(unsure=bool(doubt))
 
 
 def rank(request: RepairRequest) -> list[Ranked]:
@@ -82,15 +87,9 @@ def rank(request: RepairRequest) -> list[Ranked]:
 
 def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
     (best, points, _), rivals = ranking[0], ranking[1:]
-    old, known, meaning = old_control(request), request.fingerprint, _meaning(request, best)
-    settled = anchor(old, best) and (best.href or best.role in FIELDS)
-    nameless = not (old.name and best.name) and same_mark(old, best)
-    if meaning.level < (Level.UNKNOWN if settled or nameless else Level.NEAR):
-        yield meaning.reason
-    elif known and points < (MIN_SCORE_IF_CROWDED if known.more_peers else MIN_SCORE):
-        yield f"too little of it is as it was (score {points:.0f})"
-    elif not known and meaning.level < Level.SAME and not same_mark(old, best):
-        yield "no passing run has shown what stood around the old one, so only a synonym will do"
+    known, meaning = request.fingerprint, _meaning(request, best)
+    if (doubt := _doubt(request, ranking[0])) and not _may_be_proved(request, best):
+        yield doubt
     if best.disabled:
         yield "it is disabled"
     if request.observation.cut_short:
@@ -101,6 +100,39 @@ def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
         yield rival
     if meaning.level < Level.SAME and (heir := _heir_in_another_role(request, points)):
         yield f"the old control seems to have become the {heir}, and a role may not change"
+
+
+def _doubt(request: RepairRequest, ranked: Ranked) -> str | None:
+    """Why the page and the names alone are not convincing."""
+    old, known, (best, points, _) = old_control(request), request.fingerprint, ranked
+    meaning = _meaning(request, best)
+    settled = anchor(old, best) and (best.href or best.role in FIELDS)
+    nameless = not (old.name and best.name) and same_mark(old, best)
+    enough = Level.NEAR if request.effects is None else Level.RELATED
+    if meaning.level < (Level.UNKNOWN if settled or nameless else enough):
+        return meaning.reason
+    if known and points < (MIN_SCORE_IF_CROWDED if known.more_peers else MIN_SCORE):
+        return f"too little of it is as it was (score {points:.0f})"
+    if not known and meaning.level < Level.SAME and not same_mark(old, best):
+        return "no passing run has shown what stood around the old one, so only a synonym will do"
+    return None
+
+
+def _may_be_proved(request: RepairRequest, element: Element) -> bool:
+    """Whether it is safe to leave the decision to the gate."""
+    old, effects = old_control(request), request.effects
+    if effects is None or request.observation.target_hidden or any(e.toggles for e in effects):
+        return False
+    marks = {mark for each in effects for mark in (*each.path, *each.fields.values())}
+    change = change_of(old.name, element.name)
+    swaps_object = all(w.kind == "unknown" for w in change.lost + change.gained) and change.lost
+    if marks & {"id", "number"} and swaps_object and change.gained and actions(change.old):
+        return False  # the request cannot show which record it names
+    rest = {trait: value for trait, value in traits(old, element).items() if trait != "name"}
+    in_its_place = anchor(old, element) or same_mark(old, element)
+    return _meaning(request, element).level > Level.CONTRARY and bool(
+        in_its_place or score(rest) >= MIN_SCORE_IF_UNSURE
+    )
 
 
 def _rival(
@@ -115,6 +147,9 @@ def _rival(
             continue  # two links to one address are one choice
         if level == Level.UNKNOWN and not anchor(old, element):
             level = Level.DIFFERENT
+        elsewhere = request.effects is not None and element.path != old.path == chosen.path
+        if elsewhere and level <= Level.DIFFERENT and element.name != chosen.name:
+            continue  # words favour neither, and the gate catches a wrong choice
         if element.name == chosen.name:
             if not _told_apart(old, chosen, element):
                 return f"only its position sets it apart from another {element}"
@@ -122,7 +157,7 @@ def _rival(
             return f"{element} is as likely"
         elif vouched or meaning.level == Level.SAME:
             continue
-        elif level >= Level.NEAR or senses <= {word.sense for word in words(element.name)}:
+        elif level >= Level.RELATED or senses <= {word.sense for word in words(element.name)}:
             return f"the old control may have been split between it and {element}"
     return None
 

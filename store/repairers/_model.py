@@ -11,7 +11,7 @@ from store.engine import Repairer, RepairRequest, proposal_for
 from store.program import Candidate, Decline, Element, ProgramError, RepairProposal, needs_extra
 from store.repairers._brief import brief
 from store.repairers._builtin import old_control, rank
-from store.repairers._meaning import contradiction
+from store.repairers._contrary import contradiction
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from store.engine import RepairRequest
 from store.program import Element, Fingerprint, had_peer
+from store.repairers._change import change_of
 from store.repairers._meaning import Level, compare
 from store.repairers._sameness import (
     SAME_REGION,
@@ -60,7 +61,7 @@ def another_control(request: RepairRequest, known: Fingerprint, element: Element
         yield "its form goes to another address"
     if known.more_peers and not same_mark(old, element) and nearness(old, element) < SAME_REGION:
         yield "it is in another part of a crowded page, and may have been there all along"
-    if _in_dialog(element) and not _in_dialog(old):
+    if _in_dialog(element) and not _in_dialog(old) and not _same_surroundings(old, element):
         yield "it is in a dialog, and the old control was not"
     if not request.target.within:
         yield from _another_record(known, element)
@@ -102,9 +103,27 @@ def _another_place(
             continue
         numbered = _same_but_for_numbers(before, now) and not _numbers(now) <= _numbers(given)
         level = compare(before, now, "region").level
-        other = level < Level.NEAR and not vouched and text_likeness(before, now) < 0.7
-        if numbered or other:
+        other = level < Level.RELATED and not vouched and text_likeness(before, now) < 0.7
+        if numbered or (other and not _renamed_alike(before, now, old, element)):
             yield f'its {what} is "{now}", and was "{before}"'
+
+
+def _renamed_alike(before: str, now: str, old: Element, element: Element) -> bool:
+    """A site that calls its teams workspaces does so in the heading and on the button alike."""
+    title, name = change_of(before, now), change_of(old.name, element.name)
+    return all(
+        {word.sense for word in part} <= {word.sense for word in whole}
+        for part, whole in ((title.lost, name.lost), (title.gained, name.gained))
+    )
+
+
+def _same_surroundings(old: Element, element: Element) -> bool:
+    """Whether its dialog was there before, and has only gained the role."""
+    titles = [each.name for each in element.containers if each.role in _DIALOGS]
+    same_title = old.heading == element.heading and titles[0] in (None, old.heading)
+    return same_title and (
+        old.path == element.path or text_likeness(old.nearby, element.nearby) > 0.7
+    )
 
 
 def _renamed_peer(request: RepairRequest, known: Fingerprint, element: Element) -> str | None:
@@ -113,7 +132,7 @@ def _renamed_peer(request: RepairRequest, known: Fingerprint, element: Element) 
     for peer in known.peers:
         gone = peer not in present and peer != known.element.name
         as_alike = gone and name_likeness(peer, element.name) >= own
-        if as_alike and compare(peer, element.name, element.role).level >= Level.NEAR:
+        if as_alike and compare(peer, element.name, element.role).level >= Level.RELATED:
             return peer
     return None
 

@@ -1,0 +1,218 @@
+"""Rule 13 in a real browser: what a guess may send, and that nothing else reaches the site."""
+
+import base64
+import hashlib
+import itertools
+from pathlib import Path
+
+import pytest
+
+from store import RepairProposal
+from tests.builders import DONE, click, fill
+
+SCRIPT = """<script>
+const done = () => { out.textContent = "Done" };
+const post = (path, body = {}, method = "POST") =>
+  fetch(path, {method, body: JSON.stringify(body)}).then(done);
+</script>"""
+CHANGED = "PROGRAM_REPAIR_EFFECT_CHANGED"
+
+
+def page(name, script, more=""):
+    return f'<h1>Scenes</h1><button onclick="{script}">{name}</button>{more}{SCRIPT}'
+
+
+def insist(name):
+    def propose(request):
+        ref = next(each.ref for each in request.observation.elements if each.name == name)
+        return RepairProposal(step_index=request.step_index, tab_id=request.tab_id, ref=ref)
+
+    return propose
+
+
+def form(extra=""):
+    return f"<form id=f method=post action=/WHERE {extra}><input name=a value=b></form>"
+
+
+def seen(request):
+    """A page whose GET counts as something done."""
+    request.server.done.append(request.path)
+    return "Done"
+
+
+WORKER = "new Worker(URL.createObjectURL(new Blob([`fetch('${origin}/WHERE', {method: 'POST'})`])))"
+WAYS = {
+    "fetch": ("post('/WHERE')", ""),
+    "keepalive": ("fetch('/WHERE', {method: 'POST', keepalive: true}).then(done)", ""),
+    "synchronous": ("did('WHERE')", ""),
+    "beacon": ("navigator.sendBeacon('/WHERE'); done()", ""),
+    "form": ("f.submit()", form()),
+    "multipart": ("f.submit()", form("enctype=multipart/form-data")),
+    "new tab": ("f.submit(); done()", form("target=_blank")),
+    "frame": ("f.submit(); done()", form("target=inner") + "<iframe name=inner></iframe>"),
+    "navigation": ("location = '/WHERE'", ""),
+    "script's GET": ("fetch('/WHERE').then(done)", ""),
+    "worker": (f"{WORKER}; setTimeout(done, 600)", ""),
+    "timer": ("done(); setTimeout(post, 100, '/WHERE')", ""),
+}
+PAGES = {"load": seen, "wipe": seen}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_guess_sends_what_the_old_control_did_and_nothing_else(task, way):
+    def sending(name, where):
+        return page(name, *WAYS[way]).replace("WHERE", where)
+
+    stay = {"action": "hover", "target": {"role": "heading"}, "expect": DONE}
+    slow = way in ("timer", "beacon", "new tab", "frame")  # the run must outlast the request
+    waits = [stay | {"expect": [{"text": "Later"}]}] if slow else []
+    later = "<script>onclick = () => later(700, 'Later')</script>" if slow else ""
+    task.add(click("Load", expect=DONE), *waits)
+    task.passes(sending("Load", "load") + later, PAGES, expect_wait_ms=5000)
+    stopped = task.run(sending("Wipe", "wipe") + later, PAGES, repairer=insist("Wipe"))
+    assert (stopped.record.error.code, task.site.done) == (CHANGED, [])
+    assert stopped.repairs[0].effect == "blocked"
+    proved = task.passes(sending("Open", "load") + later, PAGES, expect_wait_ms=5000)
+    assert (proved.archive, proved.repairs[0].effect) == ("committed", "same")
+    assert any("load" in each for each in task.site.done)
+    task.repository.verify()
+
+
+def test_a_message_on_an_open_socket_is_held(task):
+    def socket(request):
+        key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+        accept = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
+        request.protocol_version = "HTTP/1.1"
+        request.answer(
+            "", 101, Upgrade="websocket", Connection="Upgrade", Sec_WebSocket_Accept=accept
+        )
+        while (head := request.rfile.read(6))[:1] == b"\x81":
+            masked = zip(request.rfile.read(head[1] & 127), itertools.cycle(head[2:]))
+            request.server.done.append(bytes(a ^ b for a, b in masked).decode())
+
+    def sending(name, word):
+        opens = "<script>ws = new WebSocket('/ws'); ws.onopen = () => later(0, 'Ready')</script>"
+        return page(name, f"ws.send('{word}'); setTimeout(done, 500)", opens), {"ws": socket}
+
+    ready = {"action": "hover", "target": {"role": "heading"}, "expect": [{"text": "Ready"}]}
+    task.add(ready, click("Load", expect=DONE))
+    task.passes(*sending("Load", "load"), expect_wait_ms=5000)
+    assert task.run(*sending("Wipe", "wipe")).record.error.code == CHANGED
+    assert task.site.done == []
+    assert task.passes(*sending("Open", "load"), expect_wait_ms=5000).archive == "committed"
+    assert task.site.done == ["load"]
+
+
+def test_a_blocked_guess_is_not_tried_again_on_that_version(task):
+    task.add(click("Load", expect=DONE))
+    task.passes(page("Load", "post('/load')"))
+    first, second = (task.run(page("Open", "post('/wipe')")) for _ in range(2))
+    assert [each.record.error.code for each in (first, second)] == [CHANGED, CHANGED]
+    assert [each.record.steps[1].dispatched for each in (first, second)] == [True, False]
+
+
+def test_a_field_is_proved_by_where_its_value_goes(task):
+    def fields(first, second, order="to: a.value, town: b.value"):
+        inputs = f"<label>{first} <input id=a></label> <label>{second} <input id=b></label>"
+        return page("Send", f"post('/parcels', {{{order}}})", inputs)
+
+    steps = fill("Consignee", "{{who}}"), click("Send", expect=DONE)
+    task.add(*steps, params={"who": {"default": "Depot A"}})
+    task.passes(fields("Consignee", "Town"))
+    wrong = task.run(fields("District", "Town", "to: b.value, town: a.value"))
+    assert (wrong.record.error.code, task.site.done) == (CHANGED, [])
+    right = task.passes(fields("Who gets it?", "Town"), params={"who": "Depot B"})
+    assert (right.archive, right.repairs[0].effect) == ("committed", "same")
+
+
+def test_an_opener_is_judged_by_the_write_that_follows(task):
+    def opening(name, path):
+        dialog = (
+            f"""<dialog id=d><button onclick="d.close(); post('{path}')">Yes</button></dialog>"""
+        )
+        return page(name, "d.showModal()", dialog)
+
+    task.add(click("Shelve"), click("Yes", expect=DONE))
+    task.passes(opening("Shelve", "/cards/9"))
+    assert task.run(opening("Stow", "/cards/8")).record.error.code == CHANGED
+    assert task.site.done == []
+    assert task.passes(opening("Put by", "/cards/9")).archive == "committed"
+
+
+def test_the_gate_opens_again_after_the_next_write(task):
+    def pages(name, second):
+        return page(name, "post('/load')", f"""<button onclick="post('{second}')">Next</button>""")
+
+    task.add(click("Load", expect=DONE), click("Next"))
+    task.passes(pages("Load", "/one"))
+    assert task.passes(pages("Open", "/two")).archive == "committed"
+
+
+def test_background_traffic_passes(task):
+    noise = "<script>setInterval(() => fetch('/layout', {method: 'PUT', body: Math.random()}), 90)"
+    noise += "; later(500, 'Ready')</script>"
+    ready = {"action": "hover", "target": {"role": "heading"}, "expect": [{"text": "Ready"}]}
+    task.add(ready, click("Load", expect=DONE))
+    task.passes(page("Load", "post('/load')", noise), expect_wait_ms=5000)
+    result = task.passes(page("Open", "post('/load')", noise), expect_wait_ms=5000)
+    assert result.archive == "committed"
+
+
+def test_what_differed_between_passing_runs_is_volatile(task):
+    task.add(click("Load", expect=DONE))
+    for turn in ("one", "two"):
+        task.passes(page("Load", f"post('/load', {{turn: '{turn}'}})"))
+    assert task.passes(page("Open", "post('/load', {turn: 'three'})")).archive == "committed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "script", "more"),
+    [
+        ("Enable alerts", "Disable alerts", "post('/alerts')", ""),
+        ("Follow", "Following", "post('/people/3')", ""),
+        ("Pin", "Remove pin", "post('/pins/3')", ""),
+        ("Light", "Dark", "post('/theme/toggle')", ""),
+        ("Book", "Pay", "post('/next')", ""),
+        ("Remove Alice", "Remove Bob", "post('/remove')", ""),
+        ("Open alpha", "Open beta", "post('/open', {id: crypto.randomUUID()})", ""),
+        ("Load", "Open", "post('/load')", "<button hidden>Load</button>"),
+    ],
+)
+def test_no_guess_where_the_same_request_would_prove_nothing(task, old, new, script, more):
+    task.add(click(old, expect=DONE))
+    task.passes(page(old, script))
+    result = task.run(page(new, script, more))
+    assert (result.task, result.repairs, task.site.done) == ("failed", (), [])
+
+
+def test_an_unsure_guess_that_sends_nothing_is_held(task):
+    task.add(click("Load", expect=DONE))
+    task.passes(page("Load", "done()"))
+    result = task.passes(page("Open", "done()"))
+    assert (result.archive, result.repairs[0].effect) == ("held", "unseen")
+
+
+def test_a_person_may_let_a_difference_through(task):
+    told = []
+
+    def person(request):
+        request.on_difference(lambda difference: told.append(difference) or True)
+        return insist("Open")(request)
+
+    task.add(click("Load", expect=DONE))
+    task.passes(page("Load", "post('/load')"))
+    result = task.passes(page("Open", "post('/scenes')"), repairer=person)
+    assert "POST /scenes" in told[0]
+    assert (result.archive, result.repairs[0].effect) == ("committed", "drifted")
+    task.repository.verify()
+
+
+def test_an_effect_keeps_no_value(task):
+    task.add(click("Load", expect=DONE))
+    script = "post('/load?key=osprey', {tenant: 'heron', list: [{name: 'plover'}]})"
+    task.passes(page("Load", script))
+    task.passes(page("Open", script))
+    task.repository.export("bag")
+    kept = b"".join(each.read_bytes() for each in Path("bag").rglob("*") if each.is_file())
+    assert b"list.0.name" in kept
+    assert [word for word in (b"osprey", b"heron", b"plover") if word in kept] == []
