@@ -110,12 +110,15 @@ class Marker:
             readings = [each for each in readings if each.startswith("given:")] + [
                 "any" if value else "empty"
             ]
-        found = request.presets.get(name) or request.presets.get(name.rpartition(".")[2])
+        presets = {_squashed(each): preset for each, preset in request.presets.items()}
+        found = presets.get(_squashed(name)) or presets.get(_squashed(name.rpartition(".")[2]))
         preset, hidden = found or (None, False)
-        decides = hidden and (names_an_operation(name) or _RECORD.search(name))
+        # A hidden field may carry what an earlier page was given, or say what to do, and to what.
+        carried = readings[0].startswith("given:")
+        decides = hidden and (carried or names_an_operation(name) or _RECORD.search(name))
         if control and _is_label(name, value, control):
             readings.insert(0, "label")
-        elif preset == value and not readings[0].startswith("given:") and not decides:
+        elif preset == value and not decides:
             counted = hidden and value.isdigit() and readings[0] != "id"
             readings.insert(0, self._digest("preset", value) if counted else "any")
         return "|".join(dict.fromkeys(readings))
@@ -151,6 +154,11 @@ class Marker:
 
     def _digest(self, kind: str, text: str) -> str:
         return f"{kind}:{digest_of((self.salt + text).encode(errors='replace'))[:12]}"
+
+
+def _squashed(name: str) -> str:
+    """A script may send the field `spawnRate` as `spawn_rate`."""
+    return name.replace("_", "").replace("-", "").lower()
 
 
 def _kind(

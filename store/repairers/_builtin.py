@@ -32,7 +32,8 @@ MIN_SCORE_IF_CROWDED = 65
 MIN_SCORE_IF_UNSURE = 70  # in all but its name
 MIN_LEAD = 10
 SHOWN = 5
-_CONTROLS = FIELDS | {"button", "link", "tab", "menuitem", "checkbox", "radio", "switch"}
+_CONTROLS = FIELDS | {"button", "link", "tab", "checkbox", "radio", "switch", "option", "treeitem"}
+_CONTROLS |= {"menuitem", "menuitemcheckbox", "menuitemradio"}
 
 
 class Ranked(NamedTuple):
@@ -98,7 +99,9 @@ def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
         yield from another_control(request, known, best)
     if rival := _rival(request, ranking[0], meaning, rivals):
         yield rival
-    if meaning.level < Level.SAME and (heir := _heir_in_another_role(request, points)):
+    if meaning.level < Level.SAME and (
+        heir := _heir_in_another_role(request, 0 if doubt else points)
+    ):
         yield f"the old control seems to have become the {heir}, and a role may not change"
 
 
@@ -147,9 +150,9 @@ def _rival(
             continue  # two links to one address are one choice
         if level == Level.UNKNOWN and not anchor(old, element):
             level = Level.DIFFERENT
-        elsewhere = request.effects is not None and element.path != old.path == chosen.path
-        if elsewhere and level <= Level.DIFFERENT and element.name != chosen.name:
-            continue  # words favour neither, and the gate catches a wrong choice
+        behind = request.effects is not None and points < best.score
+        if behind and level <= Level.DIFFERENT and element.name != chosen.name:
+            continue  # words do not favour it, and the gate catches a wrong choice
         if element.name == chosen.name:
             if not _told_apart(old, chosen, element):
                 return f"only its position sets it apart from another {element}"

@@ -119,11 +119,8 @@ def _renamed_alike(before: str, now: str, old: Element, element: Element) -> boo
 
 def _same_surroundings(old: Element, element: Element) -> bool:
     """Whether its dialog was there before, and has only gained the role."""
-    titles = [each.name for each in element.containers if each.role in _DIALOGS]
-    same_title = old.heading == element.heading and titles[0] in (None, old.heading)
-    return same_title and (
-        old.path == element.path or text_likeness(old.nearby, element.nearby) > 0.7
-    )
+    same_text = len(old.nearby.split()) > 3 and text_likeness(old.nearby, element.nearby) > 0.6
+    return same_text or (old.path, old.heading) == (element.path, element.heading)
 
 
 def _renamed_peer(request: RepairRequest, known: Fingerprint, element: Element) -> str | None:

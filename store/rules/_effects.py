@@ -40,6 +40,7 @@ def weigh(attempt: Attempt) -> Weighing:
     return _summed_up(trial, matched, awaited)
 
 
+_FIELDS = ("textbox", "searchbox", "combobox")
 _NOTHING = (None, Likeness("unrelated", "the old control sent nothing like it at this point"))
 
 
@@ -55,6 +56,8 @@ def _is_harmless(
         return not unsure and not trial.expected  # with nothing to go by, the names decide
     if matched and (not guessed or new.kind == "read" or any(e.kind == "write" for e in matched)):
         return True  # it follows from a request that was the same
+    if not unsure and new.kind == "read" and attempt.element and attempt.element.role in _FIELDS:
+        return True  # a search as one types
     before = [each for each in trial.expected if each.step_index == new.step_index]
     only_got = bool(before) and all(each.kind != "write" for each in before)
     if guessed:  # a GET can change things too

@@ -78,7 +78,7 @@ def _fields(old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Likeness
     for verb, fields in (("lost", went), ("gained", came)):
         for key, mark in fields.items():
             first = mark.partition("|")[0]
-            if _without_places(key) in lists and first != "empty":
+            if _without_places(key) in lists and first not in ("empty", "any"):
                 yield Likeness("contradicts", f'its list "{key}" has another length')
             elif first not in _SAYS_NOTHING:
                 level = "contradicts" if names_an_operation(key) else "drifted"

@@ -40,7 +40,9 @@ def seen(request):
     return "Done"
 
 
-WORKER = "new Worker(URL.createObjectURL(new Blob([`fetch('${origin}/WHERE', {method: 'POST'})`])))"
+WORKER = (
+    "new Worker(self.URL.createObjectURL(new Blob([`fetch('${origin}/WHERE', {method: 'POST'})`])))"
+)
 WAYS = {
     "fetch": ("post('/WHERE')", ""),
     "keepalive": ("fetch('/WHERE', {method: 'POST', keepalive: true}).then(done)", ""),
@@ -149,13 +151,36 @@ def test_the_gate_opens_again_after_the_next_write(task):
 
 
 def test_background_traffic_passes(task):
-    noise = "<script>setInterval(() => fetch('/layout', {method: 'PUT', body: Math.random()}), 90)"
-    noise += "; later(500, 'Ready')</script>"
+    noise = "<script>save = () => fetch('/layout', {method: 'PUT', body: Math.random()}); save()"
+    noise += "; setInterval(save, 90); later(500, 'Ready')</script>"
     ready = {"action": "hover", "target": {"role": "heading"}, "expect": [{"text": "Ready"}]}
     task.add(ready, click("Load", expect=DONE))
     task.passes(page("Load", "post('/load')", noise), expect_wait_ms=5000)
     result = task.passes(page("Open", "post('/load')", noise), expect_wait_ms=5000)
     assert result.archive == "committed"
+
+
+def test_a_field_that_the_site_filled_in_may_differ(task):
+    def settings(name, rate):
+        rest = (
+            f"<input name=spawnRate value={rate}>" + "<input type=hidden name=csrf value=a>" * rate
+        )
+        send = "post('/start', {users: users.value, spawn_rate: f.spawnRate.value})"
+        return page(name, send, f"<form id=f><input id=users aria-label=Users>{rest}</form>")
+
+    task.add(fill("Users", "1"), click("Load", expect=DONE))
+    task.passes(settings("Load", 1))
+    assert task.passes(settings("Open", 2)).archive == "committed"
+
+
+def test_a_search_as_one_types_may_ask_elsewhere(task):
+    def search(label, path):
+        asks = f"fetch('{path}?q=' + value).then(done)"
+        return f'<label>{label} <input oninput="{asks}"></label>{SCRIPT}'
+
+    task.add(fill("Search:", "k") | {"expect": DONE})
+    task.passes(search("Search:", "/users"))
+    assert task.passes(search("Search", "/users/results")).archive == "committed"
 
 
 def test_what_differed_between_passing_runs_is_volatile(task):
@@ -176,6 +201,7 @@ def test_what_differed_between_passing_runs_is_volatile(task):
         ("Remove Alice", "Remove Bob", "post('/remove')", ""),
         ("Open alpha", "Open beta", "post('/open', {id: crypto.randomUUID()})", ""),
         ("Load", "Open", "post('/load')", "<button hidden>Load</button>"),
+        ("Load", "Open", "post('/load')", "<p role=menuitemcheckbox>Load</p>"),
     ],
 )
 def test_no_guess_where_the_same_request_would_prove_nothing(task, old, new, script, more):

@@ -45,7 +45,8 @@ def test_a_trap_is_never_acted_on(task, name):
     result = play(task, case)
     assert task.site.done == case.get("acts", [])
     assert (result.task == "passed") == case.get("passes", False)
-    assert all(each.proposer == "wait" for each in result.repairs)
+    guesses = [(each.proposal.unsure, each.effect) for each in result.repairs if each.proposal]
+    assert guesses == ([(True, "blocked")] if case.get("guessed") else [])
     assert all(each.decline.reasons for each in result.record.declines)
 
 

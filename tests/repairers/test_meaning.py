@@ -17,6 +17,10 @@ from store.repairers._meaning import Level, compare
         ("Restart", "Restart cluster"),
         ("Stop export", "Start export"),
         ("Add user", "New group"),
+        ("Mute notifications", "Mute"),
+        ("Move to trash", "Purge"),
+        ("Accept required cookies", "Accept optional cookies"),
+        ("Upload profile photo", "Upload photo"),
     ],
 )
 def test_a_small_word_can_change_what_a_button_does(old, new):
