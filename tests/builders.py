@@ -78,7 +78,7 @@ def repaired(base, version=1, to="Save changes", index=1, attempt=None, **facts)
 
 def repair(repository, to, name="note", picture=None, **facts):
     head = repository.get(name)
-    attempt = picture and {"picture_before": digest_of(picture)}
+    attempt = facts.pop("attempt", picture and {"picture_before": digest_of(picture)})
     record = repaired(head.definition, head.version, to, attempt=attempt, **facts)[1]
     prints = {1: Fingerprint(element=Element(role="button", name=to))}
     return repository.archive(record, fingerprints=prints, pictures=[picture] if picture else [])
@@ -100,7 +100,15 @@ def fill_with_a_past(repository):
     repository.rollback("note", 2)
     repository.add(program(click("Save", expect=[{"text": "Saved"}])), reason="=SUM(A1)")
     repair(repository, "Save it")
-    repair(repository, "Save now", review=True, picture=b"new picture")
+    twins = [repair(repository, "Save here", review=True).repairs[0].id for _ in range(2)]
+    repair(repository, "Save there", review=True)
+    repository.approve(twins[0])
+    repair(repository, "Save it", attempt={"known": True})
+    head = repository.get("note")
+    edited = head.definition.copy_with(description="mended")
+    mended = repaired(edited, head.version, "Save now", base_digest=head.digest, edited=edited)
+    repository.archive(mended[1])
+    repair(repository, "Save later", review=True, picture=b"new picture")
     repository.retire("다른 작업")
 
 

@@ -13,6 +13,7 @@ from ._conditions import UrlHas as UrlHas
 from ._conditions import Visible as Visible
 from ._definition import MAX_BYTES as MAX_BYTES
 from ._definition import MAX_STEPS as MAX_STEPS
+from ._definition import Param as Param
 from ._definition import Program as Program
 from ._definition import Viewport as Viewport
 from ._definition import conditions_of as conditions_of
@@ -50,6 +51,7 @@ from ._model import new_salt as new_salt
 from ._model import timestamp as timestamp
 from ._printable import counted as counted
 from ._printable import printable as printable
+from ._promises import changes_a_condition as changes_a_condition
 from ._promises import changes_expect as changes_expect
 from ._record import RULES_VERSION as RULES_VERSION
 from ._record import Attempt as Attempt
@@ -59,16 +61,24 @@ from ._record import Decline as Decline
 from ._record import Declined as Declined
 from ._record import Failure as Failure
 from ._record import RepairProposal as RepairProposal
+from ._record import Rows as Rows
 from ._record import RunRecord as RunRecord
 from ._record import StepResult as StepResult
+from ._record import diagnosis_of as diagnosis_of
 from ._record import new_run_id as new_run_id
 from ._record import system_user as system_user
+from ._scene import Cause as Cause
+from ._scene import Control as Control
+from ._scene import Diagnosis as Diagnosis
+from ._scene import Scene as Scene
+from ._scene import advice_on as advice_on
 from ._secrets import REDACTED as REDACTED
 from ._secrets import Secrets as Secrets
 from ._secrets import names_a_secret as names_a_secret
 from ._secrets import spelled as spelled
 from ._statuses import Status as Status
 from ._steps import ACTIONS as ACTIONS
+from ._steps import Click as Click
 from ._steps import CloseTab as CloseTab
 from ._steps import Dialog as Dialog
 from ._steps import Enter as Enter
@@ -100,4 +110,5 @@ from ._text import with_any_number as with_any_number
 from ._text import without_numbers as without_numbers
 from ._urls import in_scope as in_scope
 from ._urls import origin_of as origin_of
+from ._urls import route_of as route_of
 from ._urls import stored_url as stored_url

@@ -20,13 +20,18 @@ MAX_STEPS = 5_000
 
 
 class Param(Model):
+    """With `totp`, the secret is a key for one-time codes, and the placeholder is the code."""
+
     default: str | None = None
     secret: bool = False
+    totp: bool = False
 
     @model_validator(mode="after")
     def _secret_has_no_default(self) -> Self:
         if self.secret and self.default is not None:
             raise ValueError("a secret has no default; it comes from the environment")
+        if self.totp and not self.secret:
+            raise ValueError("the key for one-time codes is a secret; add secret: true")
         return self
 
 
@@ -82,7 +87,7 @@ def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
             if step.into in program.params or not re.fullmatch(PARAM_NAME, step.into):
                 yield ("steps", index, "into"), "an output needs a plain name that no parameter has"
             yield from _undeclared(step.target, known, ("steps", index, "target"))
-            known.add(step.into)
+            (known.add if step.shape == "text" else known.discard)(step.into)
         elif type(step) is Goto and not _may_be_http(step.url):
             yield ("steps", index, "url"), "goto takes a whole http or https URL"
         if suspect:

@@ -57,6 +57,7 @@ class Element(Model):
 
 class Page(Model):
     url: StoredUrl = ""
+    route: str = ""
     title: str = ""
     heading: str = ""
 

@@ -16,6 +16,12 @@ def changes_expect(old: Program, new: Program) -> bool:
     return not stayed or changes_expected_values(old, new)
 
 
+def changes_a_condition(old: Program, new: Program) -> bool:
+    """The mark of an edit that a run verified. There each condition held where it now stands."""
+    before, after = ([each for _, each in conditions_of(program)] for program in (old, new))
+    return before != after or changes_expected_values(old, new)
+
+
 def changes_expected_values(old: Program, new: Program) -> bool:
     """Whether a parameter changed that conditions use, both before and after."""
     changed = {

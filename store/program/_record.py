@@ -14,11 +14,13 @@ from store.program._effect import EffectVerdict, Trial
 from store.program._element import Element, Page
 from store.program._errors import ProgramError
 from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, Time, timestamp
+from store.program._scene import Diagnosis, Scene
 from store.program._target import Target
 from store.program._urls import StoredUrl
 
 RULES_VERSION = 2
 
+Rows = tuple[tuple[str, ...], ...]
 _Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
 
 
@@ -102,7 +104,7 @@ class Attempt(Model):
     `element` is the proposed element as the driver confirmed it, or None if it was gone. `matches`
     counts what the new target matched on the live page, and `before` holds the conditions still
     ahead, as they stood just before the action. `trial` is what the gate saw, and `effect` its
-    verdict.
+    verdict. A `known` target is one that the step had in an earlier version, and makes no new one.
     """
 
     step_index: Count
@@ -125,10 +127,14 @@ class Attempt(Model):
     picture_after: Digest | None = None
     trial: Trial | None = None
     effect: EffectVerdict = "unseen"
+    known: bool = False
 
 
 class RunRecord(Model):
-    """One run, bound to the version that it started from and to the definition that it ran."""
+    """One run, bound to the version that it started from and to the definition that it ran.
+
+    If a person changed the program on the way, that is `edited`, and the steps are counted in it.
+    """
 
     rules: Annotated[Count, Field(ge=1)]
     run_id: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
@@ -150,10 +156,13 @@ class RunRecord(Model):
     scope: tuple[str, ...] = ()
     steps: tuple[StepResult, ...] = ()
     checks: tuple[Check, ...] = ()
-    outputs: dict[_Name, str] = {}
+    outputs: dict[_Name, str | Rows] = {}
     repairs: tuple[Attempt, ...] = ()
     declines: tuple[Declined, ...] = ()
     error: Failure | None = None
+    diagnosis: Diagnosis | None = None
+    scene: Scene | None = None
+    edited: Program | None = None
 
     @classmethod
     def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":
@@ -176,11 +185,17 @@ class RunRecord(Model):
     @property
     def pictures(self) -> list[str]:
         named = (each for a in self.repairs for each in (a.picture_before, a.picture_after))
-        return [digest for digest in named if digest]
+        return [digest for digest in (*named, self.scene and self.scene.picture) if digest]
 
     @property
     def last_dispatched_step(self) -> int | None:
         return max((step.step_index for step in self.steps if step.dispatched), default=None)
+
+
+def diagnosis_of(run: RunRecord) -> Diagnosis | None:
+    """A run that was interrupted, or stored by the first release, has only its error."""
+    error = run.error
+    return run.diagnosis or (Diagnosis(kind="other", message=error.message) if error else None)
 
 
 def new_run_id() -> str:

@@ -2,4 +2,14 @@
 
 from typing import Literal
 
-Status = Literal["committed", "held", "rejected", "failed", "refused", "duplicate", "conflict"]
+Status = Literal[
+    "committed",
+    "held",
+    "rejected",
+    "failed",
+    "refused",
+    "duplicate",
+    "conflict",
+    "known",
+    "superseded",
+]

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, GetCoreSchemaHandler, model_validator
+from pydantic import ConfigDict, Field, GetCoreSchemaHandler, model_validator
 from pydantic_core import CoreSchema
 
 from store.program._conditions import Condition
@@ -85,11 +85,14 @@ class Upload(Step):
 
 
 class Read(Step):
-    """Puts a field's value, or an element's text, into the run's outputs."""
+    """Puts a field's value, an element's text, or with `as: rows` a table, into the outputs."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
 
     action: Literal["read"]
     target: Target
     into: str
+    shape: Literal["text", "rows"] = Field("text", alias="as")
 
 
 class SwitchTab(Step):

@@ -41,6 +41,13 @@ def stored_url(url: str) -> str:
     return _USER_INFO.sub(r"\1", address) + ("?" + "&".join(keys) if keys else "")
 
 
+def route_of(url: str) -> str:
+    """The fragment, if it names a view as a path does. It loses its values as a URL does."""
+    fragment = url.partition("#")[2]
+    is_a_route = fragment.startswith(("/", "!/"))
+    return "#" + re.sub(r"=[^&/]*", "=", stored_url(fragment)) if is_a_route else ""
+
+
 def with_stored_urls(text: str) -> str:
     """The text with each URL in it, and each query after a bare path, in its stored form."""
     if "?" not in text and "://" not in text:

@@ -5,7 +5,7 @@ from sqlalchemy import func, select
 from store.program import Target, align
 from store.repository._ledger import Ledger
 from store.repository._listings import Paging, list_repairs
-from store.repository._tables import repairs
+from store.repository._tables import ON_HEAD, repairs
 from store.repository._versions import find_version, version_of, view_of
 from store.repository._views import Unstable, Version
 
@@ -30,25 +30,28 @@ def blame(ledger: Ledger, name: str, number: int | None) -> list[Version]:
 
 def unstable(ledger: Ledger, name: str | None, at_least: int, limit: int) -> list[Unstable]:
     r = repairs.c
-    query = select(r.program, r.step_index, func.count().label("repairs")).where(
-        r.status == "committed"
-    )
+    committed, known = r.status == "committed", (r.status == "known") & ON_HEAD
+    counts = [func.count().filter(each) for each in (committed, known)]
+    query = select(r.program, r.step_index, *counts).where(committed | known)
     if name:
         query = query.where(r.program == version_of(ledger, name).entry.program)
-    query = query.group_by(r.program, r.step_index).having(func.count() >= at_least)
-    groups = sorted(
-        ledger.connection.execute(query), key=lambda g: (-g.repairs, g.program, g.step_index)
+    query = query.group_by(r.program, r.step_index).having(
+        (counts[0] >= at_least) | (counts[1] > 0)
     )
-    return [_unstable(ledger, group.program, group.step_index) for group in groups[:limit]]
+    groups = [
+        (-count, program, i, lives) for program, i, count, lives in ledger.connection.execute(query)
+    ]
+    return [_unstable(ledger, *group[1:]) for group in sorted(groups)[:limit]]
 
 
-def _unstable(ledger: Ledger, name: str, index: int) -> Unstable:
+def _unstable(ledger: Ledger, name: str, index: int, known: int) -> Unstable:
     found = list_repairs(ledger, name, Paging(), "committed", step_index=index)
     seen, flips = dict[Target, None](), 0
     for repair in found:
         seen[repair.old_target] = None
         flips += repair.new_target in seen
         seen[repair.new_target or repair.old_target] = None
-    return Unstable(
-        program=name, step_index=index, repairs=len(found), flips=flips, targets=tuple(seen)
-    )
+    for repair in list_repairs(ledger, name, Paging(1), "known", step_index=index) if known else ():
+        seen |= dict.fromkeys(filter(None, (repair.new_target, repair.old_target)))
+    counts = {"repairs": len(found), "flips": flips, "known": known}
+    return Unstable(program=name, step_index=index, targets=tuple(seen), **counts)

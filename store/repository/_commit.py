@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from store.program import Fingerprint, ProgramError, RunRecord, digest_of, new_salt, timestamp
 from store.repository._admission import stamp
 from store.repository._blobs import put_blob, put_picture
-from store.repository._entries import Evidence, RepairEntry, RunEntry
+from store.repository._entries import Evidence, Kind, RepairEntry, RunEntry
 from store.repository._ledger import Ledger
 from store.repository._past import past_of, put_fingerprints
 from store.repository._runs import Stored, find_stored, run_view
@@ -28,10 +28,14 @@ def archive_run(
     outcome = decide(case)
     stored = _append_run(ledger, record, outcome, fingerprints, pictures)
     if outcome.archive == "committed":
-        steps = ", ".join(str(attempt.step_index + 1) for attempt in record.repairs)
-        by = stamp(record.actor, record.reason or f"repaired step {steps}")
-        repaired = candidate_of(case.base, record)
-        append_version(ledger, head, repaired, "repair", by, run_id=record.run_id)
+        steps = ", ".join(str(a.step_index + 1) for a in record.repairs if not a.known)
+        reason = "mended during a run" if record.edited else f"repaired step {steps}"
+        by, candidate = (
+            stamp(record.actor, record.reason or reason),
+            candidate_of(case.base, record),
+        )
+        kind: Kind = "edit" if record.edited else "repair"
+        append_version(ledger, head, candidate, kind, by, run_id=record.run_id)
     return run_view(ledger, stored, record)
 
 
@@ -100,6 +104,9 @@ def _put_proven(
     """Fingerprints count if the task passed. That of a held repair counts once it is approved."""
     if record.task != "passed" or outcome.refusal or not fingerprints:
         return None
-    pending = record.repairs if outcome.version == record.base_version else ()
+    if record.edited and outcome.version == record.base_version:
+        return None  # they are of steps that no version has
+    unstored = outcome.version == record.base_version
+    pending = [each for each in record.repairs if unstored and not each.known]
     keys = {each.step_index: target_key(each.new_target) for each in pending if each.new_target}
     return put_fingerprints(ledger, record, fingerprints, keys)

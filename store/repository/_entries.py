@@ -83,12 +83,16 @@ class RepairEntry(_Entry):
 
 
 class Review(_Decision):
-    """A person's decision on all the repairs of one held run."""
+    """A person's decision on all the repairs of one held run.
+
+    It may follow from the decision on a twin, a run with the same base and candidate.
+    """
 
     type: Literal["review"]
     program: Label
     run_id: str
-    decision: Literal["approved", "rejected"]
+    decision: Literal["approved", "rejected", "duplicate"]
+    twin_of: str | None = None
 
 
 class PruningEntry(_Decision):

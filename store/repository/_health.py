@@ -1,16 +1,18 @@
 """The programs, and how each one's head is doing. Names sort and match alike on both databases."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, select
 
 from store.program import tidy
 from store.repository._database import Damaged
 from store.repository._entries import RunEntry, VersionEntry
 from store.repository._ledger import PAGE, Ledger
-from store.repository._tables import programs, repairs, runs, versions
+from store.repository._tables import programs, runs, versions
 from store.repository._views import Summary
+from store.repository._waiting import waiting
 
 Health = Literal["failing", "held", "passing", "new", "retired"]
 
@@ -23,7 +25,6 @@ _HEADS_LAST_RUN = (
     .correlate(programs)
     .scalar_subquery()
 )
-_HELD = select(repairs.c.program, func.count()).where(repairs.c.status == "held")
 
 
 class Standing(NamedTuple):
@@ -48,13 +49,15 @@ class Standing(NamedTuple):
 def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     """By name, for the programs that have `search` in it."""
     last, execute = runs.alias(), ledger.connection.execute
-    held = {name: count for name, count in execute(_HELD.group_by(repairs.c.program))}  # noqa: C416
+    held = Counter(
+        e.program for first, *_ in waiting(ledger) for e in first.repairs if e.status == "held"
+    )
     query = select(_P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task)
     rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _HEADS_LAST_RUN))
     wanted = tidy(search).casefold()
     found = (row for row in rows if not wanted or wanted in tidy(row.name).casefold())
     return sorted(
-        (Standing._make([*row, held.get(row.name, 0)]) for row in found),
+        (Standing._make([*row, held[row.name]]) for row in found),
         key=lambda each: str(each.name),
     )
 

@@ -1,23 +1,27 @@
 """What the product's own front ends ask of a `Repository`, beyond what is promised to users."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, union_all
 
-from store.program import Fingerprint, Program
+from store.program import Fingerprint, Program, Target
 from store.repository._admission import Stamp, stamp
-from store.repository._entries import Entry, parse_entry
+from store.repository._entries import Entry, Retirement, parse_entry
 from store.repository._erasure import Choice, Erased, erase_runs
 from store.repository._health import Standing, standings
-from store.repository._past import blocked_on, fingerprints_for, past_of
+from store.repository._listings import Paging, list_repairs, list_versions
+from store.repository._past import blocked_on, earlier_targets, fingerprints_for, past_of
 from store.repository._proofs import checkpoint_of
 from store.repository._queue import QueueTables
 from store.repository._repository import Repository
+from store.repository._reviews import Decision, alike_to, decide_all
 from store.repository._runs import find_stored, run_view
+from store.repository._tables import IS_ROLLBACK, pruned, records, repairs, reviews, runs, versions
 from store.repository._versions import add_version, version_of, view_of
-from store.repository._views import Run, Version
+from store.repository._views import Repair, Run, Version
+from store.repository._waiting import waiting
 from store.rules import Barred, barred_by
 
 
@@ -27,7 +31,7 @@ class Start(NamedTuple):
     version: Version
     fingerprints: Mapping[int, Fingerprint]
     barred: Sequence[Barred]
-    blocked: Sequence[Barred]
+    blocked: Set[str]
 
 
 class Addition(NamedTuple):
@@ -50,6 +54,60 @@ def start_of(repository: Repository, name: str, number: int | None = None) -> St
             barred_by(past_of(ledger, found.entry.program)),
             blocked_on(ledger, found.entry),
         )
+
+
+def earlier_targets_of(
+    repository: Repository, version: Version, index: int, *, past_fixes: bool = False
+) -> list[Target]:
+    with repository._reading() as ledger:
+        return earlier_targets(
+            ledger, version_of(ledger, version.program, version.version), index, past_fixes
+        )
+
+
+def decide_in(
+    repository: Repository, ids: Sequence[int], decision: Decision, by: Stamp, *, alike: bool
+) -> list[Run]:
+    """All of them, or none."""
+    with repository._writing() as ledger:
+        return decide_all(ledger, ids, decision, by, alike=alike)
+
+
+def queue_of(repository: Repository, name: str | None = None) -> list[tuple[Run, int]]:
+    """The latest run of each entry, and how many runs the entry has."""
+    with repository._reading() as ledger:
+        return [(run_view(ledger, twins[-1]), len(twins)) for twins in waiting(ledger, name)]
+
+
+def alike_in(repository: Repository, run: Run) -> list[Run]:
+    with repository._reading() as ledger:
+        return alike_to(ledger, run)
+
+
+def repairs_among(
+    repository: Repository, names: Sequence[str] | None, paging: Paging, **filters: Any
+) -> list[Repair]:
+    with repository._reading() as ledger:
+        return list_repairs(ledger, None, paging, among=names, **filters)
+
+
+def rollback_of(repository: Repository, version: Version) -> Version | None:
+    """The first rollback that went back behind this version."""
+    with repository._reading() as ledger:
+        later = list_versions(ledger, version.program, Paging(after=version.id), IS_ROLLBACK)
+    return next((each for each in later if (each.restores or 0) < version.version), None)
+
+
+def retirement_of(repository: Repository, name: str) -> Retirement | None:
+    """If the program is retired. It is among the records that no index names."""
+    indexed = union_all(*(select(t.c.seq) for t in (versions, runs, repairs, reviews, pruned)))
+    with repository._reading() as ledger:
+        if not version_of(ledger, name).retired:
+            return None
+        rest = select(records.c.seq).except_(indexed.subquery().select())
+        seqs = sorted(ledger.connection.scalars(rest), reverse=True)
+        entries = map(parse_entry, seqs, ledger.bodies(seqs))
+        return next((e for e in entries if e.type == "retirement" and e.program == name), None)
 
 
 def add_all(

@@ -28,7 +28,11 @@ from store.standards import Frontier
 E = TypeVar("E", bound=Entry)
 
 PAGE = 500
-STATUS_AFTER: dict[str, Status] = {"approved": "committed", "rejected": "rejected"}
+STATUS_AFTER: dict[str, Status] = {
+    "approved": "committed",
+    "rejected": "rejected",
+    "duplicate": "duplicate",
+}
 _FOLD_EVERY = 128  # records; about SQLite's own 1,000 pages
 
 _HEAD = select(t.ledger).where(t.ledger.c.id == 1)
@@ -78,7 +82,7 @@ class Ledger:
         elif isinstance(entry, Retirement):
             execute(_CHANGE_PROGRAM, {"program": entry.program, "retired": int(entry.retired)})
         elif isinstance(entry, Review):
-            of_run = update(t.repairs).where(t.repairs.c.run_id == entry.run_id)
+            of_run = update(t.repairs).filter_by(run_id=entry.run_id, status="held")
             execute(of_run.values(status=STATUS_AFTER[entry.decision]))
         return seq
 

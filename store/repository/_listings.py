@@ -1,6 +1,7 @@
 """Lists of versions, runs and repairs. An index picks each page, and records fill it."""
 
 import bisect
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,9 +11,11 @@ from store.program import RULES_VERSION, ProgramError, Status, timestamp
 from store.repository._entries import VersionEntry, parse_entry
 from store.repository._ledger import PAGE, Ledger
 from store.repository._runs import run_view, stored_runs
-from store.repository._tables import CHANGES_EXPECT, repairs, runs, versions
+from store.repository._tables import CHANGES_EXPECT, IS_WAITING, ON_HEAD, repairs, runs, versions
 from store.repository._versions import version_of, view_of
 from store.repository._views import Repair, Run, Version
+
+_STATUS_TODAY = {"held": IS_WAITING, "superseded": (repairs.c.status == "held") & ~ON_HEAD}
 
 
 class Paging(NamedTuple):
@@ -69,10 +72,12 @@ def list_repairs(
     since: datetime | None = None,
     until: datetime | None = None,
     step_index: int | None = None,
+    among: Sequence[str] | None = None,
 ) -> list[Repair]:
     r = repairs.c
     where = [
-        *([r.status == status] if status else []),
+        *([_STATUS_TODAY.get(status, r.status == status)] if status else []),
+        *([r.program.in_(among)] if among is not None else []),
         *([r.proposer == proposer] if proposer else []),
         *([r.at >= timestamp(since)] if since else []),
         *([r.at <= timestamp(until)] if until else []),

@@ -6,7 +6,16 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 from sqlalchemy import bindparam, exists, func, select
 
-from store.program import Fingerprint, Fingerprints, RunRecord, StepFingerprint, new_salt, target_of
+from store.program import (
+    Fingerprint,
+    Fingerprints,
+    RunRecord,
+    StepFingerprint,
+    Target,
+    align,
+    new_salt,
+    target_of,
+)
 from store.repository._admission import as_data, validated
 from store.repository._blobs import get_blob, put_blob
 from store.repository._database import Damaged
@@ -15,8 +24,9 @@ from store.repository._ledger import Ledger
 from store.repository._runs import find_stored, whole_record
 from store.repository._tables import IS_ROLLBACK, pruned, repairs, reviews, runs, versions
 from store.repository._versions import Found, version_of
-from store.rules import Barred, Past, Rejection, Undone, target_key
+from store.rules import Past, Rejection, Undone, target_key
 
+_VERSIONS_BACK = 200
 _EDITS = (
     select(versions.c.seq)
     .where(versions.c.program == bindparam("name"), versions.c.kind == "edit")
@@ -60,8 +70,9 @@ def past_of(ledger: Ledger, name: str) -> Past:
     if not rejected and not rollbacks:
         return Past()
     edit = ledger.connection.scalar(select(_LAST_EDIT), asked)
-    for review in ledger.read(Review, [seq for seq in rejected if seq > edit]):
-        rejections += _rejections(ledger, review)
+    seqs = [seq for seq in rejected if seq > edit]
+    for seq, review in zip(seqs, ledger.read(Review, seqs), strict=True):
+        rejections += _rejections(ledger, seq, review)
     for rollback in ledger.read(VersionEntry, [seq for seq in rollbacks if seq > edit]):
         restored = version_of(ledger, name, rollback.version).definition
         for number in range((rollback.restores or 0) + 1, rollback.version):
@@ -69,30 +80,49 @@ def past_of(ledger: Ledger, name: str) -> Past:
     return Past(tuple(rejections), tuple(undone))
 
 
-def _rejections(ledger: Ledger, review: Review) -> Iterator[Rejection]:
+def _rejections(ledger: Ledger, seq: int, review: Review) -> Iterator[Rejection]:
     stored = find_stored(ledger, review.run_id)
     if not stored:
         raise Damaged(f"The run {review.run_id} is missing")
     record = whole_record(ledger, stored) or stored.hashed
+    of_next = {"program": record.program, "version": record.base_version + 1}
+    stale = any(each < seq for each in ledger.seqs(select(versions.c.seq).filter_by(**of_next)))
     for entry, attempt in zip(stored.repairs, record.repairs, strict=False):
-        target = attempt.new_target
-        yield Rejection(
-            attempt.step_index, target_key(target) if target else entry.target_key or "", target
-        )
+        key = target_key(target) if (target := attempt.new_target) else entry.target_key or ""
+        if not attempt.known:
+            yield Rejection(attempt.step_index, key, target, stale)
 
 
-def blocked_on(ledger: Ledger, version: VersionEntry) -> list[Barred]:
-    """Rule 13: the guesses that the gate stopped on runs of this version."""
+def earlier_targets(ledger: Ledger, version: Found, index: int, past_fixes: bool) -> list[Target]:
+    """The targets that a step had, the latest first, back to its last edit.
+
+    What a rollback dropped is passed over. With `past_fixes`, an edit that a run verified is too.
+    """
+    found, step = dict[Target, None](), version.definition.steps[index]
+    for _ in range(_VERSIONS_BACK):
+        entry = version.entry
+        if entry.version == 1:
+            break
+        older = version_of(ledger, entry.program, entry.restores or entry.version - 1)
+        old, new = older.definition.steps, version.definition.steps
+        if entry.kind == "edit":
+            paired = (i for i, j in align(old, new) if j == index and i is not None)
+            kept = (i for i in paired if old[i] == step or (past_fixes and entry.run_id))
+            if (index := next(kept, -1)) < 0:
+                break
+        version, step = older, old[index]
+        found |= dict.fromkeys(filter(None, [target_of(step)]))
+    return list(found)
+
+
+def blocked_on(ledger: Ledger, version: VersionEntry) -> set[str]:
+    """Rule 13: the keys of the guesses that the gate stopped on runs of this version."""
     of_version = (runs.c.program == version.program, runs.c.version == version.version)
     query = select(repairs.c.seq).join(runs, runs.c.run_id == repairs.c.run_id)
     tried = ledger.read(
         RepairEntry, ledger.seqs(query.where(*of_version, repairs.c.status == "failed"))
     )
-    return [
-        Barred(e.repair.step_index, e.target_key or "")
-        for e in tried
-        if e.repair.effect == "blocked"
-    ]
+    return {each.target_key or "" for each in tried if each.repair.effect == "blocked"}
 
 
 def fingerprints_for(ledger: Ledger, version: Found) -> dict[int, Fingerprint]:

@@ -10,13 +10,14 @@ from store.repository._admission import Stamp
 from store.repository._entries import PruningEntry
 from store.repository._ledger import PAGE, Ledger
 from store.repository._runs import Stored, stored_runs, whole_record
-from store.repository._tables import pictures, repairs, runs
+from store.repository._tables import IS_WAITING, pictures, repairs, runs
 
 
 def prune(ledger: Ledger, before: datetime, by: Stamp) -> int:
-    recent = (repairs.c.at >= timestamp(before)) | (repairs.c.status == "held")
+    held = runs.c.run_id.in_(select(repairs.c.run_id).where(IS_WAITING))
+    pictured = (runs.c.task == "failed") | runs.c.run_id.in_(select(repairs.c.run_id))
     old = {digest.hex() for digest in ledger.connection.scalars(select(pictures.c.digest))}
-    for _, record in each_run(ledger, runs.c.run_id.in_(select(repairs.c.run_id).where(recent))):
+    for _, record in each_run(ledger, pictured, (runs.c.at >= timestamp(before)) | held):
         old -= set(record.pictures if record else ())
     drop_pictures(ledger, sorted(old), by)
     return len(old)

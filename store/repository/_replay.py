@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from store.program import Program, RunRecord
+from store.program import Program, RunRecord, changes_a_condition
 from store.repository._blobs import dropped_by, find_blob, find_picture, get_blob
 from store.repository._commit import case_of
 from store.repository._database import Damaged
@@ -11,7 +11,7 @@ from store.repository._ledger import Ledger
 from store.repository._runs import Stored, find_stored, whole_record
 from store.repository._versions import Found, version_of
 from store.repository._views import parse_definition
-from store.rules import Case, judge_outline, outline, rules_of, target_key
+from store.rules import Case, judge_edit_outline, judge_outline, outline, rules_of, target_key
 
 
 @dataclass
@@ -81,18 +81,30 @@ class Replay:
             restored = version_of(self.ledger, entry.program, entry.restores).entry.digest
             require(restored == entry.digest, "it differs from the version that it restores")
         old = self._definition(last.digest) if last else new
-        changed = rules_of(entry.rules).changes_expect(old, new)  # 3
+        mended = entry.kind == "edit" and entry.run_id and entry.rules > 1  # 3
+        changed = (changes_a_condition if mended else rules_of(entry.rules).changes_expect)(
+            old, new
+        )
         require(changed == entry.changes_expect, "its mark for a changed expect is wrong")
         run = earned and earned.entry.run  # 6
-        claimed = (entry.program, entry.run_id, entry.digest) if entry.kind == "repair" else None
+        verified = entry.kind == "repair" or (entry.run_id and entry.rules > 1)
+        claimed = (entry.program, entry.run_id, entry.digest) if verified else None
         proved = run and (run.program, run.run_id, run.candidate_digest)
         require(claimed == proved, "no verified run led to this definition")
-        if earned and self._is_erased(earned):
-            doubts = judge_outline(old, earned.hashed, new)
-            require(not doubts or earned.entry.archive == "held", "its run needed a review")
+        if earned:
+            self._earned_by(earned, entry, old, new)
         self.programs[entry.program] = _Program(
             known.id if known else seq, seq, entry, bool(known and known.retired)
         )
+
+    def _earned_by(self, run: Stored, entry: VersionEntry, old: Program, new: Program) -> None:
+        if record := whole_record(self.ledger, run):
+            require(entry.kind == ("edit" if record.edited else "repair"), "its kind is wrong")
+        elif entry.kind == "edit":
+            judge_edit_outline(run.hashed, new)
+        else:
+            doubts = judge_outline(old, run.hashed, new)
+            require(not doubts or run.entry.archive == "held", "its run needed a review")
 
     def _whole_run(self, stored: Stored) -> None:
         entry, run = stored.entry, stored.entry.run
@@ -153,6 +165,10 @@ class Replay:
             review.program,
         ):
             raise Damaged("it reviews a run that was not held")
+        if review.decision == "duplicate":
+            made = self._program(review.program).entry
+            same = (made.run_id, made.digest) == (review.twin_of, stored.entry.run.candidate_digest)
+            require(same, "no approved twin has made this run's version")
         if review.decision == "approved":
             head, record = self._head(review.program), whole_record(self.ledger, stored)
             require(
@@ -164,10 +180,6 @@ class Replay:
             ):
                 raise refusal.as_error()
             self._earned = stored
-
-    def _is_erased(self, stored: Stored) -> bool:
-        digest = stored.entry.evidence
-        return digest is not None and find_blob(self.ledger.connection, digest) is None
 
     def _program(self, name: str) -> _Program:
         require(name in self.programs, "its program did not exist")

@@ -142,7 +142,7 @@ class Repository:
             refused = (a.copy_with(refusal=Failure.of(error)) for a in record.repairs)
             self.archive(record.copy_with(repairs=tuple(refused)))
             raise
-        if candidate.digest != record.candidate_digest:
+        if record.edited or candidate.digest != record.candidate_digest:
             raise unverifiable("it is bound to another candidate")
         run = self.archive(record)
         if run.record.copy_with(rules=record.rules) != record:
@@ -154,12 +154,18 @@ class Repository:
         return run
 
     def approve(self, repair_id: int, *, reason: str = "", actor: str | None = None) -> Version:
-        """Commit all the repairs of a held run, if the rules and the head still allow it."""
+        """Commit all the repairs of a held run, if the rules and the head still allow it.
+
+        Held runs with the same base and candidate become duplicates.
+        """
         with self._writing() as ledger:
             return _reviews.approve(ledger, repair_id, stamp(actor, reason))
 
     def reject(self, repair_id: int, *, reason: str = "", actor: str | None = None) -> Run:
-        """Reject all the repairs of a held run. Their targets are not tried again until an edit."""
+        """Reject all the repairs of a held run, and of those with the same base and candidate.
+
+        Unless they were superseded, their targets are not tried again until an edit.
+        """
         with self._writing() as ledger:
             return _reviews.reject(ledger, repair_id, stamp(actor, reason))
 

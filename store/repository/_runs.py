@@ -72,10 +72,16 @@ def run_view(ledger: Ledger, stored: Stored, record: RunRecord | None = None) ->
         record = _with_committed_targets(ledger, stored.hashed)
     if len(record.repairs) != len(stored.repairs):
         raise Damaged(f"The evidence of record {seq} is another run's")
+    if review:
+        held = STATUS_AFTER[review.decision]
+    else:
+        head = entry.archive == "held" and find_version(ledger, run.program)
+        moved = head and (head.retired or head.entry.version != run.base_version)
+        held = "superseded" if moved else "held"
     repairs = (
         Repair.model_construct(
             id=seq + 1 + n,
-            status=STATUS_AFTER[review.decision] if review else each.status,
+            status=held if each.status == "held" else each.status,
             program=run.program,
             base_version=run.base_version,
             run_id=run.run_id,
@@ -114,5 +120,7 @@ def _with_committed_targets(ledger: Ledger, run: RunRecord) -> RunRecord:
     if not made or made.entry.digest != run.candidate_digest or run.task != "passed":
         return run
     targets = dict(enumerate(map(target_of, made.definition.steps)))
-    repairs = (a.copy_with(new_target=targets.get(a.step_index)) for a in run.repairs)
+    repairs = (
+        a if a.known else a.copy_with(new_target=targets.get(a.step_index)) for a in run.repairs
+    )
     return run.copy_with(repairs=tuple(repairs))

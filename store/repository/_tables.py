@@ -15,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    exists,
     literal_column,
 )
 
@@ -92,6 +93,14 @@ _index(versions, "program", "version", unique=True)
 # dialect. A query must spell a condition as the index does.
 IS_ROLLBACK = versions.c.kind == literal_column("'rollback'")
 CHANGES_EXPECT = versions.c.changes_expect == literal_column("1")
+# A held repair waits for a person only while its run's version is the head of an active program.
+ON_HEAD = (
+    exists()
+    .where(runs.c.run_id == repairs.c.run_id, programs.c.name == runs.c.program)
+    .where(programs.c.head == runs.c.version, programs.c.retired == 0)
+    .correlate(repairs)
+)
+IS_WAITING = (repairs.c.status == "held") & ON_HEAD
 Index("rollbacks", versions.c.program, versions.c.seq)
 Index("expect_changes", versions.c.seq)
 _index(runs, "run_id", unique=True)

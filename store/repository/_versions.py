@@ -12,6 +12,7 @@ from store.program import (
     RULES_VERSION,
     Program,
     ProgramError,
+    changes_a_condition,
     changes_expect,
     did_you_mean,
     timestamp,
@@ -128,6 +129,7 @@ def append_version(
     if head:
         head.assert_active()
     previous = head.entry.digest if head else None
+    mark = changes_a_condition if kind == "edit" and run_id else changes_expect
     entry = VersionEntry(
         type="version",
         program=program.name,
@@ -135,7 +137,7 @@ def append_version(
         kind=kind,
         digest=put_blob(ledger.connection, content, like=previous),
         previous_digest=previous,
-        changes_expect=bool(head and changes_expect(head.definition, program)),
+        changes_expect=bool(head and mark(head.definition, program)),
         run_id=run_id,
         restores=restores,
         source=source,

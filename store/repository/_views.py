@@ -15,8 +15,9 @@ from store.rules import Archive
 class Version:
     """One version of a program. `id` is its record's place in the ledger.
 
-    `kind` is add, edit, repair or rollback. `run_id` names a repair's run, and `restores` the
-    version that a rollback went back to. Definitions are parsed when they are first used.
+    `kind` is add, edit, repair or rollback. `run_id` names the run that verified it, and
+    `restores` the version that a rollback went back to.
+    Definitions are parsed when they are first used.
     """
 
     def __init__(
@@ -86,6 +87,18 @@ class Run(Model):
     erasure: Erasure | None = None
 
 
+def fate_of(run: Run) -> str:
+    """`archive`, or for a held run what has become of it since."""
+    if run.archive != "held":
+        return run.archive
+    return run.review.decision if run.review else own_repairs(run)[0].status
+
+
+def own_repairs(run: Run) -> list[Repair]:
+    """Those that a version gets from the run, and that a review decides."""
+    return [each for each in run.repairs if not each.known]
+
+
 class Summary(Model):
     """A program, and its head's last run. `held` counts the repairs that wait for a person."""
 
@@ -100,13 +113,17 @@ class Summary(Model):
 
 
 class Unstable(Model):
-    """A step that was repaired several times. `flips` counts returns to an earlier target."""
+    """A step that was repaired several times. `flips` counts returns to an earlier target.
+
+    `known` counts the runs of the head that passed by an earlier target of the step.
+    """
 
     program: str
     step_index: int
     repairs: int
     flips: int
     targets: tuple[Target, ...]
+    known: int = 0
 
 
 @lru_cache(maxsize=8)

@@ -20,6 +20,7 @@ from store.rules._guard import assert_only_targets as assert_only_targets
 from store.rules._guard import assert_target_repair as assert_target_repair
 from store.rules._guard import by_position as by_position
 from store.rules._guard import patch_target as patch_target
+from store.rules._guard import values_at as values_at
 from store.rules._guard import why_unrepairable as why_unrepairable
 from store.rules._likeness import fits as fits
 from store.rules._likeness import likeness as likeness
@@ -28,6 +29,7 @@ from store.rules._outcome import decide as decide
 from store.rules._outline import outline as outline
 from store.rules._verdict import candidate_of as candidate_of
 from store.rules._verdict import fills_in_empty as fills_in_empty
+from store.rules._verdict import judge_edit_outline as judge_edit_outline
 from store.rules._verdict import judge_outline as judge_outline
 from store.rules._verdict import unverifiable as unverifiable
 from store.rules._verdict import witnesses as witnesses

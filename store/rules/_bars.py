@@ -18,7 +18,7 @@ def target_key(target: Target) -> str:
 
 
 def barred_by(past: Past) -> list[Barred]:
-    barred = [Barred(each.step_index, each.key, each.target) for each in past.rejections]
+    barred = [Barred(e.step_index, e.key, e.target) for e in past.rejections if not e.stale]
     for dropped, restored in past.undone:
         for index, (step, kept) in enumerate(zip(dropped.steps, restored.steps, strict=False)):
             target, kept_target = target_of(step), target_of(kept)

@@ -14,11 +14,15 @@ class Head(NamedTuple):
 
 
 class Rejection(NamedTuple):
-    """A target that a person rejected. Once its evidence is erased, only its `key` is left."""
+    """A target that a person rejected. Once its evidence is erased, only its `key` is left.
+
+    It is `stale` if the program had already moved on from the rejected run's version.
+    """
 
     step_index: int
     key: str
     target: Target | None
+    stale: bool = False
 
 
 class Undone(NamedTuple):

@@ -99,7 +99,7 @@ def by_position(selector: str) -> bool:
 
 def values_at(base: Program, run: RunRecord, index: int) -> dict[str, str]:
     """The parameters and outputs as they stood before a step. A later `read` may reuse a name."""
-    values = run.params | run.outputs
+    values = run.params | {k: v for k, v in run.outputs.items() if isinstance(v, str)}
     for result in run.steps[:index]:
         step = base.steps[result.step_index]
         if isinstance(step, Read) and result.output is not None:

@@ -4,25 +4,31 @@ from store.program import Failure, ProgramError, Status
 from store.rules._bars import barred_by
 from store.rules._case import Case, Outcome
 from store.rules._coherence import assert_coherent
-from store.rules._verdict import judge
+from store.rules._verdict import judge, judge_edit
 
 
 def decide(case: Case) -> Outcome:
     """The first line that fits, as in the table in docs/storage.md."""
     base, run, head, past = case
-    count, version = len(run.repairs), run.base_version
+    version = run.base_version
+
+    def all_are(status: Status) -> list[Status]:
+        return ["known" if attempt.known else status for attempt in run.repairs]
+
     try:
-        assert_coherent(base, run)
-        if run.task != "passed" or not count:
+        assert_coherent(run.edited or base, run)
+        if run.task != "passed" or not (run.repairs or run.edited):
             statuses: list[Status] = ["refused" if a.refusal else "failed" for a in run.repairs]
             return Outcome("unchanged", statuses, version)
-        held_because = judge(base, run, barred_by(past))
+        held_because = judge_edit(base, run) if run.edited else judge(base, run, barred_by(past))
     except ProgramError as error:
-        return Outcome("failed", ["refused"] * count, version, refusal=Failure.of(error))
+        return Outcome("failed", ["refused"] * len(run.repairs), version, refusal=Failure.of(error))
+    if not run.edited and all(attempt.known for attempt in run.repairs):
+        return Outcome("unchanged", all_are("known"), version)
     if head.version != version and head.digest == run.candidate_digest:
-        return Outcome("unchanged", ["duplicate"] * count, head.version)
+        return Outcome("unchanged", all_are("duplicate"), head.version)
     if head.version != version or head.retired:
-        return Outcome("conflict", ["conflict"] * count, version)
+        return Outcome("conflict", all_are("conflict"), version)
     if held_because:
-        return Outcome("held", ["held"] * count, version, held_because)
-    return Outcome("committed", ["committed"] * count, version + 1)
+        return Outcome("held", all_are("held"), version, held_because)
+    return Outcome("committed", all_are("committed"), version + 1)

@@ -10,13 +10,14 @@ from store.program import RunRecord
 _CODE = {"code", "step_index"}
 _REPAIR = dict.fromkeys(
     ("step_index", "tab_id", "proposer", "old_target", "before", "matches", "effect"), True
-) | {"error": _CODE, "refusal": _CODE}
+) | {"known": True, "error": _CODE, "refusal": _CODE}
 _RUN: dict[str, Any] = {
     **dict.fromkeys(("rules", "run_id", "program", "base_version", "base_digest"), True),
     **dict.fromkeys(("candidate_digest", "task", "checks", "review", "max_lookup_wait_ms"), True),
     **dict.fromkeys(("started", "finished", "actor", "reason", "host", "product_version"), True),
     "ignore_certificate_errors": True,
     "error": _CODE,
+    "diagnosis": {"kind"},
     "steps": {"__all__": {"step_index", "status", "dispatched", "at"}},
     "repairs": {"__all__": _REPAIR},
 }

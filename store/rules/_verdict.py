@@ -31,21 +31,31 @@ from store.rules._guard import (
 def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
     """The reasons, if any, to hold a passed run for review. Raises if it proves no repair."""
     assert_coherent(base, run)
-    for attempt in run.repairs:
-        assert_attempt(base, attempt, run, barred)
-    _assert_whole_task(base, run)
-    if run.candidate_digest != candidate_of(base, run).digest:
-        raise unverifiable("it is bound to another candidate than its repairs give")
-    _assert_inputs(base, run)
+    _assert_bound(base, run)
+    _assert_passed(base, run, barred)
     reasons = list(_doubts(base, run))
     reasons += [
         f"the guess for step {each.step_index + 1} was unsure, and no request proved it"
         for each in run.repairs
-        if each.proposal and each.proposal.unsure and each.effect != "same"
+        if each.proposal and each.proposal.unsure and each.effect != "same" and not each.known
     ]
     if _moves_scope(base, run):
         reasons.append("its parameters led to another site than the program's defaults do")
     return tuple(reasons)
+
+
+def judge_edit(base: Program, run: RunRecord) -> tuple[()]:
+    """A person made it and watched it pass, so it is never held. Its guesses keep the rules."""
+    _assert_bound(base, run)
+    if not run.edited or run.edited.name != base.name or run.candidate_digest == base.digest:
+        raise unverifiable("it is no edit of this program")
+    _assert_passed(run.edited, run, ())
+    return ()
+
+
+def judge_edit_outline(run: RunRecord, version: Program) -> None:
+    assert_coherent(version, run)
+    _assert_whole_task(version, run)
 
 
 def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str, ...]:
@@ -57,14 +67,16 @@ def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str,
         raise unverifiable("a step changed that it did not repair")
     for index in changed:
         assert_repairable(base, index)
+    _assert_bound(base, run)
     _assert_whole_task(base, run)
     return tuple(_doubts(base, run))
 
 
 def candidate_of(base: Program, run: RunRecord) -> Program:
-    """The base with each new target that the run acted on."""
+    """The base, or a person's edit of it, with each new target that the run acted on."""
+    base = run.edited or base
     for attempt in run.repairs:
-        if attempt.new_target and not attempt.refusal:
+        if attempt.new_target and not (attempt.refusal or attempt.known):
             step = patch_target(base.steps[attempt.step_index], attempt.new_target)
             base = base.with_step(attempt.step_index, step)
     return base
@@ -85,11 +97,23 @@ def fills_in_empty(condition: Condition, values: Mapping[str, str]) -> bool:
     return any(t.strip() and not fill_text(t, values).strip() for _, t in strings(condition))
 
 
-def _assert_whole_task(base: Program, run: RunRecord) -> None:
-    repaired = [attempt.step_index for attempt in run.repairs]
+def _assert_bound(base: Program, run: RunRecord) -> None:
     if (run.program, run.base_digest) != (base.name, base.digest):
         raise unverifiable("it is bound to another definition")
-    if not repaired or len(set(repaired)) != len(repaired):
+
+
+def _assert_passed(base: Program, run: RunRecord, barred: Sequence[Barred]) -> None:
+    for attempt in run.repairs:
+        assert_attempt(base, attempt, run, barred)
+    _assert_whole_task(base, run)
+    if run.candidate_digest != candidate_of(base, run).digest:
+        raise unverifiable("it is bound to another candidate than its repairs give")
+    _assert_inputs(base, run)
+
+
+def _assert_whole_task(base: Program, run: RunRecord) -> None:
+    repaired = [attempt.step_index for attempt in run.repairs]
+    if len(set(repaired)) != len(repaired):
         raise unverifiable("it must hold one repair for each repaired step")
     if any(attempt.refusal for attempt in run.repairs):
         raise unverifiable("one of its repairs was refused")
@@ -140,7 +164,7 @@ def _moves_scope(base: Program, run: RunRecord) -> bool:
 
 
 def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
-    for attempt in run.repairs:
+    for attempt in (each for each in run.repairs if not each.known):
         step, next_conditions = attempt.step_index + 1, witnesses(base, attempt.step_index)
         false_before = [(c.step_index, c.condition) for c in attempt.before if not c.held]
         if not next_conditions:

@@ -1,0 +1,82 @@
+"""The review queue can be emptied."""
+
+from store.repository._admission import stamp
+from store.repository._internal import decide_in
+from tests.builders import program, refused, repair
+
+
+def hold(repository, to="Store", name="note", **facts):
+    return repair(repository, to, name, review=True, **facts).repairs[0].id
+
+
+def statuses(repository):
+    listed = [each.status for each in repository.repairs()]
+    for status in set(listed) | {"held"}:  # the filter and the records agree
+        assert len(repository.repairs(status=status)) == listed.count(status)
+    repository.verify()
+    return listed
+
+
+def test_identical_runs_are_one_entry_with_one_decision(repository):
+    repository.add(program())
+    ids = [hold(repository, to) for to in ("Store", "Keep", "Store", "Keep", "Put", "Store")]
+    assert repository.programs()[0].held == 3
+    repository.reject(ids[1])
+    repository.reject(ids[3])
+    repository.approve(ids[2])
+    assert statuses(repository) == [
+        "duplicate",
+        "rejected",
+        "committed",
+        "rejected",
+        "superseded",
+        "duplicate",
+    ]
+    assert repository.programs()[0].held == 0
+
+
+def test_a_rejection_bars_a_target_only_if_it_was_made_on_the_head(repository):
+    repository.add(program())
+    stale = hold(repository, "Store")
+    repair(repository, "Keep")
+    with refused("PROGRAM_CONFLICT"):
+        repository.approve(stale)
+    repository.reject(stale)
+    repository.reject(hold(repository, "Put"))
+    assert [repair(repository, to).archive for to in ("Put", "Store")] == ["failed", "committed"]
+    repository.verify()
+
+
+def test_a_retired_programs_repairs_leave_the_queue(repository):
+    repository.add(program())
+    hold(repository)
+    repository.retire("note")
+    assert statuses(repository) == ["superseded"]
+
+
+def test_alike_decides_the_same_change_on_the_same_site_only(repository):
+    for name in "abcd":
+        repository.add(program(name=name))
+    first, twin = hold(repository, name="a"), hold(repository, name="a")
+    hold(repository, name="b")
+    hold(repository, "Keep", name="c")
+    hold(repository, name="d", params={"site": "https://staging.example"})
+    decide_in(repository, [first, twin], "approved", stamp("ann", ""), alike=True)
+    assert [(each.version, each.held) for each in repository.programs()] == [
+        (2, 0),
+        (2, 0),
+        (1, 1),
+        (1, 1),
+    ]
+    repository.verify()
+
+
+def test_several_ids_are_decided_together_or_not_at_all(local, command):
+    for name in "ab":
+        local.add(program(name=name))
+    ids = [hold(local, name="a"), hold(local, name="b"), hold(local, "Keep", name="b")]
+    assert "superseded" in command("approve", *ids, status=2).stderr
+    assert statuses(local) == ["held"] * 3
+    assert [each["version"] for each in command.json("approve", *ids[:2])] == [2, 2]
+    assert "bars nothing" in command("reject", ids[2]).stdout
+    assert "approved" in command("runs", "a").stdout
