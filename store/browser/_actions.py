@@ -78,6 +78,7 @@ class Action:
             late = time.monotonic() > deadline
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
             self.traffic.presets = aim.get("presets", self.traffic.presets)
+            self.tabs.messages = aim.get("messages", self.tabs.messages)
             if aim["state"] == "ready" and await self._lands(
                 frame, locator(frame, "resolve", **asked), aim
             ):
@@ -165,8 +166,7 @@ class OutOfReach(NotDispatched):
     def __init__(self, state: str, cover: str) -> None:
         causes = {"disabled": "stayed disabled", "covered": f"is covered by {cover}"}
         cause = causes.get(state, "was replaced or renamed")
-        super().__init__(f"The element {cause}, so nothing was done to it.")
-        self.cover = cover
+        super().__init__(f"The element {cause}, so nothing was done to it.", cover)
 
 
 async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms: int) -> list[str]:

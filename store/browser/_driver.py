@@ -18,7 +18,7 @@ from store.browser._gate import Gate, socket_script
 from store.browser._script import HUNG_SECONDS, call, locator
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
-from store.engine import Lookup, NotDispatched, Observation, Request, RunOptions
+from store.engine import Lookup, NotDispatched, Observation, Request, RunOptions, Sight
 from store.program import (
     Condition,
     Downloaded,
@@ -30,6 +30,7 @@ from store.program import (
     Step,
     Target,
     Viewport,
+    route_of,
 )
 
 P = ParamSpec("P")
@@ -132,7 +133,7 @@ class BrowserDriver:
         [(frame, answer)] = answers
         seen = answer["fingerprint"]
         seen["element"] |= {"ref": "", "url": self.tabs.url_of(frame)}
-        seen["page"]["url"] = self.tab()[1]
+        seen["page"] |= {"url": self.tab()[1], "route": route_of(self.tab()[1])}
         return Lookup(
             refs=tuple(refs), fingerprint=seen, leaving=self._is_leaving(**answer["view"])
         )
@@ -160,7 +161,7 @@ class BrowserDriver:
 
     @blocking
     async def inspect(self, ref: str, target: Target) -> Element | None:
-        frame = self._frame_of(ref)
+        frame = self.frame_of(ref)
         found = frame and await self.ask(frame, "inspect", ref=ref, target=target.plain())
         return (await self._elements(frame, [found]))[0] if frame and found else None
 
@@ -207,6 +208,27 @@ class BrowserDriver:
                 await self._mark([], numbers=False)
 
     @blocking
+    async def sight(self) -> Sight:
+        page, traffic = self.tabs.page, self.traffic
+        frames = dict.fromkeys([page.main_frame, *await self.tabs.shown_frames()])
+        answers = [await call(each, "sight", since=traffic.since * 1000) for each in frames]
+        parts = [each for each in answers if each]
+
+        def new(key: str) -> tuple[str, ...]:
+            texts = (text for each in parts for text in each[key])
+            return tuple(dict.fromkeys(t for t in texts if t and t not in self.tabs.messages))
+
+        return Sight(
+            title=parts[0]["title"] if parts else "",
+            text=" ".join(each["text"] for each in parts),
+            controls=tuple(control for each in parts for control in each["controls"]),
+            status=traffic.statuses.get(page, 200),
+            trouble=traffic.trouble,
+            alerts=new("alerts"),
+            news=new("news"),
+        )
+
+    @blocking
     async def highlight(self, refs: Sequence[str]) -> None:
         await self._mark(refs, numbers=True)
 
@@ -235,12 +257,15 @@ class BrowserDriver:
         )
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:
-        tabs, frame = self.tabs, self._frame_of(ref) if ref else None
+        tabs, frame = self.tabs, self.frame_of(ref) if ref else None
         if ref and not frame:
             raise NotDispatched("The element's frame has gone. Run the program again.")
         if frame and isinstance(step, Read):
-            if (value := await self.ask(frame, "read", ref=ref)) is None:
+            rows = step.shape == "rows"
+            if (value := await self.ask(frame, "read", ref=ref, rows=rows)) is None:
                 raise NotDispatched("The element went away before it was read.")
+            if rows and value == "null":
+                raise NotDispatched("The element is no table or grid, so it has no rows to read.")
             return str(value)
         tabs.planned = step.dialog
         tabs.answered.clear()
@@ -279,6 +304,6 @@ class BrowserDriver:
         self._frames[ref.partition("-")[0]] = frame
         return ref
 
-    def _frame_of(self, ref: str) -> Frame | None:
+    def frame_of(self, ref: str) -> Frame | None:
         frame = self._frames.get(ref.partition("-")[0])
         return frame if frame in self.tabs.frames() else None

@@ -37,27 +37,38 @@ def _script() -> str:
 
 
 class Watcher:
-    def __init__(self, browser: Browser, tell: Callable[[Deed], None]) -> None:
-        self._browser, self._tell = browser, tell
+    def __init__(self, tell: Callable[[Deed], None]) -> None:
+        self._tell = tell
         self._work: asyncio.Queue[Awaitable[None]] = asyncio.Queue()  # keeps deeds in order
-        self._started = False
+        self._started = True
         self._tabs: list[Page] = []
-        self._current: Page | None = None
+        self.current: Page | None = None
         self._entries: dict[Page, list[int]] = {}
 
-    async def watch(self, url: str, options: RunOptions, ready: Callable[[], None]) -> None:
+    async def watch(
+        self, browser: Browser, url: str, options: RunOptions, ready: Callable[[], None]
+    ) -> None:
         """Until the last tab closes."""
-        context = await new_context(self._browser, options)
-        context.on("console", self._on_report)
-        await context.add_init_script(_script())
+        context = await new_context(browser, options)
         context.on("dialog", lambda _: None)  # with a listener, the answer is left to the person
-        context.on("page", lambda page: self._work.put_nowait(self._opened(page)))
-        self._current = await context.new_page()
-        await (await self._work.get())
+        page = await context.new_page()
+        await self.join(page)
         self._tell(Deed(action="goto", url=url))
-        await self._current.goto(url)
+        self._started = False
+        await page.goto(url)
         self._started = True
         ready()
+        await self.follow()
+
+    async def join(self, page: Page) -> None:
+        """Begin with a context's first tab, while it is still blank."""
+        page.context.on("console", self._on_report)
+        await page.context.add_init_script(_script())
+        page.context.on("page", lambda opened: self._work.put_nowait(self._opened(opened)))
+        self.current = page
+        await self._opened(page)
+
+    async def follow(self) -> None:
         while self._tabs:
             with contextlib.suppress(Error):  # its page has gone
                 await (await self._work.get())
@@ -93,12 +104,12 @@ class Watcher:
         seen.append(entry["id"])
         if counts and (returned or entry["transitionType"] in _TYPED):
             if page != self._tabs[0] and not await page.opener():
-                self._current = page  # a program opens no tab of its own; it goes on in this one
+                self.current = page  # a program opens no tab of its own; it goes on in this one
             self._enter(page)
             self._tell(Deed(action="goto", url=entry["url" if returned else "userTypedURL"]))
 
     async def _closed(self, page: Page) -> None:
-        if page == self._current:
+        if page == self.current:
             self._tell(Deed(action="close_tab"))
         self._tabs.remove(page)
 
@@ -129,6 +140,6 @@ class Watcher:
         self._tell(deed)
 
     def _enter(self, page: Page) -> None:
-        if page != self._current and page in self._tabs:
-            self._current = page
+        if page != self.current and page in self._tabs:
+            self.current = page
             self._tell(Deed(action="switch_tab", value=str(self._tabs.index(page))))

@@ -16,7 +16,18 @@ from store.program import ProgramError
 ENGINE = "store"
 HUNG_SECONDS = 60
 
-_FILES = ("aria", "names", "first-names", "match", "describe", "changes", "aim", "targets", "calls")
+_FILES = (
+    "aria",
+    "names",
+    "first-names",
+    "match",
+    "describe",
+    "changes",
+    "aim",
+    "targets",
+    "scene",
+    "calls",
+)
 # An engine can only return elements, so data comes back on one that is in no document.
 _ENGINE = """
 const query = (root, hex) => {

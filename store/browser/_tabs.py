@@ -20,7 +20,9 @@ class Tabs:
         self.downloads: list[Download] = []
         self.arrived: dict[Download, bool] = {}  # for each download that has ended, whether whole
         self.remarks: list[str] = []
+        self.messages: list[str] = []  # the alerts and notices that stood before the last action
         self.planned: PlannedDialog | None = None
+        self.by_hand = False  # whether a person has the window
         self.answered = asyncio.Event()
         self._openers: dict[Page, Page] = {}
         context.on("page", self._on_page)
@@ -87,6 +89,8 @@ class Tabs:
 
     async def _on_dialog(self, dialog: Dialog) -> None:
         """A question that the program did not plan for is answered with no."""
+        if self.by_hand:
+            return
         planned, message = self.planned, tidy(dialog.message)
         if planned and tidy(planned.message or "").casefold() not in message.casefold():
             planned = None

@@ -13,6 +13,7 @@ from playwright.async_api import BrowserContext, Error, Page, Response, WebSocke
 from playwright.async_api import Request as PageRequest
 
 from store.engine import Request
+from store.program import stored_url
 
 _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
 _ONLY_SHOWN = ("script", "stylesheet", "image", "font", "media", "manifest", "texttrack")
@@ -35,6 +36,8 @@ class Traffic:
         self.since = time.time()  # the last action's start
         self.presets: dict[str, tuple[str, bool]] = {}
         self.sent: deque[Request] = deque(maxlen=5_000)
+        self.statuses: dict[Page, int] = {}  # of each tab's document
+        self.trouble = ""  # the last request that failed, of those that the last action set off
         self._prompt_until = 0.0
         self._loading = True  # whether the pages' requests are their own, and no action's
         self._calls: dict[PageRequest, _Call] = {}
@@ -44,11 +47,12 @@ class Traffic:
         context.on("request", self._on_request)
         context.on("response", self._on_response)
         context.on("requestfinished", lambda request: self._on_end(request, _TO_RENDER))
-        context.on("requestfailed", lambda request: self._on_end(request, _TO_RENDER))
+        context.on("requestfailed", self._on_failure)
 
     @contextlib.contextmanager
     def action(self, *, loads: bool) -> Iterator[None]:
         self.since, self._prompt_until, self._loading = time.time(), math.inf, loads
+        self.trouble = ""
         self._calls = {each: call for each, call in self._calls.items() if call.ends > self.since}
         self._standing = {call.address for call in self._calls.values() if call.ends == math.inf}
         try:
@@ -128,8 +132,25 @@ class Traffic:
             ):
                 self._prompt_until = max(self._prompt_until, time.time() + _PROMPT)
 
+    def _on_failure(self, request: PageRequest) -> None:
+        self._on_end(request, _TO_RENDER)
+        if "ABORTED" not in (request.failure or "ABORTED"):  # as a download is, or a page left
+            self._note_status(request, 0)
+
+    def _note_status(self, request: PageRequest, status: int) -> None:
+        call = self._calls.get(request)
+        if request.is_navigation_request() and not _is_in_a_frame(request):
+            with contextlib.suppress(Error):
+                self.statuses[request.frame.page] = status
+        elif call and call.request and not call.is_background and call.began >= self.since:
+            refused = status >= 400 and not call.request.unprompted and request.method != "GET"
+            if refused or status == 0 or status >= 500:
+                answer = f"the status {status}" if status else "no answer"
+                self.trouble = f"{request.method} {stored_url(request.url)} got {answer}"
+
     def _on_response(self, response: Response) -> None:
         self._on_end(request := response.request, _TO_READ)
+        self._note_status(request, response.status)
         shows = response.status not in range(204, 400) and "html" in response.headers.get(
             "content-type", ""
         )

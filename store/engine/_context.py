@@ -3,10 +3,11 @@
 import contextlib
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from store.engine._codes import Codes
 from store.engine._inputs import RunOptions
 from store.engine._protocols import Driver, Lookup, Patient
 from store.program import (
@@ -16,6 +17,7 @@ from store.program import (
     Fingerprint,
     Program,
     ProgramError,
+    Rows,
     RunRecord,
     Secrets,
     StepResult,
@@ -29,12 +31,18 @@ Progress = Callable[[Program, StepResult | Attempt], None]
 
 
 class Journal(Protocol):
-    def note(self, part: StepResult | Attempt | bytes, *, flush: bool = False) -> None:
+    def note(self, part: RunRecord | StepResult | Attempt | bytes, *, flush: bool = False) -> None:
         """Keep this where it outlives the process; with `flush`, also a loss of power."""
 
 
 @dataclass(kw_only=True)
 class Context:
+    """`earlier` gives a step's earlier targets, and `blocked` has the keys of stopped guesses.
+
+    A person may change `base` on the way. `origins` then has each step's index in the stored
+    version, or None for one that is theirs, and `by_hand` the steps that they did themselves.
+    """
+
     base: Program
     header: RunRecord
     options: RunOptions
@@ -44,7 +52,8 @@ class Context:
     journal: Journal
     known: Mapping[int, Fingerprint]
     barred: Sequence[Barred]
-    blocked: Sequence[Barred] = ()
+    blocked: Set[str] = frozenset()
+    earlier: Callable[[int], Sequence[Target]] = lambda index: ()
     progress: Progress | None = None
     stop: threading.Event = field(default_factory=threading.Event)
 
@@ -52,11 +61,20 @@ class Context:
     attempts: dict[int, Attempt] = field(default_factory=dict)
     checks: list[Check] = field(default_factory=list)
     declines: list[Declined] = field(default_factory=list)
-    outputs: dict[str, str] = field(default_factory=dict)
+    outputs: dict[str, str | Rows] = field(default_factory=dict)
     fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
     pictures: list[bytes] = field(default_factory=list)
 
+    by_hand: set[int] = field(default_factory=set)
+
     assert_open: Callable[[], None] = lambda: None  # raises once the gate has stopped a request
+
+    def __post_init__(self) -> None:
+        self.origins: list[int | None] = list(range(len(self.base.steps)))
+        self.codes = Codes(self.base, self.values, self.secrets)
+
+    def has_acted(self, index: int) -> bool:
+        return index in self.steps and self.steps[index].dispatched
 
     def find(self, target: Target, action: str) -> Lookup:
         return self.driver.find(fill(target, self.values), action)

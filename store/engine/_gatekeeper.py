@@ -91,6 +91,10 @@ class Gatekeeper:
         self._given[value] = self._template(step)
         self._marker = self._marker_for(self._marker.control)
 
+    @property
+    def is_shut(self) -> bool:
+        return self._shut
+
     def assert_open(self) -> None:
         if self._shut:
             blocked = next(g.attempt for g in self._guesses if g.attempt.effect == "blocked")
@@ -114,7 +118,11 @@ class Gatekeeper:
     def give_up(self) -> None:
         """A person takes over from every guess."""
         self._release(list(self._guesses))
-        self._shut = False
+        self._collect()
+
+    def drop(self, index: int) -> None:
+        """The guess for this step never acted."""
+        self._release([each for each in self._guesses if each.attempt.step_index == index])
 
     def finish(self) -> None:
         """The gate stays as it is until the browser closes."""
@@ -181,9 +189,8 @@ class Gatekeeper:
 
     def _keep(self, guess: _Guess) -> None:
         index, judged = guess.attempt.step_index, guess.attempt
-        self._run.keep(
-            self._run.attempts[index].copy_with(trial=judged.trial, effect=judged.effect)
-        )
+        if attempt := self._run.attempts.get(index):
+            self._run.keep(attempt.copy_with(trial=judged.trial, effect=judged.effect))
 
     def _collect(self) -> None:
         for request in self._gate.requests() if self._gate else ():

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from store.engine._codes import assert_keys
 from store.engine._protocols import Repairer
 from store.program import (
     MAX_WAIT_MS,
@@ -71,6 +72,7 @@ def values_for(
         if not isinstance(value, str) or any("\ud800" <= char <= "\udfff" for char in value):
             raise _invalid(f"The value of '{name}' is not Unicode text.")
         values[name] = value
+    assert_keys(program, values)
     for _, condition in conditions_of(program):
         if fills_in_empty(condition, values):
             raise _invalid(f"The condition {condition} fills in to empty text. Give it a value.")

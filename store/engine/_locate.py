@@ -1,5 +1,6 @@
 """Finding a step's element: look up, wait, and if the rules allow it, repair."""
 
+import dataclasses
 import math
 import time
 from collections.abc import Callable
@@ -28,13 +29,14 @@ from store.program import (
     Target,
     conditions_of,
     fill,
+    had_peer,
     in_scope,
     stored_url,
     tidy,
 )
 from store.rules import Barred, assert_attempt, target_key, why_unrepairable, witnesses
 
-WAIT = "wait"  # the proposer of a learned wait
+WAIT, EARLIER = "wait", "earlier version"  # the proposers of a learned wait and of a known target
 
 
 class Hit(NamedTuple):
@@ -64,7 +66,13 @@ class Locator:
         self.matches = len(self.lookup.refs)
         if self.step.optional and not self.matches:
             return None
-        if self.step.optional or not self.options.repair or not self.options.repairer:
+        origin = run.origins[self.index]  # a target that a person has just given is not repaired
+        if (
+            self.step.optional
+            or not self.options.repair
+            or not self.options.repairer
+            or origin is None
+        ):
             raise self._failure(self._observe())
         if bar := why_unrepairable(run.base, self.index):
             if self._watch() and self.matches < 2:
@@ -74,6 +82,8 @@ class Locator:
         run.poll(lambda: self._turned_up() or run.driver.settled(), self.ceiling)
         if self._turned_up():
             return self._learn_wait()
+        if hit := self._earlier_target(origin):
+            return hit
         observation = self._observe()
         request = self._request(observation)
         answer = run.secrets.scrub(ask(self.options.repairer, request))
@@ -128,22 +138,29 @@ class Locator:
         return self.run.secrets.scrub(observation)
 
     def _request(self, observation: Observation) -> RepairRequest:
-        run = self.run
-        expect = tuple(condition for _, condition in witnesses(run.base, self.index))
-        return RepairRequest(
-            program=run.base.name,
-            step_index=self.index,
-            tab_id=run.driver.tab()[0],
-            step=self.step,
-            target=run.secrets.scrub(fill(self.target, run.values)),
-            error=Failure.of(self._failure()),
-            observation=observation,
-            fingerprint=run.secrets.scrub(run.known.get(self.index)),
-            expect=run.secrets.scrub(fill(expect, run.values)),
-            highlight=run.driver.highlight,
-            effects=trial.expected if (trial := self.gate.trial_for(self.index)) else None,
+        failure, trial = Failure.of(self._failure()), self.gate.trial_for(self.index)
+        return dataclasses.replace(
+            request_for(self.run, self.index, self.target, failure, observation),
+            effects=trial.expected if trial else None,
             on_difference=self.asks_a_person.append,
         )
+
+    def _earlier_target(self, origin: int) -> Hit | None:
+        """One that stood beside the step's target on the last passing run is another control."""
+        run, known = self.run, self.run.known.get(self.index)
+        ruled_out = {target_key(self.target), *(each.key for each in self._barred()), *run.blocked}
+        for target in run.earlier(origin) if self.matches < 2 else ():
+            if target_key(target) in ruled_out or goes_by_place(target):
+                continue
+            refs = self._refs(target)
+            live = self._inspect(refs[0]) if len(refs) == 1 else None
+            if live and not (
+                known and live.name != known.element.name and had_peer(known, live.name)
+            ):
+                attempt = self._attempt(EARLIER, run.driver.tab()[0], live.ref)
+                attempt = attempt.copy_with(known=True, trial=self.gate.trial_for(self.index))
+                return self._admit(self._derived(attempt, live), live.ref)
+        return None
 
     def _learn_wait(self) -> Hit:
         late = time.monotonic() - self.start
@@ -166,16 +183,17 @@ class Locator:
             proposal=proposal, page=observation.page, trial=self.gate.trial_for(self.index)
         )
         if seen and live and _identity(live) == _identity(seen):
-            target, matches = derive_target(self.target, live, self.run.values, self._refs)
-            if proposal.lookup_wait_ms:
-                target = target.copy_with(lookup_wait_ms=min(proposal.lookup_wait_ms, MAX_WAIT_MS))
-            rejected = any(
-                each.target and self._refs(each.target) == (ref,) for each in self._barred()
-            )
-            attempt = attempt.copy_with(
-                element=live, new_target=target, matches=matches, was_rejected=rejected
-            )
+            attempt = self._derived(attempt, live, proposal.lookup_wait_ms)
         return self._admit(attempt, ref)
+
+    def _derived(self, attempt: Attempt, live: Element, wait_ms: int | None = None) -> Attempt:
+        target, matches = derive_target(self.target, live, self.run.values, self._refs)
+        if wait_ms:
+            target = target.copy_with(lookup_wait_ms=min(wait_ms, MAX_WAIT_MS))
+        rejected = any(e.target and self._refs(e.target) == (live.ref,) for e in self._barred())
+        return attempt.copy_with(
+            element=live, new_target=target, matches=matches, was_rejected=rejected
+        )
 
     def _attempt(self, proposer: str, tab_id: str, ref: str) -> Attempt:
         run, known = self.run, self.run.known.get(self.index)
@@ -196,9 +214,7 @@ class Locator:
         run, target = self.run, attempt.new_target or self.target
         try:
             assert_attempt(run.base, attempt, run.so_far(), run.barred)
-            if attempt.proposal and (self.index, target_key(target)) in (
-                b[:2] for b in run.blocked
-            ):
+            if attempt.proposal and target_key(target) in run.blocked:
                 raise ProgramError(
                     "PROGRAM_REPAIR_EFFECT_CHANGED",
                     f"The guess {target} was stopped on an earlier run of this version, because it "
@@ -255,10 +271,9 @@ class Locator:
         target = self.run.secrets.scrub(fill(self.target, self.run.values))
         code, parts = "PROGRAM_TARGET_NOT_FOUND", [f"Nothing matches {target}."]
         parts += [self.impostor] if self.impostor else []
-        advice = "Edit the step's target, or wait longer with --max-lookup-wait."
         if self.matches > 1:
             code, parts = "PROGRAM_TARGET_AMBIGUOUS", [f"{self.matches} elements match {target}."]
-            advice = "Narrow the target with `within`."
+            parts.append("Narrow the target with `within`.")
         if observation:
             url = self.run.secrets.scrub(self.run.driver.tab()[1])
             if not in_scope(url, self.run.header.scope):
@@ -266,9 +281,29 @@ class Locator:
             if nearest := _nearest(target, observation):
                 parts.append(f"Nearest: {nearest}.")
             for each in (*answer.after, answer) if answer else ():
-                parts.append(f"The repairer {each.proposer} declined: {'; '.join(each.reasons)}.")
-            parts.append(advice)
+                if each.proposer != "built-in":  # its doubts about a likely heir are the diagnosis
+                    parts.append(
+                        f"The repairer {each.proposer} declined: {'; '.join(each.reasons)}."
+                    )
         return ProgramError(code, " ".join(parts), self.index)
+
+
+def request_for(
+    run: Context, index: int, target: Target, failure: Failure, observation: Observation
+) -> RepairRequest:
+    expect = tuple(condition for _, condition in witnesses(run.base, index))
+    return RepairRequest(
+        program=run.base.name,
+        step_index=index,
+        tab_id=run.driver.tab()[0],
+        step=run.base.steps[index],
+        target=run.secrets.scrub(fill(target, run.values)),
+        error=failure,
+        observation=observation,
+        fingerprint=run.secrets.scrub(run.known.get(index)),
+        expect=run.secrets.scrub(fill(expect, run.values)),
+        highlight=run.driver.highlight,
+    )
 
 
 def _identity(element: Element) -> tuple[str, ...]:
@@ -280,7 +315,7 @@ def _nearest(target: Target, observation: Observation) -> str:
 
     def likeness(element: Element) -> float:
         name = fuzz.WRatio(tidy(target.name or target.text or "").lower(), element.name.lower())
-        return name + 20 * (element.role == target.role)
+        return name + 20 * (element.role == target.role) + 100 * (name == 100)
 
     return ", ".join(
         str(each) for each in sorted(observation.elements, key=likeness, reverse=True)[:3]

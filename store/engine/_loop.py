@@ -1,21 +1,30 @@
 """The run loop: for each step, locate, act, expect."""
 
+import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from store.engine._context import Context
+from store.engine._editing import Editor
 from store.engine._gatekeeper import Gatekeeper
 from store.engine._locate import Hit, Locator
 from store.engine._protocols import Lookup, NotDispatched
+from store.engine._stops import Stop, scene_of, stop_at
 from store.program import (
     REDACTED,
     Check,
     Condition,
+    Diagnosis,
     Enter,
     Failure,
+    Fingerprint,
     Goto,
     ProgramError,
     Read,
+    Rows,
     RunRecord,
     StepResult,
     fill,
@@ -30,42 +39,72 @@ from store.rules import candidate_of, fills_in_empty
 INTERRUPTED = "PROGRAM_INTERRUPTED"
 
 
-def run_steps(run: Context) -> RunRecord:
-    """Run to the end or to the first failure. Whatever happens, there is a record."""
-    index: int | None = None
-    failure, gate = None, Gatekeeper(run)
+def run_steps(
+    run: Context,
+    diagnose: Callable[[Stop], Diagnosis],
+    mend: Callable[[Stop, Diagnosis, Editor], bool] = lambda *_: False,
+) -> RunRecord:
+    """Run to the end, or to a stop that nobody mends. Whatever happens, there is a record."""
+    gate, ending = Gatekeeper(run), dict[str, Any](task="passed")
     run.assert_open = gate.assert_open
+    while error := _go_on(run, gate):
+        remarks = run.driver.remarks()
+        failure = _failure(run, error, remarks)
+        if failure.step_index in run.steps:
+            run.tell(run.steps[failure.step_index])
+        ending = {"task": "failed", "error": failure}
+        if failure.code == INTERRUPTED:
+            break
+        with contextlib.suppress(Exception, KeyboardInterrupt):  # the failure stands as it is
+            stop = stop_at(run, failure, getattr(error, "cover", ""), remarks)
+            ending["diagnosis"] = diagnosis = diagnose(stop)
+            if mend(stop, diagnosis, Editor(run, gate, failure)):
+                ending = {"task": "passed"}
+                continue
+            ending["scene"] = scene_of(run, stop)
+        break
+    gate.finish()
+    run.fingerprints = {} if "error" in ending else _proven(run, gate)
+    record = run.so_far()
+    digest = candidate_of(run.base, record).digest
+    return record.copy_with(**ending, candidate_digest=digest, finished=timestamp())
+
+
+def _go_on(run: Context, gate: Gatekeeper) -> BaseException | None:
     try:
-        for index in range(len(run.base.steps)):
+        while (index := _next_step(run)) is not None:
             _step(run, gate, index)
-        index = None
         _expect(run, None, run.base.expect)
         gate.assert_open()
     except (Exception, KeyboardInterrupt) as error:
-        failure = _failure(run, error, index)
-        if index in run.steps:
-            run.tell(run.steps[index])
-    gate.finish()
-    run.fingerprints = {} if failure else gate.with_effects(run.fingerprints)
-    record = run.so_far()
-    return record.copy_with(
-        task="failed" if failure else "passed",
-        error=failure,
-        candidate_digest=candidate_of(run.base, record).digest,
-        finished=timestamp(),
-    )
+        return error
+    return None
+
+
+def _next_step(run: Context) -> int | None:
+    index = len(run.steps)
+    if index and run.steps[index - 1].status == "failed":
+        index -= 1
+    return index if index < len(run.base.steps) else None
 
 
 def _step(run: Context, gate: Gatekeeper, index: int) -> None:
     if run.stop.is_set():
         raise KeyboardInterrupt
-    step = run.base.steps[index]
-    run.steps[index] = StepResult(step_index=index, status="failed", at=timestamp(), url=_url(run))
-    target = target_of(step)
-    hit = Locator(run, gate, index, target).locate() if target else Hit(step, Lookup())
-    if hit:
+    step, by_hand, hit = run.base.steps[index], index in run.by_hand, None
+    if not run.has_acted(index):
+        at, url = timestamp(), _url(run)
+        run.steps[index] = StepResult(
+            step_index=index, status="failed", dispatched=by_hand, at=at, url=url
+        )
+    done = run.has_acted(index)  # by a person, or before they mended its conditions
+    if not done:
+        target = target_of(step)
+        hit = Locator(run, gate, index, target).locate() if target else Hit(step, Lookup())
+    if hit or done:
         try:
-            _act(run, gate, index, hit)
+            if hit:
+                _act(run, gate, index, hit)
             _expect(run, index, step.expect)
         except ProgramError:
             _picture_after(run, index)
@@ -73,12 +112,22 @@ def _step(run: Context, gate: Gatekeeper, index: int) -> None:
             raise
         _picture_after(run, index)
     gate.after_step(index)
-    note = run.secrets.scrub(run.driver.remarks())
-    run.keep(run.steps[index].copy_with(status="passed" if hit else "skipped", note=note))
+    note = "Done by hand." if by_hand else run.secrets.scrub(run.driver.remarks())
+    run.keep(run.steps[index].copy_with(status="passed" if hit or done else "skipped", note=note))
     run.tell(run.steps[index])
 
 
+def _proven(run: Context, gate: Gatekeeper) -> dict[int, Fingerprint]:
+    """A step that passed by an earlier target keeps the fingerprint of its own."""
+    earlier = {index for index, attempt in run.attempts.items() if attempt.known}
+    seen = gate.with_effects(run.fingerprints)
+    kept = {index: run.known[index] for index in earlier & run.known.keys()}
+    return {index: each for index, each in seen.items() if index not in earlier} | kept
+
+
 def _act(run: Context, gate: Gatekeeper, index: int, hit: Hit) -> None:
+    run.stop.wait(run.codes.wait_for(hit.step))
+    run.codes.renew()
     step, element = fill(hit.step, run.values), ""
     if hit.lookup.fingerprint:
         run.fingerprints[index] = without_far_names(run.secrets.scrub(hit.lookup.fingerprint))
@@ -104,14 +153,23 @@ def _act(run: Context, gate: Gatekeeper, index: int, hit: Hit) -> None:
         raise
     if isinstance(hit.step, Enter) and value:
         gate.chose(hit.step, value)
-    if isinstance(step, Read):
+    if isinstance(step, Read) and step.shape == "rows":
+        run.outputs[step.into] = run.secrets.remove(_rows(value))
+    elif isinstance(step, Read):
         run.values[step.into] = value = value or ""
         sensitive = hit.lookup.fingerprint and hit.lookup.fingerprint.element.sensitive
         if sensitive:
             run.secrets.add(value)
             run.fingerprints = run.secrets.remove(run.fingerprints)  # the page may have shown it
-        run.outputs[step.into] = REDACTED if sensitive else run.secrets.remove(value)
-        run.keep(result.copy_with(output=run.outputs[step.into]))
+        run.outputs[step.into] = output = REDACTED if sensitive else run.secrets.remove(value)
+        run.keep(result.copy_with(output=output))
+
+
+def _rows(read: str | None) -> Rows:
+    try:
+        return TypeAdapter(Rows).validate_json(read or "")
+    except ValueError:
+        raise ProgramError("PROGRAM_ACTION_FAILED", "This driver cannot read rows.") from None
 
 
 def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> None:
@@ -134,8 +192,7 @@ def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) ->
         missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
         raise ProgramError(
             "PROGRAM_EXPECT_FAILED",
-            f"Not true within {wait_ms} ms, at {_url(run)} : {missed}. "
-            "A condition is never repaired; if the task has changed, edit the program.",
+            f"Not true within {wait_ms} ms, at {_url(run)} : {missed}.",
         )
 
 
@@ -149,12 +206,12 @@ def _url(run: Context) -> str:
     return stored_url(run.secrets.scrub(run.driver.tab()[1]))
 
 
-def _failure(run: Context, error: BaseException, index: int | None) -> Failure:
+def _failure(run: Context, error: BaseException, remarks: str) -> Failure:
     if isinstance(error, ProgramError):
-        code, message = error.code, f"{error.message} {run.driver.remarks()}".strip()
+        code, message = error.code, f"{error.message} {remarks}".strip()
     elif isinstance(error, KeyboardInterrupt):
         code, message = INTERRUPTED, "The run was interrupted. Check the site before a new run."
     else:
         code, message = "PROGRAM_ACTION_FAILED", f"{type(error).__name__}: {error}"
     message = run.secrets.scrub(message).encode(errors="replace").decode()
-    return Failure(code=code, message=message, step_index=index)
+    return Failure(code=code, message=message, step_index=_next_step(run))

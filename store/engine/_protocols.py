@@ -6,6 +6,7 @@ from typing import Literal, Protocol, runtime_checkable
 
 from store.program import (
     Condition,
+    Control,
     Decline,
     Effect,
     Element,
@@ -45,10 +46,14 @@ class Observation(Model):
 
 
 class NotDispatched(ProgramError):
-    """A driver raises this when it is certain that the action never reached the page."""
+    """A driver raises this when it is certain that the action never reached the page.
 
-    def __init__(self, message: str) -> None:
+    `cover` names what lay over the element, if that was the cause.
+    """
+
+    def __init__(self, message: str, cover: str = "") -> None:
         super().__init__("PROGRAM_ACTION_FAILED", message)
+        self.cover = cover
 
 
 class Driver(Protocol):
@@ -78,7 +83,8 @@ class Driver(Protocol):
     def act(self, step: Step, ref: str | None, *, same_node: bool, wait_ms: int) -> str | None:
         """Do the action once, and return what a `read` reads, or the value of a chosen option.
 
-        Without `same_node`, a node that the page replaced may be looked up again first.
+        Rows are read as JSON. Without `same_node`, a node that the page replaced may be looked up
+        again first.
         """
 
     def holds(self, condition: Condition, *, any_tab: bool = False) -> bool | None:
@@ -100,6 +106,30 @@ class Patient(Protocol):
 
     def working(self) -> bool:
         """Whether the last action still waits for an answer or a download. Not for ever."""
+
+
+class Sight(Model):
+    """The tab at a stop. `status` is that of its document, and 0 if the site did not answer.
+
+    The rest came since the last action: `trouble` tells of a request that failed, `alerts` are the
+    messages that say something is wrong, and `news` all other text.
+    """
+
+    title: str = ""
+    text: str = ""
+    controls: tuple[Control, ...] = ()
+    status: int = 200
+    trouble: str = ""
+    alerts: tuple[str, ...] = ()
+    news: tuple[str, ...] = ()
+
+
+@runtime_checkable
+class Sighted(Protocol):
+    """What a driver may have besides, so that a failed run keeps its scene."""
+
+    def sight(self) -> Sight:
+        """The current tab as it is now."""
 
 
 @dataclass(frozen=True, kw_only=True)

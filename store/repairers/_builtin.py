@@ -22,7 +22,15 @@ from store.program import (
 )
 from store.repairers._change import FIELDS, actions, change_of
 from store.repairers._meaning import Level, Meaning, compare
-from store.repairers._sameness import SAME_REGION, anchor, nearness, same_mark, score, traits
+from store.repairers._sameness import (
+    SAME_REGION,
+    anchor,
+    name_likeness,
+    nearness,
+    same_mark,
+    score,
+    traits,
+)
 from store.repairers._vetoes import another_control, outside_limits, was_there
 from store.repairers._words import words
 
@@ -56,7 +64,8 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
         objections[:1] = [
             f"the likeliest is {open_[0].element}, but {why}" for why in objections[:1]
         ]
-    shown = dict.fromkeys([*open_[:1], *ranking[:SHOWN]])
+    namesakes = [each for each in ranking if objections and _is_a_namesake(old, each.element)]
+    shown = dict.fromkeys([*namesakes[:SHOWN], *open_[:1], *ranking[:SHOWN]])
     candidates = tuple(_candidate(request, each) for each in shown)
     grounds = Decline(proposer="built-in", proposer_version=PRODUCT_VERSION, candidates=candidates)
     if objections:
@@ -131,10 +140,13 @@ def _may_be_proved(request: RepairRequest, element: Element) -> bool:
     swaps_object = all(w.kind == "unknown" for w in change.lost + change.gained) and change.lost
     if marks & {"id", "number"} and swaps_object and change.gained and actions(change.old):
         return False  # the request cannot show which record it names
+    return _meaning(request, element).level > Level.CONTRARY and _in_its_place(old, element)
+
+
+def _in_its_place(old: Element, element: Element) -> bool:
     rest = {trait: value for trait, value in traits(old, element).items() if trait != "name"}
-    in_its_place = anchor(old, element) or same_mark(old, element)
-    return _meaning(request, element).level > Level.CONTRARY and bool(
-        in_its_place or score(rest) >= MIN_SCORE_IF_UNSURE
+    return bool(
+        anchor(old, element) or same_mark(old, element) or score(rest) >= MIN_SCORE_IF_UNSURE
     )
 
 
@@ -187,10 +199,34 @@ def _told_apart(old: Element, best: Element, twin: Element) -> bool:
 def _heir_in_another_role(request: RepairRequest, points: float) -> Element | None:
     old = old_control(request)
     for element in request.observation.elements:
-        other_role = element.role != old.role and element.role in _CONTROLS
-        same_name = other_role and element.name.casefold() == old.name.casefold()
-        if same_name and score(traits(old, element)) > points - MIN_LEAD:
+        if _is_a_namesake(old, element) and score(traits(old, element)) > points - MIN_LEAD:
             return element
+    return None
+
+
+def _is_a_namesake(old: Element, element: Element) -> bool:
+    other_role = element.role != old.role and element.role in _CONTROLS
+    return bool(other_role and old.name) and element.name.casefold() == old.name.casefold()
+
+
+def namesakes_of(request: RepairRequest) -> list[Element]:
+    """The controls that have the old name under another role, the most alike first."""
+    old = old_control(request)
+    found = (e.element for e in rank(request) if e.element.in_container)
+    return [each for each in found if _is_a_namesake(old, each)] if request.target.role else []
+
+
+def likely_heir(request: RepairRequest) -> tuple[Element, str] | None:
+    """The control that seems to be the old one under a new name, and the doubt about it."""
+    old, ranking = old_control(request), [each for each in rank(request) if not each.ruled_out]
+    if not ranking:
+        return None
+    best = ranking[0].element
+    alike = (
+        name_likeness(old.name, best.name) > 0.35 or _meaning(request, best).level >= Level.RELATED
+    )
+    if alike or (request.fingerprint and _in_its_place(old, best)):
+        return best, next(_objections(request, ranking), "")
     return None
 
 

@@ -67,11 +67,12 @@ class FileJournal:
             self._file = self.path.open("wb", buffering=0)
         self._write("run", header.canonical())
 
-    def note(self, part: StepResult | Attempt | bytes, *, flush: bool = False) -> None:
+    def note(self, part: RunRecord | StepResult | Attempt | bytes, *, flush: bool = False) -> None:
         if isinstance(part, bytes):
             self._write("picture", b'"%b"' % base64.b64encode(part))
         else:
-            self._write("step" if isinstance(part, StepResult) else "repair", part.canonical())
+            kinds = {RunRecord: "run", StepResult: "step", Attempt: "repair"}
+            self._write(kinds[type(part)], part.canonical())
         if flush:
             self._flush()
 

@@ -1,12 +1,12 @@
 """From what a person does in a browser to a program."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from store.browser import Browser, Deed, Watcher
 from store.engine import RunOptions
 from store.importers import Draft, Recording, Unsupported
-from store.program import ANY_NUMBER, literal, map_text, stored_url
+from store.program import ANY_NUMBER, Param, Program, Step, Target, literal, map_text, stored_url
 from store.rules import by_position
 
 _PLAIN_ACTIONS = ("click", "right_click", "check", "uncheck")
@@ -25,6 +25,8 @@ def record(
     left: list[Deed] = []  # closed tabs: they are steps only if more is done afterwards
 
     def on_deed(deed: Deed) -> None:
+        if deed.action == "point":
+            return
         count = len(draft.steps)
         left.append(deed)
         while deed.action != "close_tab" and left:
@@ -45,14 +47,45 @@ def record(
         tell("Hovering is not recorded. Close the window or press Ctrl-C when the task is done.")
 
     with contextlib.suppress(KeyboardInterrupt):
-        browser.wait(Watcher(browser, on_deed).watch(url, options, ready), None)
+        browser.wait(Watcher(on_deed).watch(browser, url, options, ready), None)
     browser.close()
     return draft.finish()
 
 
-def _take(draft: Draft, deed: Deed) -> None:
-    action, value = deed.action, literal(deed.value or "")
-    target = map_text(deed.targets[0], _with_counts).plain() if deed.targets else {}
+def steps_from(
+    deeds: Sequence[Deed], program: Program, values: Mapping[str, str]
+) -> tuple[tuple[Step, ...], dict[str, Param], tuple[str, ...]]:
+    """Steps for a program that is running, the secrets that they add, and notes on them.
+
+    What was typed as a parameter has it becomes that parameter.
+    """
+    draft, names = (
+        Draft(program.name),
+        {value: "{{" + k + "}}" for k, value in values.items() if value},
+    )
+    for name, param in program.params.items():
+        draft.new_name(name)
+        draft.params[name] = param.plain()
+    draft.add("goto", url="http://localhost")  # a draft begins with one
+    for deed in (each for each in deeds if each.action != "point"):
+        try:
+            _take(draft, deed, names.get(deed.value or ""))
+        except Unsupported as cause:
+            draft.note(f"Something is left out: {cause}.")
+    made = draft.finish()
+    if not made.program:
+        return (), {}, (made.reason,)
+    params = {
+        name: param for name, param in made.program.params.items() if name not in program.params
+    }
+    if not all(param.secret for param in params.values()):
+        return (), {}, ("An upload or an address cannot be recorded here. Write it with `insert`.",)
+    return made.program.steps[1:], params, made.notes
+
+
+def _take(draft: Draft, deed: Deed, template: str | None = None) -> None:
+    action, value = deed.action, template or literal(deed.value or "")
+    target = as_template(deed.targets[0]).plain() if deed.targets else {}
     last = draft.steps[-1] if draft.steps else {}
     if action == "goto":
         draft.goto(literal(deed.url))
@@ -77,8 +110,9 @@ def _take(draft: Draft, deed: Deed) -> None:
             draft.note(f"Only its position identifies {deed.targets[0]}, which is fragile.")
 
 
-def _with_counts(text: str) -> str:
-    return ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER)))
+def as_template(target: Target) -> Target:
+    """A page's own braces are text, and a live count stays one."""
+    return map_text(target, lambda text: ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER))))
 
 
 def _act(draft: Draft, action: str, target: dict[str, str], value: str, deed: Deed) -> None:

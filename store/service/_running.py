@@ -4,33 +4,39 @@ import contextlib
 import dataclasses
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from store.engine import (
     Context,
     Driver,
+    Editor,
     Progress,
     RepairRequest,
     RunOptions,
+    Stop,
     run_steps,
     secrets_of,
     values_for,
 )
 from store.program import (
     Decline,
+    Diagnosis,
     Failure,
     ProgramError,
     RepairProposal,
     RunRecord,
     Secrets,
+    diagnosis_of,
     new_run_id,
     scope_of,
     split_version,
 )
-from store.repository import Repair, Repository, Run, Version, stamp, start_of
+from store.repository import Repair, Repository, Run, Version, earlier_targets_of, stamp, start_of
 from store.rules import Archive
+from store.service._diagnosis import diagnose
 from store.service._journal import Contents, FileJournal, journal_folders
 
 if TYPE_CHECKING:
@@ -71,10 +77,11 @@ class RunResult:
             "archive": self.archive,
             "version": stored.version if stored else record.base_version,
             "error": record.error and record.error.model_dump(),
+            "diagnosis": (diagnosis := diagnosis_of(record)) and diagnosis.model_dump(),
             "archive_error": self.archive_error and self.archive_error.model_dump(),
             "held_because": list(stored.held_because) if stored else [],
             "last_dispatched_step": record.last_dispatched_step,
-            "outputs": record.outputs,
+            "outputs": record.model_dump(mode="json", include={"outputs"})["outputs"],
             "repairs": [each.plain() for each in self.repairs] or unstored,
             "declines": [each.plain() for each in record.declines],
         }
@@ -108,6 +115,7 @@ def execute(
     progress: Progress | None = None,
     stop: threading.Event | None = None,
     run_id: str | None = None,
+    mend: Callable[[Stop, Diagnosis, Editor], bool] = lambda *_: False,
 ) -> RunResult:
     name, number = split_version(name)
     start = start_of(repository, name, number)
@@ -133,12 +141,12 @@ def execute(
             known=start.fingerprints,
             barred=start.barred,
             blocked=start.blocked,
+            earlier=partial(earlier_targets_of, repository, start.version),
             progress=progress,
             stop=stop,
         )
-        return _archive(
-            repository, journal, Contents(run_steps(run), run.fingerprints, run.pictures)
-        )
+        record = run_steps(run, diagnose, mend)
+        return _archive(repository, journal, Contents(record, run.fingerprints, run.pictures))
 
 
 @contextlib.contextmanager

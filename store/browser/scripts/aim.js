@@ -99,7 +99,7 @@ function aim(asked) {
   const armed = points && (aimed.scrolled || !!target.within);
   Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
   if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el) };
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el), messages: messages() };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that

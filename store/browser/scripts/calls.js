@@ -52,10 +52,14 @@ const calls = {
     return [...list.options].filter((each) => (each === aimed.el ? chosen : each.selected && list.multiple)).map((each) => each.index);
   },
 
-  read({ ref }) {
+  read({ ref, rows }) {
     const el = nodeOf(ref);
-    return el && valueOf(el);
+    return el && (rows ? JSON.stringify(rowsOf(el)) : valueOf(el));
   },
+
+  sight,
+
+  targets: ({ ref, action }) => (nodeOf(ref) ? targetsFor(nodeOf(ref), action) : []),
 
   text({ within }) {
     if (isParsing()) return null;

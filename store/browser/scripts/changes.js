@@ -8,6 +8,7 @@ function noteChanges(records) {
   changes.count += records.length;
   for (const { type, target, attributeName, addedNodes, removedNodes } of records) {
     addedNodes.forEach((node) => changes.born.set(node, now));
+    if (type === "characterData") changes.born.set(target, now);
     if (attributeName === "aria-busy") changes.madeBusy.set(target, now);
     if (removedNodes.length || type === "characterData" || attributeName === "hidden") changes.lastRemoval = now;
     if (type === "childList" || /^(hidden|disabled|aria-label)$/.test(attributeName)) changes.lastContent = now;

@@ -69,6 +69,7 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
     if (!event.isTrusted || !event.altKey) return;
     event.preventDefault();
     event.stopImmediatePropagation();
+    if (type === "click" && subject(event)) send(deedOn(subject(event), "point"));
     if (type === "click") expectText(el, tidy((el.innerText ?? "").trim().split("\n")[0]));
   });
 }

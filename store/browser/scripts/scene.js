@@ -1,0 +1,57 @@
+// What a person would look at where a run stopped, and the rows of a table.
+
+const ALERT = "[role=alert],[role=alertdialog],[class*=error i],[class*=invalid i],[class*=danger i]";
+const MESSAGE = `${ALERT},[role=status],[aria-live],output,[class*=success i],[class*=toast i],[class*=message i]`;
+let refused = null; // the browser shows its own reason in a bubble that is not in the page
+addEventListener("invalid", ({ target }) => {
+  if (!refused || Date.now() - refused.at > 100) refused = { el: target, at: Date.now() };
+}, true);
+
+function messages(selector = MESSAGE) {
+  const says = (el) => !el.querySelector("input,select,textarea") && !CONTROLS.has(roleOf(el)) && isVisible(el);
+  const texts = [...document.querySelectorAll(selector)].slice(0, 100).filter(says).map((el) => tidy(el.innerText ?? ""));
+  return [...new Set(texts.filter((text) => text && text.length < 1000))].map((text) => text.toWellFormed());
+}
+
+function sight({ since }) {
+  const shown = all().filter((el) => standing(faceOf(el) ?? el) === PLAIN);
+  const isNew = (el) => cameSince(el, since) || [...el.childNodes].some((node) => node.data && changes.born.get(node) >= since);
+  const fresh = shown.filter((el) => hasOwnText(el) && !inside(el, "a,button,label,select,nav") && isNew(el));
+  const headings = fresh.filter((el) => roleOf(el) === "heading");
+  const explained = shown.filter((el) => attribute(el, "aria-invalid") === "true").flatMap((el) =>
+    `${attribute(el, "aria-errormessage")} ${attribute(el, "aria-describedby")}`.split(" ").map((id) => document.getElementById(id)));
+  const good = messages("[class*=success i],[class*=success i] *");
+  const alerts = [
+    ...(refused?.at >= since && refused.el.validationMessage ? [`${nameFor(refused.el)}: ${refused.el.validationMessage}`] : []),
+    ...messages(ALERT).filter((text) => !good.includes(text)), ...explained.map(visibleText),
+  ];
+  const controls = shown.filter((el) => isControl(el, roleOf(el)));
+  const first = controls.length > 100 ? controls.filter((el) => inViewport(el)) : [];
+  return {
+    title: tidy(document.title), text: cut(visibleText(document.body), 50000), alerts: alerts.filter(Boolean),
+    news: [...messages(), ...[...headings, ...fresh].slice(0, 50).map((el) => cut(visibleText(el), 1000))],
+    controls: [...new Set([...first, ...controls])].slice(0, 500).map((el) => ({ role: roleOf(el), name: cut(nameFor(el), 500) })),
+  };
+}
+
+// A cell that spans several keeps the others' places, so that columns line up. Null if `el` has no rows.
+function rowsOf(el) {
+  const isTable = (at) => at.localName === "table" || /^(table|grid|treegrid)$/.test(roleOf(at));
+  const table = isTable(el) ? el : [...everything(el)].find(isTable);
+  if (!table) return null;
+  const partsOf = (whole, test, edge) => [...everything(whole)].filter((at) => test(at) && [...ancestors(at)].find(edge) === whole && isRendered(at));
+  const isRow = (at) => at.localName === "tr" || roleOf(at) === "row";
+  const isCell = (at) => is(at, "td,th") || /^(cell|gridcell|columnheader|rowheader)$/.test(roleOf(at));
+  const rows = partsOf(table, isRow, isTable), grid = rows.map(() => []);
+  rows.forEach((row, y) => {
+    let x = 0;
+    for (const cell of partsOf(row, isCell, isRow)) {
+      while (grid[y][x] !== undefined) x++;
+      const span = (way) => Math.min(Math.max(Number(attribute(cell, way) || attribute(cell, `aria-${way}`)) || 1, 1), 1000);
+      for (const line of grid.slice(y, y + span("rowspan"))) for (let n = 0; n < span("colspan"); n++) line[x + n] = "";
+      const field = cell.querySelector("select,textarea,input:not([type=hidden],[type=checkbox],[type=radio],[type=submit],[type=button])");
+      grid[y][x] = field && !sensitivity(field) ? valueOf(field) : visibleText(cell);
+    }
+  });
+  return grid.filter((row) => row.length).map((row) => Array.from(row, (cell) => cell ?? ""));
+}
