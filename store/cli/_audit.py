@@ -8,7 +8,7 @@ import click
 from store.cli import _options as options
 from store.cli._options import open_store
 from store.cli._output import listing, paged, report, when
-from store.cli._programs import announce
+from store.cli._programs import announce_all
 from store.program import Status
 
 
@@ -45,22 +45,49 @@ def repairs(
     )
 
 
-@click.command()
-@click.argument("repair", type=int, metavar="ID")
-@options.changes
-def approve(repair: int, as_json: bool, reason: str, actor: str | None) -> None:
-    """Commit a held repair, with the other repairs of its run."""
-    announce(open_store().approve(repair, reason=reason, actor=actor), True, as_json)
+_BARRED = "It is not tried again until an edit."
+_held = options.several(
+    click.argument("ids", type=int, nargs=-1, required=True, metavar="ID..."),
+    click.option(
+        "--alike", is_flag=True, help="Also the same change on the same site in other programs."
+    ),
+    options.changes,
+)
 
 
 @click.command()
-@click.argument("repair", type=int, metavar="ID")
-@options.changes
-def reject(repair: int, as_json: bool, reason: str, actor: str | None) -> None:
-    """Reject a held repair, with the other repairs of its run."""
-    ids = [each.id for each in open_store().reject(repair, reason=reason, actor=actor).repairs]
-    text = f"Rejected repair {', '.join(map(str, ids))}. It is not tried again until an edit."
-    report(as_json, {"rejected": ids}, text)
+@_held
+def approve(
+    ids: tuple[int, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+) -> None:
+    """Commit held repairs, each with the other repairs of its run."""
+    from store.repository import decide_in, stamp
+
+    repository = open_store()
+    runs = decide_in(repository, ids, "approved", stamp(actor, reason), alike=alike)
+    made = [repository.get(each.record.program, each.version + 1) for each in runs]
+    announce_all([(each, True) for each in made], as_json, single=len(ids) == 1 and not alike)
+
+
+@click.command()
+@_held
+def reject(
+    ids: tuple[int, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+) -> None:
+    """Reject held repairs, each with the other repairs of its run."""
+    from store.repository import decide_in, own_repairs, stamp
+
+    repository, lines, rejected = open_store(), list[str](), list[int]()
+    for run in decide_in(repository, ids, "rejected", stamp(actor, reason), alike=alike):
+        own, name = own_repairs(run), run.record.program
+        told = f"Rejected repair {', '.join(str(each.id) for each in own)} of {name}."
+        if own[0].status != "rejected":
+            lines.append(f"Repair {own[0].id} is committed already, by a run with the same change.")
+            continue
+        stale = repository.get(name).version != run.version
+        lines.append(f"{told} {'It was superseded, so this bars nothing.' if stale else _BARRED}")
+        rejected += [each.id for each in own]
+    report(as_json, {"rejected": rejected}, "\n".join(lines))
 
 
 @click.command()
@@ -97,13 +124,20 @@ def blame(name: str, **form: bool) -> None:
 )
 @options.tabulates
 def unstable(name: str | None, at_least: int, **form: bool) -> None:
-    """List steps that keep being repaired, or flip back and forth."""
+    """List steps that keep being repaired, or that live on an earlier target."""
     columns: dict[str, Any] = {
         "program": lambda u: u.program,
         "step": lambda u: u.step_index + 1,
         "repairs": lambda u: u.repairs,
         "flips": lambda u: u.flips,
+        "runs by an earlier target": lambda u: u.known,
         "targets": lambda u: " | ".join(map(str, u.targets)),
     }
     found = open_store().unstable(name, at_least=at_least)
-    listing(found, columns, lambda u: u.plain(), empty="No step keeps being repaired.", **form)
+    listing(
+        found,
+        columns,
+        lambda u: u.plain() | {"known": u.known},
+        empty="No step keeps being repaired.",
+        **form,
+    )

@@ -82,7 +82,7 @@ def record(
     from store.service import head_of
     from store.service import record as watch
 
-    program_from({"name": name, "steps": [{"action": "goto", "url": literal(url)}]}, "record", {})
+    program_from({"name": name, "steps": [{"action": "goto", "url": literal(url)}]}, "record")
     if headless and not debug_port:
         raise click.UsageError("--headless needs --debug-port, or nobody could use the browser.")
     repository = open_store(create=True)

@@ -16,14 +16,32 @@ from store.cli import (
     _erasing,
     _fleet,
     _programs,
+    _running,
     _runs,
     _serving,
 )
 from store.cli._output import emit, warn
 from store.program import ProgramError
 
+JOBS = {
+    "Every day": "run fix list runs repairs approve reject serve",
+    "Make programs": "demo record import add pull suggest edit check show schema",
+    "History": "log diff blame unstable rollback retire report",
+    "Audit": "verify checkpoint prove export",
+    "Look after the store": "recover restore erase prune upgrade",
+    "Workers and agents": "enqueue worker jobs mcp",
+}
+
 
 class _Store(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, names in JOBS.items():
+            with formatter.section(job):
+                lines = [
+                    (f"{n:10}", self.commands[n].get_short_help_str(200)) for n in names.split()
+                ]
+                formatter.write_dl(lines)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -52,7 +70,18 @@ def store(ctx: click.Context, db: str | None) -> None:
     ctx.meta["db"] = db
 
 
-for _module in (_programs, _authoring, _runs, _audit, _custody, _erasing, _serving, _fleet, _demo):
+for _module in (
+    _programs,
+    _authoring,
+    _running,
+    _runs,
+    _audit,
+    _custody,
+    _erasing,
+    _serving,
+    _fleet,
+    _demo,
+):
     for _command in vars(_module).values():
         if isinstance(_command, click.Command):
             store.add_command(_command)

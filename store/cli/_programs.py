@@ -15,21 +15,57 @@ from store.program import ProgramError
 if TYPE_CHECKING:
     from store.repository import Version
 
+_paths = click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH..."
+)
+
 
 @click.command()
-@click.argument("file", type=options.FILE)
+@_paths
 @click.option("--force", is_flag=True, help="Store it even if that undoes a committed repair.")
 @options.changes
-def add(file: Path, force: bool, as_json: bool, reason: str, actor: str | None) -> None:
-    """Store a JSON or YAML program, or a new version of it."""
-    from store.formats import load_program
-    from store.service import add_file
+def add(
+    paths: tuple[Path, ...], force: bool, as_json: bool, reason: str, actor: str | None
+) -> None:
+    """Store programs from YAML or JSON files, or folders of them: all, or none."""
+    from store.formats import program_files
+    from store.service import add_files
 
-    program = load_program(file)
-    announce(
-        *add_file(open_store(create=True), program, force=force, reason=reason, actor=actor),
+    files, unused = program_files(paths)
+    programs = [each.program for each in files]
+    added = add_files(open_store(create=True), programs, force=force, reason=reason, actor=actor)
+    for path in unused:
+        warn(f"{path} was not stored: it has no name, and no program here includes it.")
+    announce_all(added, as_json, single=len(paths) == 1 and not paths[0].is_dir())
+
+
+@click.command()
+@_paths
+@options.reports
+def pull(paths: tuple[Path, ...], as_json: bool) -> None:
+    """Write committed repairs into program files, and change nothing else in them."""
+    from store.service import pull as pull_repairs
+
+    written, left = pull_repairs(open_store(), paths)
+    lines = [
+        f"{each.file}, step {each.step_index + 1}: {each.old} -> {each.new}" for each in written
+    ]
+    plain = [
+        each._asdict() | {"old": each.old.plain(), "new": each.new.plain()} for each in written
+    ]
+    report(
         as_json,
+        {"written": plain, "left": left},
+        "\n".join([*(lines or ["No file changed."]), *left]),
     )
+
+
+def announce_all(versions: "list[tuple[Version, bool]]", as_json: bool, *, single: bool) -> None:
+    if as_json and not single:
+        emit([version.plain() for version, _ in versions])
+        return
+    for version, is_new in versions:
+        announce(version, is_new, as_json)
 
 
 def announce(version: "Version", is_new: bool, as_json: bool) -> None:
@@ -116,6 +152,7 @@ def log(name: str | None, changed_expect: bool, limit: int | None, **form: bool)
         "actor": lambda v: v.actor,
         "expect": lambda v: "changed" if v.changes_expect else "",
         "reason": lambda v: v.reason,
+        "verified by run": lambda v: v.run_id or "",
     }
     versions = paged(fetch, limit, whole=any(form.values()))
     listing(versions, columns, lambda v: v.plain(), empty="No such versions.", **form)
@@ -140,6 +177,8 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
     new = picked[-1]
     old = picked[0] if len(picked) == 2 else repository.get(name, max(new.version - 1, 1))
     changes = changes_between(old.definition, new.definition)
+    if new.run_id and new.previous_digest == old.digest and not new.changes_expect:
+        changes = [each.copy_with(changes_expect=False) for each in changes]  # its run showed so
     if as_json:
         emit({"from": old.version, "to": new.version, "changes": [c.model_dump() for c in changes]})
         return
@@ -184,5 +223,10 @@ def schema(as_json: bool) -> None:
     from store.program import Program
 
     document = Program.model_json_schema()
+    steps = document["properties"]["steps"]
+    include = {"properties": {"include": {"type": "string"}}, "additionalProperties": False}
+    steps["items"] = {
+        "anyOf": [steps["items"], {"type": "object", "required": ["include"], **include}]
+    }
     document["properties"]["$schema"] = {"type": "string"}
     emit({"$schema": "https://json-schema.org/draft/2020-12/schema", **document})

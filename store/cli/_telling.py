@@ -7,7 +7,7 @@ from store.cli._output import say, when
 if TYPE_CHECKING:
     from store.program import Attempt, Candidate, Program, RunRecord, StepResult
     from store.repository import Run
-    from store.service import RunResult
+    from store.service import RunResult, Stopped
 
 _MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL"}
 
@@ -32,9 +32,8 @@ def task_of(record: "RunRecord") -> str:
     return "interrupted" if interrupted else record.task
 
 
-def tell_result(result: "RunResult") -> None:
-    record = result.record
-    _tell_task(record)
+def tell_result(result: "RunResult", stop: "Stopped | None" = None) -> None:
+    _tell_task(result.record, stop)
     if result.stored:
         _tell_archive(result.stored)
     elif result.archive_error:
@@ -42,7 +41,10 @@ def tell_result(result: "RunResult") -> None:
 
 
 def tell_run(run: "Run", program: "Program") -> None:
+    from store.service import stopped
+
     record = run.record
+    stop, program = stopped(record, program), record.edited or program
     say(
         f"Run {record.run_id} of {record.program}@{record.base_version} (record {run.id})",
         bold=True,
@@ -56,6 +58,8 @@ def tell_run(run: "Run", program: "Program") -> None:
             f"Its content was erased by {erasure.actor}, {when(erasure.at)} UTC. {erasure.reason}",
             "yellow",
         )
+    for line in stop.lines()[:3] if stop else ():
+        say(line, "failed")
     for key, value in record.params.items():
         say(f"  parameter {key} = {value}")
     for result in record.steps:
@@ -66,7 +70,16 @@ def tell_run(run: "Run", program: "Program") -> None:
             + ", ".join(filter(None, [(result.at or "")[11:23], result.url, result.element, acted]))
         )
         _tell_checks(record, result.step_index)
+    for number, step in stop.not_reached if stop else ():
+        say(f"  --   {number}. {step}  (not reached)")
     _tell_checks(record, None)
+    if scene := record.scene:
+        say(f'The page: "{scene.title}", at {scene.url}', bold=True)
+        say(f"  text: {scene.text[:1000]}{'…' * (len(scene.text) > 1000)}")
+        controls = (f'{each.role} "{each.name}"' for each in scene.controls)
+        say(f"  controls: {', '.join(controls) or 'none'}")
+        if scene.picture:
+            say("  `store serve` and `store report` show its picture.")
     for declined in record.declines:
         for each in (*declined.decline.after, declined.decline):
             say(
@@ -74,7 +87,7 @@ def tell_run(run: "Run", program: "Program") -> None:
                 + "; ".join(each.reasons)
             )
             _tell_candidates(each.candidates)
-    _tell_task(record)
+    _tell_task(record, None)
     _tell_archive(run, evidence=True)
 
 
@@ -88,22 +101,32 @@ def _tell_checks(record: "RunRecord", index: int | None) -> None:
             )
 
 
-def _tell_task(record: "RunRecord") -> None:
+def _tell_task(record: "RunRecord", stop: "Stopped | None") -> None:
+    from store.program import as_text
+
     for key, value in record.outputs.items():
-        say(f"  {key} = {value}")
+        rows = "".join(f"\n    {as_text(row)}" for row in value)
+        say(f"  {key} = {value}" if isinstance(value, str) else f"  {key} ={rows}")
     error, task = record.error, task_of(record)
     place = f" at step {error.step_index + 1}" if error and error.step_index is not None else ""
-    say(f"Task: {task}{place}." + (f" {error.message} [{error.code}]" if error else ""), task)
+    cause = f" {stop.cause if stop else error.message} [{error.code}]" if error else ""
+    say(f"Task: {task}{place}.{cause}", task)
+    if error and stop:
+        details = [error.message] if error.message not in stop.cause else []
+        for line in (*details, *stop.lines()[2:]):
+            say(f"  {line}")
 
 
 def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
+    from store.repository import fate_of, own_repairs
     from store.rules import effect_in_words
+    from store.service import with_control
 
     record = run.record
     for repair in run.repairs:
         say(f"Repair {repair.id}, step {repair.step_index + 1}: {repair.status}", bold=True)
-        say(f"  - {repair.old_target}", "red")
-        say(f"  + {repair.new_target or '(an element that is gone)'}", "green")
+        say(f"  - {with_control(repair.old_target, repair.old_element)}", "red")
+        say(f"  + {with_control(repair.new_target, repair.element)}", "green")
         if repair.proposal and repair.proposal.reasons:
             say(f"  {repair.proposer}: {'; '.join(repair.proposal.reasons)}")
         if effect := effect_in_words(repair):
@@ -119,14 +142,15 @@ def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
         "failed": f". {run.refusal.message.rstrip('.')}" if run.refusal else "",
     }
     colour = None if run.archive == "unchanged" else run.archive
-    say(f"Archive: {run.archive}{details.get(run.archive, '')}. Run {record.run_id}.", colour)
+    since = f"{fate_of(run)}. It was " if fate_of(run) != run.archive else ""
+    say(
+        f"Archive: {since}{run.archive}{details.get(run.archive, '')}. Run {record.run_id}.", colour
+    )
     if review := run.review:
         say(f"Review: {review.decision} by {review.actor}, {when(review.at)} UTC. {review.reason}")
-    elif run.archive == "held":
-        say(
-            f"Decide with `store approve {run.repairs[0].id}` "
-            f"or `store reject {run.repairs[0].id}`."
-        )
+    elif fate_of(run) == "held":
+        first = own_repairs(run)[0].id
+        say(f"Decide with `store approve {first}` or `store reject {first}`.")
 
 
 def _tell_candidates(candidates: "tuple[Candidate, ...]") -> None:

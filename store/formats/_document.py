@@ -1,5 +1,6 @@
 """A JSON or YAML file as plain data, in which every scalar is the text that was typed."""
 
+import contextlib
 import json
 import unicodedata
 from collections.abc import Iterator
@@ -19,6 +20,30 @@ Place = tuple[str | int, ...]
 
 class Blank(str):
     """Nothing, `~` or `null` in YAML: text where text is wanted, and otherwise no value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    source: str
+    data: Any
+    content: bytes
+
+    @classmethod
+    def of(cls, content: bytes, source: str) -> "Document":
+        is_json = source.lower().endswith(".json")
+        data = parse_json(content, source) if is_json else parse_yaml(content, source)[0]
+        return cls(source, data, content)
+
+    def error(self, place: Place, cause: str) -> ProgramError:
+        lines: dict[Place, int] = {}
+        with contextlib.suppress(ProgramError):  # only the YAML parser reports lines
+            lines = parse_yaml(self.content, self.source)[1]
+        line = next((lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines), 0)
+        return invalid(self.source, cause, line)
+
+
+def read_document(path: Path) -> Document:
+    return Document.of(read_bytes(path), str(path))
 
 
 def read_bytes(path: Path) -> bytes:

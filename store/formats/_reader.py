@@ -1,26 +1,17 @@
 """From a file to a `Program`, or to an error with the file, the place and the cause."""
 
-import contextlib
 import os
 import re
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from store.formats._document import Blank, Place, invalid, parse_json, parse_yaml, read_bytes
-from store.program import (
-    ACTIONS,
-    CONDITION_KEYS,
-    MAX_STEPS,
-    ROLES,
-    Program,
-    ProgramError,
-    did_you_mean,
-)
+from store.formats._document import Blank, Document, Place, invalid, parse_yaml, read_document
+from store.formats._includes import Whole, written_out
+from store.program import ACTIONS, CONDITION_KEYS, MAX_STEPS, ROLES, Program, did_you_mean
 
 _TEXT_KEYS = {"value", "default", "name", "text", "no_text", "title", "has_text", "key", "message"}
 _SPELLINGS = {action.replace("_", ""): action for action in ACTIONS}
@@ -40,26 +31,21 @@ _CAUSES = {
 
 
 def load_program(path: str | os.PathLike[str]) -> Program:
-    """Read a program from a JSON or YAML file."""
-    file = Path(path)
-    return parse_program(read_bytes(file), str(file))
+    """Read a program from a JSON or YAML file, with the files that it includes."""
+    return program_in(written_out(read_document(Path(path))))
 
 
 def parse_program(content: bytes, source: str) -> Program:
     """`source` names the content in errors. If it ends in .json, the content is JSON."""
-    if not source.lower().endswith(".json"):
-        data, lines = parse_yaml(content, source)
-        return program_from(data, source, lines)
-    data = parse_json(content, source)
-    with contextlib.suppress(ProgramError):
-        return program_from(data, source, {})
-    lines = {}
-    with contextlib.suppress(ProgramError):  # only the YAML parser reports lines
-        lines = parse_yaml(content, source)[1]
-    return program_from(data, source, lines)
+    return program_in(Whole(Document.of(content, source), {}))
 
 
-def program_from(data: Any, source: str, lines: Mapping[Place, int]) -> Program:
+def program_from(data: Any, source: str) -> Program:
+    return program_in(Whole(Document(source, data, b""), {}))
+
+
+def program_in(whole: Whole) -> Program:
+    source, data = whole.document.source, whole.document.data
     if not isinstance(data, dict):
         raise invalid(source, "holds no program. A program has a name and steps.")
     if "tests" in data or ("title" in data and "name" not in data):
@@ -71,8 +57,24 @@ def program_from(data: Any, source: str, lines: Mapping[Place, int]) -> Program:
         # A misspelt key is also reported as a missing one; the first says more.
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         place, cause = _explain(problem)
-        line = next((lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in lines), 0)
-        raise invalid(source, f"{_name(place)}: {cause}" if place else cause, line) from None
+        document, start = whole.origins.get(place[:2], (whole.document, place[:2]))
+        place = (*start, *place[2:])
+        raise document.error(place, f"{_name(place)}: {cause}" if place else cause) from None
+
+
+def parse_part(kind: Any, line: str) -> Any:
+    """A target, a step or a condition from one line of YAML."""
+    return part_from(kind, parse_yaml(line.encode(errors="replace"), "That line")[0])
+
+
+def part_from(kind: Any, data: Any) -> Any:
+    if not isinstance(data, dict):
+        raise invalid("That line", "write it as in a program, such as {role: link, name: Export}")
+    try:
+        return TypeAdapter(kind).validate_python(_as_meant(data, ("steps", 0)))
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise invalid("That line", _explain(problem)[1]) from None
 
 
 def _as_meant(data: Any, place: Place) -> Any:
@@ -90,7 +92,7 @@ def _as_meant(data: Any, place: Place) -> Any:
         return {name: item for name, item in items if item is not None}
     if isinstance(data, Blank):
         return str(data) if key in _TEXT_KEYS else None
-    if isinstance(data, str) and key in ("role", "answer"):
+    if isinstance(data, str) and key in ("role", "answer", "as"):
         return data.strip().lower()
     if isinstance(data, str) and key == "action":
         return _SPELLINGS.get(re.sub(r"[\s_-]", "", data).lower(), data)
@@ -109,6 +111,8 @@ def _explain(problem: ErrorDetails) -> tuple[Place, str]:
     if kind == "union_tag_invalid":
         hint = did_you_mean(context["tag"], ACTIONS) or f" Actions: {', '.join(ACTIONS)}."
         return (*place, "action"), f"'{context['tag'][:80]}' is not an action.{hint}"
+    if kind == "union_tag_not_found" and isinstance(found, dict) and "include" in found:
+        return place, "only a program that is read from a file can include another"
     if kind in ("union_tag_not_found", "condition"):
         wanted = CONDITION_KEYS if kind == "condition" else ["action"]
         hints = [did_you_mean(name, wanted) for name in found] if isinstance(found, dict) else []

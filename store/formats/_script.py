@@ -11,8 +11,8 @@ _CALLS = {
     "double_click": "find({target}).dblclick()",
     "right_click": "find({target}).click(button='right')",
     "hover": "find({target}).hover()",
-    "check": "find({target}).check()",
-    "uncheck": "find({target}).uncheck()",
+    "check": "check(find({target}), True)",
+    "uncheck": "check(find({target}), False)",
     "download": "download(find({target}))",
     "fill": "fill(find({target}), {value})",
     "type": "append(find({target}), {value})",
@@ -31,6 +31,7 @@ def as_playwright(program: Program) -> str:
         "NAME": program.name,
         "PARAMS": {name: p.default for name, p in program.params.items() if not p.secret},
         "SECRETS": [name for name, param in program.params.items() if param.secret],
+        "CODES": [name for name, param in program.params.items() if param.totp],
         "VIEWPORT": size.plain() if size else {"width": 1280, "height": 720},
     }
     lines = [f"{key} = {value!r}" for key, value in head.items()] + ["", "", "def task():"]
@@ -47,6 +48,8 @@ def _lines(step: Step) -> Iterator[str]:
             key: fields[key] for key in ("url", "title", "index") if key in fields
         }
         call = f"switch_tab({_arguments(where)})"
+    elif fields.get("as") == "rows":
+        call = f"outputs[{fields['into']!r}] = rows_of(find({_arguments(fields['target'])}))"
     elif step.action == "press" and "target" not in fields:
         call = f"page().keyboard.press({_code(fields['key'])})"
     else:

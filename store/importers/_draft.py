@@ -180,7 +180,7 @@ class Draft:
         if all(self._scope.values()) and not any("@" in s.get("url", "") for s in self.steps):
             del data["scope"]
         try:
-            program = program_from(self._without_secrets(data), "it makes no program", {})
+            program = program_from(self._without_secrets(data), "it makes no program")
         except ProgramError as error:
             return self.skipped(error.message)
         return Recording(

@@ -1,10 +1,16 @@
 """Adding a file that people keep elsewhere, without silently undoing what the store has learned."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from store.program import Program, ProgramError, Target, printable, target_of, tidy
 from store.repository import Addition, Repository, Version, add_all, was_imported_from
+
+_ADVICE = (
+    "`store pull` writes new targets into your files, and `store show NAME --format yaml` prints "
+    "the head. --force stores the file as it is."
+)
 
 
 def head_of(repository: Repository, name: str) -> Version | None:
@@ -26,12 +32,45 @@ def add_file(
     source: str = "",
 ) -> tuple[Version, bool]:
     """The head afterwards, and whether it is new."""
-    head = head_of(repository, program.name)
-    if head and not force:
-        _assert_keeps_repairs(repository, head.definition, program)
-    number = head.version if head else 0
-    [version] = add_all(repository, [Addition(program, number, source)], actor, reason)
-    return version, version.version != number
+    return add_files(repository, [program], force=force, reason=reason, actor=actor, source=source)[
+        0
+    ]
+
+
+def add_files(
+    repository: Repository,
+    programs: Sequence[Program],
+    *,
+    force: bool,
+    reason: str,
+    actor: str | None,
+    source: str = "",
+) -> list[tuple[Version, bool]]:
+    """All of them, or none."""
+    additions = []
+    for program in programs:
+        head = head_of(repository, program.name)
+        if head and not force and head.digest != program.digest:
+            _assert_keeps_repairs(repository, head.definition, program)
+            _assert_keeps_fixes(repository, program)
+        additions.append(Addition(program, head.version if head else 0, source))
+    pairs = zip(add_all(repository, additions, actor, reason), additions, strict=True)
+    return [(version, version.version != each.base) for version, each in pairs]
+
+
+def _assert_keeps_fixes(repository: Repository, program: Program) -> None:
+    """A file that is as it was before `store fix` has not heard of that edit."""
+    fixed = None
+    for version in reversed(repository.history(program.name, limit=200)):
+        if fixed and version.digest == program.digest:
+            raise ProgramError(
+                "PROGRAM_UNDOES_REPAIR",
+                f"This would undo {version.program}@{fixed.version}, which {fixed.actor} made with "
+                f"`store fix`. {_ADVICE}",
+            )
+        if not version.run_id:
+            return
+        fixed = version if version.kind == "edit" else fixed
 
 
 def _assert_keeps_repairs(repository: Repository, head: Program, program: Program) -> None:
@@ -47,9 +86,9 @@ def _assert_keeps_repairs(repository: Repository, head: Program, program: Progra
             if repair.old_target in returning:
                 raise ProgramError(
                     "PROGRAM_UNDOES_REPAIR",
-                    f"This would undo repair {repair.id}: step {repair.step_index + 1} now uses "
-                    f"{current}, and the file still has {repair.old_target}. Bring the repair into "
-                    "your file (`store show NAME --format yaml` prints the head), or pass --force.",
+                    f"This would undo repair {repair.id} of {head.name}: step "
+                    f"{repair.step_index + 1} now uses {current}, and the file still has "
+                    f"{repair.old_target}. {_ADVICE}",
                 )
 
 

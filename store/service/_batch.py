@@ -2,14 +2,16 @@
 
 import dataclasses
 import fnmatch
+import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from store.engine import RunOptions
-from store.program import Failure, ProgramError, split_version
-from store.repository import Repository, standings_in
+from store.engine import RunOptions, values_for
+from store.program import Failure, ProgramError, scope_of, split_version
+from store.repository import Repository, standings_in, start_of
 from store.service._running import RunResult, execute
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ class NotRun(NamedTuple):
             "task": "failed",
             "archive": "unchanged",
             "error": error,
+            "diagnosis": {"kind": "other", "message": self.error.message},
         } | nothing
 
 
@@ -77,19 +80,45 @@ def options_for(
     ]
 
 
+def options_by_row(
+    repository: Repository, name: str, options: RunOptions, file: Path
+) -> dict[int, RunOptions]:
+    """Every row is checked here, before the first one runs."""
+    from store.formats import read_rows
+
+    program, found = start_of(repository, *split_version(name)).version.definition, {}
+    for number, cells in read_rows(file, program.params).items():
+        try:
+            for key in cells.keys() & options.params.keys():
+                raise ProgramError(
+                    "PROGRAM_PARAM_INVALID", f"'{key}' is given twice. Leave out -p."
+                )
+            found[number] = dataclasses.replace(options, params={**options.params, **cells})
+            scope_of(program, values_for(program, found[number].params, os.environ))
+        except ProgramError as error:
+            raise ProgramError(error.code, f"{file}, row {number}: {error.message}") from None
+    return found
+
+
 def run_batch(
     repository: Repository,
-    names: Sequence[str],
-    options: RunOptions,
+    runs: Sequence[tuple[str, RunOptions]],
     browser: "Browser",
     *,
     jobs: int,
-    done: Callable[[RunResult | NotRun], None],
+    done: Callable[[int, RunResult | NotRun], None],
+    first_alone: bool = False,
 ) -> list[RunResult | NotRun]:
-    """Results in the order of `names`. After Ctrl-C, each run under way still leaves its record."""
+    """Results in the order of `runs`. After Ctrl-C, each run under way still leaves its record.
+
+    With `first_alone`, a repair in the first run serves all the others.
+    """
     stop, telling = threading.Event(), threading.Lock()
 
-    def one(name: str, own: RunOptions) -> RunResult | NotRun:
+    def one(index: int) -> RunResult | NotRun:
+        name, own = runs[index]
+        if first_alone and index:
+            wait(futures[:1])
         result: RunResult | NotRun
         try:
             if stop.is_set():
@@ -98,12 +127,12 @@ def run_batch(
         except ProgramError as error:
             result = NotRun(name, Failure.of(error))
         with telling:
-            done(result)
+            done(index, result)
         return result
 
     with ThreadPoolExecutor(jobs) as pool:
-        pairs = zip(names, options_for(repository, names, options), strict=True)
-        futures = [pool.submit(one, *pair) for pair in pairs]
+        futures: list[Future[RunResult | NotRun]] = []
+        futures += (pool.submit(one, index) for index in range(len(runs)))
         try:
             wait(futures)
         except KeyboardInterrupt:

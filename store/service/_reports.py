@@ -1,75 +1,109 @@
-"""The results of runs, for CI: JUnit XML and Markdown. A site's text stays text in both."""
+"""The results of runs, for CI: counts, JUnit XML and Markdown. A site's text stays text in all."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from store.program import printable
-from store.repository import Repair
-from store.rules import effect_in_words
+from store.repository import own_repairs
 from store.service._batch import NotRun
 from store.service._running import RunResult
+from store.service._wording import Stopped, as_diff
 
-Results = Sequence[RunResult | NotRun]
-
-
-def as_diff(repair: Repair) -> str:
-    heading = f"step {repair.step_index + 1}: repair {repair.id} is {repair.status}"
-    lines = [heading, f"- {repair.old_target}", f"+ {repair.new_target or '(gone)'}"]
-    if effect := effect_in_words(repair):
-        lines.append(f"It {effect}.")
-    return "\n".join(printable(" ".join(line.split())) for line in lines)
+FailOn = Literal["held", "repair"] | None
 
 
-def as_junit(results: Results) -> str:
+class Told(NamedTuple):
+    """A result under the name that reports give it: its program's, and for a row its number."""
+
+    name: str
+    result: RunResult | NotRun
+    stop: Stopped | None = None
+
+    @property
+    def mark(self) -> str:
+        """held, repaired, or nothing. An earlier target that passed again is no repair."""
+        result = self.result
+        if isinstance(result, NotRun) or result.task == "failed":
+            return ""
+        repaired = any(not each.known for each in result.record.repairs)
+        return "held" if result.archive == "held" else "repaired" * repaired
+
+    def fails(self, fail_on: FailOn) -> bool:
+        return bool(fail_on and self.mark) and (fail_on == "repair" or self.mark == "held")
+
+
+def counts(results: Sequence[Told]) -> str:
+    passed = sum(isinstance(e.result, RunResult) and e.result.task == "passed" for e in results)
+    held, repaired = (sum(each.mark == mark for each in results) for mark in ("held", "repaired"))
+    return f"{passed} passed, {len(results) - passed} failed, {held} held, {repaired} repaired"
+
+
+def as_junit(results: Sequence[Told], fail_on: FailOn = None) -> str:
     """A failed task is a failure. A run that could not start, or be stored, is an error."""
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="store", tests=str(len(results)))
-    for each in results:
-        name = printable(each.program)
-        case = ElementTree.SubElement(suite, "testcase", classname="store", name=name)
-        if isinstance(each, NotRun):
-            problems = [("error", each.error)]
-        else:
-            record = each.record
-            times = (record.started, record.finished or record.started)
-            start, end = map(datetime.fromisoformat, times)
+    for told in results:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname="store", name=printable(told.name)
+        )
+        if told.mark:
+            marks = ElementTree.SubElement(case, "properties")
+            ElementTree.SubElement(marks, "property", name=told.mark, value="true")
+        for kind, code, lines in _problems(told, fail_on):
+            problem = ElementTree.SubElement(
+                case, kind, type=code, message=printable(" ".join(lines[:2]))
+            )
+            problem.text = printable("\n".join(lines))
+        if isinstance(result := told.result, RunResult):
+            record = result.record
+            start, end = map(
+                datetime.fromisoformat, (record.started, record.finished or record.started)
+            )
             case.set("time", f"{(end - start).total_seconds():.3f}")
-            found = (("failure", record.error), ("error", each.archive_error))
-            problems = [(kind, failure) for kind, failure in found if failure]
-            lines = [f"run {record.run_id}: archive {each.archive}", *map(as_diff, each.repairs)]
+            lines = [
+                f"run {record.run_id}: archive {result.archive}",
+                *map(as_diff, result.repairs),
+            ]
             ElementTree.SubElement(case, "system-out").text = "\n".join(lines)
-        for kind, failure in problems:
-            message = printable(failure.message)
-            problem = ElementTree.Element(kind, type=failure.code, message=message)
-            problem.text = message
-            case.insert(0, problem)
     for kind in ("failure", "error"):
         suite.set(f"{kind}s", str(len(suite.findall(f"testcase/{kind}"))))
     ElementTree.indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
-def as_markdown(results: Results) -> str:
-    ran = [each for each in results if isinstance(each, RunResult)]
-    passed, repairs = sum(r.task == "passed" for r in ran), sum(len(r.repairs) for r in ran)
-    counts = f"{passed} passed, {len(results) - passed} failed"
-    parts = [f"## Browser programs: {counts}, {repairs} repair{'s' * (repairs != 1)}"]
-    for each in results:
-        if isinstance(each, NotRun):
-            state, errors, diffs = "not run", [each.error], []
-        else:
-            state, diffs = f"task {each.task}, archive {each.archive}", list(each.repairs)
-            errors = [error for error in (each.record.error, each.archive_error) if error]
-        if errors or diffs:
-            parts.append(f"### {_code(each.program)}: {state}")
-            parts += [_code(f"{error.message} [{error.code}]") for error in errors]
-            parts += [
-                f"{_fence(text, 3)}diff\n{text}\n{_fence(text, 3)}" for text in map(as_diff, diffs)
-            ]
-        if held := [repair.id for repair in diffs if repair.status == "held"]:
-            parts.append(f"Decide with `store approve {held[0]}` or `store reject {held[0]}`.")
+def _problems(told: Told, fail_on: FailOn) -> Iterator[tuple[str, str, list[str]]]:
+    result = told.result
+    if isinstance(result, NotRun):
+        yield "error", result.error.code, [result.error.message]
+        return
+    if error := result.record.error:
+        lines = told.stop.lines() if told.stop else []
+        yield "failure", error.code, list(dict.fromkeys([*lines, error.message]))
+    if told.fails(fail_on):
+        yield "failure", told.mark, [f"The task passed, but the run was {told.mark}."]
+    if error := result.archive_error:
+        yield "error", error.code, [error.message]
+
+
+def as_markdown(results: Sequence[Told]) -> str:
+    parts = [f"## Browser programs: {counts(results)}"]
+    for told in results:
+        result, problems = told.result, list(_problems(told, None))
+        if isinstance(result, NotRun):
+            parts.append(f"### {_code(told.name)}: not run")
+        elif problems or result.repairs:
+            parts.append(f"### {_code(told.name)}: task {result.task}, archive {result.archive}")
+        for _, code, (*lines, last) in problems:
+            parts += map(_code, [*lines, f"{last} [{code}]"])
+        if isinstance(result, RunResult) and result.stored:
+            diffs = map(as_diff, result.repairs)
+            parts += [f"{_fence(text, 3)}diff\n{text}\n{_fence(text, 3)}" for text in diffs]
+            if told.mark == "held":
+                first = own_repairs(result.stored)[0].id
+                parts.append(f"Decide with `store approve {first}` or `store reject {first}`.")
     return "\n\n".join(parts) + "\n"
 
 

@@ -12,7 +12,7 @@ from store.browser import Browser
 from store.engine import RunOptions
 from store.program import ProgramError, printable
 from store.repository import Repository
-from store.service import RunResult, as_diff, execute, options_for, select_programs
+from store.service import RunResult, as_diff, execute, options_for, select_programs, stopped_in
 from store.testing import REPAIR
 
 
@@ -82,8 +82,9 @@ def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunR
     if failure := result.record.error or result.archive_error:
         if failure.code == "PROGRAM_INTERRUPTED":
             raise KeyboardInterrupt
-        step = "" if failure.step_index is None else f"step {failure.step_index + 1}: "
-        pytest.fail(printable(f"{step}{failure.message} [{failure.code}]"), pytrace=False)
-    if diffs and option.store_fail_on_repair:
+        stop = stopped_in(shared.repository, result.record)
+        lines = dict.fromkeys([*(stop.lines() if stop else ()), failure.message])
+        pytest.fail(printable("\n".join(lines) + f" [{failure.code}]"), pytrace=False)
+    if option.store_fail_on_repair and not all(each.known for each in result.repairs):
         pytest.fail("\n".join(["The task passed only after a repair.", *diffs]), pytrace=False)
     return result

@@ -56,7 +56,7 @@ class Queue:
         pairs = list(zip(names, options_for(self._store, names, options), strict=True))
         for name, own in pairs:
             program = start_of(self._store, *split_version(name)).version.definition
-            stand_ins = {variable_for(key): "secret" for key in program.params}
+            stand_ins = {variable_for(key): "a" * 16 for key in program.params}
             scope_of(program, values_for(program, own.params, stand_ins))
         jobs: list[dict[str, Any]] = [
             {
