@@ -12,17 +12,34 @@ from pydantic import BaseModel, Field
 from store.program import (
     ProgramError,
     Status,
-    Step,
-    align,
-    as_text,
     changes_expect,
     conditions_of,
+    fill,
     printable,
     timestamp,
 )
-from store.repository import Health, Repository, records_before, verified_in_words
-from store.rules import effect_in_words, witnesses
+from store.repository import (
+    Health,
+    Paging,
+    Repair,
+    Repository,
+    Run,
+    alike_in,
+    fate_of,
+    own_repairs,
+    queue_of,
+    records_before,
+    repairs_among,
+    retirement_of,
+    rollback_of,
+    standings_in,
+    verified_in_words,
+)
+from store.rules import effect_in_words, values_at, witnesses
+from store.service import stopped, with_control
 from store.standards import b64, read_checkpoint
+from store.web._comparing import stretches
+from store.web._filters import in_full, labelled
 
 ROWS = 50
 TEMPLATES = Path(__file__).parent / "templates"
@@ -73,7 +90,10 @@ class Pages:
         self._templates.globals.update(
             shared, link=link, healths=get_args(Health), statuses=get_args(Status)
         )
-        self._templates.filters["as_text"] = as_text
+        self._templates.globals.update(
+            fate_of=fate_of, own_repairs=own_repairs, with_control=with_control
+        )
+        self._templates.filters.update(labelled=labelled, in_full=in_full)
         self.views: dict[str, Callable[[Query], dict[str, Any]]] = {
             "index": self._index,
             "program": self._program,
@@ -81,7 +101,7 @@ class Pages:
             "runs": self._runs,
             "run": self._run,
             "repairs": self._repairs,
-            "review": lambda query: self._repairs(query.model_copy(update={"status": "held"})),
+            "review": self._review,
             "repair": self._repair,
             "ledger": self._ledger,
             "promises": self._promises,
@@ -90,7 +110,8 @@ class Pages:
     def render(self, page: str, query: Query, **extra: Any) -> str:
         facts = self.views[page](query) if page in self.views else {}
         template = self._templates.get_template(f"{page}.html")
-        return template.render(facts | extra, page=page, query=query, verdict=self.verdict)
+        blank = {"problem": "", "reviewer": "", "form": {}}
+        return template.render(blank | facts | extra, page=page, query=query, verdict=self.verdict)
 
     def verify(self) -> None:
         try:
@@ -108,11 +129,19 @@ class Pages:
         found = self._store.programs(
             search=q.search, health=q.health, after=q.after, limit=ROWS + 1
         )
-        return {"programs": found[:ROWS], "more": len(found) > ROWS}
+        everything = standings_in(self._store, q.search)
+        counts = {each: sum(one.has(each) for one in everything) for each in get_args(Health)}
+        return {
+            "programs": found[:ROWS],
+            "more": len(found) > ROWS,
+            "counts": counts,
+            "total": len(everything),
+        }
 
     def _program(self, q: Query) -> dict[str, Any]:
         return {
             "head": self._store.get(q.name),
+            "retirement": retirement_of(self._store, q.name),
             "runs": self._store.runs(q.name, limit=5)[::-1],
             "repairs": self._store.repairs(q.name, limit=5)[::-1],
             **_newest_first(self._store.history, q, q.name),
@@ -121,50 +150,96 @@ class Pages:
     def _compare(self, q: Query) -> dict[str, Any]:
         old, new = (self._store.get(q.name, number) for number in (q.old, q.new))
         a, b = old.definition, new.definition
-        rows = [
-            _row("Step", _numbered(a.steps, i), _numbered(b.steps, j))
-            for i, j in align(a.steps, b.steps)
-        ]
-        rest = [
-            {key: value for key, value in each.plain().items() if key not in ("name", "steps")}
-            for each in (a, b)
-        ]
-        rows.append(_row("Program", (None, rest[0]), (None, rest[1])))
-        promise = changes_expect(a, b)
-        return {"old": old, "new": new, "rows": rows, "changes_expect": promise}
+        return {
+            "old": old,
+            "new": new,
+            "stretches": stretches(a, b),
+            "changes_expect": (
+                new.changes_expect if new.version == old.version + 1 else changes_expect(a, b)
+            ),
+        }
 
     def _runs(self, q: Query) -> dict[str, Any]:
         return _newest_first(self._store.runs, q, q.name or None)
 
     def _run(self, q: Query) -> dict[str, Any]:
         run = self._store.get_run(q.run)
-        base = self._store.get(run.record.program, run.record.base_version)
-        return {"run": run, "record": run.record, "steps": base.definition.steps}
+        record = run.record
+        base = self._store.get(record.program, record.base_version).definition
+        scene = record.scene
+        return {
+            "run": run,
+            "record": record,
+            "steps": (record.edited or base).steps,
+            "stop": stopped(record, base),
+            "has_picture": bool(scene and scene.picture and self._store.picture(scene.picture)),
+            **self._sequel(run),
+        }
+
+    def _sequel(self, run: Run) -> dict[str, Any]:
+        """The version that the run made, and what undid it; or what overtook the run."""
+        name, fate = run.record.program, fate_of(run)
+        made = overtaken = None
+        if fate in ("committed", "approved", "duplicate"):
+            made = self._store.get(name, run.record.base_version + 1)
+        elif fate == "superseded" and self._store.get(name).version > run.version:
+            overtaken = self._store.get(name, run.version + 1)
+        return {
+            "made": made,
+            "undone": made and rollback_of(self._store, made),
+            "overtaken": overtaken,
+            "retirement": retirement_of(self._store, name) if fate == "superseded" else None,
+        }
+
+    def _review(self, q: Query) -> dict[str, Any]:
+        name = self._store.get(q.name).program if q.name else None
+        entries = [e for e in queue_of(self._store, name) if q.before is None or e[0].id < q.before]
+        entries.sort(key=lambda each: -each[0].id)
+        return {
+            "entries": entries[:ROWS],
+            "older": entries[ROWS - 1][0].id if entries[ROWS:] else None,
+        }
 
     def _repairs(self, q: Query) -> dict[str, Any]:
         since, until = (
             day and datetime.combine(day, clock, UTC)
             for day, clock in ((q.since, time.min), (q.until, time.max))
         )
-        filters = {"status": q.status, "proposer": q.proposer, "since": since, "until": until}
-        return _newest_first(self._store.repairs, q, q.name or None, **filters)
+        proposer = q.proposer and q.proposer.strip()
+        filters = {"status": q.status, "proposer": proposer, "since": since, "until": until}
+        names = [each.name for each in standings_in(self._store, q.name)] if q.name else None
+        names = [q.name] if q.name in (names or ()) else names
+
+        def fetch(_: str | None, before: int | None, limit: int) -> list[Repair]:
+            return repairs_among(self._store, names, Paging(limit, before), **filters)
+
+        return {"exact": names == [q.name], **_newest_first(fetch, q, None)}
 
     def _repair(self, q: Query) -> dict[str, Any]:
         repair = self._store.get_repair(q.id)
         run = self._store.get_run(repair.run_id)
-        base = self._store.get(repair.program, repair.base_version).definition
+        base = run.record.edited or self._store.get(repair.program, repair.base_version).definition
+        values = values_at(base, run.record, repair.step_index)
         before, after = (
             {(check.step_index, check.condition): check.held for check in checks}
             for checks in (repair.before, run.record.checks)
         )
         judges = set(witnesses(base, repair.step_index))
+
+        def is_twin(other: Run) -> bool:
+            return other.record.candidate_digest == run.record.candidate_digest
+
         pictures = {"Before": repair.picture_before, "After": repair.picture_after}
         return {
             "repair": repair,
             "effect": effect_in_words(repair),
             "run": run,
             "step": next(iter(base.steps[repair.step_index :]), None),
-            "outdated": self._store.get(repair.program).version != repair.base_version,
+            "filled": lambda target: fill(target, values),
+            "twins": sum(n for each, n in queue_of(self._store, repair.program) if is_twin(each))
+            - 1,
+            "alike": alike_in(self._store, run) if repair.status == "held" else [],
+            **self._sequel(run),
             "conditions": [
                 (*each, before.get(each), after.get(each), each in judges)
                 for each in conditions_of(base)
@@ -196,15 +271,3 @@ def _newest_first(
 ) -> dict[str, Any]:
     found = fetch(name, before=q.before, limit=ROWS + 1, **filters)[::-1]
     return {"items": found[:ROWS], "older": found[ROWS - 1].id if len(found) > ROWS else None}
-
-
-_Side = tuple[int | None, dict[str, Any]]
-
-
-def _numbered(steps: tuple[Step, ...], index: int | None) -> _Side:
-    return (None, {}) if index is None else (index + 1, steps[index].plain())
-
-
-def _row(kind: str, old: _Side, new: _Side) -> dict[str, Any]:
-    changed = {key for key in old[1] | new[1] if old[1].get(key) != new[1].get(key)}
-    return {"kind": kind, "sides": (old, new), "changed": changed}

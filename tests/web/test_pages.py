@@ -6,9 +6,8 @@ from pathlib import Path
 import httpx
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from store.browser._browser import find_chromium
 from store.web._pages import ROWS
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill_with_a_past, program, repair
@@ -28,12 +27,6 @@ def serving(command, *flags):
                 yield client
         finally:
             process.terminate()
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium()).new_page()
 
 
 def test_a_person_reads_a_repair_and_approves_it_by_keyboard(task, command, page):
@@ -146,7 +139,8 @@ def test_a_change_needs_post_the_token_and_a_loopback_name(local, command):
         ]
         assert [each.status_code for each in refused] == [404, 403, 403, 400, 403]
         assert local.get_repair(held).status == "held"
-        assert [client.post("/reject", data=form).status_code for _ in "12"] == [303, 409]
+        assert [client.post("/reject", data=form).status_code for _ in "12"] == [303, 303]
+        assert client.post("/approve", data=form).status_code == 409
     assert local.get_repair(held).status == "rejected"
 
 
