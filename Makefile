@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint soak bench bench-repair bench-run bench-large bench-pages
+.PHONY: setup demo test lint soak bench bench-repair bench-names bench-run bench-large bench-pages
 
 setup: $(BIN)/store
 	@$(BIN)/python -m compileall -q store
@@ -40,6 +40,9 @@ soak: setup
 
 bench-repair: $(BIN)/store
 	@$(BIN)/python -m tests.benchmarks.repair $(DATA)
+
+bench-names: setup
+	@$(BIN)/python -m tests.benchmarks.names $(DATA)
 
 bench: $(BIN)/store
 	@$(BIN)/python -m tests.benchmarks.storage

@@ -1,18 +1,20 @@
-"""A healthy run beside a bare Playwright script: python -m tests.benchmarks.healthy
+"""Runs beside a bare Playwright script: python -m tests.benchmarks.healthy
 
-Both are whole processes that do the same 20 steps and checks in the same Chromium, in turns.
+Both are whole processes that do the same steps and checks in the same Chromium, in turns.
 """
 
+import json
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from store import Program, Repository
 from store.browser._browser import find_chromium
-from tests.builders import click, fill
+from tests.builders import DONE, click, fill
 from tests.site import Site
 
 TURNS = 9
@@ -34,6 +36,30 @@ with sync_playwright() as playwright:
 """
 
 
+ROWS, ROW_TURNS = 100, 3
+FORM = """<label>Customer <input id=a></label> <label>Article <input id=b></label>
+<label>Count <input id=c></label>
+<button onclick="did(a.value + b.value + c.value)">Order</button>"""
+BARE_ROWS = """
+import csv, sys
+from playwright.sync_api import expect, sync_playwright
+
+with sync_playwright() as playwright, open(sys.argv[3]) as file:
+    browser = playwright.chromium.launch(executable_path=sys.argv[2])
+    for row in csv.DictReader(file):
+        with browser.new_context() as context:
+            page = context.new_page()
+            page.goto(sys.argv[1])
+            for name, value in row.items():
+                page.get_by_role("textbox", name=name, exact=True).fill(value)
+            page.get_by_role("button", name="Order", exact=True).click()
+            expect(page.locator("body")).to_contain_text("Done", use_inner_text=True)
+    browser.close()
+"""
+POLLING = "<script>setInterval(() => fetch('/news?t=' + Date.now()), 200)</script>"
+LOOKUP_WAIT = 2  # seconds, the default
+
+
 def page(controls):
     return "".join(
         f"<div><label>Field {n} <input></label></div>"
@@ -49,26 +75,63 @@ def seconds(*arguments):
     return time.perf_counter() - start
 
 
-def main(site):
+def ratio(label, lines, turns):
+    taken = [[seconds(*line) for line in lines] for _ in range(turns + 1)][1:]
+    ours, bare = map(statistics.median, zip(*taken, strict=True))
+    print(f"{label}: {ours:.2f} s, bare {bare:.2f} s, ratio {ours / bare:.2f}")
+    return round(ours / bare, 2)
+
+
+def add(name, site, *steps, **fields):
+    with Repository() as store:
+        store.add(Program(name=name, steps=[{"action": "goto", "url": site.url}, *steps], **fields))
+
+
+def repair_seconds(site):
+    """How much longer a run with one repair takes, beyond the step's own wait."""
+    extra = []
+    for turn in range(TURNS):
+        add(name := f"repair {turn}", site, click("Order", expect=DONE))
+        site.show(FORM + page(300))
+        healthy = seconds("-m", "store", "run", name)
+        site.show(FORM.replace("Order", "Send it") + page(300))
+        extra.append(seconds("-m", "store", "run", name) - healthy - LOOKUP_WAIT)
+    return round(statistics.median(extra), 2)
+
+
+def rows_ratio(site, folder):
+    names, file = ("Customer", "Article", "Count"), Path(folder, "rows.csv")
+    file.write_text(",".join(names) + "".join(f"\nc{n},a{n},{n}" for n in range(ROWS)))
+    steps = [*(fill(name, "{{" + name + "}}") for name in names), click("Order", expect=DONE)]
+    add("order", site, *steps, params={name: {} for name in names})
+    site.show(FORM)
+    ours = ("-m", "store", "run", "order", "--rows", file)
+    return ratio(
+        f"{ROWS} rows", [ours, ("-c", BARE_ROWS, site.url, find_chromium(), file)], ROW_TURNS
+    )
+
+
+def main(site, folder):
     steps = [
         fill(f"Field {n}", "text")
         if n % 2
         else click(f"Button {n}", expect=[{"text": f"Pressed {n}"}])
         for n in range(19)
     ]
-    with Repository() as store:
-        store.add(Program(name="task", steps=[{"action": "goto", "url": site.url}, *steps]))
+    add("task", site, *steps)
     lines = [("-m", "store", "run", "task"), ("-c", BARE, site.url, find_chromium())]
-    for controls in (300, 5000):
-        site.show(page(controls))
-        turns = [[seconds(*line) for line in lines] for _ in range(TURNS + 1)][1:]
-        ours, bare = map(statistics.median, zip(*turns, strict=True))
-        print(f"{controls:,} controls: {ours:.2f} s, bare {bare:.2f} s, ratio {ours / bare:.2f}")
+    pages = {"run": page(300), "polling": page(300) + POLLING, "large_page": page(5000)}
+    found = {}
+    for name, html in pages.items():
+        site.show(html)
+        found[f"{name}_vs_playwright"] = ratio(name, lines, TURNS)
+    found["repair_seconds"] = repair_seconds(site)
+    found["rows_vs_playwright"] = rows_ratio(site, folder)
     log = statistics.median(seconds("-m", "store", "log", "task") for _ in range(TURNS))
-    print(f"store log: {log:.2f} s")
+    print(json.dumps(found | {"log_seconds": round(log, 2)}))
 
 
 if __name__ == "__main__":
     with Site() as running, tempfile.TemporaryDirectory(dir=".", prefix=".bench-") as scratch:
         os.environ["STORE_DB"] = f"{scratch}/store.db"
-        main(running)
+        main(running, scratch)
