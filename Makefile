@@ -25,7 +25,7 @@ $(WIDGETS)/build/page.js: $(WIDGETS)/page.jsx $(WIDGETS)/package.json
 test: setup $(WIDGETS)/build/page.js
 	@sh .ci/system-packages postgresql
 	@sh .ci/system-packages pgbouncer
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: $(BIN)/store
 	$(BIN)/ruff check .

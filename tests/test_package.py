@@ -37,8 +37,8 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
         assert told in done.stdout
 
 
-def test_the_readmes_python_example_commits_a_repair(capsys):
-    exec(re.search(r"```python\n(.*?)```", doc("README.md"), re.DOTALL)[1], {})
+def test_the_manuals_example_of_another_executor_commits_a_repair(capsys):
+    exec(re.findall(r"```python\n(.*?)```", doc("docs/python.md"), re.DOTALL)[-1], {})
     assert capsys.readouterr().out == "committed\n"
 
 

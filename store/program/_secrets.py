@@ -92,7 +92,7 @@ def _left_in_a_url(value: str) -> Iterator[str]:
     """Patterns for what is left of the secret in a URL that has already lost its tokens."""
     head, *rest = re.split(r"[?#]", re.sub(r"^https?://[^/?#]*/?", "", value), maxsplit=1)
     if rest and len(head.strip()) >= _SHORTEST:
-        yield rf"(?<=[/_.=-]){spelled(head)}(?:\?\S*)?$"
+        yield rf"(?<=[/_.=-]){spelled(head)}(?:\s|%20)*(?:\?\S*)?$"
     if not origin_of(value):
         for key in re.findall(r"[?&]([^?&=#\s]{3,})=", value):
             yield rf"(?<=[?&]){spelled(key)}(?==)"

@@ -32,6 +32,8 @@ def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple
     """The reasons, if any, to hold a passed run for review. Raises if it proves no repair."""
     assert_coherent(base, run)
     _assert_bound(base, run)
+    if not run.repairs:
+        raise unverifiable("it has none")
     _assert_passed(base, run, barred)
     reasons = list(_doubts(base, run))
     reasons += [

@@ -22,10 +22,8 @@ from tests.builders import DONE, click, fill, program, repaired
 def build(path, programs, edits):
     """Programs take turns, as they do in life: each round is some edits and one repair."""
     with Repository(path) as store:
-        with store._db.transaction() as connection:
-            connection.exec_driver_sql(
-                "PRAGMA synchronous = OFF"
-            )  # building is not what is measured
+        with store._db.transaction("PRAGMA synchronous = OFF"):
+            pass  # building is not what is measured
         for turn in range(10):
             for number in range(programs):
                 name, head = f"program {number:05}", None

@@ -101,7 +101,7 @@ def test_text_stays_text_on_a_terminal_and_in_a_spreadsheet(command, local):
     local.add(program(), reason="=1+1 [red]\x1b[2J")
     assert r"=1+1 [red]\x1b[2J" in command("log", "note").stdout
     rows = list(csv.reader(io.StringIO(command("log", "note", "--csv").stdout)))
-    assert rows[1][-1] == r"'=1+1 [red]\x1b[2J"
+    assert rows[1][rows[0].index("reason")] == r"'=1+1 [red]\x1b[2J"
 
 
 def test_every_report_prints_one_json_value(command, local):

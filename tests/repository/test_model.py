@@ -50,19 +50,22 @@ class Store(RuleBasedStateMachine):
     def review(self, data, approve):
         id = data.draw(st.sampled_from(sorted(self.held)))
         name, base = self.held[id]
-        if approve and (base != len(self.versions) or name in self.barred):
-            stale = base != len(self.versions)
-            with refused("PROGRAM_CONFLICT" if stale else "PROGRAM_REPAIR_REJECTED"):
+        stale = base != len(self.versions)
+        if approve and stale:
+            with refused("PROGRAM_CONFLICT"):
                 self.real.approve(id)
             return
-        del self.held[id]
+        twins = [id] if stale else [each for each in self.held if self.held[each] == (name, base)]
+        for each in twins:
+            del self.held[each]
+            self.statuses[each] = "duplicate" if approve else "rejected"
         if approve:
             self.real.approve(id)
             self.versions.append((name, self.versions[-1][1]))
+            self.statuses[id] = "committed"
         else:
             self.real.reject(id)
-            self.barred.add(name)
-        self.statuses[id] = "committed" if approve else "rejected"
+            self.barred |= set() if stale else {name}
 
     @rule(data=st.data())
     def roll_back(self, data):
@@ -89,7 +92,8 @@ class Store(RuleBasedStateMachine):
         history = self.real.history("note")
         assert [each.definition for each in history] == wanted
         assert [each.previous_definition for each in history] == [None, *wanted[:-1]]
-        assert {each.id: each.status for each in self.real.repairs()} == self.statuses
+        stale = {id: "superseded" for id, (_, base) in self.held.items() if base != len(wanted)}
+        assert {each.id: each.status for each in self.real.repairs()} == self.statuses | stale
 
 
 def test_the_store_agrees_with_a_simple_model(new_location):

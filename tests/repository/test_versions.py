@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from store import Repository, Step
+from store import Repository, Step, Target
 from tests.builders import DONE, click, fill, program, refused, repair, repaired
 from tests.rules.test_guard import BREACHES
 from tests.rules.test_verdict import BASE, UNPROVEN
@@ -134,12 +134,13 @@ def test_rule_11_approval_needs_the_head_to_be_the_base(repository):
     repository.add(program(description="edited"))
     with refused("PROGRAM_CONFLICT"):
         repository.approve(held.id)
-    assert repository.get_repair(held.id).status == "held"
+    assert repository.get_repair(held.id).status == "superseded"
 
 
 def test_rule_11_approval_checks_the_rules_again(repository):
     repository.add(program())
-    first, second = (repair(repository, "Store", review=True).repairs[0] for _ in range(2))
+    slow = Target(role="button", name="Store", lookup_wait_ms=3000)  # so that they are no twins
+    first, second = (repair(repository, to, review=True).repairs[0] for to in ("Store", slow))
     repository.reject(first.id)
     with refused("PROGRAM_REPAIR_REJECTED"):
         repository.approve(second.id)

@@ -35,7 +35,7 @@ def test_an_option_makes_a_repair_fail_the_build(run, pytester):
 def test_a_failed_task_and_an_unknown_program_fail_with_their_cause(run):
     result = run("--store-run", "note", "--store-no-repair")
     result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["step 2: Nothing matches*"])
+    result.stdout.fnmatch_lines(["Stopped at step 2*", "Nothing matches*"])
     result = run("--store-run", "nite")
     assert result.ret != 0
     result.stdout.fnmatch_lines(["*Did you mean 'note'*"])
