@@ -41,8 +41,8 @@ function prose(root, size, leaveOut = () => false) {
   const visit = (node) => {
     if (text.length > size || budget-- < 0) return;
     if (node.nodeType === Node.TEXT_NODE) text += node.data.trim() ? ` ${node.data.trim()}` : "";
-    else if (node.nodeType === Node.ELEMENT_NODE && !is(node, "button,select,textarea,[role=button]") && isRendered(node)) {
-      if (node !== root && leaveOut(node)) return;
+    else if (node.nodeType === Node.ELEMENT_NODE && (node === root || !leaveOut(node))) {
+      if (is(node, "button,select,textarea,[role=button]") || !isRendered(node)) return;
       for (let child = node.firstChild; child && budget >= 0; child = child.nextSibling) visit(child);
     }
   };
