@@ -17,6 +17,11 @@ from store.service._running import RunResult, execute
 if TYPE_CHECKING:
     from store.browser import Browser
 
+_EMPTY_CELL = (
+    "'{}' is empty, and the program requires it. Fill it in, or remove the row if it holds totals "
+    'or notes. If it may be empty, give the parameter `default: ""`.'
+)
+
 
 class NotRun(NamedTuple):
     """A program that could not start, for lack of a parameter say."""
@@ -93,6 +98,9 @@ def options_by_row(
                 raise ProgramError(
                     "PROGRAM_PARAM_INVALID", f"'{key}' is given twice. Leave out -p."
                 )
+            for key, cell in cells.items():
+                if not cell.strip() and program.params[key].default is None:
+                    raise ProgramError("PROGRAM_PARAM_MISSING", _EMPTY_CELL.format(key))
             found[number] = dataclasses.replace(options, params={**options.params, **cells})
             scope_of(program, values_for(program, found[number].params, os.environ))
         except ProgramError as error:

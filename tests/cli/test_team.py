@@ -42,9 +42,11 @@ def test_one_run_for_each_row_and_one_repair_for_all(task, command):
     assert (again["row"], again["params"], task.site.done[3:]) == (3, {"who": "Bo"}, ["Bo"])
 
 
-def test_every_row_is_checked_before_the_first_runs(task, command):
-    task.add(click("Save", expect=[{"text": "{{who}}"}]), params={"who": {}, "what": {}})
-    Path("rows.csv").write_text("who,what\nAnn,1\n,2\n")
+@pytest.mark.parametrize("last", [",2,", "Total,,", "Bo, ,x"])
+def test_every_row_is_checked_before_the_first_runs(task, command, last):
+    params = {"who": {"default": "Cy"}, "what": {}, "note": {"default": ""}}
+    task.add(click("Save", expect=[{"text": "{{who}}"}]), params=params)
+    Path("rows.csv").write_text(f"who,what,note\nAnn,1,\n{last}\n")
     assert "row 3" in command("run", "task", "--rows", "rows.csv", status=2).stderr
     assert task.repository.runs() == []
 
