@@ -31,7 +31,7 @@ class Editor:
             c.condition for c in run.checks if c.step_index == self._place and not c.held
         ]
         self.has_acted = self._place is None or run.has_acted(self._index)
-        self.can_go_on = not gate.is_shut and (not self.has_acted or bool(self._missed))
+        self.can_go_on = not gate.blocked and (not self.has_acted or bool(self._missed))
 
     def use(self, target: Target) -> None:
         step = self._waiting_step()

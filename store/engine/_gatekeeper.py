@@ -50,7 +50,7 @@ class Gatekeeper:
         self._seen: list[Effect] = []
         self._guesses: list[_Guess] = []
         self._noise: list[Effect] = []
-        self._shut = False
+        self.blocked: Attempt | None = None  # the guess that shut the gate
 
     def trial_for(self, index: int) -> Trial | None:
         """The effects from this step on, until its witnesses and the task's next write."""
@@ -91,13 +91,8 @@ class Gatekeeper:
         self._given[value] = self._template(step)
         self._marker = self._marker_for(self._marker.control)
 
-    @property
-    def is_shut(self) -> bool:
-        return self._shut
-
     def assert_open(self) -> None:
-        if self._shut:
-            blocked = next(g.attempt for g in self._guesses if g.attempt.effect == "blocked")
+        if blocked := self.blocked:
             raise ProgramError(
                 "PROGRAM_REPAIR_EFFECT_CHANGED",
                 f"The guess {blocked.new_target} for step {blocked.step_index + 1} "
@@ -154,12 +149,12 @@ class Gatekeeper:
             effect = self._marker.effect(request, self._index)
             if effect.background:
                 self._noise.append(effect)
-            if self._shut or is_background(effect, self._noise):
-                return not self._shut
+            if self.blocked or is_background(effect, self._noise):
+                return not self.blocked
             sent = Sent(effect=effect, shown=self._marker.shown(request))
-            verdicts = [self._admits(guess, sent) for guess in self._guesses]  # each keeps its own
-            self._shut = not all(verdicts)
-            return not self._shut
+            refused = [guess for guess in self._guesses if not self._admits(guess, sent)]
+            self.blocked = refused[0].attempt if refused else None
+            return not refused
 
     def _admits(self, guess: _Guess, sent: Sent) -> bool:
         def weighed_with(sent: Sent) -> Attempt:

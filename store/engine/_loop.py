@@ -56,7 +56,7 @@ def run_steps(
         if failure.code == INTERRUPTED:
             break
         with contextlib.suppress(Exception, KeyboardInterrupt):  # the failure stands as it is
-            stop = stop_at(run, failure, getattr(error, "cover", ""), remarks)
+            stop = stop_at(run, failure, getattr(error, "cover", ""), remarks, gate.blocked)
             ending["diagnosis"] = diagnosis = diagnose(stop)
             if mend(stop, diagnosis, Editor(run, gate, failure)):
                 ending = {"task": "passed"}

@@ -31,7 +31,8 @@ class Stop:
 
     `missed` are the conditions that failed. If the step has not acted, `lookup` is what a repairer
     would be asked, and `matches` counts what its target finds. `usual` has the pages on which the
-    last passing run stood before this step and before the next. `guess` is the last one made.
+    last passing run stood before this step and before the next. `guess` is the one that the gate
+    stopped, or else the last one made.
     """
 
     failure: Failure
@@ -48,7 +49,9 @@ class Stop:
     values: tuple[str, ...] = ()
 
 
-def stop_at(run: Context, failure: Failure, cover: str, remarks: str) -> Stop:
+def stop_at(
+    run: Context, failure: Failure, cover: str, remarks: str, blocked: Attempt | None
+) -> Stop:
     index, secrets = failure.step_index, run.secrets
     step = None if index is None else run.base.steps[index]
     sight, lookup, matches = None, None, 0
@@ -72,7 +75,7 @@ def stop_at(run: Context, failure: Failure, cover: str, remarks: str) -> Stop:
         cover=secrets.scrub(cover),
         remarks=secrets.scrub(remarks),
         usual=(_page_of(here, url), _page_of(then, url)),
-        guess=next(reversed(run.attempts.values()), None),
+        guess=blocked or next(reversed(run.attempts.values()), None),
         values=secrets.remove(tuple(run.values.values())),
     )
 

@@ -45,7 +45,7 @@ def compare(old: str, new: str, role: str, context: str = "") -> Meaning:
     if objections := [*judge(change), *_another_object(change, role)]:
         return min(objections, key=lambda each: each.level)
     if change.lost or change.gained or change.inflected:
-        return Meaning(Level.NEAR, f"its name {change}, which leaves the meaning")
+        return Meaning(Level.NEAR, f"its name {change}, which does not change the meaning")
     return Meaning(Level.SAME, "its name says the same in other words")
 
 

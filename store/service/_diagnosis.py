@@ -20,11 +20,7 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
     alerts = [*sight.alerts, *re.findall(r'unplanned alert was dismissed: "(.*?)"\.', stop.remarks)]
     if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED":
-        told = (
-            weigh(guess).words
-            if guess.trial and guess.trial.sent
-            else "was stopped on an earlier run"
-        )
+        told = weigh(guess).words if guess.effect == "blocked" else "was stopped on an earlier run"
         yield "renamed", f"{guess.old_target} may now be {guess.element}, but that {told}."
     if sight.status == 0 or (
         isinstance(stop.step, Goto) and re.search("net::|Timeout", stop.failure.message)

@@ -74,6 +74,14 @@ def test_a_stop_names_its_cause(task, name):
     assert (found["kind"], fact in found["message"]) == (kind, True), found
 
 
+def test_a_stopped_guess_says_whether_this_run_stopped_it(task):
+    task.add(click("Save", expect=DONE))
+    task.passes(SAVE)
+    first, second = (task.run(CHANGES["another request"][0]).record.diagnosis for _ in range(2))
+    assert "but that was stopped before it sent POST /did" in first.message
+    assert "but that was stopped on an earlier run" in second.message
+
+
 def test_a_namesake_comes_first_and_unlikely_controls_are_not_discussed(task):
     task.add(click("Save", expect=DONE))
     task.passes(SAVE)
