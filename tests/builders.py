@@ -80,7 +80,9 @@ def repair(repository, to, name="note", picture=None, **facts):
     head = repository.get(name)
     attempt = facts.pop("attempt", picture and {"picture_before": digest_of(picture)})
     record = repaired(head.definition, head.version, to, attempt=attempt, **facts)[1]
-    prints = {1: Fingerprint(element=Element(role="button", name=to))}
+    prints = {
+        1: Fingerprint(element=Element(role="button", name=record.repairs[0].new_target.name))
+    }
     return repository.archive(record, fingerprints=prints, pictures=[picture] if picture else [])
 
 

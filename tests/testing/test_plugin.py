@@ -67,6 +67,6 @@ def test_a_batch_isolates_its_programs_and_reports_for_ci(command, local, site):
     assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["5", "1", "1"]
     assert '+ button "Save changes"' in suite.findtext("testcase/system-out")
     summary = Path("summary.md").read_text(encoding="utf-8")
-    assert "3 passed, 2 failed, 1 repair\n\n### `` a <b> `@ann` \\uffff ``" in summary
+    assert "3 passed, 2 failed, 0 held, 1 repaired\n\n### `` a <b> `@ann` \\uffff ``" in summary
     assert '- button "Save"\n+ button "Save changes"\n```' in summary
     assert [each["program"] for each in command.json("run", "f*", "sec?nd")] == ["first", "second"]
