@@ -113,9 +113,10 @@ class Pages:
         blank = {"problem": "", "reviewer": "", "form": {}}
         return template.render(blank | facts | extra, page=page, query=query, verdict=self.verdict)
 
-    def verify(self) -> None:
+    def verify(self, progress: Callable[[int, int], None] | None = None) -> None:
         try:
-            self.verdict = Verdict(True, verified_in_words(self._store.verify()), timestamp())
+            verified = self._store.verify(progress=progress)
+            self.verdict = Verdict(True, verified_in_words(verified), timestamp())
         except ProgramError as error:
             self.note(error)
             raise

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import re
 import secrets
+import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
@@ -30,6 +31,7 @@ _HEADERS = {
 }
 _STATUS = {"PROGRAM_UNKNOWN": 404, "PROGRAM_INVALID": 400}
 _MAX_FORM_BYTES = 65_536
+_REST_SECONDS = 1
 _DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
 _OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."
 
@@ -48,13 +50,21 @@ class Site:
         self._store, self._token, self._actor = repository, token, actor
         self._csrf, self._read_only = secrets.token_urlsafe(), read_only
         self._pages = Pages(repository, link, live=True, csrf=self._csrf, read_only=read_only)
+        self._was_asked = False
         self.app = Starlette(routes=[Route("/{page:path}", self._answer, methods=["GET", "POST"])])
 
     def verify(self) -> None:
         with contextlib.suppress(ProgramError):  # the pages show the result
-            self._pages.verify()
+            self._pages.verify(self._give_way)
+
+    def _give_way(self, done: int, total: int) -> None:
+        """Beside a thread that verifies, a page waits for the interpreter at every row it reads."""
+        if self._was_asked and done < total:
+            self._was_asked = False
+            time.sleep(_REST_SECONDS)
 
     async def _answer(self, request: Request) -> Response:
+        self._was_asked = True
         user, password = _credentials(request)
         page, response = request.path_params["page"] or "index", Response()
         if self._token and not _same(password, self._token):

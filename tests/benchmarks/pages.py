@@ -4,6 +4,7 @@ python -m tests.benchmarks.pages
 """
 
 import tempfile
+import time
 from pathlib import Path
 
 from store import Repository
@@ -31,10 +32,17 @@ def main(file):
         *(f"repair?id={repair.id}", "runs", f"run?run={repair.run_id}", "ledger"),
     ]
     with serving(Command(), "--db", file) as client:
-        times = {p: milliseconds(lambda p=p: client.get(f"/{p}").raise_for_status()) for p in paths}
-    for path, each in times.items():
-        print(f"{each:6.1f} ms  /{path}")
-    print(f"slowest: {max(times.values()):.0f} ms")
+
+        def times():
+            return [milliseconds(lambda p=p: client.get(f"/{p}").raise_for_status()) for p in paths]
+
+        during = times()
+        while "Not yet" in client.get("/ledger").text:
+            time.sleep(10)
+        after = times()
+    print("ms, while the server verifies the store at its start, and afterwards")
+    for row in (*zip(during, after, paths, strict=True), (max(during), max(after), "slowest")):
+        print("{:7.1f} {:7.1f}  {}".format(*row))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,17 @@
+import asyncio
 import contextlib
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from store.web import Site
 from store.web._pages import ROWS
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill_with_a_past, program, repair
@@ -101,6 +105,25 @@ def test_an_altered_store_warns_on_every_page_and_keeps_the_last_report(local, c
         wait_until(lambda: "failed verification" in client.get("/").text)
         for path in ("runs", "program?name=note", "ledger", "absent"):
             assert "is the first bad one" in client.get(path).text
+
+
+def test_verification_gives_way_only_while_pages_are_read(local, monkeypatch):
+    fill_with_a_past(local)
+    site, rests = Site(local, token=None, read_only=True, actor=None), []
+    monkeypatch.setattr("store.repository._verify.PAGE", 2)
+    monkeypatch.setattr("store.web._server.time", SimpleNamespace(sleep=rests.append))
+
+    def read_ledger():
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(site.app))
+        with ThreadPoolExecutor() as pool:  # this thread's event loop may be Playwright's
+            return pool.submit(asyncio.run, client.get("http://localhost/ledger")).result().text
+
+    assert "Not yet" in read_ledger()
+    site.verify()
+    assert len(rests) == 1
+    site.verify()
+    assert len(rests) == 1
+    assert f"Verified {local.verify()} records" in read_ledger()
 
 
 def test_search_filters_and_bad_addresses(local, command):
