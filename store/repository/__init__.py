@@ -16,6 +16,7 @@ from store.repository._internal import erase_in as erase_in
 from store.repository._internal import file_of as file_of
 from store.repository._internal import find_run as find_run
 from store.repository._internal import identity_of as identity_of
+from store.repository._internal import overview_of as overview_of
 from store.repository._internal import queue_of as queue_of
 from store.repository._internal import queue_tables as queue_tables
 from store.repository._internal import records_before as records_before

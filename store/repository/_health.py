@@ -62,8 +62,15 @@ def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     )
 
 
-def summaries(ledger: Ledger, chosen: Sequence[Standing]) -> Iterator[Summary]:
+def summaries(
+    ledger: Ledger,
+    among: Sequence[Standing],
+    health: Health | None,
+    after: str | None,
+    limit: int | None,
+) -> Iterator[Summary]:
     """What is shown comes from the records."""
+    chosen = [e for e in among if e.name > (after or "") and (not health or e.has(health))][:limit]
     heads = select(versions.c.seq).join(
         programs, and_(versions.c.program == _P.name, versions.c.version == _P.head)
     )

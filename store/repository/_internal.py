@@ -10,7 +10,7 @@ from store.program import Fingerprint, Program, Target
 from store.repository._admission import Stamp, stamp
 from store.repository._entries import Entry, Retirement, parse_entry
 from store.repository._erasure import Choice, Erased, erase_runs
-from store.repository._health import Standing, standings
+from store.repository._health import Health, Standing, standings, summaries
 from store.repository._listings import Paging, list_repairs, list_versions
 from store.repository._past import blocked_on, earlier_targets, fingerprints_for, past_of
 from store.repository._proofs import checkpoint_of
@@ -20,7 +20,7 @@ from store.repository._reviews import Decision, alike_to, decide_all
 from store.repository._runs import find_stored, run_view
 from store.repository._tables import IS_ROLLBACK, pruned, records, repairs, reviews, runs, versions
 from store.repository._versions import add_version, version_of, view_of
-from store.repository._views import Repair, Run, Version
+from store.repository._views import Repair, Run, Summary, Version
 from store.repository._waiting import waiting
 from store.rules import Barred, barred_by
 
@@ -144,6 +144,15 @@ def find_run(repository: Repository, run_id: str) -> Run | None:
 def standings_in(repository: Repository, search: str = "") -> list[Standing]:
     with repository._reading() as ledger:
         return standings(ledger, search)
+
+
+def overview_of(
+    repository: Repository, search: str, health: Health | None, after: str | None, limit: int
+) -> tuple[list[Standing], list[Summary]]:
+    """Every program that matches the search, and one page of those with this health."""
+    with repository._reading() as ledger:
+        everything = standings(ledger, search)
+        return everything, list(summaries(ledger, everything, health, after, limit))
 
 
 def records_before(

@@ -203,10 +203,7 @@ class Repository:
     ) -> list[Summary]:
         """Programs by name, with their health. `after` is a name, for paging."""
         with self._reading() as ledger:
-            found = [each for each in standings(ledger, search) if not health or each.has(health)]
-            return list(
-                summaries(ledger, [each for each in found if each.name > (after or "")][:limit])
-            )
+            return list(summaries(ledger, standings(ledger, search), health, after, limit))
 
     def runs(
         self,

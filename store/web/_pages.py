@@ -26,6 +26,7 @@ from store.repository import (
     Run,
     alike_in,
     fate_of,
+    overview_of,
     own_repairs,
     queue_of,
     records_before,
@@ -127,10 +128,7 @@ class Pages:
             self.verdict = Verdict(False, error.message, timestamp())
 
     def _index(self, q: Query) -> dict[str, Any]:
-        found = self._store.programs(
-            search=q.search, health=q.health, after=q.after, limit=ROWS + 1
-        )
-        everything = standings_in(self._store, q.search)
+        everything, found = overview_of(self._store, q.search, q.health, q.after, ROWS + 1)
         counts = {each: sum(one.has(each) for one in everything) for each in get_args(Health)}
         return {
             "programs": found[:ROWS],
