@@ -1,8 +1,6 @@
-import asyncio
 import contextlib
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,6 +8,7 @@ import httpx
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
+from starlette.testclient import TestClient
 
 from store.web import Site
 from store.web._pages import ROWS
@@ -112,18 +111,13 @@ def test_verification_gives_way_only_while_pages_are_read(local, monkeypatch):
     site, rests = Site(local, token=None, read_only=True, actor=None), []
     monkeypatch.setattr("store.repository._verify.PAGE", 2)
     monkeypatch.setattr("store.web._server.time", SimpleNamespace(sleep=rests.append))
-
-    def read_ledger():
-        client = httpx.AsyncClient(transport=httpx.ASGITransport(site.app))
-        with ThreadPoolExecutor() as pool:  # this thread's event loop may be Playwright's
-            return pool.submit(asyncio.run, client.get("http://localhost/ledger")).result().text
-
-    assert "Not yet" in read_ledger()
+    client = TestClient(site.app, base_url="http://localhost")
+    assert "Not yet" in client.get("/ledger").text
     site.verify()
     assert len(rests) == 1
     site.verify()
     assert len(rests) == 1
-    assert f"Verified {local.verify()} records" in read_ledger()
+    assert f"Verified {local.verify()} records" in client.get("/ledger").text
 
 
 def test_search_filters_and_bad_addresses(local, command):
