@@ -12,10 +12,11 @@ from typing import Any
 from playwright.async_api import Error, Frame, Locator, Position
 
 from store.browser._browser import cause_of
+from store.browser._requests import Requests
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs
-from store.browser._traffic import Traffic
 from store.engine import NotDispatched
+from store.gate import Form, Preset
 from store.program import (
     Enter,
     Goto,
@@ -39,7 +40,7 @@ class Action:
 
     step: Step
     tabs: Tabs
-    traffic: Traffic
+    requests: Requests
     wait_ms: int
     downloads: Path
     chosen: list[str] = field(default_factory=list)
@@ -77,8 +78,10 @@ class Action:
         while True:
             late = time.monotonic() > deadline
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
-            self.traffic.presets = aim.get("presets", self.traffic.presets)
-            self.tabs.messages = aim.get("messages", self.tabs.messages)
+            if aim["state"] == "ready":
+                presets = {name: Preset(*each) for name, each in aim["presets"].items()}
+                self.requests.form = Form(presets, tuple(aim["buttons"]))
+                self.tabs.messages = aim["messages"]
             if aim["state"] == "ready" and await self._lands(
                 frame, locator(frame, "resolve", **asked), aim
             ):

@@ -21,7 +21,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
+from store.browser._interception import Interception, Owner
 from store.browser._script import ENGINE, engine_source
+from store.browser._switches import SWITCHES
 from store.program import ProgramError
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class Browser:
         self._headed, self._arguments = headed, arguments
         self._playwright: Playwright | None = None
         self._has_engine = False
+        self._interceptions: dict[Chromium, Interception] = {}
         self._loop = asyncio.new_event_loop()
         # In a session of its own, Playwright outlives a signal to our process group, so that we
         # decide how a run ends. It still exits when this process does.
@@ -83,6 +86,14 @@ class Browser:
                 self._launch = asyncio.run_coroutine_threadsafe(self._start(), self._loop)
             return await asyncio.shield(asyncio.wrap_future(self._launch))
 
+    async def interception(self) -> Interception:
+        """That of the running browser."""
+        running = await self.chromium()
+        async with self._lock:
+            if running not in self._interceptions:
+                self._interceptions = {running: await Interception.start(running)}
+            return self._interceptions[running]
+
     def close(self) -> None:
         if self._loop.is_closed():
             return
@@ -112,7 +123,7 @@ class Browser:
             self._playwright.chromium.launch,
             executable_path=path,
             headless=not self._headed,
-            args=self._arguments,
+            args=[*SWITCHES, *self._arguments],
             handle_sigint=False,
             env={k: v for k, v in os.environ.items() if not k.startswith("STORE_")},
         )
@@ -156,15 +167,20 @@ def _warn_of_no_sandbox(cause: str) -> None:
 
 
 async def new_context(
-    browser: Browser, options: "RunOptions", width: int = 1280, height: int = 720
+    browser: Browser, options: "RunOptions", owner: Owner | None = None, **settings: Any
 ) -> BrowserContext:
-    chromium, storage_state = await browser.chromium(), options.storage_state
+    """With an `owner`, each of its requests waits for that one's answer."""
+    storage_state = options.storage_state
+    settings = {
+        "storage_state": storage_state,
+        "ignore_https_errors": options.ignore_certificate_errors,
+        "viewport": {"width": 1280, "height": 720},
+    } | settings
+    chromium = await browser.chromium()
     try:
-        return await chromium.new_context(
-            storage_state=storage_state,
-            ignore_https_errors=options.ignore_certificate_errors,
-            viewport={"width": width, "height": height},
-        )
+        if owner:
+            return await (await browser.interception()).new_context(owner, **settings)
+        return await chromium.new_context(**settings)
     except (OSError, ValueError, Error):
         if not storage_state:
             raise

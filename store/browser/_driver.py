@@ -14,11 +14,13 @@ from playwright.async_api import Error, Frame
 from store.browser._actions import LOAD_MS, Action
 from store.browser._browser import Browser, new_context
 from store.browser._conditions import holds
-from store.browser._gate import Gate, socket_script
+from store.browser._interception import Owner
+from store.browser._requests import Requests
 from store.browser._script import HUNG_SECONDS, call, locator
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
-from store.engine import Lookup, NotDispatched, Observation, Request, RunOptions, Sight
+from store.engine import Lookup, NotDispatched, Observation, RunOptions, Sight
+from store.gate import Request
 from store.program import (
     Condition,
     Downloaded,
@@ -64,19 +66,17 @@ class BrowserDriver:
     ) -> None:
         self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
-        self._gate: Gate | None = None
+        self._requests = Requests()
+        self._owner = Owner(self._requests.on_paused)
         self._route: str | None = None  # the address at which the last action was done
 
     @blocking
     async def start(self, scope: Sequence[str], viewport: Viewport | None) -> None:
-        context = await new_context(
-            self.browser,
-            self._options,
-            **viewport.plain() if viewport else {},
-        )
+        settings = {"viewport": viewport.plain()} if viewport else {}
+        context = await new_context(self.browser, self._options, self._owner, **settings)
         context.set_default_timeout(max(LOAD_MS, self._options.expect_wait_ms))
         self.tabs, self.traffic = Tabs(context, scope), Traffic(context)
-        await context.add_init_script(socket_script())
+        await self._requests.watch(context, self.traffic)
         self.tabs.visited.append(await context.new_page())
 
     def close(self) -> None:
@@ -84,20 +84,14 @@ class BrowserDriver:
             with contextlib.suppress(ProgramError):
                 self.browser.wait(self._close(), 10)
 
-    def requests(self) -> list[Request]:
-        sent = self.traffic.sent
-        return [sent.popleft() for _ in range(len(sent))]
+    def intercept(self, may_leave: Callable[[Request], bool]) -> None:
+        self._requests.may_leave = may_leave
 
     @blocking
-    async def raise_gate(self, allows: Callable[[Request], bool]) -> None:
-        self._gate = Gate(self.tabs.context, self.traffic, allows)
-        await self._gate.put_up()
-
-    @blocking
-    async def lower_gate(self) -> None:
-        if self._gate:
-            await self._gate.remove()
-            self._gate = None
+    async def hold(self) -> None:
+        if not self._owner.is_holding:
+            await (await self.browser.interception()).hold(self._owner)
+            await self._requests.hold()
 
     def tab(self) -> tuple[str, str]:
         page = self.tabs.page
@@ -108,7 +102,7 @@ class BrowserDriver:
         return " ".join(remarks)
 
     def working(self) -> bool:
-        if self._gate and self._gate.is_judging:
+        if self._requests.is_judging and self._owner.is_holding:
             return True
         age = time.time() - self.traffic.since
         downloading = len(self.tabs.arrived) < len(self.tabs.downloads)
@@ -240,8 +234,7 @@ class BrowserDriver:
         return answer
 
     async def _close(self) -> None:
-        if self._gate:
-            self._gate.close()
+        self._requests.close()
         await self.tabs.context.close()
 
     def _awaits_an_answer(self) -> bool:
@@ -271,10 +264,8 @@ class BrowserDriver:
         tabs.answered.clear()
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
-        action, chosen = (
-            Action(step, tabs, self.traffic, wait_ms, self._options.downloads or Path()),
-            None,
-        )
+        action = Action(step, tabs, self._requests, wait_ms, self._options.downloads or Path())
+        chosen = None
         with self.traffic.action(loads=isinstance(step, Goto)):
             if frame and ref:
                 chosen = await action.on_element(frame, ref, same_node)

@@ -32,7 +32,6 @@ class MendingDriver(BrowserDriver):
         await asyncio.sleep(0.3)  # for the last report to arrive
         self.tabs.by_hand = False
         self.tabs.visited += filter(None, [self._watcher.current])
-        self.requests()  # they are no step's
         return list(self._deeds)
 
     @blocking

@@ -6,6 +6,7 @@ chose. And it lives apart from the page's scripts, which may have a `Map` or a `
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from store.program import ProgramError
 
 ENGINE = "store"
 HUNG_SECONDS = 60
+SOCKETS = "globalThis[Symbol.for('program-store sockets')]"
 
 _FILES = (
     "aria",
@@ -46,8 +48,16 @@ return { queryAll: query, query: (root, hex) => query(root, hex)[0] };
 """
 
 
+@cache
 def script(name: str) -> str:
     return (Path(__file__).parent / "scripts" / f"{name}.js").read_text(encoding="utf-8")
+
+
+def socket_script(*, hold: bool = False) -> str:
+    """It may run any number of times in one place."""
+    return f"{{ {script('sockets')} }}" + (
+        f"; void ({SOCKETS}.holds = true)" if hold else "; void 0"
+    )
 
 
 def source(*more: str) -> str:

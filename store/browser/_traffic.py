@@ -1,4 +1,4 @@
-"""What the pages of one run ask for, and which of that the last action set off."""
+"""The timing and the answers of one run's requests, and which of them the last action set off."""
 
 import contextlib
 import math
@@ -9,41 +9,36 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from playwright.async_api import BrowserContext, Error, Page, Response, WebSocket
-from playwright.async_api import Request as PageRequest
+from playwright.async_api import BrowserContext, Error, Page, Request, Response
 
-from store.engine import Request
 from store.program import stored_url
 
 _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
-_ONLY_SHOWN = ("script", "stylesheet", "image", "font", "media", "manifest", "texttrack")
 _TO_RENDER = 0.05  # seconds from a response to the view that shows it
 _TO_READ = 0.25  # Chromium never reports the end of a body that the page does not read
 _PROMPT = 0.3  # what begins this soon after an action, or after an answer to it, follows from it
+_BEATS = 5  # this many requests in a row are a poll, however uneven their pace
 
 
 @dataclass
 class _Call:
     address: str
     began: float
-    is_background: bool
-    request: Request | None
+    kind: str
+    is_the_actions: bool
     ends: float = math.inf
 
 
 class Traffic:
     def __init__(self, context: BrowserContext) -> None:
         self.since = time.time()  # the last action's start
-        self.presets: dict[str, tuple[str, bool]] = {}
-        self.sent: deque[Request] = deque(maxlen=5_000)
         self.statuses: dict[Page, int] = {}  # of each tab's document
         self.trouble = ""  # the last request that failed, of those that the last action set off
+        self.is_loading = True  # whether the pages' requests are their own, and no action's
         self._prompt_until = 0.0
-        self._loading = True  # whether the pages' requests are their own, and no action's
-        self._calls: dict[PageRequest, _Call] = {}
-        self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=3))
-        self._standing: set[str] = set()
-        context.on("page", self._on_page)
+        self._calls: dict[Request, _Call] = {}
+        self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_BEATS))
+        self._standing: set[str] = set()  # what waited for an answer when the action began
         context.on("request", self._on_request)
         context.on("response", self._on_response)
         context.on("requestfinished", lambda request: self._on_end(request, _TO_RENDER))
@@ -51,133 +46,104 @@ class Traffic:
 
     @contextlib.contextmanager
     def action(self, *, loads: bool) -> Iterator[None]:
-        self.since, self._prompt_until, self._loading = time.time(), math.inf, loads
+        for call in self._calls.values():
+            # Several clicks on "Next" are no poll, however even their pace.
+            if call.is_the_actions and call.began >= self.since and not self._polls(call.address):
+                self._starts.pop(call.address, None)
+        self.since = time.time()
+        self.is_loading = loads
         self.trouble = ""
+        self._prompt_until = math.inf
         self._calls = {each: call for each, call in self._calls.items() if call.ends > self.since}
-        self._standing = {call.address for call in self._calls.values() if call.ends == math.inf}
+        waiting = (call for call in self._calls.values() if call.ends == math.inf)
+        self._standing = {call.address for call in waiting if call.kind != "document"}
         try:
             yield
         finally:
             self._prompt_until = time.time() + _PROMPT
 
-    def under_way(self, since: float = 0) -> set[PageRequest]:
-        """The requests from that time on that can still change the page, apart from polling."""
-        now, calls = time.time(), list(self._calls.items())
-        return {
-            each for each, c in calls if c.began >= since and c.ends > now and not c.is_background
-        }
+    def is_late(self) -> bool:
+        return time.time() > self._prompt_until
+
+    def is_a_poll(self, method: str, url: str) -> bool:
+        """A write that follows an action at once is the action's, whatever else is sent there."""
+        may_be_one = method == "GET" or self.is_late() or self.is_loading
+        return may_be_one and self._polls(_address(method, url))
+
+    def under_way(self, since: float = 0) -> set[Request]:
+        """The requests from that time on that can still change the page, apart from polls."""
+        now = time.time()
+        open_ = [(each, c) for each, c in list(self._calls.items()) if c.ends > now]
+        return {each for each, call in open_ if call.began >= since and self._matters(call)}
 
     def quiet_for(self, seconds: float) -> bool:
         calm = time.time() - seconds
-        return all(call.ends < calm or call.is_background for call in self._calls.values())
+        return not any(call.ends >= calm and self._matters(call) for call in self._calls.values())
 
-    def described(self, request: PageRequest) -> Request | None:
-        """None for a part of a page that is only shown or run."""
-        return self._call_for(request).request
+    def _matters(self, call: _Call) -> bool:
+        if call.kind in ("document", "script"):
+            return True
+        return call.kind in _CHANGES_A_VIEW and not self._polls(call.address)
 
-    def message(self, url: str, body: bytes) -> Request:
-        late = time.time() > self._prompt_until
-        return Request(
-            method="SEND",
-            url=url,
-            body=body,
-            unprompted=self._loading,
-            late=late,
-            presets=self.presets,
-        )
+    def _polls(self, address: str) -> bool:
+        """It was already waiting for an answer when the action began, or keeps coming."""
+        starts = list(self._starts.get(address, ()))
+        gaps = [later - earlier for earlier, later in pairwise(starts)]
+        if address in self._standing or len(gaps) < 2:
+            return address in self._standing
+        is_steady = min(gaps[-2:]) > 0.75 * max(gaps[-2:]) > 0.005
+        keeps_coming = len(starts) == _BEATS and sum(gaps) > 0.05
+        has_ended = time.time() - starts[-1] > 3 * max(gaps) + 0.2
+        return (is_steady or keeps_coming) and not has_ended
 
-    def _call_for(self, request: PageRequest) -> _Call:
-        if request not in self._calls:
-            kind, address = (
-                request.resource_type,
-                request.method + re.sub(r"0\.\d+|\d{9,}", "", request.url),
-            )
-            self._starts[address].append(now := time.time())
-            polls = kind != "document" and self._polls(address)
-            shown = (kind in _ONLY_SHOWN and request.method == "GET") or not request.url.startswith(
-                "http"
-            )
-            described = None if shown or request.redirected_from else self._describe(request, polls)
-            self._calls[request] = _Call(
-                address, now, polls or kind not in _CHANGES_A_VIEW, described
-            )
-            self.sent.extend(filter(None, [described]))
-        return self._calls[request]
+    def _on_request(self, request: Request) -> None:
+        address, now = _address(request.method, request.url), time.time()
+        is_acting = self._prompt_until == math.inf and not self.is_loading
+        if not is_acting or self._polls(address):  # typing sends one search for each key
+            self._starts[address].append(now)
+        is_the_actions = not (self.is_loading or self.is_late())
+        self._calls[request] = _Call(address, now, request.resource_type, is_the_actions)
 
-    def _describe(self, request: PageRequest, polls: bool) -> Request:
-        content_type, body = request.headers.get("content-type", ""), request.post_data_buffer
-        leaves = request.is_navigation_request() and not _is_in_a_frame(request)
-        late = time.time() > self._prompt_until
-        return Request(
-            method=request.method,
-            url=request.url,
-            kind="page" if leaves else "script",
-            content_type=content_type,
-            body=None if body is None and content_type.startswith("multipart/") else body or b"",
-            unprompted=self._loading or (polls and (late or request.method == "GET")),
-            late=late,
-            presets=self.presets,
-        )
-
-    def _on_request(self, request: PageRequest) -> None:
-        self._call_for(request)
-
-    def _on_end(self, request: PageRequest, grace: float) -> None:
+    def _on_end(self, request: Request, grace: float) -> None:
         if call := self._calls.get(request):
             call.ends = time.time() + grace
-            if (
-                call.began >= self.since
-                and call.request
-                and not (call.request.late or call.is_background)
-            ):
+            if call.began >= self.since and call.is_the_actions and self._matters(call):
                 self._prompt_until = max(self._prompt_until, time.time() + _PROMPT)
 
-    def _on_failure(self, request: PageRequest) -> None:
+    def _on_failure(self, request: Request) -> None:
         self._on_end(request, _TO_RENDER)
         if "ABORTED" not in (request.failure or "ABORTED"):  # as a download is, or a page left
             self._note_status(request, 0)
 
-    def _note_status(self, request: PageRequest, status: int) -> None:
+    def _on_response(self, response: Response) -> None:
+        request = response.request
+        self._on_end(request, _TO_READ)
+        self._note_status(request, response.status)
+        is_html = "html" in response.headers.get("content-type", "")
+        is_shown = is_html and response.status not in range(204, 400)
+        # What a new document asks for is its own business. The way to it was the action's.
+        self.is_loading |= is_shown and _leaves_the_page(request)
+
+    def _note_status(self, request: Request, status: int) -> None:
         call = self._calls.get(request)
-        if request.is_navigation_request() and not _is_in_a_frame(request):
+        if _leaves_the_page(request):
             with contextlib.suppress(Error):
                 self.statuses[request.frame.page] = status
-        elif call and call.request and not call.is_background and call.began >= self.since:
-            refused = status >= 400 and not call.request.unprompted and request.method != "GET"
+        elif call and call.began >= self.since and call.kind != "script" and self._matters(call):
+            refused = status >= 400 and call.is_the_actions and request.method != "GET"
             if refused or status == 0 or status >= 500:
                 answer = f"the status {status}" if status else "no answer"
                 self.trouble = f"{request.method} {stored_url(request.url)} got {answer}"
 
-    def _on_response(self, response: Response) -> None:
-        self._on_end(request := response.request, _TO_READ)
-        self._note_status(request, response.status)
-        shows = response.status not in range(204, 400) and "html" in response.headers.get(
-            "content-type", ""
-        )
-        # What a new document asks for is its own business. The way to it was the action's.
-        self._loading |= shows and request.is_navigation_request() and not _is_in_a_frame(request)
 
-    def _on_page(self, page: Page) -> None:
-        def on_socket(socket: WebSocket) -> None:
-            def on_sent(data: str | bytes) -> None:
-                self.sent.append(
-                    self.message(
-                        socket.url, data.encode(errors="replace") if isinstance(data, str) else data
-                    )
-                )
-
-            socket.on("framesent", on_sent)
-
-        page.on("websocket", on_socket)
-
-    def _polls(self, address: str) -> bool:
-        """It was already waiting for an answer when the action began, or comes at a steady beat."""
-        gaps = [b - a for a, b in pairwise(self._starts[address])]
-        return address in self._standing or (len(gaps) == 2 and min(gaps) > 0.75 * max(gaps))
+def _address(method: str, url: str) -> str:
+    """Without what a poll changes each time: a cursor, a time or a random value in its query."""
+    path, _, query = url.partition("?")
+    return f"{method} {path}?" + re.sub(r"=[^&]*\d[^&]*", "=", query)
 
 
-def _is_in_a_frame(request: PageRequest) -> bool:
+def _leaves_the_page(request: Request) -> bool:
     try:
-        return request.frame.parent_frame is not None
+        return request.is_navigation_request() and request.frame.parent_frame is None
     except Error:  # a new tab has no frame yet
-        return False
+        return True

@@ -58,7 +58,7 @@ def tell_run(run: "Run", program: "Program") -> None:
             f"Its content was erased by {erasure.actor}, {when(erasure.at)} UTC. {erasure.reason}",
             "yellow",
         )
-    for line in stop.lines()[:3] if stop else ():
+    for line in stop.lines()[: 4 if stop.written else 3] if stop else ():
         say(line, "failed")
     for key, value in record.params.items():
         say(f"  parameter {key} = {value}")
@@ -119,8 +119,7 @@ def _tell_task(record: "RunRecord", stop: "Stopped | None") -> None:
 
 def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
     from store.repository import fate_of, own_repairs
-    from store.rules import effect_in_words
-    from store.service import with_control
+    from store.service import effect_in_words, with_control
 
     record = run.record
     for repair in run.repairs:

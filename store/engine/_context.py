@@ -1,142 +1,70 @@
-"""The state of one run, which the loop and the repair share."""
+"""One run: what it was given, its plan, what it finds, and its gate."""
 
-import contextlib
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Callable
+from typing import TypeVar
 
+from store.engine._border import Border
 from store.engine._codes import Codes
-from store.engine._inputs import RunOptions
-from store.engine._protocols import Driver, Lookup, Patient
-from store.program import (
-    Attempt,
-    Check,
-    Declined,
-    Fingerprint,
-    Program,
-    ProgramError,
-    Rows,
-    RunRecord,
-    Secrets,
-    StepResult,
-    Target,
-    digest_of,
-    fill,
-)
-from store.rules import Barred
+from store.engine._findings import Findings
+from store.engine._gatekeeper import Gatekeeper
+from store.engine._plan import Plan
+from store.engine._protocols import Lookup
+from store.engine._setup import Setup
+from store.program import Attempt, StepResult, Target, fill
 
-Progress = Callable[[Program, StepResult | Attempt], None]
+T = TypeVar("T")
 
 
-class Journal(Protocol):
-    def note(self, part: RunRecord | StepResult | Attempt | bytes, *, flush: bool = False) -> None:
-        """Keep this where it outlives the process; with `flush`, also a loss of power."""
-
-
-@dataclass(kw_only=True)
 class Context:
-    """`earlier` gives a step's earlier targets, and `blocked` has the keys of stopped guesses.
+    """`values` has the parameters, and each output from the step that read it on."""
 
-    A person may change `base` on the way. `origins` then has each step's index in the stored
-    version, or None for one that is theirs, and `by_hand` the steps that they did themselves.
-    """
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.options = setup.options
+        self.page = Border(setup.driver, setup.secrets)
+        self.plan = Plan(setup.program, setup.history)
+        self.found = Findings(setup.header, setup.journal)
+        self.values = dict(setup.params)
+        self.codes = Codes(setup.program, self.values, setup.secrets)
+        self.gate = Gatekeeper(setup, self.plan, self.found)
 
-    base: Program
-    header: RunRecord
-    options: RunOptions
-    values: dict[str, str]
-    secrets: Secrets
-    driver: Driver
-    journal: Journal
-    known: Mapping[int, Fingerprint]
-    barred: Sequence[Barred]
-    blocked: Set[str] = frozenset()
-    earlier: Callable[[int], Sequence[Target]] = lambda index: ()
-    progress: Progress | None = None
-    stop: threading.Event = field(default_factory=threading.Event)
+    def filled(self, part: T) -> T:
+        """With its placeholders filled in, for the page."""
+        return fill(part, self.values)
 
-    steps: dict[int, StepResult] = field(default_factory=dict)
-    attempts: dict[int, Attempt] = field(default_factory=dict)
-    checks: list[Check] = field(default_factory=list)
-    declines: list[Declined] = field(default_factory=list)
-    outputs: dict[str, str | Rows] = field(default_factory=dict)
-    fingerprints: dict[int, Fingerprint] = field(default_factory=dict)
-    pictures: list[bytes] = field(default_factory=list)
-
-    by_hand: set[int] = field(default_factory=set)
-
-    assert_open: Callable[[], None] = lambda: None  # raises once the gate has stopped a request
-
-    def __post_init__(self) -> None:
-        self.origins: list[int | None] = list(range(len(self.base.steps)))
-        self.codes = Codes(self.base, self.values, self.secrets)
-
-    def has_acted(self, index: int) -> bool:
-        return index in self.steps and self.steps[index].dispatched
+    def shown(self, part: T) -> T:
+        """With its placeholders filled in, for a person, a repairer or the record."""
+        return self.setup.secrets.scrub(self.filled(part))
 
     def find(self, target: Target, action: str) -> Lookup:
-        return self.driver.find(fill(target, self.values), action)
+        return self.page.find(self.filled(target), action)
 
     def poll(self, done: Callable[[], bool], deadline: float) -> bool:
-        """Ask until the answer is yes. No counts only if it was asked after the deadline."""
+        """Ask until the answer is yes. It asks once more after the deadline, and then gives up.
+
+        The deadline waits while the last action waits for the site.
+        """
         pause = 0.01
         while True:
-            late = time.monotonic() >= deadline and not self.is_working()
-            self.assert_open()
+            is_the_last_try = time.monotonic() >= deadline and not self.page.working()
+            self.gate.assert_open()
             if done():
                 return True
-            if late:
+            if is_the_last_try:
                 return False
-            if self.stop.wait(pause):
+            if self.setup.cancel.wait(pause):
                 raise KeyboardInterrupt
             pause = min(pause * 2, 0.1)
 
-    def is_working(self) -> bool:
-        return isinstance(self.driver, Patient) and self.driver.working()
-
-    def keep(self, part: StepResult | Attempt) -> None:
-        """What has happened stays true, also if the journal has no room for it."""
-        with contextlib.suppress(ProgramError):
-            self.journal.note(part)
-        self._hold(part)
-
-    def announce(self, part: StepResult | Attempt, *, flush: bool) -> None:
-        """What is about to happen must be in the journal first."""
-        self.journal.note(part, flush=flush)
-        self._hold(part)
-
-    def so_far(self) -> RunRecord:
-        """The record as it stands."""
-        parts = {
-            "steps": tuple(self.steps.values()),
-            "checks": tuple(self.checks),
-            "outputs": self.outputs,
-            "repairs": tuple(self.attempts.values()),
-            "declines": tuple(self.declines),
-        }
-        return self.header.model_copy(update=parts)
-
-    def _hold(self, part: StepResult | Attempt) -> None:
-        if isinstance(part, Attempt):
-            self.attempts[part.step_index] = part
-        else:
-            self.steps[part.step_index] = part
+    def assert_not_cancelled(self) -> None:
+        if self.setup.cancel.is_set():
+            raise KeyboardInterrupt
 
     def tell(self, part: StepResult | Attempt) -> None:
-        if self.progress:
-            self.progress(self.base, part)
+        if self.setup.progress:
+            self.setup.progress(self.plan.program, part)
 
     def picture(self, ref: str | None) -> str | None:
-        if not self.options.pictures:
-            return None
-        png = self.driver.picture(ref, lambda text: self.secrets.scrub(text) != text)
-        if png is None:
-            return None
-        try:
-            self.journal.note(png)
-        except ProgramError:
-            return None
-        self.pictures.append(png)
-        return digest_of(png)
+        png = self.page.picture(ref) if self.options.pictures else None
+        return self.found.note_picture(png) if png else None

@@ -1,16 +1,18 @@
-"""A person's changes to the program at a stop. No step that has acted is ever run again."""
+"""Changes to the program at a stop. No step that has acted on the site is ever run again."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from pydantic import ValidationError
 
 from store.engine._context import Context
-from store.engine._gatekeeper import Gatekeeper
+from store.engine._plan import Planned
 from store.program import (
     Condition,
-    Decline,
-    Declined,
+    Dialog,
     Failure,
+    Move,
+    MoveKind,
     Param,
     Program,
     ProgramError,
@@ -21,110 +23,162 @@ from store.program import (
 
 
 class Editor:
-    """Each method changes the run, so that it can go on, or raises and changes nothing."""
+    """Each method changes the run, so that it can go on, or raises and changes nothing.
 
-    def __init__(self, run: Context, gate: Gatekeeper, failure: Failure) -> None:
-        self.run, self._gate, self._steps = run, gate, run.base.steps
-        self._place = failure.step_index
-        self._index = len(self._steps) if self._place is None else self._place
-        self._missed = [
-            c.condition for c in run.checks if c.step_index == self._place and not c.held
-        ]
-        self.has_acted = self._place is None or run.has_acted(self._index)
-        self.can_go_on = not gate.blocked and (not self.has_acted or bool(self._missed))
+    `index` is the step that it works on. At the final conditions, that is one past the last.
+    """
 
-    def use(self, target: Target) -> None:
+    def __init__(self, run: Context, failure: Failure) -> None:
+        self.run = run
+        self._at_the_end = failure.step_index is None
+        self.index = len(run.plan.steps) if failure.step_index is None else failure.step_index
+        checks = (each for each in run.found.checks if each.step_index == failure.step_index)
+        self.missed = [each.condition for each in checks if not each.held]
+
+    @property
+    def has_acted(self) -> bool:
+        return self._at_the_end or self.run.found.has_acted(self.index)
+
+    def guess_to_take_back(self) -> int | None:
+        """The last step that acted, if it was a guess and nothing left because of it."""
+        run = self.run
+        index = self.index if self.has_acted and not self._at_the_end else self.index - 1
+        if index < 0 or not run.found.has_acted(index) or run.plan.steps[index].done:
+            return None
+        attempt = run.found.attempts.get(index)
+        is_a_guess = run.plan.steps[index].chosen or (attempt and attempt.gate)
+        only_pointed = run.plan.program.steps[index].action in ("click", "download", "hover")
+        return index if is_a_guess and only_pointed and run.gate.has_sent_nothing(index) else None
+
+    def take_back(self, index: int) -> None:
+        """The step starts afresh. If it has acted, nothing may have left because of it."""
+        self.run.found.take_back(index)
+        self.run.gate.take_back(index)
+        self.index = index
+        self._at_the_end = False
+        self.missed = []
+
+    def use(self, target: Target, *, convinced: bool = True, ref: str | None = None) -> None:
         step = self._waiting_step()
         if not target_of(step):
             raise _invalid(f"A {step.action} step like this has no target.")
-        self._replace(1, [step.with_target(target)], keeps_gate=True)
+        self._adopt(self.run.plan.program.with_step(self.index, step.with_target(target)))
+        self.take_back(self.index)
+        self.run.plan.steps[self.index].chosen = "convinced" if convinced else "unsure"
+        self._note("use", self.index, target, ref)
 
-    def skip(self) -> None:
-        self._waiting_step()
-        self._replace(1, [])
+    def drop(self) -> None:
+        step = self._waiting_step()
+        origin = self.run.plan.steps[self.index].origin
+        self._splice(self.index, 1, [])
+        self.take_back(self.index)
+        self.run.plan.steps.pop(self.index)
+        self.run.gate.steps_changed(self.index, 1, 0, hand_on=False)
+        found = self.run.found
+        found.declines = [each for each in found.declines if each.step_index != self.index]
+        move = Move(kind="drop", step_index=self.index, origin=origin, target=target_of(step))
+        found.moves.append(move.copy_with(picture=self.run.picture(None)))
 
     def insert(
-        self, steps: Sequence[Step], *, done: bool = False, params: Mapping[str, Param] = {}
+        self,
+        steps: Sequence[Step],
+        kind: MoveKind = "insert",
+        *,
+        done: bool = False,
+        params: Mapping[str, Param] = {},
+        ref: str | None = None,
     ) -> None:
         """After a step that has acted, they come between its action and its conditions."""
-        run, index = self.run, self._index
-        if self._place is not None and self.has_acted:
-            acted, (*others, last) = self._steps[index], steps
-            last = last.copy_with(expect=(*last.expect, *acted.expect))
-            self._replace(1, [acted.copy_with(expect=()), *others, last], params=params)
-            index += 1
+        run = self.run
+        follows_an_action = self.has_acted and not self._at_the_end
+        start = self.index + 1 if follows_an_action else self.index
+        if follows_an_action:
+            acted = run.plan.program.steps[self.index]
+            last = steps[-1].copy_with(expect=(*steps[-1].expect, *acted.expect))
+            self._splice(self.index, 1, [acted.copy_with(expect=()), *steps[:-1], last], params)
+            self._forget_checks()
         else:
-            self._replace(0, steps, params=params)
-        run.by_hand |= set(range(index, index + len(steps))) if done else set()
+            self._splice(start, 0, steps, params)
+            if not self._at_the_end:
+                self.take_back(start)
+            self._forget_checks()
+        origin = run.plan.steps[min(self.index, len(run.plan.steps) - 1)].origin
+        chosen: Literal["", "convinced"] = "" if done else "convinced"
+        run.plan.steps[start:start] = [Planned(chosen=chosen, done=done) for _ in steps]
+        hand_on = start > 0 and run.gate.has_left_undone(start - 1)
+        run.gate.steps_changed(start, 0, len(steps), hand_on=hand_on)
+        for index, step in enumerate(steps, start):
+            self._note(kind, index, target_of(step), ref, origin=origin)
+        if not follows_an_action:
+            self.index += len(steps)
 
     def expect(self, condition: Condition) -> None:
-        if not self._missed:
+        if not self.missed:
             raise _invalid("No condition has failed here.")
-        holder = self.run.base if self._place is None else self._steps[self._index]
+        program = self.run.plan.program
+        holder = program if self._at_the_end else program.steps[self.index]
         expect = list(holder.expect)
-        expect[expect.index(self._missed[0])] = condition
+        expect[expect.index(self.missed[0])] = condition
         changed = holder.copy_with(expect=tuple(expect))
         self._adopt(
-            changed
-            if isinstance(changed, Program)
-            else self.run.base.with_step(self._index, changed)
+            changed if isinstance(changed, Program) else program.with_step(self.index, changed)
         )
+        self._forget_checks()
+        self.run.gate.reopen()
 
     def _waiting_step(self) -> Step:
         if self.has_acted:
             raise _invalid("The action is done, and is never repeated. Use `expect` or `insert`.")
-        return self._steps[self._index]
+        return self.run.plan.program.steps[self.index]
 
-    def _replace(
-        self,
-        count: int,
-        steps: Sequence[Step],
-        *,
-        keeps_gate: bool = False,
-        params: Mapping[str, Param] = {},
+    def _splice(
+        self, index: int, count: int, steps: Sequence[Step], params: Mapping[str, Param] = {}
     ) -> None:
-        """Put `steps` in the place of `count` steps, and move what is known of the later ones."""
-        run, index, shift = self.run, self._index, len(steps) - count
-        all_steps = (*self._steps[:index], *steps, *self._steps[index + count :])
-        self._adopt(run.base.copy_with(steps=all_steps, params={**params, **run.base.params}))
-        if not keeps_gate:
-            self._gate.give_up()  # what the old procedure sent no longer says anything
-        run.origins[index : index + count] = [None] * len(steps)
-
-        def moved(at: int) -> int | None:
-            return at if at < index else None if at < index + count else at + shift
-
-        run.known = {to: each for at, each in run.known.items() if (to := moved(at)) is not None}
-        places = ((moved(each.step_index), each) for each in run.barred)
-        run.barred = [each._replace(step_index=to) for to, each in places if to is not None]
-        if not self.has_acted:
-            self._forget_the_step(keeps_declines=bool(steps))
-
-    def _forget_the_step(self, *, keeps_declines: bool) -> None:
-        run, index = self.run, self._index
-        run.steps.pop(index, None)
-        run.fingerprints.pop(index, None)
-        if attempt := run.attempts.pop(index, None):
-            self._gate.drop(index)
-            why = attempt.refusal.message if attempt.refusal else "it could not be acted on"
-            decline = Decline(proposer=attempt.proposer, reasons=(f"{attempt.new_target}: {why}",))
-            run.declines.append(Declined(step_index=index, decline=decline))
-        if not keeps_declines:
-            run.declines = [each for each in run.declines if each.step_index != index]
+        program = self.run.plan.program
+        all_steps = (*program.steps[:index], *steps, *program.steps[index + count :])
+        self._adopt(program.copy_with(steps=all_steps, params={**params, **program.params}))
 
     def _adopt(self, program: Program) -> None:
-        run = self.run
-        if run.secrets.remove(program) != program:
+        if self.run.setup.secrets.remove(program) != program:
             raise _invalid("That would store a secret. Write its {{placeholder}} instead.")
         try:
             Program.model_validate(program.plain())
         except ValidationError as error:
             raise _invalid(f"The program would not be valid: {error.errors()[0]['msg']}") from None
-        edited = None if program.digest == run.header.base_digest else program
-        header = run.header.copy_with(edited=edited)
-        run.journal.note(header)
-        run.base, run.header = program, header
-        run.checks = [each for each in run.checks if each.step_index != self._place]
+        _adopt(self.run, program)
+
+    def _forget_checks(self) -> None:
+        place = None if self._at_the_end else self.index
+        found = self.run.found
+        found.checks = [each for each in found.checks if each.step_index != place]
+
+    def _note(
+        self,
+        kind: MoveKind,
+        index: int,
+        target: Target | None,
+        ref: str | None,
+        origin: int | None = None,
+    ) -> None:
+        run = self.run
+        origin = run.plan.steps[index].origin if origin is None else origin
+        move = Move(kind=kind, step_index=index, origin=origin, target=target)
+        run.found.moves.append(move.copy_with(picture=run.picture(ref)))
+
+
+def accept_dialog(run: Context, index: int) -> None:
+    """The step's action has opened the browser's own question, which is now to be accepted."""
+    step = run.plan.program.steps[index].copy_with(dialog=Dialog(answer="accept"))
+    _adopt(run, run.plan.program.with_step(index, step))
+    run.gate.guard(index, step, convinced=True)
+    origin = run.plan.steps[index].origin
+    run.found.moves.append(Move(kind="accept", step_index=index, origin=origin))
+
+
+def _adopt(run: Context, program: Program) -> None:
+    is_an_edit = program.digest != run.found.header.base_digest
+    run.found.change_header(edited=program if is_an_edit else None)
+    run.plan.program = program
 
 
 def _invalid(message: str) -> ProgramError:

@@ -1,239 +1,238 @@
-"""Rule 13 in a run: learn what each step sends, and hold every guess to it."""
+"""The gate in a run: it gets each request from the driver's thread, and the steps from the loop."""
 
-import bisect
+import contextlib
+import dataclasses
 import threading
-import time
-from collections import defaultdict
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import PurePath
 
-from store.engine._context import Context
-from store.engine._learning import is_background, noise_in, remembered
-from store.engine._marking import Marker
-from store.engine._protocols import Gated, Request
+from store.engine._findings import Findings
+from store.engine._plan import Plan
+from store.engine._protocols import Gated
+from store.engine._setup import Setup
+from store.gate import Fate, Gate, Guess, Look, Marker, Request, Seen
 from store.program import (
-    Attempt,
     Effect,
     Element,
     Enter,
     Fingerprint,
-    Press,
+    Goto,
     ProgramError,
-    Sent,
     Step,
-    Trial,
+    Upload,
+    Write,
     fill_text,
+    known_origin,
     new_salt,
-    target_of,
+    scope_templates,
 )
-from store.rules import weigh, witnesses
 
-_LINGER_SECONDS = 0.3  # for a request that a handler sends on a timer
-
-
-@dataclass
-class _Guess:
-    attempt: Attempt
-    last_step: int
-    ask_a_person: Callable[[str], bool] | None
+AskAPerson = Callable[[str], bool]
 
 
 class Gatekeeper:
-    """With a driver that has no gate, it does nothing."""
+    """With a driver that has no gate, it remembers nothing and stops nothing."""
 
-    def __init__(self, run: Context) -> None:
-        self._run, self._lock = run, threading.Lock()
-        self._gate = run.driver if isinstance(run.driver, Gated) else None
-        self._salt = next((each.salt for each in run.known.values() if each.salt), new_salt())
-        self._given = {value: "{{" + name + "}}" for name, value in run.values.items()}
-        self._index, self._marker = 0, self._marker_for(None)
-        self._seen: list[Effect] = []
-        self._guesses: list[_Guess] = []
-        self._noise: list[Effect] = []
-        self.blocked: Attempt | None = None  # the guess that shut the gate
+    def __init__(self, setup: Setup, plan: Plan, found: Findings) -> None:
+        self._plan = plan
+        self._found = found
+        self._driver = setup.driver if isinstance(setup.driver, Gated) else None
+        self._lock = threading.RLock()
+        remembered = [each.remembered for each in plan.steps]
+        salts = (each.salt for each in remembered if each and each.sent is not None)
+        self._salt = next(salts, new_salt())
+        self._gate = Gate([self._memory_in(each) for each in remembered])
+        self._marker = _first_marker(setup, self._salt)
+        self._index = 0
+        self._look: Look | None = None
+        self._by_hand = False
+        self._finished = False
+        self.ask_a_person: AskAPerson | None = None  # may let out a request that would stop the run
+        if self._driver:
+            self._driver.intercept(self._may_leave)
 
-    def trial_for(self, index: int) -> Trial | None:
-        """The effects from this step on, until its witnesses and the task's next write."""
-        if not self._gate or self._remembered(index) is None:
-            return None
-        step = self._run.base.steps[index]
-        value = self._marker.mark_of(self._template(step)) if isinstance(step, Enter) else ""
-        window = range(index, self._last_step(index) + 1)
-        expected = (
-            each for at in window for each in self._remembered(at) or () if not each.background
-        )
-        return Trial(expected=tuple(expected), value=value)
+    @property
+    def exists(self) -> bool:
+        return self._driver is not None
 
-    def guard(self, attempt: Attempt, ask_a_person: Callable[[str], bool] | None) -> None:
-        if self._gate and attempt.trial:
-            self._collect()
-            with self._lock:
-                before = (e for at in self._run.known for e in self._remembered(at) or ())
-                self._noise = [*(e for e in before if e.background), *noise_in(self._seen)]
-                self._guesses.append(
-                    _Guess(attempt, self._last_step(attempt.step_index), ask_a_person)
-                )
-            if len(self._guesses) == 1:
-                self._gate.raise_gate(self._allows)
-
-    def before_action(self, index: int, step: Step, control: Element | None) -> None:
-        self._collect()
-        self._given |= {
-            v: "{{" + k + "}}" for k, v in self._run.values.items() if v not in self._given
-        }
-        if isinstance(step, Enter):
-            self._given.setdefault(fill_text(step.value, self._run.values), step.value)
+    def expected_from(self, index: int) -> list[Effect] | None:
+        """The requests that could prove a guess at this step; None if they are not known."""
         with self._lock:
-            self._index, self._marker = index, self._marker_for(control)
+            return self._gate.expected(index, self._last_step(index)) if self._driver else None
+
+    def sent_by(self, index: int) -> list[Effect] | None:
+        """What this step's own action sent on the last passing run, if that is known."""
+        with self._lock:
+            return self._gate.expected(index, index)
+
+    def hold(self) -> None:
+        """Have the driver hold what it only reports on a healthy run."""
+        if self._driver:
+            self._driver.hold()
+
+    def guard(self, index: int, step: Step, *, convinced: bool) -> None:
+        """The step's action is a guess. The gate is up from now until the run ends."""
+        if not self._driver:
+            return
+        value = self._marker.mark_of(step.value) if isinstance(step, Enter) else None
+        with self._lock:
+            self._gate.add(Guess(index, self._last_step(index), convinced, value))
+
+    def begin(
+        self, index: int, step: Step, control: Element | None, values: Mapping[str, str]
+    ) -> None:
+        """The step's action is about to begin."""
+        entered = set(self._marker.entered)
+        if isinstance(step, Enter):
+            entered.add((step.value, fill_text(step.value, values)))
+        elif isinstance(step, Upload):
+            entered.add((step.file, PurePath(fill_text(step.file, values)).name))
+        with self._lock:
+            self._marker = dataclasses.replace(
+                self._marker, values=dict(values), entered=entered, control=control
+            )
+            self._index = index
+            self._gate.begin(index)
 
     def chose(self, step: Enter, value: str) -> None:
-        """A list sends an option's value, and the step gave its label."""
-        self._given[value] = self._template(step)
-        self._marker = self._marker_for(self._marker.control)
+        """A list sends an option's value, where the step gave its label."""
+        entered = {*self._marker.entered, (step.value, value)}
+        self._marker = dataclasses.replace(self._marker, entered=entered)
 
     def assert_open(self) -> None:
-        if blocked := self.blocked:
-            raise ProgramError(
-                "PROGRAM_REPAIR_EFFECT_CHANGED",
-                f"The guess {blocked.new_target} for step {blocked.step_index + 1} "
-                f"{weigh(blocked).words}. That request never left.",
-            )
+        if stop := self._gate.stop:
+            raise self.refusal(stop[0], stop[1].words)
 
-    def after_step(self, index: int) -> None:
-        """Open the gate for each guess whose time is over, unless the task ends here anyway."""
-        due = [each for each in self._guesses if each.last_step <= index]
-        if due:
-            run, now = self._run, time.monotonic()
-            run.poll(lambda: False, now + _LINGER_SECONDS)
-            run.poll(lambda: not any(weigh(each.attempt).awaited for each in due), now + 2)
-        self.assert_open()
-        if due and index + 1 < len(self._run.base.steps):
-            self._release(due)
+    def refusal(self, index: int, words: str) -> ProgramError:
+        attempt = self._found.attempts.get(index)
+        step = self._plan.program.steps[index]
+        target = attempt.new_target if attempt else vars(step).get("target")
+        message = f"The guess {target} for step {index + 1} {words}."
+        return ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
 
-    def give_up(self) -> None:
-        """A person takes over from every guess."""
-        self._release(list(self._guesses))
-        self._collect()
+    def guesses_ending_at(self, index: int) -> list[Guess]:
+        with self._lock:
+            return [each for each in self._gate.guesses if each.last_step == index]
 
-    def drop(self, index: int) -> None:
-        """The guess for this step never acted."""
-        self._release([each for each in self._guesses if each.attempt.step_index == index])
+    def awaits_a_write(self, first: int, last: int) -> bool:
+        with self._lock:
+            return self._gate.is_incomplete(first, last)
+
+    def lacks_its_write(self, guess: Guess) -> bool:
+        with self._lock:
+            return self._gate.verdict(guess).effect == "blocked"
+
+    def has_left_undone(self, index: int) -> bool:
+        """Whether the step should have written or navigated, and has done neither."""
+        with self._lock:
+            return self._gate.has_left_undone(index)
+
+    def has_sent_nothing(self, index: int) -> bool:
+        """Whether no write and no navigation has left because of this step."""
+        with self._lock:
+            return self.exists and not self._gate.has_acted_on_the_site(index)
+
+    def note_verdicts(self) -> None:
+        with self._lock:
+            for guess in self._gate.guesses:
+                self._found.note_verdict(guess.step, self._gate.verdict(guess))
+
+    def take_back(self, index: int) -> None:
+        """The step starts afresh. The gate stays up."""
+        with self._lock:
+            self._gate.take_back(index)
+
+    def reopen(self) -> None:
+        with self._lock:
+            self._gate.reopen()
+
+    def steps_changed(self, index: int, removed: int, inserted: int, *, hand_on: bool) -> None:
+        """With `hand_on`, the last inserted step is to send what the step before them did not."""
+        with self._lock:
+            self._gate.splice(index, removed, inserted)
+            if hand_on:
+                self._gate.hand_on(index - 1, index + inserted - 1)
+            for guess in self._gate.guesses:
+                self._gate.add(dataclasses.replace(guess, last_step=self._last_step(guess.step)))
+
+    @contextlib.contextmanager
+    def looking(self, *, may_read: bool) -> Iterator[Look]:
+        """Meanwhile no write leaves, and no link is followed. The gate stays up afterwards."""
+        self.hold()
+        with self._lock:
+            self._gate.put_up()
+            self._look = look = Look(may_read=may_read)
+        try:
+            yield look
+        finally:
+            self._look = None
+
+    @contextlib.contextmanager
+    def by_hand(self) -> Iterator[None]:
+        """What a person does in the window is no guess."""
+        self._by_hand = True
+        try:
+            yield
+        finally:
+            self._by_hand = False
 
     def finish(self) -> None:
-        """The gate stays as it is until the browser closes."""
-        self._collect()
-        for guess in self._guesses:
-            self._keep(guess)
-
-    def with_effects(self, seen: Mapping[int, Fingerprint]) -> dict[int, Fingerprint]:
-        """A step without a fingerprint, such as a key press, counts with the one before it."""
-        if not self._gate or not seen:
-            return dict(seen)
-        indexes, noise, of_step = (
-            sorted(seen),
-            noise_in(self._seen),
-            defaultdict[int, list[Effect]](list),
-        )
-        for each in self._seen:
-            at = indexes[max(bisect.bisect(indexes, each.step_index) - 1, 0)]
-            of_step[at].append(each)
-        return {
-            at: each.copy_with(
-                salt=self._salt, effects=remembered(of_step[at], noise, self._remembered(at) or ())
-            )
-            for at, each in seen.items()
-        }
-
-    def _allows(self, request: Request) -> bool:
+        """Once the gate is up, nothing leaves while the page closes."""
         with self._lock:
-            effect = self._marker.effect(request, self._index)
-            if effect.background:
-                self._noise.append(effect)
-            if self.blocked or is_background(effect, self._noise):
-                return not self.blocked
-            sent = Sent(effect=effect, shown=self._marker.shown(request))
-            refused = [guess for guess in self._guesses if not self._admits(guess, sent)]
-            self.blocked = refused[0].attempt if refused else None
-            return not refused
+            self._finished = True
+            self.note_verdicts()
 
-    def _admits(self, guess: _Guess, sent: Sent) -> bool:
-        def weighed_with(sent: Sent) -> Attempt:
-            trial = guess.attempt.trial or Trial()
-            attempt = guess.attempt.copy_with(trial=trial.copy_with(sent=(*trial.sent, sent)))
-            return attempt.copy_with(effect=weigh(attempt).effect)
+    def with_effects(self, index: int, seen: Fingerprint) -> Fingerprint:
+        if not self._driver:
+            return seen
+        return seen.copy_with(salt=self._salt, sent=self._gate.learned(index))
 
-        attempt = weighed_with(sent)
-        if (
-            attempt.effect == "blocked"
-            and guess.ask_a_person
-            and guess.ask_a_person(weigh(attempt).words)
-        ):
-            attempt = weighed_with(sent.copy_with(let_through=True))
-        reads = sum(each.effect.kind == "read" for each in (attempt.trial or Trial()).sent)
-        if attempt.effect == "blocked" or sent.effect.kind != "read" or reads <= 20:
-            guess.attempt = attempt
-        return attempt.effect != "blocked"
-
-    def _release(self, guesses: list[_Guess]) -> None:
-        if self._gate and guesses and len(guesses) == len(self._guesses):
-            self._gate.lower_gate()
+    def _may_leave(self, request: Request) -> bool:
         with self._lock:
-            for guess in guesses:
-                self._keep(guess)
-                self._guesses.remove(guess)
+            if self._finished:
+                return not self._gate.is_up
+            seen = self._marker.see(request)
+            if self._look:
+                return self._gate.look_at(seen, self._look)
+            ruling = self._gate.judge(seen)
+            allowed = ruling.fate is Fate.STOPS and self._is_allowed(seen, ruling.how)
+            leaves = self._gate.settle(seen, ruling, let_through=allowed)
+            if leaves and seen.is_the_tasks_write and not (ruling.row == 3 or seen.is_retry):
+                self._found.note_write(Write(step_index=self._index, request=seen.shown))
+            return leaves
 
-    def _keep(self, guess: _Guess) -> None:
-        index, judged = guess.attempt.step_index, guess.attempt
-        if attempt := self._run.attempts.get(index):
-            self._run.keep(attempt.copy_with(trial=judged.trial, effect=judged.effect))
+    def _is_allowed(self, seen: Seen, how: str) -> bool:
+        if self._by_hand:
+            return True
+        return bool(self.ask_a_person and self.ask_a_person(f"would send {seen.shown}: {how}"))
 
-    def _collect(self) -> None:
-        for request in self._gate.requests() if self._gate else ():
-            self._seen.append(self._marker.effect(request, self._index))
-
-    def _remembered(self, index: int) -> list[Effect] | None:
-        known = self._run.known.get(index)
-        if not known or known.salt != self._salt:
-            return None
-        # Only a click or a key sends at once. What came in another step's time may come earlier.
-        waits = self._run.base.steps[index].action not in (
-            "click",
-            "double_click",
-            "press",
-            "download",
-        )
-        return [each.copy_with(step_index=index, late=each.late or waits) for each in known.effects]
+    def _memory_in(self, remembered: Fingerprint | None) -> tuple[Effect, ...] | None:
+        return remembered.sent if remembered and remembered.salt == self._salt else None
 
     def _last_step(self, index: int) -> int:
-        base = self._run.base
-        last = len(base.steps) - 1
-        writes = (
-            at
-            for at in range(index, last + 1)
-            if any(e.kind == "write" and not e.background for e in self._remembered(at) or ())
-        )
-        judged = next((last if at is None else at for at, _ in witnesses(base, index)), index)
-        end = max(judged, next(writes, index))
-        while (
-            end < last
-            and isinstance(base.steps[end + 1], Press)
-            and not target_of(base.steps[end + 1])
-        ):
-            end += 1  # its requests were remembered with this step
-        return end
+        """The step of the next write. With none before a `goto`, that of the next request."""
+        steps = self._plan.program.steps
+        later = range(index + 1, len(steps))
+        end = next((at for at in later if isinstance(steps[at], Goto)), len(steps))
+        sending = []
+        for at in range(index, end):
+            effects = self._gate.expected(at, at) or ()
+            if any(each.is_required for each in effects):
+                return at
+            if effects:
+                sending.append(at)
+        if not sending:
+            return index
+        return sending[-1] if isinstance(steps[index], Enter) else sending[0]
 
-    def _template(self, step: Enter) -> str:
-        return self._given.get(fill_text(step.value, self._run.values), step.value)
 
-    def _marker_for(self, control: Element | None) -> Marker:
-        run = self._run
-        secret = {name for name, param in run.base.params.items() if param.secret}
-        return Marker(
-            self._salt,
-            run.header.scope,
-            run.secrets,
-            dict(self._given),
-            dict(run.values),
-            secret,
-            control,
-        )
+def _first_marker(setup: Setup, salt: str) -> Marker:
+    program = setup.program
+    origins: dict[str, str] = {}
+    for template in scope_templates(program):
+        if origin := known_origin(template, setup.params):
+            head, slashes, rest = template.partition("://")
+            name = f"{head}://{rest.partition('/')[0]}" if slashes else head.partition("/")[0]
+            origins.setdefault(origin, name)
+    secret_names = {name for name, param in program.params.items() if param.secret}
+    return Marker(salt=salt, origins=origins, secrets=setup.secrets, secret_names=secret_names)

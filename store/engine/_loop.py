@@ -1,217 +1,225 @@
 """The run loop: for each step, locate, act, expect."""
 
-import contextlib
+import logging
 import time
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
-from pydantic import TypeAdapter
-
+from store.engine._acting import act
 from store.engine._context import Context
 from store.engine._editing import Editor
-from store.engine._gatekeeper import Gatekeeper
+from store.engine._expecting import expect
 from store.engine._locate import Hit, Locator
-from store.engine._protocols import Lookup, NotDispatched
+from store.engine._protocols import Lookup
+from store.engine._setup import Setup
 from store.engine._stops import Stop, scene_of, stop_at
 from store.program import (
-    REDACTED,
-    Check,
-    Condition,
     Diagnosis,
-    Enter,
     Failure,
     Fingerprint,
-    Goto,
     ProgramError,
-    Read,
-    Rows,
     RunRecord,
+    Scene,
     StepResult,
-    fill,
-    origin_of,
-    stored_url,
     target_of,
     timestamp,
-    without_far_names,
 )
-from store.rules import candidate_of, fills_in_empty
+from store.rules import candidate_of
 
 INTERRUPTED = "PROGRAM_INTERRUPTED"
+_LINGER_SECONDS = 0.3  # for a request that a handler sends on a timer
+_WRITE_SECONDS = 2  # the least time that a remembered write is waited for
+
+Diagnose = Callable[[Stop], Diagnosis]
 
 
-def run_steps(
-    run: Context,
-    diagnose: Callable[[Stop], Diagnosis],
-    mend: Callable[[Stop, Diagnosis, Editor], bool] = lambda *_: False,
-) -> RunRecord:
+class Mender:
+    """Changes the program where a run stops, so that it can go on. This one never does."""
+
+    def start(self, run: Context) -> None:
+        """Called before the first step."""
+
+    def mend(self, stop: Stop, diagnosis: Diagnosis, editor: Editor) -> bool:
+        """Whether the run is to go on."""
+        return False
+
+
+class Outcome(NamedTuple):
+    record: RunRecord
+    fingerprints: dict[int, Fingerprint]
+    pictures: list[bytes]
+
+
+class _Ending(NamedTuple):
+    error: Failure
+    diagnosis: Diagnosis | None = None
+    scene: Scene | None = None
+
+
+def run_steps(setup: Setup, diagnose: Diagnose, mender: Mender | None = None) -> Outcome:
     """Run to the end, or to a stop that nobody mends. Whatever happens, there is a record."""
-    gate, ending = Gatekeeper(run), dict[str, Any](task="passed")
-    run.assert_open = gate.assert_open
-    while error := _go_on(run, gate):
-        remarks = run.driver.remarks()
-        failure = _failure(run, error, remarks)
-        if failure.step_index in run.steps:
-            run.tell(run.steps[failure.step_index])
-        ending = {"task": "failed", "error": failure}
-        if failure.code == INTERRUPTED:
-            break
-        with contextlib.suppress(Exception, KeyboardInterrupt):  # the failure stands as it is
-            stop = stop_at(run, failure, getattr(error, "cover", ""), remarks, gate.blocked)
-            ending["diagnosis"] = diagnosis = diagnose(stop)
-            if mend(stop, diagnosis, Editor(run, gate, failure)):
-                ending = {"task": "passed"}
-                continue
-            ending["scene"] = scene_of(run, stop)
-        break
-    gate.finish()
-    run.fingerprints = {} if "error" in ending else _proven(run, gate)
-    record = run.so_far()
-    digest = candidate_of(run.base, record).digest
-    return record.copy_with(**ending, candidate_digest=digest, finished=timestamp())
+    run = Context(setup)
+    mender = mender or Mender()
+    mender.start(run)
+    ending = None
+    while not ending and (error := _go_on(run)):
+        ending = _at_a_stop(run, error, diagnose, mender)
+    run.gate.finish()
+    record = run.found.record()
+    record = record.copy_with(
+        task="failed" if ending else "passed",
+        candidate_digest=candidate_of(run.plan.program, record).digest,
+        finished=timestamp(),
+        **ending._asdict() if ending else {},
+    )
+    return Outcome(record, {} if ending else _to_remember(run), run.found.pictures)
 
 
-def _go_on(run: Context, gate: Gatekeeper) -> BaseException | None:
+def _go_on(run: Context) -> BaseException | None:
     try:
         while (index := _next_step(run)) is not None:
-            _step(run, gate, index)
-        _expect(run, None, run.base.expect)
-        gate.assert_open()
+            _step(run, index)
+        expect(run, None, run.plan.program.expect)
+        _await_the_edits_writes(run)
+        run.gate.assert_open()
     except (Exception, KeyboardInterrupt) as error:
         return error
     return None
 
 
+def _at_a_stop(
+    run: Context, error: BaseException, diagnose: Diagnose, mender: Mender
+) -> _Ending | None:
+    """None if the stop was mended."""
+    remarks = run.page.remarks()
+    ending = _Ending(_failure(run, error, remarks))
+    if ending.error.step_index in run.found.steps:
+        run.tell(run.found.steps[ending.error.step_index])
+    if ending.error.code == INTERRUPTED:
+        return ending
+    try:
+        run.gate.note_verdicts()
+        stop = stop_at(run, ending.error, getattr(error, "cover", ""), remarks)
+        diagnosis = diagnose(stop)
+        ending = _Ending(ending.error, diagnosis, scene_of(run, stop))
+        if mender.mend(stop, diagnosis, Editor(run, ending.error)):
+            return None
+    except KeyboardInterrupt:
+        pass  # the run has failed already, and that failure stands
+    except Exception as crash:
+        cause = _in_words(run, crash)
+        if not isinstance(crash, ProgramError):
+            logging.getLogger("store").error("Handling a stop failed. %s", cause)
+        message = f"{ending.error.message} Handling this stop then failed too. {cause}"
+        return ending._replace(error=ending.error.copy_with(message=message))
+    return ending
+
+
 def _next_step(run: Context) -> int | None:
-    index = len(run.steps)
-    if index and run.steps[index - 1].status == "failed":
+    steps = run.found.steps
+    index = len(steps)
+    if index and steps[index - 1].status == "failed":
         index -= 1
-    return index if index < len(run.base.steps) else None
+    return index if index < len(run.plan.steps) else None
 
 
-def _step(run: Context, gate: Gatekeeper, index: int) -> None:
-    if run.stop.is_set():
-        raise KeyboardInterrupt
-    step, by_hand, hit = run.base.steps[index], index in run.by_hand, None
-    if not run.has_acted(index):
-        at, url = timestamp(), _url(run)
-        run.steps[index] = StepResult(
-            step_index=index, status="failed", dispatched=by_hand, at=at, url=url
+def _step(run: Context, index: int) -> None:
+    run.assert_not_cancelled()
+    found = run.found
+    if not found.has_acted(index):
+        found.steps[index] = StepResult(
+            step_index=index,
+            status="failed",
+            dispatched=run.plan.steps[index].done,
+            at=timestamp(),
+            url=run.page.tab().url,
         )
-    done = run.has_acted(index)  # by a person, or before they mended its conditions
-    if not done:
-        target = target_of(step)
-        hit = Locator(run, gate, index, target).locate() if target else Hit(step, Lookup())
-    if hit or done:
-        try:
-            if hit:
-                _act(run, gate, index, hit)
-            _expect(run, index, step.expect)
-        except ProgramError:
-            _picture_after(run, index)
-            gate.assert_open()  # a stopped request is the cause of whatever else went wrong
-            raise
+    # A step has acted already if it was done before it was inserted, or if its stop was mended.
+    is_done = found.has_acted(index)
+    hit = None if is_done else _locate(run, index)
+    if hit or is_done:
+        _act_and_expect(run, index, hit)
+        _await_proof(run, index)
+    status = "passed" if hit or is_done else "skipped"
+    found.keep(found.steps[index].copy_with(status=status, note=run.page.remarks()))
+    run.tell(found.steps[index])
+
+
+def _locate(run: Context, index: int) -> Hit | None:
+    step = run.plan.program.steps[index]
+    target = target_of(step)
+    return Locator(run, index, target).locate() if target else Hit(step, Lookup())
+
+
+def _act_and_expect(run: Context, index: int, hit: Hit | None) -> None:
+    try:
+        if hit:
+            act(run, index, hit)
+        expect(run, index, run.plan.program.steps[index].expect)
+    except ProgramError:
         _picture_after(run, index)
-    gate.after_step(index)
-    note = "Done by hand." if by_hand else run.secrets.scrub(run.driver.remarks())
-    run.keep(run.steps[index].copy_with(status="passed" if hit or done else "skipped", note=note))
-    run.tell(run.steps[index])
-
-
-def _proven(run: Context, gate: Gatekeeper) -> dict[int, Fingerprint]:
-    """A step that passed by an earlier target keeps the fingerprint of its own."""
-    earlier = {index for index, attempt in run.attempts.items() if attempt.known}
-    seen = gate.with_effects(run.fingerprints)
-    kept = {index: run.known[index] for index in earlier & run.known.keys()}
-    return {index: each for index, each in seen.items() if index not in earlier} | kept
-
-
-def _act(run: Context, gate: Gatekeeper, index: int, hit: Hit) -> None:
-    run.stop.wait(run.codes.wait_for(hit.step))
-    run.codes.renew()
-    step, element = fill(hit.step, run.values), ""
-    if hit.lookup.fingerprint:
-        run.fingerprints[index] = without_far_names(run.secrets.scrub(hit.lookup.fingerprint))
-        element = str(run.fingerprints[index].element)
-    url = _url(run)
-    if isinstance(step, Goto):
-        url = stored_url(run.secrets.scrub(step.url))
-        if run.secrets.scrub(origin_of(step.url)) not in run.header.scope:
-            raise NotDispatched(f"{url} is outside the program's scope. Add its origin to `scope`.")
-    if run.stop.is_set():
-        raise KeyboardInterrupt
-    gate.before_action(index, hit.step, seen.element if (seen := hit.lookup.fingerprint) else None)
-    # Rule 6: from here on, the step is never repaired or tried again.
-    dispatched = not isinstance(step, Read)
-    result = run.steps[index].copy_with(dispatched=dispatched, element=element, url=url)
-    run.announce(result, flush=hit.repaired)
-    wait_ms = max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
-    try:
-        ref = hit.lookup.refs[0] if hit.lookup.refs else None
-        value = run.driver.act(step, ref, same_node=hit.repaired, wait_ms=wait_ms)
-    except NotDispatched:
-        run.keep(result.copy_with(dispatched=False))
+        run.gate.assert_open()  # a stopped request is the cause of whatever else went wrong
         raise
-    if isinstance(hit.step, Enter) and value:
-        gate.chose(hit.step, value)
-    if isinstance(step, Read) and step.shape == "rows":
-        run.outputs[step.into] = run.secrets.remove(_rows(value))
-    elif isinstance(step, Read):
-        run.values[step.into] = value = value or ""
-        sensitive = hit.lookup.fingerprint and hit.lookup.fingerprint.element.sensitive
-        if sensitive:
-            run.secrets.add(value)
-            run.fingerprints = run.secrets.remove(run.fingerprints)  # the page may have shown it
-        run.outputs[step.into] = output = REDACTED if sensitive else run.secrets.remove(value)
-        run.keep(result.copy_with(output=output))
+    _picture_after(run, index)
 
 
-def _rows(read: str | None) -> Rows:
-    try:
-        return TypeAdapter(Rows).validate_json(read or "")
-    except ValueError:
-        raise ProgramError("PROGRAM_ACTION_FAILED", "This driver cannot read rows.") from None
+def _await_proof(run: Context, index: int) -> None:
+    """A guess fails here if none of the writes comes that the old control led to."""
+    for guess in run.gate.guesses_ending_at(index):
+        run.poll(lambda: False, time.monotonic() + _LINGER_SECONDS)
+        _await_writes(run, guess.step, index)
+        if run.gate.lacks_its_write(guess) and not run.gate.ask_a_person:
+            raise run.gate.refusal(guess.step, "did not send the write that the old control led to")
+    run.gate.assert_open()
 
 
-def _expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> None:
-    """All the conditions must hold at the same look."""
-    for condition in conditions:
-        if fills_in_empty(condition, run.values):
-            raise ProgramError("PROGRAM_EXPECT_FAILED", f"{condition} fills in to empty text.")
-    filled = [fill(condition, run.values) for condition in conditions]
-    held: list[bool] = []
+def _await_the_edits_writes(run: Context) -> None:
+    """An edit that no person made is proposed only if every remembered write has come."""
+    if not run.found.header.proposed or not run.found.moves:
+        return
+    first = run.found.moves[0].step_index
+    if not _await_writes(run, first, len(run.plan.steps) - 1):
+        message = "The edited task did not send every write that the last passing run did."
+        raise ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
 
-    def all_hold() -> bool:
-        held[:] = [run.driver.holds(condition) is True for condition in filled]
-        return all(held)
 
-    wait_ms = max([run.options.expect_wait_ms, *(each.wait_ms or 0 for each in conditions)])
-    passed = run.poll(all_hold, time.monotonic() + wait_ms / 1000)
-    results = zip(conditions, held, strict=True)
-    run.checks += [Check(step_index=index, condition=each, held=ok) for each, ok in results]
-    if not passed:
-        missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
-        raise ProgramError(
-            "PROGRAM_EXPECT_FAILED",
-            f"Not true within {wait_ms} ms, at {_url(run)} : {missed}.",
-        )
+def _await_writes(run: Context, first: int, last: int) -> bool:
+    seconds = max(_WRITE_SECONDS, run.options.expect_wait_ms / 1000)
+    return run.poll(lambda: not run.gate.awaits_a_write(first, last), time.monotonic() + seconds)
 
 
 def _picture_after(run: Context, index: int) -> None:
-    if attempt := run.attempts.get(index):
+    if attempt := run.found.attempts.get(index):
         ref = attempt.element.ref if attempt.element else None
-        run.keep(attempt.copy_with(picture_after=run.picture(ref)))
+        run.found.keep(attempt.copy_with(picture_after=run.picture(ref)))
 
 
-def _url(run: Context) -> str:
-    return stored_url(run.secrets.scrub(run.driver.tab()[1]))
+def _to_remember(run: Context) -> dict[int, Fingerprint]:
+    """A step that passed by an earlier target, or did not act, keeps what it remembered."""
+    found = run.found
+    fingerprints = {}
+    for index, planned in enumerate(run.plan.steps):
+        attempt = found.attempts.get(index)
+        by_an_earlier_target = attempt and attempt.known
+        if index in found.fingerprints and not by_an_earlier_target:
+            fingerprints[index] = run.gate.with_effects(index, found.fingerprints[index])
+        elif planned.remembered:
+            fingerprints[index] = planned.remembered
+    return fingerprints
 
 
 def _failure(run: Context, error: BaseException, remarks: str) -> Failure:
+    code = "PROGRAM_ACTION_FAILED"
+    message = _in_words(run, error)
     if isinstance(error, ProgramError):
-        code, message = error.code, f"{error.message} {remarks}".strip()
+        code = error.code
+        message = f"{message} {remarks}".strip()
     elif isinstance(error, KeyboardInterrupt):
-        code, message = INTERRUPTED, "The run was interrupted. Check the site before a new run."
-    else:
-        code, message = "PROGRAM_ACTION_FAILED", f"{type(error).__name__}: {error}"
-    message = run.secrets.scrub(message).encode(errors="replace").decode()
+        code = INTERRUPTED
+        message = "The run was interrupted. Check the site before a new run."
     return Failure(code=code, message=message, step_index=_next_step(run))
+
+
+def _in_words(run: Context, error: BaseException) -> str:
+    text = error.message if isinstance(error, ProgramError) else f"{type(error).__name__}: {error}"
+    return run.setup.secrets.scrub(text).encode(errors="backslashreplace").decode()

@@ -1,9 +1,10 @@
 """What the engine asks of an executor and of a repairer."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
+from store.gate import Request
 from store.program import (
     Condition,
     Control,
@@ -112,7 +113,7 @@ class Sight(Model):
     """The tab at a stop. `status` is that of its document, and 0 if the site did not answer.
 
     The rest came since the last action: `trouble` tells of a request that failed, `alerts` are the
-    messages that say something is wrong, and `news` all other text.
+    messages that say something is wrong, `news` all other text, and `dialog` names one that opened.
     """
 
     title: str = ""
@@ -122,6 +123,7 @@ class Sight(Model):
     trouble: str = ""
     alerts: tuple[str, ...] = ()
     news: tuple[str, ...] = ()
+    dialog: str = ""
 
 
 @runtime_checkable
@@ -132,42 +134,54 @@ class Sighted(Protocol):
         """The current tab as it is now."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """A request as it is, with its values. It is never stored.
-
-    `kind` is page for a tab's navigation, and script for all else. A message on a socket has the
-    method SEND. `body` is None if there is one that the browser does not show. The request is
-    `unprompted` if the page makes it by itself, as it loads or at a steady beat, and `late` if it
-    came a while after the action. `presets` has the form fields that the site filled in and no
-    step touched: for each name, its value and whether it is hidden.
-    """
-
-    method: str
-    url: str
-    kind: Literal["page", "script"] = "script"
-    content_type: str = ""
-    body: bytes | None = b""
-    unprompted: bool = False
-    late: bool = False
-    presets: Mapping[str, tuple[str, bool]] = field(default_factory=dict)
-
-
 @runtime_checkable
 class Gated(Protocol):
     """What a driver may have besides, for rule 13. Without it, names alone decide."""
 
-    def requests(self) -> Sequence[Request]:
-        """What all tabs and frames have sent since the last call."""
+    def intercept(self, may_leave: Callable[[Request], bool]) -> None:
+        """From now until the pages have closed, a request leaves only if `may_leave` says so.
 
-    def raise_gate(self, allows: Callable[[Request], bool]) -> None:
-        """From now on a request leaves only if `allows` says so. After a no, none does.
-
-        It may be called from any thread, and may take as long as a person does.
+        Call it from any thread, for one request at a time. It may take as long as a person does.
         """
 
-    def lower_gate(self) -> None:
-        """Let requests leave freely again."""
+    def hold(self) -> None:
+        """The gate goes up. What could be reported after it had left must now wait too."""
+
+
+class Opener(Model):
+    """A control that may reveal others. It is `declared` if its markup says that it does."""
+
+    element: Element
+    declared: bool = False
+    holds_target: bool = False  # what it controls has the hidden target in it
+    is_open: bool = False
+
+
+class Surroundings(Model):
+    """What a search for an edit can work with.
+
+    `in_dialog` has the controls of a dialog that the last action opened, and `in_cover` those of
+    what lies over the target.
+    """
+
+    openers: tuple[Opener, ...] = ()
+    in_dialog: tuple[Element, ...] = ()
+    is_covered: bool = False
+    in_cover: tuple[Element, ...] = ()
+
+
+@runtime_checkable
+class Exploring(Protocol):
+    """What a driver may have besides, so that a run can look for an edit. It must be `Gated`."""
+
+    def surroundings(self, target: Target | None) -> Surroundings:
+        """The current tab as it is now."""
+
+    def targets_for(self, ref: str, action: str) -> list[Target]:
+        """What a person could write for the element, the plainest first."""
+
+    def on_confirm(self, accept: Callable[[], bool]) -> None:
+        """Ask `accept`, from any thread, about each `confirm` that no step planned for."""
 
 
 @dataclass(frozen=True)

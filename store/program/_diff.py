@@ -1,7 +1,7 @@
 """What differs between two definitions."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import Any
 
@@ -43,6 +43,19 @@ def align(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None
             )
         if i < len(a):
             yield i, j
+
+
+def unchanged(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
+    """The old and the new index of each item that both lists have, in order."""
+    if old == new:
+        yield from ((index, index) for index in range(len(old)))
+        return
+    from rapidfuzz.distance import Indel
+
+    numbers: dict[Hashable, int] = {}
+    a, b = ([numbers.setdefault(item, len(numbers)) for item in items] for items in (old, new))
+    for block in Indel.opcodes(a, b).as_matching_blocks():
+        yield from ((block.a + n, block.b + n) for n in range(block.size))
 
 
 def diff(old: Program, new: Program) -> list[Change]:

@@ -1,20 +1,7 @@
-"""What a step sent, remembered without its values.
+"""What a step sent, remembered without its values, and what the gate said about a guess.
 
-A part of a path, or a field's value, is a *mark*: its kind, and for some kinds a salted digest.
-
-given:D   a parameter, an output or a step's value. D is that of the template, never of the value.
-word:D    a constant
-number:D  a constant number, which often names a record
-aside:D   a constant part of a path that says nothing of its own, such as `api` or `edit`
-preset:D  a number that the site put into a hidden field
-id        volatile: a token, a time or a long generated id
-any       volatile: filled in by the site, or different on two passing runs
-number    volatile: a number that was different on two passing runs
-label     the control's own label
-empty     nothing
-
-A value of a request that is being judged may have several readings, joined by `|`. The first is
-the one that would be remembered.
+Each value of a request is kept as its *marks*: every way in which it can be read. The amount 1 may
+be a parameter or a constant, so it has both marks until another passing run tells them apart.
 """
 
 from typing import Literal
@@ -22,42 +9,87 @@ from typing import Literal
 from store.program._model import Count, Model
 
 
-class Effect(Model):
-    """One request. A `write` is any but a read, a `page` a navigation, and a `read` a script's.
+class Given(Model):
+    """It came from a parameter or a step. The digest is that of the template, not of the value."""
 
-    `step_index` is the step in whose time it came. It is `late` if that step's action did not
-    directly cause it, and `background` if it goes on whatever the user does. It is `unread` if the
-    browser did not show its body, and `toggles` if its address says that it switches something.
+    given: str
+
+
+class OwnLabel(Model):
+    """It is the label of the control that was acted on."""
+
+    label: Literal[True]
+
+
+class Untouched(Model):
+    """The site filled it into a visible field, and no step has touched that."""
+
+    untouched: Literal[True]
+
+
+class Volatile(Model):
+    """It differs from run to run. `any` and `number` were seen to differ; the others look so."""
+
+    volatile: Literal["any", "number", "generated", "token"]
+
+
+class Constant(Model):
+    """A salted digest, or nothing for an empty value.
+
+    A `filler` is a part of a path that says nothing of its own, such as `api`. A `handler` is a
+    digest by which a protocol names what to run, and never counts as volatile.
     """
 
-    step_index: Count = 0
+    constant: str
+    sort: Literal["text", "number", "filler", "handler"] = "text"
+
+
+Mark = Given | OwnLabel | Untouched | Volatile | Constant
+Marks = tuple[Mark, ...]
+
+
+class Effect(Model):
+    """One request. A `page` is a navigation, a `read` any other read, and a `write` all else."""
+
     kind: Literal["write", "page", "read"]
     method: str
-    path: tuple[str, ...] = ()
-    fields: dict[str, str] = {}
-    late: bool = False
-    background: bool = False
-    unread: bool = False
-    toggles: bool = False
+    origin: Marks = ()
+    path: tuple[Marks, ...] = ()
+    fields: dict[str, Marks] = {}
+    outside: bool = False  # its origin is out of the program's scope
+    own: bool = False  # the page sends it with no action
+    late: bool = False  # it left a while after the action
+    optional: bool = False  # only some passing runs sent it
+    incidental: bool = False  # it looks like analytics for another site, or like a heartbeat
+    opaque: bool = False  # it names its handler only by position or by label
+    toggles: bool = False  # its address says that it switches something
+
+    @property
+    def is_the_actions(self) -> bool:
+        """Whether it says something about the control that was acted on."""
+        return not (self.own or self.incidental)
+
+    @property
+    def is_required(self) -> bool:
+        return self.kind == "write" and self.is_the_actions and not self.optional
+
+    @property
+    def marks(self) -> set[Mark]:
+        return {mark for marks in (*self.path, *self.fields.values()) for mark in marks}
 
 
-class Sent(Model):
-    """A request that came up behind the gate. `shown` is its method and its path's plain words."""
-
-    effect: Effect
-    shown: str
-    let_through: bool = False  # by a person, who was shown how it differed
+EffectVerdict = Literal["same", "drifted", "unseen", "opaque", "blocked"]
 
 
-class Trial(Model):
-    """What a guess was measured against, from its step until the gate opened, and what came up.
+class GateReport(Model):
+    """The gate's verdict in words, which follow "It". `stopped` is the request that it dropped."""
 
-    `value` is the mark of what the guess typed, which a request must carry to prove its field.
-    """
-
-    expected: tuple[Effect, ...] = ()
-    sent: tuple[Sent, ...] = ()
-    value: str = ""
+    words: str
+    stopped: str = ""
 
 
-EffectVerdict = Literal["same", "drifted", "blocked", "unseen"]
+class Write(Model):
+    """A write of the task that left the browser: its method, and the plain words of its path."""
+
+    step_index: Count
+    request: str = ""

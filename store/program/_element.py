@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from store.program._effect import Effect
 from store.program._model import Count, Model, digest_of
@@ -69,7 +69,9 @@ class Fingerprint(Model):
     other people's rows, so a driver gives them as `far_peers`, and only `peer_digests` are stored.
     On a crowded page these are the nearest and the most alike, and `more_peers` is set.
 
-    `effects` is what the step sent. Without a `salt` for their digests, that is not known.
+    `sent` is what the step sent, or None if that is not known, and `salt` is for its digests.
+    A step with no target has a fingerprint only for that. `effects` is what the second release
+    kept in its place, and is never read.
     """
 
     element: Element
@@ -78,7 +80,8 @@ class Fingerprint(Model):
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)
     peer_digests: str = ""
     more_peers: bool = False
-    effects: tuple[Effect, ...] = ()
+    sent: tuple[Effect, ...] | None = None
+    effects: tuple[JsonValue, ...] = ()
     salt: str = ""
 
 
@@ -108,7 +111,11 @@ class StepFingerprint(Model):
 
 
 class Fingerprints(Model):
-    """What one run leaves. With the `salt`, its digest says nothing once it is erased."""
+    """What one run leaves. With the `salt`, its digest says nothing once it is erased.
+
+    `edited` is the digest of the definition that they are of, if that is an edit under review.
+    """
 
     steps: tuple[StepFingerprint, ...]
     salt: str = ""
+    edited: str = ""

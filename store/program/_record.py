@@ -6,11 +6,11 @@ import uuid
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from store.program._conditions import Condition
 from store.program._definition import Program
-from store.program._effect import EffectVerdict, Trial
+from store.program._effect import EffectVerdict, GateReport, Write
 from store.program._element import Element, Page
 from store.program._errors import ProgramError
 from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, Time, timestamp
@@ -18,7 +18,7 @@ from store.program._scene import Diagnosis, Scene
 from store.program._target import Target
 from store.program._urls import StoredUrl
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 Rows = tuple[tuple[str, ...], ...]
 _Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
@@ -103,8 +103,9 @@ class Attempt(Model):
 
     `element` is the proposed element as the driver confirmed it, or None if it was gone. `matches`
     counts what the new target matched on the live page, and `before` holds the conditions still
-    ahead, as they stood just before the action. `trial` is what the gate saw, and `effect` its
-    verdict. A `known` target is one that the step had in an earlier version, and makes no new one.
+    ahead, as they stood just before the action. `effect` is the gate's verdict, and `gate` its
+    words; the second release kept its `trial` in their place. A `known` target is one that the step
+    had in an earlier version, and makes no new one.
     """
 
     step_index: Count
@@ -125,15 +126,40 @@ class Attempt(Model):
     before: tuple[Check, ...] = ()
     picture_before: Digest | None = None
     picture_after: Digest | None = None
-    trial: Trial | None = None
     effect: EffectVerdict = "unseen"
+    gate: GateReport | None = None
+    trial: dict[str, JsonValue] | None = None
     known: bool = False
+
+
+MoveKind = Literal["use", "open", "dismiss", "confirm", "accept", "drop", "insert"]
+
+
+class Move(Model):
+    """One change that an edit made to the steps, with what the gate said of its action.
+
+    `step_index` counts in the edited program, and `origin` is the step of the base version at which
+    the run had stopped. To `accept` is to answer the browser's own dialog.
+    """
+
+    kind: MoveKind
+    step_index: Count
+    origin: Count | None = None
+    target: Target | None = None
+    picture: Digest | None = None
+    effect: EffectVerdict = "unseen"
+    gate: GateReport | None = None
+
+    def acts_at(self, index: int) -> bool:
+        return self.kind != "drop" and self.step_index == index
 
 
 class RunRecord(Model):
     """One run, bound to the version that it started from and to the definition that it ran.
 
-    If a person changed the program on the way, that is `edited`, and the steps are counted in it.
+    If the program was changed on the way, that is `edited`, and the steps are counted in it. With
+    `proposed`, the run itself looked for that edit. `writes` are the task's writes that left, and
+    `row` is the run's row of a CSV file.
     """
 
     rules: Annotated[Count, Field(ge=1)]
@@ -163,6 +189,10 @@ class RunRecord(Model):
     diagnosis: Diagnosis | None = None
     scene: Scene | None = None
     edited: Program | None = None
+    proposed: bool = False
+    moves: tuple[Move, ...] = ()
+    writes: tuple[Write, ...] = ()
+    row: Count | None = None
 
     @classmethod
     def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":
@@ -184,8 +214,10 @@ class RunRecord(Model):
 
     @property
     def pictures(self) -> list[str]:
-        named = (each for a in self.repairs for each in (a.picture_before, a.picture_after))
-        return [digest for digest in (*named, self.scene and self.scene.picture) if digest]
+        named = [each for a in self.repairs for each in (a.picture_before, a.picture_after)]
+        named += [move.picture for move in self.moves]
+        named.append(self.scene.picture if self.scene else None)
+        return [digest for digest in named if digest]
 
     @property
     def last_dispatched_step(self) -> int | None:

@@ -16,6 +16,7 @@ from store.program import (
     Decline,
     Element,
     RepairProposal,
+    Volatile,
     strings,
     with_any_number,
     without_numbers,
@@ -40,6 +41,7 @@ MIN_SCORE_IF_CROWDED = 65
 MIN_SCORE_IF_UNSURE = 70  # in all but its name
 MIN_LEAD = 10
 SHOWN = 5
+_UNTOLD_RECORDS = {Volatile(volatile="generated"), Volatile(volatile="number")}
 _CONTROLS = FIELDS | {"button", "link", "tab", "checkbox", "radio", "switch", "option", "treeitem"}
 _CONTROLS |= {"menuitem", "menuitemcheckbox", "menuitemradio"}
 
@@ -133,12 +135,14 @@ def _doubt(request: RepairRequest, ranked: Ranked) -> str | None:
 def _may_be_proved(request: RepairRequest, element: Element) -> bool:
     """Whether it is safe to leave the decision to the gate."""
     old, effects = old_control(request), request.effects
-    if effects is None or request.observation.target_hidden or any(e.toggles for e in effects):
+    if effects is None or request.observation.target_hidden:
         return False
-    marks = {mark for each in effects for mark in (*each.path, *each.fields.values())}
+    if any(each.toggles or each.opaque for each in effects):
+        return False
+    marks = {mark for each in effects for mark in each.marks}
     change = change_of(old.name, element.name)
     swaps_object = all(w.kind == "unknown" for w in change.lost + change.gained) and change.lost
-    if marks & {"id", "number"} and swaps_object and change.gained and actions(change.old):
+    if marks & _UNTOLD_RECORDS and swaps_object and change.gained and actions(change.old):
         return False  # the request cannot show which record it names
     return _meaning(request, element).level > Level.CONTRARY and _in_its_place(old, element)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from store.repairers._change import FIELDS, Change, actions, change_of, without_hints
-from store.repairers._words import Word
+from store.repairers._words import Word, lexicon
 
 _REVERSING = ("un", "de", "des", "dis", "non", "in", "im", "ab", "ent", "anti", "не")
 _OPPOSED_SIGNS = (("+", "-−"), ("<‹«←", ">›»→"), ("↑▲", "↓▼"))
@@ -38,7 +38,7 @@ def _negates_or_widens(change: Change, role: str) -> Iterator[str]:
     joined = any(word.sense == "a second effect" for word in change.gained)
     if joined and actions(change.gained) and not change.lost:
         yield f"its name {change}, a second effect"
-    if actions(change.gained, "pays") and not actions(change.old, "pays"):
+    if actions(change.gained, "pays") and not _paid_already(change):
         yield f"its name {change}, which takes money"
     if change.has("risky"):
         for word in change.gained:
@@ -51,13 +51,21 @@ def _negates_or_widens(change: Change, role: str) -> Iterator[str]:
                 yield f'"{word.text}" is more than one'
 
 
+def _paid_already(change: Change) -> bool:
+    """ "Order" is no known action by itself, but "Place order" only spells it out."""
+    old = {word.text for word in change.old if word.kind != "filler"}
+    phrases = [set(word.text.split()) for word in change.gained if actions([word], "pays")]
+    return bool(actions(change.old, "pays")) or (bool(old) and all(old <= each for each in phrases))
+
+
 def _reverses(change: Change, role: str) -> Iterator[str]:
     for these, others in ((change.lost, change.gained), (change.gained, change.lost)):
         undoes = actions(these, "undoes")
         rest = change.old if others is change.lost else change.new
         # "Pin" and "Remove pin". But "Close" says no more than "Close and discard" begins with.
         undoes_the_rest = not others and not actions(rest, "undoes") and role != "link"
-        if undoes and (actions(others, "does") or undoes_the_rest):
+        only_keeps = actions(these + others) <= set(lexicon()["keeps"]) and bool(others)
+        if undoes and not only_keeps and (actions(others, "does") or undoes_the_rest):
             yield f"its name {change}, which reverses it"
     if not (change.lost or change.gained) and role == "button":
         for a, b in change.inflected:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from store.engine import RepairRequest
+from store.gate import is_made_up
 from store.program import Element, Fingerprint, had_peer
 from store.repairers._change import change_of
 from store.repairers._meaning import Level, compare
@@ -55,7 +56,8 @@ def another_control(request: RepairRequest, known: Fingerprint, element: Element
         yield "it leads to the same page with another query"
     if renamed and old.href and element.href and not vouched and _unrelated(old, element):
         yield "it leads somewhere else"
-    if renamed and old.field and element.field and not _shares_stem(old.field, element.field):
+    names_last = old.field and element.field and not is_made_up(old.field)
+    if renamed and names_last and not _shares_stem(old.field, element.field):
         yield f'it is the form field "{element.field}", not "{old.field}"'
     if renamed and "/" in old.form and "/" in element.form and _action(old) != _action(element):
         yield "its form goes to another address"

@@ -104,9 +104,11 @@ def _put_proven(
     """Fingerprints count if the task passed. That of a held repair counts once it is approved."""
     if record.task != "passed" or outcome.refusal or not fingerprints:
         return None
-    if record.edited and outcome.version == record.base_version:
-        return None  # they are of steps that no version has
     unstored = outcome.version == record.base_version
+    if record.edited and unstored:
+        is_held = outcome.archive == "held"
+        digest = record.candidate_digest
+        return put_fingerprints(ledger, record, fingerprints, {}, digest) if is_held else None
     pending = [each for each in record.repairs if unstored and not each.known]
     keys = {each.step_index: target_key(each.new_target) for each in pending if each.new_target}
-    return put_fingerprints(ledger, record, fingerprints, keys)
+    return put_fingerprints(ledger, record, fingerprints, keys, "")

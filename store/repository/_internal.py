@@ -1,6 +1,6 @@
 """What the product's own front ends ask of a `Repository`, beyond what is promised to users."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ class Start(NamedTuple):
     version: Version
     fingerprints: Mapping[int, Fingerprint]
     barred: Sequence[Barred]
-    blocked: Set[str]
+    blocked: Mapping[str, str]
 
 
 class Addition(NamedTuple):

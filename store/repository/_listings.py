@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Table, select
 
-from store.program import RULES_VERSION, ProgramError, Status, timestamp
+from store.program import ProgramError, Status, timestamp
 from store.repository._entries import VersionEntry, parse_entry
 from store.repository._ledger import PAGE, Ledger
 from store.repository._runs import run_view, stored_runs
@@ -40,10 +40,10 @@ def list_versions(
 
 
 def list_changed_expects(ledger: Ledger, name: str | None, paging: Paging) -> list[Version]:
-    """The index has the stored marks. An earlier release's edits are looked at one by one."""
+    """The index has the stored marks. The first release's edits are looked at one by one."""
 
     def is_todays(seq: int) -> bool:
-        return parse_entry(seq, *ledger.bodies([seq])).rules == RULES_VERSION
+        return parse_entry(seq, *ledger.bodies([seq])).rules > 1
 
     earlier = versions.c.seq < bisect.bisect(range(ledger.size), False, key=is_todays)
     found = list_versions(ledger, name, paging, CHANGES_EXPECT, ~earlier)

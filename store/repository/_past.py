@@ -9,21 +9,24 @@ from sqlalchemy import bindparam, exists, func, select
 from store.program import (
     Fingerprint,
     Fingerprints,
+    Program,
     RunRecord,
+    Step,
     StepFingerprint,
     Target,
     align,
     new_salt,
     target_of,
+    unchanged,
 )
 from store.repository._admission import as_data, validated
 from store.repository._blobs import get_blob, put_blob
 from store.repository._database import Damaged
-from store.repository._entries import RepairEntry, Review, VersionEntry
+from store.repository._entries import Review, VersionEntry
 from store.repository._ledger import Ledger
-from store.repository._runs import find_stored, whole_record
+from store.repository._runs import find_stored, stored_runs, whole_record
 from store.repository._tables import IS_ROLLBACK, pruned, repairs, reviews, runs, versions
-from store.repository._versions import Found, version_of
+from store.repository._versions import Found, find_version, version_of
 from store.rules import Past, Rejection, Undone, target_key
 
 _VERSIONS_BACK = 200
@@ -53,7 +56,8 @@ _LAST_FINGERPRINTS = (
 )
 # A held repair's fingerprint is that of its own target, so the last run without one is needed too.
 _LAST_FULL_FINGERPRINTS = _LAST_FINGERPRINTS.where(
-    (runs.c.archive == "committed") | ~exists().where(repairs.c.run_id == runs.c.run_id)
+    runs.c.archive != "held",
+    (runs.c.archive == "committed") | ~exists().where(repairs.c.run_id == runs.c.run_id),
 )
 
 
@@ -115,47 +119,63 @@ def earlier_targets(ledger: Ledger, version: Found, index: int, past_fixes: bool
     return list(found)
 
 
-def blocked_on(ledger: Ledger, version: VersionEntry) -> set[str]:
-    """Rule 13: the keys of the guesses that the gate stopped on runs of this version."""
+def blocked_on(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
+    """Rule 13: the guesses whose request the gate has stopped since this version last passed."""
     of_version = (runs.c.program == version.program, runs.c.version == version.version)
-    query = select(repairs.c.seq).join(runs, runs.c.run_id == repairs.c.run_id)
-    tried = ledger.read(
-        RepairEntry, ledger.seqs(query.where(*of_version, repairs.c.status == "failed"))
+    passes = select(func.max(runs.c.seq)).where(*of_version, runs.c.task == "passed")
+    last_pass = ledger.connection.scalar(passes) or 0
+    guessed = select(runs.c.seq).join(repairs, runs.c.run_id == repairs.c.run_id)
+    seqs = ledger.seqs(
+        guessed.where(*of_version, runs.c.seq > last_pass, repairs.c.status == "failed")
     )
-    return {each.target_key or "" for each in tried if each.repair.effect == "blocked"}
+    blocked = {}
+    for stored in stored_runs(ledger, sorted(set(seqs))):
+        record = whole_record(ledger, stored)
+        for each in record.repairs if record else ():
+            if each.new_target and each.gate and each.gate.stopped:
+                blocked[target_key(each.new_target)] = each.gate.words
+    return blocked
 
 
 def fingerprints_for(ledger: Ledger, version: Found) -> dict[int, Fingerprint]:
-    """The latest fingerprint of each step.
-
-    An earlier version's holds for a step that has the same target, reached by the same actions.
-    """
-    name, steps, found = version.entry.program, version.definition.steps, dict[int, Fingerprint]()
+    """The latest fingerprint of each step. It follows its step through edits of other steps."""
+    name = version.entry.program
     rows = [
         ledger.connection.execute(query, {"name": name, "version": newest}).first()
         for newest in filter(None, (version.entry.version, version.entry.restores))
         for query in (_LAST_FINGERPRINTS, _LAST_FULL_FINGERPRINTS)
     ]
+    found: dict[int, Fingerprint] = {}
     for row in dict.fromkeys(filter(None, rows)):
-        then = version_of(ledger, name, row.version).definition.steps
-        pairs = list(zip(steps, then, strict=False))
-        same = next((i for i, (a, b) in enumerate(pairs) if a.action != b.action), len(pairs))
-        for each in _read(ledger, row.fingerprints).steps:
-            index, target = (
-                each.step_index,
-                each.step_index < same and target_of(steps[each.step_index]),
-            )
-            if target and (
-                each.target_key == target_key(target)
-                if each.target_key
-                else target == target_of(then[index])
-            ):
-                found.setdefault(index, each.fingerprint)
+        seen = _read(ledger, row.fingerprints)
+        then = find_version(ledger, name, row.version + 1 if seen.edited else row.version)
+        if then and seen.edited in ("", then.entry.digest):
+            found = _followed(seen, then.definition, version.definition) | found
     return found
 
 
+def _followed(seen: Fingerprints, then: Program, now: Program) -> dict[int, Fingerprint]:
+    """The fingerprints of one definition's steps, for the steps of another that act alike."""
+    old = list(map(_what_it_does, then.steps))
+    new = list(map(_what_it_does, now.steps))
+    for each in seen.steps:
+        if each.target_key and each.step_index < len(old):
+            old[each.step_index] = (old[each.step_index][0], each.target_key)
+    places = dict(unchanged(old, new))
+    return {places[e.step_index]: e.fingerprint for e in seen.steps if e.step_index in places}
+
+
+def _what_it_does(step: Step) -> tuple[str, str]:
+    target = target_of(step)
+    return step.action, target_key(target) if target else str(step)
+
+
 def put_fingerprints(
-    ledger: Ledger, run: RunRecord, seen: Mapping[int, Fingerprint], keys: Mapping[int, str]
+    ledger: Ledger,
+    run: RunRecord,
+    seen: Mapping[int, Fingerprint],
+    keys: Mapping[int, str],
+    edited: str,
 ) -> str:
     """Runs that saw the same share one copy."""
     steps = (
@@ -164,12 +184,12 @@ def put_fingerprints(
         )
         for i in sorted(seen)
     )
-    given = Fingerprints.model_construct(steps=tuple(steps), salt=new_salt())
+    given = Fingerprints.model_construct(steps=tuple(steps), salt=new_salt(), edited=edited)
     asked = {"name": run.program, "version": run.base_version}
     last = ledger.connection.execute(_LAST_FINGERPRINTS, asked).first()
     before = from_json(get_blob(ledger.connection, last.fingerprints.hex())) if last else {}
     data = as_data(given)
-    if last and before.get("salt") and before["steps"] == data["steps"]:
+    if last and before.get("salt") and before | {"salt": ""} == data | {"salt": ""}:
         return str(last.fingerprints.hex())
     return put_blob(ledger.connection, validated(Fingerprints, data).canonical())
 

@@ -11,7 +11,15 @@ from store.repository._ledger import Ledger
 from store.repository._runs import Stored, find_stored, whole_record
 from store.repository._versions import Found, version_of
 from store.repository._views import parse_definition
-from store.rules import Case, judge_edit_outline, judge_outline, outline, rules_of, target_key
+from store.rules import (
+    Case,
+    Outcome,
+    judge_edit_outline,
+    judge_outline,
+    outline,
+    rules_of,
+    target_key,
+)
 
 
 @dataclass
@@ -138,6 +146,9 @@ class Replay:
                 r.target_key for r in stored.repairs
             ]
             require(same, "its evidence is not the run that it outlines")
+        if entry.refusal and any(each.trial is not None for each in case.run.repairs):
+            # The second release compared the requests again, and may have refused it for that.
+            outcome = Outcome("failed", ["refused"] * entry.repairs, case.run.base_version)
         cause = outcome.refusal.message if outcome.refusal else f"They give '{outcome.archive}'."
         require(
             outcome[:3] == (entry.archive, [each.status for each in stored.repairs], entry.version),

@@ -9,7 +9,6 @@ from sqlalchemy import bindparam, func, select
 
 from store.program import (
     MAX_BYTES,
-    RULES_VERSION,
     Program,
     ProgramError,
     changes_a_condition,
@@ -97,14 +96,14 @@ def version_as_of(ledger: Ledger, name: str, moment: datetime) -> Found:
 
 
 def view_of(ledger: Ledger, seq: int, entry: VersionEntry, content: bytes | None = None) -> Version:
-    """A version of an earlier release also shows the mark that today's rules would give it."""
+    """A version of the first release also shows the mark that today's rules would give it."""
     database = ledger.database
 
     def load(digest: str) -> bytes:
         with database.snapshot() as connection:
             return get_blob(connection, digest)
 
-    if entry.rules < RULES_VERSION and entry.previous_digest and entry.kind != "repair":
+    if entry.rules == 1 and entry.previous_digest and entry.kind != "repair":
         digests = (entry.previous_digest, entry.digest)
         old, new = (parse_definition(get_blob(ledger.connection, each)) for each in digests)
         marked = entry.changes_expect or changes_expect(old, new)

@@ -13,8 +13,6 @@ from store.rules._case import Outcome as Outcome
 from store.rules._case import Past as Past
 from store.rules._case import Rejection as Rejection
 from store.rules._case import Undone as Undone
-from store.rules._effects import effect_in_words as effect_in_words
-from store.rules._effects import weigh as weigh
 from store.rules._guard import assert_attempt as assert_attempt
 from store.rules._guard import assert_only_targets as assert_only_targets
 from store.rules._guard import assert_target_repair as assert_target_repair
@@ -22,9 +20,6 @@ from store.rules._guard import by_position as by_position
 from store.rules._guard import patch_target as patch_target
 from store.rules._guard import values_at as values_at
 from store.rules._guard import why_unrepairable as why_unrepairable
-from store.rules._likeness import fits as fits
-from store.rules._likeness import likeness as likeness
-from store.rules._likeness import names_an_operation as names_an_operation
 from store.rules._outcome import decide as decide
 from store.rules._outline import outline as outline
 from store.rules._verdict import candidate_of as candidate_of

@@ -11,6 +11,9 @@ class Barred(NamedTuple):
     key: str
     target: Target | None = None
 
+    def covers(self, key: str) -> bool:
+        return self.key == key
+
 
 def target_key(target: Target) -> str:
     """Names a target, whatever its wait, where its words may not stand."""

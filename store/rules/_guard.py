@@ -29,7 +29,6 @@ from store.program import (
     with_any_number,
 )
 from store.rules._bars import Barred, target_key
-from store.rules._effects import weigh
 
 _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
@@ -126,14 +125,15 @@ def _breaches(
     if element is None or new is None or (proposal and proposal.ref != element.ref):
         yield "STALE_REF", "The proposed element is unknown, or gone, replaced or renamed since."
         return
-    # Rule 2
-    if {old.role, new.role} - {None, element.role}:
-        yield "ROLE_CHANGED", f"The element is a {element.role}, not a {old.role or new.role}."
-    yield from _limits_stay(old, new)
     changed = not same_apart_from_wait(old, new)
     guessed = changed or proposal is not None  # otherwise it is the step's own target, only late
-    if guessed:
-        yield from _element_keeps_limits(old, new, element)
+    # Rule 2. An earlier target makes no version, and may be one that an edit replaced.
+    if not (attempt.known and run.rules >= 3):
+        if {old.role, new.role} - {None, element.role}:
+            yield "ROLE_CHANGED", f"The element is a {element.role}, not a {old.role or new.role}."
+        yield from _limits_stay(old, new)
+        if guessed:
+            yield from _element_keeps_limits(old, new, element)
     # Rule 3
     if not in_scope(element.url, run.scope):
         yield "OUT_OF_SCOPE", "The element lies outside the program's scope."
@@ -154,20 +154,30 @@ def _breaches(
         yield "TARGET_UNCHANGED", "The target is the same as before, and waiting cannot help it."
     # Rule 3
     values = values_at(base, run, attempt.step_index)
-    if guessed and not _describes(fill(old, values), fill(new, values), element):
+    limits = new if attempt.known and run.rules >= 3 else old
+    if guessed and not _describes(fill(limits, values), fill(new, values), element):
         yield "STALE_REF", "The new target does not describe the element that was seen."
     if attempt.matches != 1 or (guessed and by_position(new.selector or "")):
         yield "NOT_UNIQUE", "No target matches that element alone, other than by its position."
     # Rule 11
-    if attempt.was_rejected or (attempt.step_index, target_key(new)) in (b[:2] for b in barred):
+    bars = [each for each in barred if each.step_index == attempt.step_index]
+    if attempt.was_rejected or any(each.covers(target_key(new)) for each in bars):
         yield "REJECTED", "A person rejected or rolled back this target on this step."
-    # Rule 13
-    if proposal and proposal.unsure and not attempt.trial:
+    yield from _verdict_allows(attempt)
+
+
+def _verdict_allows(attempt: Attempt) -> Iterator[_Breach]:
+    """Rule 13. The gate's verdict is evidence, as a condition's result is."""
+    was_gated = attempt.gate is not None or attempt.trial is not None
+    is_unsure = bool(attempt.proposal and attempt.proposal.unsure)
+    if is_unsure and not was_gated:
         yield "UNVERIFIABLE", "An unsure guess needs a gate, and the requests of a passing run."
-    if (effect := weigh(attempt).effect) == "blocked":
+    if attempt.effect != "unseen" and not was_gated:
+        yield "UNVERIFIABLE", f"The record calls its requests {attempt.effect}, with no gate."
+    if attempt.effect == "blocked":
         yield "EFFECT_CHANGED", "The guess tried to send something else than the old control did."
-    elif effect != attempt.effect:
-        yield "UNVERIFIABLE", f"The record calls its requests {attempt.effect}, and they are not."
+    if attempt.effect == "opaque" and is_unsure:
+        yield "UNVERIFIABLE", "No request can prove an unsure guess here: none says what it calls."
 
 
 def _limits_stay(old: Target, new: Target) -> Iterator[_Breach]:

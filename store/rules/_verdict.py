@@ -41,6 +41,11 @@ def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple
         for each in run.repairs
         if each.proposal and each.proposal.unsure and each.effect != "same" and not each.known
     ]
+    reasons += [
+        f"the request of step {each.step_index + 1} does not say what it calls"
+        for each in run.repairs
+        if each.effect == "opaque" and not each.known
+    ]
     if _moves_scope(base, run):
         reasons.append("its parameters led to another site than the program's defaults do")
     return tuple(reasons)

@@ -15,9 +15,10 @@ class Rules(NamedTuple):
 
 
 def rules_of(version: int) -> Rules:
-    return {1: Rules(_decide_by_v1, _changes_expect_by_v1), 2: Rules(decide, changes_expect)}[
-        version
-    ]
+    """From version 2 on there is one set of rules, which reads the version from the record."""
+    if version == 1:
+        return Rules(_decide_by_v1, _changes_expect_by_v1)
+    return Rules(decide, changes_expect)
 
 
 def _decide_by_v1(case: Case) -> Outcome:

@@ -6,7 +6,6 @@ from urllib.parse import unquote
 
 from store.engine import RepairRequest, Sight, Stop
 from store.program import Cause, Diagnosis, Goto, Page, as_name
-from store.rules import weigh
 
 _Finding = tuple[Cause, str]
 
@@ -20,8 +19,8 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
     alerts = [*sight.alerts, *re.findall(r'unplanned alert was dismissed: "(.*?)"\.', stop.remarks)]
     if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED":
-        told = weigh(guess).words if guess.effect == "blocked" else "was stopped on an earlier run"
-        yield "renamed", f"{guess.old_target} may now be {guess.element}, but that {told}."
+        cause = f"That {guess.gate.words}." if guess.gate else stop.failure.message
+        yield "renamed", f"{guess.old_target} may now be {guess.element}. {cause}"
     if sight.status == 0 or (
         isinstance(stop.step, Goto) and re.search("net::|Timeout", stop.failure.message)
     ):

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 
 from store.browser import Browser, Deed, MendingDriver
-from store.engine import Editor, Progress, RunOptions, Stop
+from store.engine import Editor, Mender, Progress, RunOptions, Stop
 from store.formats import parse_part
 from store.program import (
     Click,
@@ -54,11 +54,11 @@ def fix(
     if split_version(name)[1] is not None:
         raise _invalid("Only the head can be mended. Leave out the @N.")
     with contextlib.closing(MendingDriver(browser, options)) as driver:
-        mend = _Desk(driver, read, tell).mend
-        return execute(repository, name, options, driver=driver, progress=progress, mend=mend)
+        desk = _Desk(driver, read, tell)
+        return execute(repository, name, options, driver=driver, progress=progress, mender=desk)
 
 
-class _Desk:
+class _Desk(Mender):
     _editor: Editor
     _stop: Stop
 
@@ -73,7 +73,7 @@ class _Desk:
         """Whether the run is to go on."""
         self._stop, self._editor, self._offers = stop, editor, []
         self._tell(diagnosis.message)
-        if not editor.can_go_on:
+        if editor.has_acted and not editor.missed:
             again = " Run `store fix` again to choose the control." * (diagnosis.kind == "renamed")
             self._tell(f"The step has acted, and is never repeated, so this run must end.{again}")
             return False
@@ -104,7 +104,7 @@ class _Desk:
                 [Click(action="click", target=target) if target else parse_part(Step, rest)]
             )
         elif word == "skip":
-            editor.skip()
+            editor.drop()
         elif word == "expect":
             editor.expect(parse_part(Condition, rest))
         elif word == "record":
@@ -157,7 +157,7 @@ class _Desk:
                 if len(driver.find(target, action).refs) == 1:
                     found.setdefault(target, element.ref)
                     break
-        secrets = self._editor.run.secrets
+        secrets = self._editor.run.setup.secrets
         found = {target: ref for target, ref in found.items() if secrets.remove(target) == target}
         if found:
             driver.highlight(list(found.values()))
@@ -175,7 +175,7 @@ class _Desk:
     def _with_parameters(self, target: Target) -> Target:
         """A target that followed a parameter goes on doing so."""
         run, index = self._editor.run, self._stop.failure.step_index
-        old = None if index is None else target_of(run.base.steps[index])
+        old = None if index is None else target_of(run.plan.program.steps[index])
         names = {name for _, text in strings(old) for name in placeholders(text)}
         values = {name: run.values[name] for name in names}
         return (
@@ -194,8 +194,8 @@ class _Desk:
         deeds = self._in_the_window("Do the missing steps in the window")
         for deed in deeds:
             if deed.sensitive and deed.value:
-                run.secrets.add(deed.value)
-        steps, params, notes = steps_from(deeds, run.base, run.values)
+                run.setup.secrets.add(deed.value)
+        steps, params, notes = steps_from(deeds, run.plan.program, run.values)
         for note in notes:
             self._tell(note)
         if not steps:

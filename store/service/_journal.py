@@ -4,13 +4,14 @@ import base64
 import contextlib
 import json
 import os
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from store.engine import INTERRUPTED
+from store.engine import INTERRUPTED, JournalPart
 from store.program import (
     Attempt,
     Failure,
@@ -18,6 +19,7 @@ from store.program import (
     ProgramError,
     RunRecord,
     StepResult,
+    Write,
     digest_of,
 )
 from store.repository import Repository, Run, file_of, identity_of
@@ -60,18 +62,20 @@ class FileJournal:
 
     def __init__(self, folder: Path, header: RunRecord) -> None:
         self.path = folder / f"{header.run_id}.jsonl"
-        self._lock, self._end = _lock_for(self.path), 0
+        self._lock = _lock_for(self.path)
+        self._end = 0
+        self._writing = threading.Lock()  # the browser's thread notes each write
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             self._file = self.path.open("wb", buffering=0)
         self._write("run", header.canonical())
 
-    def note(self, part: RunRecord | StepResult | Attempt | bytes, *, flush: bool = False) -> None:
+    def note(self, part: JournalPart, *, flush: bool = False) -> None:
         if isinstance(part, bytes):
             self._write("picture", b'"%b"' % base64.b64encode(part))
         else:
-            kinds = {RunRecord: "run", StepResult: "step", Attempt: "repair"}
+            kinds = {RunRecord: "run", StepResult: "step", Attempt: "repair", Write: "write"}
             self._write(kinds[type(part)], part.canonical())
         if flush:
             self._flush()
@@ -97,12 +101,13 @@ class FileJournal:
 
     def _write(self, kind: str, value: bytes) -> None:
         line = b'["%b",%b]\n' % (kind.encode(), value)
-        with self._explained():
-            self._put(self._end, line)
-        self._end += len(line)
-        with contextlib.suppress(OSError):
-            size = self._file.seek(0, os.SEEK_END)
-            self._put(size, b" " * (self._end + _RESERVE - size))
+        with self._writing:
+            with self._explained():
+                self._put(self._end, line)
+            self._end += len(line)
+            with contextlib.suppress(OSError):
+                size = self._file.seek(0, os.SEEK_END)
+                self._put(size, b" " * (self._end + _RESERVE - size))
 
     def _put(self, place: int, data: bytes) -> None:
         self._file.seek(place)
@@ -169,7 +174,9 @@ def recover(repository: Repository) -> Recovery:
 
 
 def _read(path: Path) -> Contents | None:
-    record, steps, repairs, pictures, prints = None, {}, {}, [], {}
+    record = None
+    steps, repairs, prints = {}, {}, {}
+    pictures, writes = [], []
     for line in path.read_bytes().split(b"\n")[:-1]:  # then comes the reserve, or a line cut short
         kind, value = json.loads(line)
         if kind == "run":
@@ -178,6 +185,8 @@ def _read(path: Path) -> Contents | None:
             steps[value["step_index"]] = StepResult.model_validate(value)
         elif kind == "repair":
             repairs[value["step_index"]] = Attempt.model_validate(value)
+        elif kind == "write":
+            writes.append(Write.model_validate(value))
         elif kind == "picture":
             pictures.append(base64.b64decode(value))
         else:
@@ -185,8 +194,12 @@ def _read(path: Path) -> Contents | None:
     if record and not record.finished:
         message = "The run was interrupted: its process died. Check the site before a new run."
         error = Failure(code=INTERRUPTED, message=message, step_index=max(steps, default=None))
-        parts = {"steps": tuple(steps.values()), "repairs": tuple(repairs.values()), "error": error}
-        record = record.model_copy(update=parts)
+        record = record.copy_with(
+            steps=tuple(steps.values()),
+            repairs=tuple(repairs.values()),
+            writes=tuple(writes),
+            error=error,
+        )
     return Contents(record, prints, pictures) if record else None
 
 

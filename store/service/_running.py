@@ -4,26 +4,25 @@ import contextlib
 import dataclasses
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from store.engine import (
-    Context,
     Driver,
-    Editor,
+    History,
+    Mender,
     Progress,
     RepairRequest,
     RunOptions,
-    Stop,
+    Setup,
     run_steps,
     secrets_of,
     values_for,
 )
 from store.program import (
     Decline,
-    Diagnosis,
     Failure,
     ProgramError,
     RepairProposal,
@@ -81,6 +80,7 @@ class RunResult:
             "archive_error": self.archive_error and self.archive_error.model_dump(),
             "held_because": list(stored.held_because) if stored else [],
             "last_dispatched_step": record.last_dispatched_step,
+            "writes": [each.model_dump() for each in record.writes],
             "outputs": record.model_dump(mode="json", include={"outputs"})["outputs"],
             "repairs": [each.plain() for each in self.repairs] or unstored,
             "declines": [each.plain() for each in record.declines],
@@ -115,7 +115,7 @@ def execute(
     progress: Progress | None = None,
     stop: threading.Event | None = None,
     run_id: str | None = None,
-    mend: Callable[[Stop, Diagnosis, Editor], bool] = lambda *_: False,
+    mender: Mender | None = None,
 ) -> RunResult:
     name, number = split_version(name)
     start = start_of(repository, name, number)
@@ -130,23 +130,25 @@ def execute(
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
         executor.start(scope, program.viewport)
         journal = FileJournal(folder, header)
-        run = Context(
-            base=program,
+        history = History(
+            fingerprints=start.fingerprints,
+            barred=start.barred,
+            blocked=start.blocked,
+            earlier_targets=partial(earlier_targets_of, repository, start.version),
+        )
+        setup = Setup(
+            program=program,
             header=header,
             options=dataclasses.replace(options, repair=repair, repairer=repairer),
-            values=values,
+            params=values,
             secrets=secrets,
             driver=executor,
             journal=journal,
-            known=start.fingerprints,
-            barred=start.barred,
-            blocked=start.blocked,
-            earlier=partial(earlier_targets_of, repository, start.version),
+            history=history,
             progress=progress,
-            stop=stop,
+            cancel=stop,
         )
-        record = run_steps(run, diagnose, mend)
-        return _archive(repository, journal, Contents(record, run.fingerprints, run.pictures))
+        return _archive(repository, journal, Contents(*run_steps(setup, diagnose, mender)))
 
 
 @contextlib.contextmanager

@@ -4,7 +4,9 @@ import contextlib
 from typing import NamedTuple
 
 from store.program import (
+    Attempt,
     Element,
+    Move,
     Program,
     ProgramError,
     RunRecord,
@@ -15,23 +17,33 @@ from store.program import (
     printable,
 )
 from store.repository import Repair, Repository
-from store.rules import effect_in_words
+
+_WRITES_LISTED = 5
+_VERDICTS = {
+    "same": "sent the same request as before",
+    "drifted": "sent nearly the same request as before",
+    "opaque": "sent a request that does not say what it calls",
+    "blocked": "was stopped by the gate, since it did not send what the old control did",
+}
 
 
 class Stopped(NamedTuple):
-    """Where a run failed, why, what to do next, and the steps that it did not reach."""
+    """Where a run failed, why, what it had written, what to do next, and what it did not reach."""
 
     place: str
     cause: str
     advice: str
     not_reached: list[tuple[int, Step]]
+    written: str = ""
 
     def lines(self) -> list[str]:
         numbers = [number for number, _ in self.not_reached]
         rest = f"Not reached: step {numbers[0]}." if numbers else ""
         if len(numbers) > 1:
             rest = f"Not reached: steps {numbers[0]} to {numbers[-1]}."
-        return list(filter(None, [f"Stopped {self.place}.", self.cause, self.advice, rest]))
+        return list(
+            filter(None, [f"Stopped {self.place}.", self.cause, self.written, self.advice, rest])
+        )
 
 
 def stopped(record: RunRecord, base: Program) -> Stopped | None:
@@ -43,9 +55,18 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
         place = f"at step {index + 1}" + "".join(f", {step}" for step in steps[index : index + 1])
     done = max(len(record.steps), 0 if index is None else index + 1)
     cause = diagnosis.message or diagnosis.kind.replace("_", " ")
-    return Stopped(
-        place, cause, advice_on(diagnosis.kind, record.program), list(enumerate(steps, 1))[done:]
-    )
+    advice = advice_on(diagnosis.kind, record.program)
+    return Stopped(place, cause, advice, list(enumerate(steps, 1))[done:], _written(record))
+
+
+def _written(record: RunRecord) -> str:
+    writes = [f"{each.request or 'a write'} (step {each.step_index + 1})" for each in record.writes]
+    if not writes:
+        return ""
+    distinct = list(dict.fromkeys(writes))
+    more = f" and {len(distinct) - _WRITES_LISTED} more" if distinct[_WRITES_LISTED:] else ""
+    listed = ", ".join(distinct[-_WRITES_LISTED:]) + more
+    return f"Already sent: {listed}. A new run would send that again, so check the site first."
 
 
 def stopped_in(repository: Repository, record: RunRecord) -> Stopped | None:
@@ -62,6 +83,14 @@ def with_control(target: Target | None, element: Element | None) -> str:
         return "an element that was gone"
     unnamed = element and element.name and element.name not in (target.name, target.text)
     return f"{target}, which is {element}" if unnamed else str(target)
+
+
+def effect_in_words(judged: Attempt | Move) -> str | None:
+    """What follows "It", or None if it was not behind the gate.
+
+    A verdict outlives its own words, which an erasure drops and the second release did not keep.
+    """
+    return judged.gate.words if judged.gate else _VERDICTS.get(judged.effect)
 
 
 def as_diff(repair: Repair) -> str:

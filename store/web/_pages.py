@@ -36,8 +36,8 @@ from store.repository import (
     standings_in,
     verified_in_words,
 )
-from store.rules import effect_in_words, values_at, witnesses
-from store.service import stopped, with_control
+from store.rules import values_at, witnesses
+from store.service import effect_in_words, stopped, with_control
 from store.standards import b64, read_checkpoint
 from store.web._comparing import stretches
 from store.web._filters import in_full, labelled

@@ -64,6 +64,24 @@ class FakeDriver:
         return ""
 
 
+class GatedDriver(FakeDriver):
+    """`sends` has the requests of each element's action, and `left` those that the gate let out."""
+
+    def __init__(self, *elements, sends, **fields):
+        super().__init__(*elements, **fields)
+        self.sends, self.left, self.holds_all = sends, [], False
+
+    def intercept(self, may_leave):
+        self.may_leave = may_leave
+
+    def hold(self):
+        self.holds_all = True
+
+    def act(self, step, ref, *, same_node, wait_ms):
+        self.left += filter(self.may_leave, self.sends.get(ref, ()))
+        return super().act(step, ref, same_node=same_node, wait_ms=wait_ms)
+
+
 class Proposes:
     """A repairer that proposes one ref, however wrong."""
 

@@ -79,6 +79,12 @@ function presets(el) {
   return Object.fromEntries([...fields, ...own].filter(sends).map((each) => [each.name, [each.value.slice(0, 5000).toWellFormed(), each.type === "hidden"]]));
 }
 
+// The `name` of each submit button in the element's form.
+function submitNames(el) {
+  const buttons = [...document.querySelectorAll("button[name],input[name]:is([type=submit],[type=image])")];
+  return buttons.filter((each) => el.form && each.form === el.form && each.type !== "button").map((each) => each.name.toWellFormed());
+}
+
 // "ready", or else why not: "scrolling", "gone", "disabled" or "covered".
 function aim(asked) {
   if (aimed?.ref !== asked.ref && nodeOf(asked.ref)) aimAt(nodeOf(asked.ref), -1);
@@ -99,7 +105,7 @@ function aim(asked) {
   const armed = points && (aimed.scrolled || !!target.within);
   Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
   if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el), messages: messages() };
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el), buttons: submitNames(el), messages: messages() };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that

@@ -1,32 +1,63 @@
-// No route sees a message on a WebSocket. While the gate is up, each waits here until it is judged.
+// No interception sees a message on a WebSocket or a WebRTC data channel, so each is handed over here.
 // This is in place from a document's start, because a page may keep the `send` that it found then.
+// Once the gate is up, a message waits until it is judged. Before that it leaves at once.
 
 const key = Symbol.for("program-store sockets");
-if (!globalThis[key] && globalThis.WebSocket) {
-  const send = WebSocket.prototype.send, encoder = new TextEncoder();
-  const gate = {
-    up: false,
-    held: [],
-    // The next message, as "URL BYTE,BYTE,...".
+if (!globalThis[key]) {
+  const { Promise, Response, Blob, Uint8Array, JSON } = globalThis;
+  const MAX_UNREAD = 1000;
+  const unread = []; // messages that the driver has not seen yet
+  const held = []; // what waits, in order: messages, and calls of `close` behind them
+  let wake = () => {};
+
+  async function asJson({ url, data, isHeld }) {
+    const bytes = new Uint8Array(await new Response(data).arrayBuffer());
+    let text = "";
+    for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
+    return JSON.stringify({ url, bytes: text, held: isHeld });
+  }
+
+  const sockets = {
+    holds: false,
+    // The next messages as a JSON list, as soon as there is one.
     async next() {
-      const [socket, data] = gate.held[0] ?? [];
-      return socket ? `${socket.url} ${new Uint8Array(typeof data === "string" ? encoder.encode(data) : await data.arrayBuffer()).join()}` : "";
+      if (!unread.length) await new Promise((resolve) => (wake = resolve));
+      return `[${(await Promise.all(unread.splice(0).map(asJson))).join()}]`;
     },
-    release() {
-      const [socket, data] = gate.held.shift() ?? [];
-      if (socket?.readyState === 1) send.call(socket, data);
-    },
-    lower() {
-      gate.up = false;
-      while (gate.held.length) gate.release();
+    // The answer for the oldest message that waits.
+    settle(leaves) {
+      const message = held.shift();
+      if (leaves) message?.goOn();
+      while (held[0]?.closes) held.shift().goOn();
     },
   };
-  Object.defineProperty(globalThis, key, { value: gate });
-  WebSocket.prototype.send = new Proxy(send, {
-    apply(target, socket, [data]) {
-      if (!gate.up || socket.readyState !== 1) return send.call(socket, data);
-      const binary = data instanceof Blob || data instanceof ArrayBuffer || ArrayBuffer.isView(data);
-      gate.held.push([socket, binary ? new Blob([data]) : String(data)]);
-    },
-  });
+  Object.defineProperty(globalThis, key, { value: sockets });
+
+  for (const kind of [globalThis.WebSocket, globalThis.RTCDataChannel].filter(Boolean)) {
+    const isOpen = (socket) => socket.readyState === 1 || socket.readyState === "open";
+    kind.prototype.send = new Proxy(kind.prototype.send, {
+      apply(send, socket, [given]) {
+        if (!isOpen(socket)) return send.call(socket, given);
+        const isBinary = given instanceof ArrayBuffer || ArrayBuffer.isView(given);
+        const copy = isBinary && new Uint8Array(given.buffer ?? given, given.byteOffset ?? 0, given.byteLength).slice();
+        const data = copy || (given instanceof Blob ? given : String(given));
+        if (sockets.holds) held.push({ goOn: () => isOpen(socket) && send.call(socket, data) });
+        else send.call(socket, given);
+        if (sockets.holds || unread.length < MAX_UNREAD) {
+          unread.push({ url: socket.url ?? `ws://${location.host}/data-channel`, data, isHeld: sockets.holds });
+        }
+        wake();
+      },
+    });
+    kind.prototype.close = new Proxy(kind.prototype.close, {
+      apply(close, socket, given) {
+        const goOn = () => close.apply(socket, given);
+        return held.length ? void held.push({ goOn, closes: true }) : goOn();
+      },
+    });
+  }
+
+  // Nothing can hold these. A page that finds them missing falls back, as in other browsers.
+  delete globalThis.WebSocketStream;
+  delete globalThis.WebTransport;
 }

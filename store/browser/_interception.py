@@ -1,0 +1,150 @@
+"""The one place where every HTTP request of the browser waits for its run's answer.
+
+It is Chromium's `Fetch` domain, on a session of the whole browser. A route on a context would miss
+shared workers, `fetchLater`, download links and beacons that leave as a page closes. Runs that
+share the browser are told apart by the context of the frame or worker that sends the request.
+"""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+from playwright.async_api import Browser, BrowserContext, CDPSession, Error
+
+from store.browser._script import socket_script
+
+Event = dict[str, Any]
+
+_OWNER_SECONDS = 2  # for the news of a frame that sends a request as soon as it exists
+_AFTER_CLOSING_SECONDS = 10  # a closed page's last requests still belong to its run
+
+
+@dataclass
+class Owner:
+    """A run, as the interception knows it."""
+
+    may_leave: Callable[[Event], Awaitable[bool]]
+    is_holding: bool = False
+
+
+class Interception:
+    def __init__(self, browser: Browser, session: CDPSession) -> None:
+        self._browser = browser
+        self._session = session
+        self._owners: dict[str, Owner] = {}  # by the id of their context
+        self._contexts: dict[str, str] = {}  # the context's id for each frame and worker
+        self._shared_workers: dict[str, str] = {}  # the session for each of them
+        self._creating = asyncio.Lock()
+
+    @classmethod
+    async def start(cls, browser: Browser) -> Self:
+        session = await browser.new_browser_cdp_session()
+        interception = cls(browser, session)
+        session.on("Target.targetCreated", interception._on_target)
+        session.on("Target.receivedMessageFromTarget", interception._on_message)
+        session.on("Fetch.requestPaused", interception._on_request)
+        await session.send("Target.setDiscoverTargets", {"discover": True})
+        await session.send("Fetch.enable")
+        return interception
+
+    async def new_context(self, owner: Owner, **settings: Any) -> BrowserContext:
+        """Playwright does not give a context's id, so it is the one that was not there before."""
+        async with self._creating:
+            before = await self._context_ids()
+            context = await self._browser.new_context(**settings)
+            [context_id] = await self._context_ids() - before
+        self._owners[context_id] = owner
+
+        def forget_it_later(_: BrowserContext) -> None:
+            asyncio.get_running_loop().call_later(_AFTER_CLOSING_SECONDS, self._forget, context_id)
+
+        context.on("close", forget_it_later)
+        return context
+
+    async def hold(self, owner: Owner) -> None:
+        """Playwright cannot reach into a shared worker, so there sockets are switched off."""
+        owner.is_holding = True
+        for target_id, session_id in list(self._shared_workers.items()):
+            if self._owners.get(self._contexts.get(target_id, "")) is owner:
+                await self._switch_off_sockets(session_id)
+
+    async def _on_request(self, event: Event) -> None:
+        answer: Event = {"requestId": event["requestId"]}
+        leaves = False
+        try:
+            leaves = await self._may_leave(event)
+        finally:  # a request that could not be judged does not leave
+            with contextlib.suppress(Error):  # its page has gone
+                if leaves:
+                    await self._session.send("Fetch.continueRequest", answer)
+                elif is_a_navigation(event):  # after this answer the page stays as it is
+                    await self._session.send("Fetch.fulfillRequest", answer | {"responseCode": 204})
+                else:
+                    await self._session.send(
+                        "Fetch.failRequest", answer | {"errorReason": "Aborted"}
+                    )
+
+    async def _may_leave(self, event: Event) -> bool:
+        for _ in range(_OWNER_SECONDS * 100):
+            if context_id := self._contexts.get(event.get("frameId", "")):
+                owner = self._owners.get(context_id)
+                return await owner.may_leave(event) if owner else True
+            await asyncio.sleep(0.01)
+        return not any(each.is_holding for each in self._owners.values())
+
+    async def _on_target(self, event: Event) -> None:
+        target = event["targetInfo"]
+        context_id = target.get("browserContextId", "")
+        self._contexts[target["targetId"]] = context_id
+        owner = self._owners.get(context_id)
+        if not owner or target["type"] not in ("page", "iframe", "shared_worker"):
+            return
+        with contextlib.suppress(Error):  # it has gone again
+            asked = {"targetId": target["targetId"]}
+            session_id = (await self._session.send("Target.attachToTarget", asked))["sessionId"]
+            if target["type"] != "shared_worker":
+                await self._tell(session_id, "Page.enable")
+                await self._tell(session_id, "Page.getFrameTree")
+                return
+            self._shared_workers[target["targetId"]] = session_id
+            await self._tell(session_id, "Runtime.evaluate", expression=socket_script())
+            if owner.is_holding:
+                await self._switch_off_sockets(session_id)
+
+    def _on_message(self, event: Event) -> None:
+        """A frame in its parent's process is no target, so only its page tells of it."""
+        message = json.loads(event["message"])
+        context_id = self._contexts.get(event.get("targetId", ""), "")
+        if message.get("method") == "Page.frameAttached":
+            self._contexts[message["params"]["frameId"]] = context_id
+        trees = [tree] if (tree := message.get("result", {}).get("frameTree")) else []
+        for tree in trees:
+            self._contexts[tree["frame"]["id"]] = context_id
+            trees.extend(tree.get("childFrames", ()))
+
+    async def _switch_off_sockets(self, session_id: str) -> None:
+        with contextlib.suppress(Error):
+            await self._tell(session_id, "Runtime.evaluate", expression=socket_script(hold=True))
+
+    async def _tell(self, session_id: str, method: str, **params: Any) -> None:
+        message = json.dumps({"id": 1, "method": method, "params": params})
+        addressed = {"sessionId": session_id, "message": message}
+        await self._session.send("Target.sendMessageToTarget", addressed)
+
+    async def _context_ids(self) -> set[str]:
+        return set((await self._session.send("Target.getBrowserContexts"))["browserContextIds"])
+
+    def _forget(self, context_id: str) -> None:
+        del self._owners[context_id]
+        for key in [key for key, each in self._contexts.items() if each == context_id]:
+            del self._contexts[key]
+            self._shared_workers.pop(key, None)
+
+
+def is_a_navigation(event: Event) -> bool:
+    """A service worker that passes a navigation on shows it as its own fetch, with this header."""
+    headers = event["request"]["headers"]
+    return event["resourceType"] == "Document" or "Upgrade-Insecure-Requests" in headers

@@ -1,0 +1,148 @@
+"""One run's requests and socket messages, each put to the engine in the same form."""
+
+import asyncio
+import base64
+import contextlib
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+from playwright.async_api import BrowserContext, Error, Frame, Page, Worker
+
+from store.browser._interception import Event, is_a_navigation
+from store.browser._script import SOCKETS, socket_script
+from store.browser._traffic import Traffic
+from store.gate import Form, Request, Source
+
+_ASSETS = ("Script", "Stylesheet", "Font")
+_ONLY_SHOWN = ("Image", "Media", "TextTrack", "Manifest", "Prefetch")
+_ASSET_FILE = re.compile(r"[^?#]*\.(m?js|css|wasm|woff2?|[to]tf)([?#].*)?")
+_PURPOSES = ("sec-purpose", "x-sec-purpose", "purpose")
+
+
+class Requests:
+    def __init__(self) -> None:
+        self.may_leave: Callable[[Request], bool] = lambda request: True
+        self.form = Form()
+        self._turn = asyncio.Lock()
+        self._is_holding = False
+        self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
+
+    @property
+    def is_judging(self) -> bool:
+        return self._turn.locked()
+
+    async def watch(self, context: BrowserContext, traffic: Traffic) -> None:
+        self._context = context
+        self._traffic = traffic
+        context.on("page", self._on_page)
+        context.on("serviceworker", self._listen_to)
+        await context.add_init_script(socket_script())
+
+    async def hold(self) -> None:
+        if self._is_holding:
+            return
+        self._is_holding = True
+        await self._context.add_init_script(socket_script(hold=True))
+        for place in self._places():
+            with contextlib.suppress(Error):  # it has gone, and its sockets with it
+                await place.evaluate(socket_script(hold=True))
+            self._listen_to(place)
+
+    def close(self) -> None:
+        for task in list(self._listening.values()):
+            task.cancel()
+
+    async def on_paused(self, event: Event) -> bool:
+        sent = event["request"]
+        headers = {name.lower(): value for name, value in sent["headers"].items()}
+        is_a_preflight = "access-control-request-method" in headers
+        if is_a_preflight or "redirectedRequestId" in event:
+            return True  # the request that it is a part of is the one that is judged
+        source = _source_of(event, headers)
+        if source in ("asset", "image") and not self._is_holding:
+            return True
+        return await self._ask(
+            sent["method"], sent["url"], source, headers, _body_of(sent, headers)
+        )
+
+    async def _ask(
+        self, method: str, url: str, source: Source, headers: dict[str, str], body: bytes | None
+    ) -> bool:
+        request = Request(
+            method=method,
+            url=url,
+            source=source,
+            headers=headers,
+            body=body,
+            form=self.form,
+            loading=self._traffic.is_loading,
+            polls=source != "page" and self._traffic.is_a_poll(method, url),
+            late=self._traffic.is_late(),
+        )
+        async with self._turn:
+            return await asyncio.to_thread(self.may_leave, request)
+
+    def _on_page(self, page: Page) -> None:
+        def on_socket(_: object) -> None:
+            for frame in page.frames:
+                self._listen_to(frame)
+
+        page.on("websocket", on_socket)
+        page.on("worker", self._listen_to)
+
+    def _listen_to(self, place: Frame | Worker) -> None:
+        if place not in self._listening:
+            self._listening[place] = task = asyncio.ensure_future(self._judge_messages(place))
+            task.add_done_callback(lambda _: self._listening.pop(place))
+
+    async def _judge_messages(self, place: Frame | Worker) -> None:
+        """No interception sees a socket's messages, so sockets.js hands them over."""
+        while place in self._places():
+            try:
+                script = socket_script(hold=self._is_holding)
+                for message in json.loads(await place.evaluate(f"{script}; {SOCKETS}.next()")):
+                    body = message["bytes"].encode("latin-1")
+                    leaves = await self._ask("SEND", message["url"], "socket", {}, body)
+                    if message["held"]:
+                        await place.evaluate(f"{SOCKETS}.settle({json.dumps(leaves)})")
+            except Error:  # the frame has another document now
+                await asyncio.sleep(0.02)
+
+    def _places(self) -> list[Frame | Worker]:
+        """A lazy frame that has not loaded has no address, and would never answer."""
+        pages = self._context.pages
+        frames = [frame for page in pages for frame in page.frames if frame.url]
+        workers = [worker for page in pages for worker in page.workers]
+        return [*frames, *workers, *self._context.service_workers]
+
+
+def _source_of(event: Event, headers: dict[str, str]) -> Source:
+    """What a service worker passes on has lost its type, so there its headers and name must say."""
+    kind, sent = event["resourceType"], event["request"]
+    is_fetched_ahead = any("prefetch" in headers.get(name, "") for name in _PURPOSES)
+    if is_a_navigation(event) and not is_fetched_ahead:
+        return "page"
+    if kind in ("Ping", "CSPViolationReport"):
+        return "beacon"
+    if sent["method"] != "GET":
+        return "script"
+    accepts = headers.get("accept", "")
+    if kind in _ONLY_SHOWN or accepts.startswith("image/") or is_fetched_ahead:
+        return "image"
+    if kind in _ASSETS or accepts.startswith("text/css") or _ASSET_FILE.fullmatch(sent["url"]):
+        return "asset"
+    return "script"
+
+
+def _body_of(sent: dict[str, Any], headers: dict[str, str]) -> bytes | None:
+    """Chromium leaves out a stream, and a file from the disk. In a form, the file's name stays."""
+    entries = sent.get("postDataEntries", [])
+    is_whole = all("bytes" in each for each in entries) and bool(entries) == bool(
+        sent.get("hasPostData")
+    )
+    is_a_form = headers.get("content-type", "").startswith("multipart/") and len(entries) > 1
+    if not is_whole and not is_a_form:
+        return None
+    return b"".join(base64.b64decode(each.get("bytes", "")) for each in entries)

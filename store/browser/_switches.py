@@ -1,0 +1,39 @@
+"""Chromium's command line."""
+
+# A second --disable-features replaces Playwright's own list, so this one repeats that. A test holds
+# the two together.
+_PLAYWRIGHT_DISABLES = (
+    "AimEnabled",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PaintHolding",
+    "PreconnectToSearch",
+    "SuppressFullscreenFromUnfocusedView",
+    "TcpPortRandomizationWin",
+    "ThirdPartyStoragePartitioning",
+    "msEdgeUpdateLaunchServicesPreferredVersion",
+    "msForceBrowserSignIn",
+)
+_PLAYWRIGHT_ENABLES = ("CDPScreenshotNewSurface", "SkipListAccountsWithoutGaiaCookies")
+
+# Chromium would build a hidden page for its address bar in every context.
+_ADDRESS_BAR = ("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup")
+# No interception sees what a page's speculation rules fetch ahead. Chromium has no switch that
+# turns that off, so the number of prefetches at a time is set to none.
+_NO_PRERENDER = "Prerender2"
+_NO_PREFETCH = (
+    "PrefetchSchedulerTesting:kPrefetchSchedulerTestingActiveSetSizeLimitForBase/0"
+    "/kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0"
+)
+
+SWITCHES = (
+    "--disable-features=" + ",".join([*_PLAYWRIGHT_DISABLES, *_ADDRESS_BAR, _NO_PRERENDER]),
+    "--enable-features=" + ",".join([*_PLAYWRIGHT_ENABLES, _NO_PREFETCH]),
+)

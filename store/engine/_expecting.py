@@ -1,0 +1,32 @@
+"""Checking the conditions after a step, and those at the program's end."""
+
+import time
+from collections.abc import Sequence
+
+from store.engine._context import Context
+from store.program import Check, Condition, ProgramError
+from store.rules import fills_in_empty
+
+
+def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> None:
+    """All the conditions must hold at the same look."""
+    for condition in conditions:
+        if fills_in_empty(condition, run.values):
+            raise ProgramError("PROGRAM_EXPECT_FAILED", f"{condition} fills in to empty text.")
+    filled = [run.filled(condition) for condition in conditions]
+    held: list[bool] = []
+
+    def all_hold() -> bool:
+        held[:] = [run.page.holds(condition) is True for condition in filled]
+        return all(held)
+
+    wait_ms = max([run.options.expect_wait_ms, *(each.wait_ms or 0 for each in conditions)])
+    passed = run.poll(all_hold, time.monotonic() + wait_ms / 1000)
+    results = zip(conditions, held, strict=True)
+    run.found.checks += [Check(step_index=index, condition=each, held=ok) for each, ok in results]
+    if not passed:
+        missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
+        raise ProgramError(
+            "PROGRAM_EXPECT_FAILED",
+            f"Not true within {wait_ms} ms, at {run.page.tab().url} : {missed}.",
+        )
