@@ -27,7 +27,7 @@ def serve_agent(tools: Tools) -> None:
     )
     reads = (tools.list_programs, tools.get_program, tools.get_history, tools.list_repairs)
     changes = (tools.add_program, tools.run_program, tools.answer_repair, tools.review_repair)
-    for tool in (*reads, tools.get_schema, *changes):
+    for tool in (*reads, tools.list_held, tools.get_schema, *changes):
         hints = ToolAnnotations(read_only_hint=tool not in changes)
         server.add_tool(_explained(tool), annotations=hints)
     try:

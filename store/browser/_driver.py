@@ -19,7 +19,7 @@ from store.browser._requests import Requests
 from store.browser._script import HUNG_SECONDS, call, locator
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
-from store.engine import Lookup, NotDispatched, Observation, RunOptions, Sight
+from store.engine import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
 from store.gate import Request
 from store.program import (
     Condition,
@@ -220,7 +220,38 @@ class BrowserDriver:
             trouble=traffic.trouble,
             alerts=new("alerts"),
             news=new("news"),
+            dialog=next((each["dialog"] for each in parts if each["dialog"]), ""),
         )
+
+    @blocking
+    async def surroundings(self, target: Target | None) -> Surroundings:
+        openers: list[Opener] = []
+        in_dialog: list[Element] = []
+        in_cover: list[Element] = []
+        is_covered = False
+        for frame in await self.tabs.shown_frames():
+            if found := await self.ask(frame, "surroundings", target=target and target.plain()):
+                elements = await self._elements(frame, [e["element"] for e in found["openers"]])
+                pairs = zip(found["openers"], elements, strict=True)
+                openers += [Opener(**each | {"element": element}) for each, element in pairs]
+                in_dialog += await self._elements(frame, found["in_dialog"])
+                in_cover += await self._elements(frame, found["in_cover"])
+                is_covered |= found["is_covered"]
+        return Surroundings(
+            openers=tuple(openers),
+            in_dialog=tuple(in_dialog),
+            is_covered=is_covered,
+            in_cover=tuple(in_cover),
+        )
+
+    @blocking
+    async def targets_for(self, ref: str, action: str) -> list[Target]:
+        frame = self.frame_of(ref)
+        found = frame and await self.ask(frame, "targets", ref=ref, action=action)
+        return [Target.model_validate(each) for each in found or ()]
+
+    def on_confirm(self, accept: Callable[[], bool]) -> None:
+        self.tabs.accepts_unplanned = accept
 
     @blocking
     async def highlight(self, refs: Sequence[str]) -> None:

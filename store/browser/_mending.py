@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from store.browser._driver import BrowserDriver, blocking
 from store.browser._recording import Deed, Watcher
-from store.program import Target, Viewport
+from store.program import Viewport
 
 
 class MendingDriver(BrowserDriver):
@@ -14,13 +14,6 @@ class MendingDriver(BrowserDriver):
         self._deeds: list[Deed] = []
         self._watcher = Watcher(self._deeds.append)
         self._join()
-
-    @blocking
-    async def targets_for(self, ref: str, action: str) -> list[Target]:
-        """What a person could write for the element, the plainest first."""
-        frame = self.frame_of(ref)
-        found = frame and await self.ask(frame, "targets", ref=ref, action=action)
-        return [Target.model_validate(each) for each in found or ()]
 
     def hand_over(self) -> None:
         self._deeds.clear()

@@ -28,6 +28,7 @@ _FILES = (
     "aim",
     "targets",
     "scene",
+    "surroundings",
     "calls",
 )
 # An engine can only return elements, so data comes back on one that is in no document.

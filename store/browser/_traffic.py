@@ -112,7 +112,10 @@ class Traffic:
 
     def _on_failure(self, request: Request) -> None:
         self._on_end(request, _TO_RENDER)
-        if "ABORTED" not in (request.failure or "ABORTED"):  # as a download is, or a page left
+        failure = request.failure or "ABORTED"  # as a download is, or a page that was left
+        if "INVALID_AUTH_CREDENTIALS" in failure:
+            self._note_status(request, 401)
+        elif "ABORTED" not in failure and "RESPONSE_CODE" not in failure:
             self._note_status(request, 0)
 
     def _on_response(self, response: Response) -> None:

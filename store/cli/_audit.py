@@ -16,8 +16,7 @@ from store.program import Status
 @click.argument("name", required=False)
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only this status.")
 @click.option("--proposer", help="Only this proposer, such as built-in or wait.")
-@click.option("--since", type=options.Moment(), help="From this time on (UTC).")
-@click.option("--until", type=options.Moment(end_of_day=True), help="Up to this time (UTC).")
+@options.period
 @options.limit
 @options.tabulates
 def repairs(
@@ -30,12 +29,16 @@ def repairs(
         "step": lambda r: r.step_index + 1,
         "status": lambda r: r.status,
         "old target": lambda r: r.old_target,
-        "new target": lambda r: r.new_target or "",
+        "new target": lambda r: r.new_target or ("(erased)" if r.erased else ""),
         "proposer": lambda r: r.proposer,
-        "when (UTC)": lambda r: when(r.at),
+        "when (UTC)": lambda r: when(r.decided_at or r.at),
+        "decided by": lambda r: r.decided_by or "",
+        "because": lambda r: r.decided_because or "",
+        "undone in": lambda r: f"{r.program}@{r.undone_in}" if r.undone_in else "",
     }
     if as_csv:
         columns |= {
+            "ran (UTC)": lambda r: when(r.at),
             "run": lambda r: r.run_id,
             "refusal": lambda r: r.refusal.code if r.refusal else "",
         }
@@ -45,9 +48,8 @@ def repairs(
     )
 
 
-_BARRED = "It is not tried again until an edit."
 _held = options.several(
-    click.argument("ids", type=int, nargs=-1, required=True, metavar="ID..."),
+    click.argument("ids", nargs=-1, required=True, metavar="ID..."),
     click.option(
         "--alike", is_flag=True, help="Also the same change on the same site in other programs."
     ),
@@ -58,13 +60,13 @@ _held = options.several(
 @click.command()
 @_held
 def approve(
-    ids: tuple[int, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+    ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
 ) -> None:
-    """Commit held repairs, each with the other repairs of its run."""
-    from store.repository import decide_in, stamp
+    """Commit what held runs changed. ID is that of a repair, or of a run."""
+    from store.repository import decide_all, stamp
 
     repository = open_store()
-    runs = decide_in(repository, ids, "approved", stamp(actor, reason), alike=alike)
+    runs = repository.write(decide_all, ids, "approved", stamp(actor, reason), alike=alike)
     made = [repository.get(each.record.program, each.version + 1) for each in runs]
     announce_all([(each, True) for each in made], as_json, single=len(ids) == 1 and not alike)
 
@@ -72,22 +74,40 @@ def approve(
 @click.command()
 @_held
 def reject(
-    ids: tuple[int, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+    ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
 ) -> None:
-    """Reject held repairs, each with the other repairs of its run."""
-    from store.repository import decide_in, own_repairs, stamp
+    """Reject what held runs changed. ID is that of a repair, or of a run."""
+    from store.repository import decide_all, own_repairs, stamp
 
-    repository, lines, rejected = open_store(), list[str](), list[int]()
-    for run in decide_in(repository, ids, "rejected", stamp(actor, reason), alike=alike):
-        own, name = own_repairs(run), run.record.program
-        told = f"Rejected repair {', '.join(str(each.id) for each in own)} of {name}."
-        if own[0].status != "rejected":
-            lines.append(f"Repair {own[0].id} is committed already, by a run with the same change.")
-            continue
-        stale = repository.get(name).version != run.version
-        lines.append(f"{told} {'It was superseded, so this bars nothing.' if stale else _BARRED}")
-        rejected += [each.id for each in own]
-    report(as_json, {"rejected": rejected}, "\n".join(lines))
+    runs = open_store().write(decide_all, ids, "rejected", stamp(actor, reason), alike=alike)
+    lines = []
+    for run in runs:
+        numbers = ", ".join(str(each.id) for each in own_repairs(run))
+        what = f"the edit of run {run.record.run_id}" if run.is_an_edit else f"repair {numbers}"
+        lines.append(f"Rejected {what} of {run.record.program}. It is not tried again.")
+    rejected = [each.id for run in runs for each in own_repairs(run)]
+    run_ids = [each.record.run_id for each in runs]
+    report(as_json, {"rejected": rejected, "runs": run_ids}, "\n".join(lines))
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.tabulates
+def held(name: str | None, **form: bool) -> None:
+    """List the repairs and edits that wait for review."""
+    from store.service import RunResult, changes_in_words
+
+    columns: dict[str, Any] = {
+        "id": lambda run: run.held_id,
+        "program": lambda run: f"{run.record.program}@{run.version}",
+        "change": lambda run: "; ".join(changes_in_words(run)),
+        "held because": lambda run: "; ".join(run.held_because),
+        "last run (UTC)": lambda run: when(run.at),
+    }
+    found = open_store().held(name)
+    listing(
+        found, columns, lambda r: RunResult(r.record, r).plain(), empty="Nothing waits.", **form
+    )
 
 
 @click.command()

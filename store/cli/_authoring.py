@@ -78,7 +78,6 @@ def record(
     from store.browser import Browser
     from store.formats import program_from
     from store.program import literal, printable
-    from store.repository import start_of
     from store.service import head_of
     from store.service import record as watch
 
@@ -87,7 +86,7 @@ def record(
         raise click.UsageError("--headless needs --debug-port, or nobody could use the browser.")
     repository = open_store(create=True)
     if head_of(repository, name):
-        start_of(repository, name)  # a retired program must not cost a whole recording
+        repository.start(name)  # a retired program must not cost a whole recording
         click.echo(printable(f"'{name}' exists. The recording will be its next version."), err=True)
     arguments = (f"--remote-debugging-port={debug_port}",) if debug_port else ()
     with Browser(headed=not headless, arguments=arguments) as browser:

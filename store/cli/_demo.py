@@ -27,7 +27,13 @@ _STORY = [
         [(_RUN, 1)],
     ),
     (
-        3,
+        4,
+        "The button moves into a menu. That is no repair, but with --mend the run looks for the "
+        "edit, and proves it by the same request. One click is left for a person.",
+        [(f"{_RUN} --mend --expect-wait 1000", 0), ("approve RUN_ID", 0), (_RUN, 0)],
+    ),
+    (
+        4,
         "The history has all of it.",
         [(line, 0) for line in ("log save-a-note", "diff save-a-note", "repairs", "verify")],
     ),
@@ -39,7 +45,7 @@ _STORY = [
 @click.option("--headed", is_flag=True, help="Show the browser.")
 @click.pass_context
 def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
-    """See a pass, a proved repair, a stopped guess and the history, on a local site."""
+    """See a pass, a repair, a stopped guess, a proposed edit and the history, on a local site."""
     from store.demo import PROGRAM, Site
 
     if keep and keep.exists():
@@ -51,9 +57,17 @@ def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
         for number, (site.release, text, commands) in enumerate(_STORY, 1):
             say(f"\n{number}. {text}", "cyan", bold=True)
             for line, expected in commands:
+                line = line.replace("RUN_ID", _held_in(database)) if "RUN_ID" in line else line
                 say(f"\n$ store {line}", bold=True)
                 extra = ["--headed"] if headed and line.startswith("run") else []
                 arguments = ["--db", database, *line.split(), *extra]
                 status = ctx.find_root().command.main(arguments, standalone_mode=False) or 0
                 if status != expected:
                     ctx.exit(status or 1)
+
+
+def _held_in(database: str) -> str:
+    from store.repository import Repository
+
+    with Repository(database) as repository:
+        return repository.held()[0].held_id

@@ -30,6 +30,7 @@ def _open_queue() -> "tuple[Repository, Queue]":
 @flags.programs
 @flags.inputs
 @flags.repair
+@flags.mend
 @options.changes
 def enqueue(names: tuple[str, ...], everything: bool, as_json: bool, **given: Any) -> None:
     """Queue programs for `store worker`. Secrets come from the worker's environment."""

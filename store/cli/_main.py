@@ -24,7 +24,7 @@ from store.cli._output import emit, warn
 from store.program import ProgramError
 
 JOBS = {
-    "Every day": "run fix list runs repairs approve reject serve",
+    "Every day": "run fix list runs repairs held approve reject serve",
     "Make programs": "demo record import add pull suggest edit check show schema",
     "History": "log diff blame unstable rollback retire report",
     "Audit": "verify checkpoint prove export",

@@ -91,6 +91,12 @@ class Moment(click.ParamType):  # type: ignore[type-arg]
             self.fail(f"{value!r} is not like 2026-03-01 or 2026-03-01T14:30+09:00", param, ctx)
 
 
+period = several(
+    click.option("--since", type=Moment(), help="From this time on (UTC)."),
+    click.option("--until", type=Moment(end_of_day=True), help="Up to this time (UTC)."),
+)
+
+
 def write_file(path: Path, text: str) -> None:
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -43,21 +43,23 @@ def add(
 @_paths
 @options.reports
 def pull(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Write committed repairs into program files, and change nothing else in them."""
-    from store.service import pull as pull_repairs
+    """Write committed repairs and edits into program files, and change nothing else in them."""
+    from store.service import pull as pull_changes
 
-    written, left = pull_repairs(open_store(), paths)
-    lines = [
-        f"{each.file}, step {each.step_index + 1}: {each.old} -> {each.new}" for each in written
-    ]
+    try:
+        repository = open_store()
+    except ProgramError as error:  # on the first night, nothing has been added yet
+        if error.code != "STORE_MISSING":
+            raise
+        repository = None
+    written, left = pull_changes(repository, paths)
     plain = [
-        each._asdict() | {"old": each.old.plain(), "new": each.new.plain()} for each in written
+        each._asdict()
+        | {"old": each.old and each.old.plain(), "new": each.new and each.new.plain()}
+        for each in written
     ]
-    report(
-        as_json,
-        {"written": plain, "left": left},
-        "\n".join([*(lines or ["No file changed."]), *left]),
-    )
+    lines = [each.line() for each in written] or ["No file changed."]
+    report(as_json, {"written": plain, "left": left}, "\n".join([*lines, *left]))
 
 
 def announce_all(versions: "list[tuple[Version, bool]]", as_json: bool, *, single: bool) -> None:
@@ -86,11 +88,12 @@ def list_programs(search: str, **form: bool) -> None:
         "version": lambda p: p.version,
         "changed (UTC)": lambda p: when(p.changed),
         "last run": lambda p: "retired" if p.retired else p.last_task or "not yet",
-        "held repairs": lambda p: p.held or "",
+        "held": lambda p: p.held or "",
     }
     empty = "No programs. `store add FILE` stores one, and `store demo` shows how it works."
     try:
         found = open_store().programs(search=search)
+        empty = f"No programs have '{search}' in their name." if search else empty
     except ProgramError as error:  # before the first `store add`, there simply are none
         if error.code != "STORE_MISSING" or click.get_current_context().meta.get("db"):
             raise
@@ -140,14 +143,33 @@ def show(name: str, as_of: datetime | None, form: str | None, as_json: bool) -> 
 @click.command()
 @click.argument("name", required=False)
 @click.option("--changed-expect", is_flag=True, help="Only versions that changed an expect.")
+@options.period
 @options.limit
 @options.tabulates
-def log(name: str | None, changed_expect: bool, limit: int | None, **form: bool) -> None:
+def log(
+    name: str | None,
+    changed_expect: bool,
+    since: datetime | None,
+    until: datetime | None,
+    limit: int | None,
+    **form: bool,
+) -> None:
     """List the versions of a program, or of all."""
-    fetch = partial(open_store().history, name, changes_expect=changed_expect)
+    from store.repository import origin_of_edit
+
+    repository = open_store()
+    fetch = partial(
+        repository.history, name, changes_expect=changed_expect, since=since, until=until
+    )
+
+    def origin(version: "Version") -> str | None:
+        is_verified_edit = version.kind == "edit" and version.run_id
+        return repository.read(origin_of_edit, version) if is_verified_edit else None
+
     columns: dict[str, Any] = {
         "version": lambda v: f"{v.program}@{v.version}",
         "kind": lambda v: v.kind + (f" to {v.restores}" if v.restores else ""),
+        "from": lambda v: origin(v) or "",
         "when (UTC)": lambda v: when(v.at),
         "actor": lambda v: v.actor,
         "expect": lambda v: "changed" if v.changes_expect else "",
@@ -155,7 +177,13 @@ def log(name: str | None, changed_expect: bool, limit: int | None, **form: bool)
         "verified by run": lambda v: v.run_id or "",
     }
     versions = paged(fetch, limit, whole=any(form.values()))
-    listing(versions, columns, lambda v: v.plain(), empty="No such versions.", **form)
+    listing(
+        versions,
+        columns,
+        lambda v: v.plain() | {"origin": origin(v)},
+        empty="No such versions.",
+        **form,
+    )
 
 
 @click.command()

@@ -49,6 +49,9 @@ repair = several(
     ),
     click.option("--no-pictures", is_flag=True, help="Take no screenshots of a repair."),
 )
+mend = click.option(
+    "--mend", is_flag=True, help="Where no repair helps, look for an edit, and hold it for review."
+)
 repairers = click.option(
     "--repairer",
     "repairers",

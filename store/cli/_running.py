@@ -43,6 +43,7 @@ def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set
 @flags.jobs
 @click.option("--rows", type=options.FILE, help="A CSV file: one run for each of its rows.")
 @click.option("--only-rows", metavar="N,N", callback=_row_numbers, help="Only these of the rows.")
+@flags.mend
 @_of_a_run
 @click.pass_context
 def run(
@@ -126,7 +127,7 @@ class _Session:
 
     def end_with(self, result: "RunResult") -> None:
         told = self._told(result.program, result)
-        emit(result.plain()) if self._as_json else tell_result(result, told.stop)
+        emit(result.plain()) if self._as_json else tell_result(result, told.stop, told.diffs)
         self._exit([told])
 
     def run_all(self, runs: "list[tuple[str, RunOptions]]", jobs: int) -> None:
@@ -171,10 +172,12 @@ class _Session:
         self._exit(told)
 
     def _told(self, name: str, result: "RunResult | NotRun") -> "Told":
-        from store.service import Told, stopped_in
+        from store.service import Told, diffs_of, stopped_in
 
-        stop = None if isinstance(result, tuple) else stopped_in(self.repository, result.record)
-        return Told(name, result, stop)
+        if isinstance(result, tuple):
+            return Told(name, result)
+        stop = stopped_in(self.repository, result.record)
+        return Told(name, result, stop, diffs_of(self.repository, result.stored))
 
     def _tell(self, told: "Told") -> None:
         if self._as_json:
@@ -183,7 +186,7 @@ class _Session:
         if isinstance(result := told.result, tuple):
             say(f"Not run: {result.error.message} [{result.error.code}]", "failed")
         else:
-            tell_result(result, told.stop)
+            tell_result(result, told.stop, told.diffs)
         say()
 
     def _exit(self, results: "list[Told]") -> None:

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 @options.tabulates
 def runs(which: str | None, limit: int | None, **form: bool) -> None:
     """List runs, or show one step by step."""
-    from store.repository import fate_of, find_run
+    from store.repository import find_run
 
     repository = open_store()
-    if found := which and find_run(repository, which):
+    if found := which and repository.read(find_run, which):
         record = found.record
         if form["as_json"]:
             scene = record.scene and record.scene.model_dump(mode="json")
@@ -36,8 +36,10 @@ def runs(which: str | None, limit: int | None, **form: bool) -> None:
         "program": lambda r: f"{r.record.program}@{r.record.base_version}",
         "when (UTC)": lambda r: when(r.record.started),
         "task": lambda r: task_of(r.record),
-        "archive": fate_of,
+        "archive": lambda r: r.fate,
+        "row": lambda r: r.record.row or "",
         "error": lambda r: r.record.error.code if r.record.error else "",
+        "content": lambda r: "erased" if r.erasure else "",
     }
     found_runs = paged(partial(repository.runs, which), limit, whole=any(form.values()))
     listing(found_runs, columns, _plain, empty="No runs. `store run NAME` makes one.", **form)
@@ -49,7 +51,11 @@ def _plain(stored: "Run") -> dict[str, Any]:
     record = stored.record
     facts = {"id": stored.id, "started": record.started, "actor": record.actor}
     review = stored.review and stored.review.plain()
-    return RunResult(record, stored, stored.refusal).plain() | facts | {"review": review}
+    return (
+        RunResult(record, stored, stored.refusal).plain()
+        | facts
+        | {"review": review, "erased": stored.erasure is not None}
+    )
 
 
 @click.command()

@@ -20,9 +20,14 @@ from store.program import ProgramError, needs_extra
 @click.option("--port", type=click.IntRange(0, 65535), default=8700, help="Default: 8700.")
 @click.option("--host", default="127.0.0.1", help="Other than loopback, it needs $STORE_WEB_TOKEN.")
 @click.option("--read-only", is_flag=True, help="Allow no approving or rejecting.")
+@click.option(
+    "--user-header", metavar="NAME", help="Behind a proxy that signs users in: its header for them."
+)
 @options.actor
 @options.db
-def serve(port: int, host: str, read_only: bool, actor: str | None) -> None:
+def serve(
+    port: int, host: str, read_only: bool, user_header: str | None, actor: str | None
+) -> None:
     """Show programs, repairs and the review queue in a browser."""
     with needs_extra("web"):
         import python_multipart  # noqa: F401
@@ -36,7 +41,9 @@ def serve(port: int, host: str, read_only: bool, actor: str | None) -> None:
             "PROGRAM_INVALID",
             "Beyond loopback, set STORE_WEB_TOKEN to an access token of at least 16 characters.",
         )
-    site = Site(open_store(), token=token, read_only=read_only, actor=actor)
+    site = Site(
+        open_store(), token=token, read_only=read_only, actor=actor, user_header=user_header
+    )
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family)
@@ -47,7 +54,7 @@ def serve(port: int, host: str, read_only: bool, actor: str | None) -> None:
     say(f"Serving on http://{shown}:{listener.getsockname()[1]}/ until Ctrl-C.")
     threading.Thread(target=site.verify, daemon=True).start()
     config = uvicorn.Config(site.app, log_level="warning", server_header=False, lifespan="off")
-    with listener, contextlib.suppress(KeyboardInterrupt):
+    with listener, contextlib.closing(site), contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
 
 
@@ -79,6 +86,7 @@ def write_report(folder: Path, as_json: bool) -> None:
 )
 @flags.waits
 @flags.repair
+@flags.mend
 @flags.browser
 @options.actor
 @options.db

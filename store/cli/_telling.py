@@ -1,5 +1,6 @@
 """A run and its repairs, in words."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from store.cli._output import say, when
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
     from store.repository import Run
     from store.service import RunResult, Stopped
 
+_STOPPED = "PROGRAM_REPAIR_EFFECT_CHANGED"  # its message and its cause say the same
 _MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL"}
 
 
@@ -32,19 +34,26 @@ def task_of(record: "RunRecord") -> str:
     return "interrupted" if interrupted else record.task
 
 
-def tell_result(result: "RunResult", stop: "Stopped | None" = None) -> None:
+def tell_result(
+    result: "RunResult", stop: "Stopped | None" = None, diffs: Sequence[str] = ()
+) -> None:
     _tell_task(result.record, stop)
     if result.stored:
+        if diffs and result.record.edited and result.task == "passed":
+            _tell_edit(diffs[0])
         _tell_archive(result.stored)
     elif result.archive_error:
         say(f"Archive: failed. {result.archive_error.message}", "failed")
 
 
 def tell_run(run: "Run", program: "Program") -> None:
-    from store.service import stopped
+    from store.service import edit_as_diff, stopped
 
     record = run.record
-    stop, program = stopped(record, program), record.edited or program
+    base, stop = program, stopped(record, program)
+    program = record.edited or base
+    # The steps of an edit that made no version went with the rest of its content.
+    has_its_steps = bool(record.edited or not record.moves)
     say(
         f"Run {record.run_id} of {record.program}@{record.base_version} (record {run.id})",
         bold=True,
@@ -63,7 +72,10 @@ def tell_run(run: "Run", program: "Program") -> None:
     for key, value in record.params.items():
         say(f"  parameter {key} = {value}")
     for result in record.steps:
-        tell_progress(program, result)
+        if has_its_steps:
+            tell_progress(program, result)
+        else:
+            say(f"  {_MARKS[result.status]} {result.step_index + 1}. (erased)")
         acted = "dispatched" if result.dispatched else "not dispatched"
         say(
             "       "
@@ -88,7 +100,15 @@ def tell_run(run: "Run", program: "Program") -> None:
             )
             _tell_candidates(each.candidates)
     _tell_task(record, None)
+    if record.edited:
+        _tell_edit(edit_as_diff(record, base))
     _tell_archive(run, evidence=True)
+
+
+def _tell_edit(diff: str) -> None:
+    say("Edit:", bold=True)
+    for line in diff.splitlines()[1:]:
+        say(f"  {line}", {"-": "red", "+": "green"}.get(line[0]))
 
 
 def _tell_checks(record: "RunRecord", index: int | None) -> None:
@@ -112,20 +132,21 @@ def _tell_task(record: "RunRecord", stop: "Stopped | None") -> None:
     cause = f" {stop.cause if stop else error.message} [{error.code}]" if error else ""
     say(f"Task: {task}{place}.{cause}", task)
     if error and stop:
-        details = [error.message] if error.message not in stop.cause else []
+        details = (
+            [error.message] if error.message not in stop.cause and error.code != _STOPPED else []
+        )
         for line in (*details, *stop.lines()[2:]):
             say(f"  {line}")
 
 
 def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
-    from store.repository import fate_of, own_repairs
     from store.service import effect_in_words, with_control
 
     record = run.record
     for repair in run.repairs:
         say(f"Repair {repair.id}, step {repair.step_index + 1}: {repair.status}", bold=True)
         say(f"  - {with_control(repair.old_target, repair.old_element)}", "red")
-        say(f"  + {with_control(repair.new_target, repair.element)}", "green")
+        say(f"  + {with_control(repair.new_target, repair.element, erased=repair.erased)}", "green")
         if repair.proposal and repair.proposal.reasons:
             say(f"  {repair.proposer}: {'; '.join(repair.proposal.reasons)}")
         if effect := effect_in_words(repair):
@@ -141,14 +162,16 @@ def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
         "failed": f". {run.refusal.message.rstrip('.')}" if run.refusal else "",
     }
     colour = None if run.archive == "unchanged" else run.archive
-    since = f"{fate_of(run)}. It was " if fate_of(run) != run.archive else ""
+    since = f"{run.fate}. It was " if run.fate != run.archive else ""
     say(
         f"Archive: {since}{run.archive}{details.get(run.archive, '')}. Run {record.run_id}.", colour
     )
     if review := run.review:
         say(f"Review: {review.decision} by {review.actor}, {when(review.at)} UTC. {review.reason}")
-    elif fate_of(run) == "held":
-        first = own_repairs(run)[0].id
+    elif run.fate == "superseded":
+        say("The program has changed since. Run it again, or reject this so that it is not tried.")
+    elif run.fate == "held":
+        first = run.held_id
         say(f"Decide with `store approve {first}` or `store reject {first}`.")
 
 

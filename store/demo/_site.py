@@ -1,4 +1,4 @@
-"""A notes site in three releases, on loopback."""
+"""A notes site in four releases, on loopback."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -17,13 +17,21 @@ _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Notes</ti
   fetch('{address}', {{method: 'POST', body: new URLSearchParams(new FormData(this))}})
     .then(() => message.value = 'Your notes were updated')">
   <label>Title <input name="title"></label><br>
-  <button>{name}</button> <button type="reset">Clear</button>
+  {controls}
   <output name="message"></output>
 </form>"""
+_BUTTONS = '<button>{}</button> <button type="reset">Clear</button>'
+_MENU = """<button type="button" aria-haspopup="menu"
+    onclick="items.hidden = false">Actions</button>
+  <div id="items" role="menu" hidden>
+    <button role="menuitem" type="reset">Clear</button>
+    <button role="menuitem">Keep it</button>
+  </div>"""
 _RELEASES = {
-    1: {"name": "Save", "address": "/api/notes"},
-    2: {"name": "Keep it", "address": "/api/notes"},
-    3: {"name": "Keep it safe", "address": "/api/notes/lock"},
+    1: {"controls": _BUTTONS.format("Save"), "address": "/api/notes"},
+    2: {"controls": _BUTTONS.format("Keep it"), "address": "/api/notes"},
+    3: {"controls": _BUTTONS.format("Keep it safe"), "address": "/api/notes/lock"},
+    4: {"controls": _MENU, "address": "/api/notes"},
 }
 
 

@@ -25,6 +25,7 @@ from store.engine._protocols import RepairRequest as RepairRequest
 from store.engine._protocols import Sight as Sight
 from store.engine._protocols import Sighted as Sighted
 from store.engine._protocols import Surroundings as Surroundings
+from store.engine._protocols import look_of as look_of
 from store.engine._protocols import proposal_for as proposal_for
 from store.engine._setup import History as History
 from store.engine._setup import JournalPart as JournalPart

@@ -64,8 +64,14 @@ class Editor:
             raise _invalid(f"A {step.action} step like this has no target.")
         self._adopt(self.run.plan.program.with_step(self.index, step.with_target(target)))
         self.take_back(self.index)
-        self.run.plan.steps[self.index].chosen = "convinced" if convinced else "unsure"
-        self._note("use", self.index, target, ref)
+        run, planned = self.run, self.run.plan.steps[self.index]
+        planned.chosen = "convinced" if convinced else "unsure"
+        self._forget_its_move()
+        stored = None if planned.origin is None else run.setup.program.steps[planned.origin]
+        if stored is None or target_of(stored) != target:
+            self._note(
+                Move(kind="use", step_index=self.index, origin=planned.origin, target=target), ref
+            )
 
     def drop(self) -> None:
         step = self._waiting_step()
@@ -76,8 +82,8 @@ class Editor:
         self.run.gate.steps_changed(self.index, 1, 0, hand_on=False)
         found = self.run.found
         found.declines = [each for each in found.declines if each.step_index != self.index]
-        move = Move(kind="drop", step_index=self.index, origin=origin, target=target_of(step))
-        found.moves.append(move.copy_with(picture=self.run.picture(None)))
+        self._forget_its_move()
+        self._note(Move(kind="drop", step_index=self.index, origin=origin, target=target_of(step)))
 
     def insert(
         self,
@@ -87,8 +93,12 @@ class Editor:
         done: bool = False,
         params: Mapping[str, Param] = {},
         ref: str | None = None,
+        picture: str | None = None,
     ) -> None:
-        """After a step that has acted, they come between its action and its conditions."""
+        """After a step that has acted, they come between its action and its conditions.
+
+        With `done`, they have been carried out already.
+        """
         run = self.run
         follows_an_action = self.has_acted and not self._at_the_end
         start = self.index + 1 if follows_an_action else self.index
@@ -105,10 +115,15 @@ class Editor:
         origin = run.plan.steps[min(self.index, len(run.plan.steps) - 1)].origin
         chosen: Literal["", "convinced"] = "" if done else "convinced"
         run.plan.steps[start:start] = [Planned(chosen=chosen, done=done) for _ in steps]
-        hand_on = start > 0 and run.gate.has_left_undone(start - 1)
+        hand_on = start > 0 and not done and run.gate.has_left_undone(start - 1)
         run.gate.steps_changed(start, 0, len(steps), hand_on=hand_on)
+        run.found.moves = [
+            m.copy_with(step_index=m.step_index + len(steps)) if m.acts_at(start) else m
+            for m in run.found.moves
+        ]
         for index, step in enumerate(steps, start):
-            self._note(kind, index, target_of(step), ref, origin=origin)
+            move = Move(kind=kind, step_index=index, origin=origin, target=target_of(step))
+            self._note(move.copy_with(picture=picture), ref)
         if not follows_an_action:
             self.index += len(steps)
 
@@ -152,18 +167,13 @@ class Editor:
         found = self.run.found
         found.checks = [each for each in found.checks if each.step_index != place]
 
-    def _note(
-        self,
-        kind: MoveKind,
-        index: int,
-        target: Target | None,
-        ref: str | None,
-        origin: int | None = None,
-    ) -> None:
-        run = self.run
-        origin = run.plan.steps[index].origin if origin is None else origin
-        move = Move(kind=kind, step_index=index, origin=origin, target=target)
-        run.found.moves.append(move.copy_with(picture=run.picture(ref)))
+    def _forget_its_move(self) -> None:
+        """A target that was chosen for this step before has been replaced."""
+        found = self.run.found
+        found.moves = [m for m in found.moves if not (m.kind == "use" and m.acts_at(self.index))]
+
+    def _note(self, move: Move, ref: str | None = None) -> None:
+        self.run.found.moves.append(move.copy_with(picture=move.picture or self.run.picture(ref)))
 
 
 def accept_dialog(run: Context, index: int) -> None:

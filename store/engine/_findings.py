@@ -35,7 +35,7 @@ class Findings:
         self.outputs: dict[str, str | Rows] = {}
         self.fingerprints: dict[int, Fingerprint] = {}
         self.pictures: list[bytes] = []
-        self.shown_before_guess: frozenset[str] = frozenset()  # refs, at the last guess
+        self.shown_before_guess: frozenset[str] = frozenset()  # by `look_of`
 
     def has_acted(self, index: int) -> bool:
         return index in self.steps and self.steps[index].dispatched
@@ -82,7 +82,6 @@ class Findings:
         """The step starts afresh. Its repair, if it had one, stays on record as a decline."""
         self.steps = {at: each for at, each in self.steps.items() if at < index}
         self.checks = [c for c in self.checks if c.step_index is not None and c.step_index < index]
-        self.moves = [each for each in self.moves if not each.acts_at(index)]
         self.fingerprints.pop(index, None)
         if attempt := self.attempts.pop(index, None):
             why = "it could not be acted on"

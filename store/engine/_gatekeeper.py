@@ -76,7 +76,8 @@ class Gatekeeper:
             return
         value = self._marker.mark_of(step.value) if isinstance(step, Enter) else None
         with self._lock:
-            self._gate.add(Guess(index, self._last_step(index), convinced, value))
+            if all(each.step != index for each in self._gate.guesses):
+                self._gate.add(Guess(index, self._last_step(index), convinced, value))
 
     def begin(
         self, index: int, step: Step, control: Element | None, values: Mapping[str, str]
@@ -142,9 +143,10 @@ class Gatekeeper:
         with self._lock:
             self._gate.take_back(index)
 
-    def reopen(self) -> None:
+    def reopen(self) -> bool:
+        """Whether it had stopped a request."""
         with self._lock:
-            self._gate.reopen()
+            return self._gate.reopen()
 
     def steps_changed(self, index: int, removed: int, inserted: int, *, hand_on: bool) -> None:
         """With `hand_on`, the last inserted step is to send what the step before them did not."""
@@ -204,7 +206,9 @@ class Gatekeeper:
     def _is_allowed(self, seen: Seen, how: str) -> bool:
         if self._by_hand:
             return True
-        return bool(self.ask_a_person and self.ask_a_person(f"would send {seen.shown}: {how}"))
+        return bool(
+            self.ask_a_person and self.ask_a_person(f"is about to send {seen.shown}, but {how}")
+        )
 
     def _memory_in(self, remembered: Fingerprint | None) -> tuple[Effect, ...] | None:
         return remembered.sent if remembered and remembered.salt == self._salt else None

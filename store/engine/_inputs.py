@@ -26,6 +26,7 @@ class RunOptions:
     params: Mapping[str, str] = field(default_factory=dict)
     repair: bool = True
     repairer: Repairer | None = None
+    mend: bool = False
     review: bool = False
     propose_only: bool = False
     lookup_wait_ms: int = 2_000

@@ -10,7 +10,7 @@ from store.engine._context import Context
 from store.engine._derive import derive_target
 from store.engine._gatekeeper import AskAPerson
 from store.engine._impostors import goes_by_place, why_another
-from store.engine._protocols import Lookup, Observation, RepairRequest
+from store.engine._protocols import Lookup, Observation, RepairRequest, look_of
 from store.program import (
     MAX_WAIT_MS,
     Attempt,
@@ -137,7 +137,7 @@ class Locator:
     def _observe(self) -> Observation:
         observation = self.run.page.observe(self.run.filled(self.target))
         self.cut_short = observation.cut_short
-        self.run.found.shown_before_guess = frozenset(each.ref for each in observation.elements)
+        self.run.found.shown_before_guess = frozenset(map(look_of, observation.elements))
         return observation
 
     def _request(self, observation: Observation) -> RepairRequest:
@@ -150,10 +150,11 @@ class Locator:
 
     def _earlier_target(self, origin: int) -> Hit | None:
         history = self.run.setup.history
-        barred = {each.key for each in self.run.plan.barred_at(self.index)}
-        ruled_out = {target_key(self.target), *barred, *history.blocked}
+        barred = self.run.plan.barred_at(self.index)
+        ruled_out = {target_key(self.target), *history.blocked}
         for target in history.earlier_targets(origin) if self.matches < 2 else ():
-            if target_key(target) in ruled_out or goes_by_place(target):
+            key = target_key(target)
+            if key in ruled_out or goes_by_place(target) or any(e.covers(key) for e in barred):
                 continue
             refs = self._refs(target)
             live = self._inspect(refs[0], target) if len(refs) == 1 else None
@@ -256,7 +257,8 @@ class Locator:
 
     def _assert_not_blocked_before(self, attempt: Attempt, target: Target) -> None:
         words = self.run.setup.history.blocked.get(target_key(target))
-        if words and attempt.proposal and not self.run.gate.ask_a_person:
+        is_a_persons = attempt.proposer.startswith("person:")  # who is asked about a difference
+        if words and attempt.proposal and not is_a_persons:
             raise ProgramError(
                 "PROGRAM_REPAIR_EFFECT_CHANGED",
                 f"On an earlier run of this version, the guess {target} {words}. It is not tried "
@@ -310,7 +312,7 @@ class Locator:
 
 
 def request_for(
-    run: Context, index: int, target: Target, failure: Failure, observation: Observation
+    run: Context, index: int, target: Target, failure: Failure, observation: Observation | None
 ) -> RepairRequest:
     program = run.plan.program
     return RepairRequest(
@@ -320,7 +322,7 @@ def request_for(
         step=program.steps[index],
         target=run.shown(target),
         error=failure,
-        observation=observation,
+        observation=observation or Observation(),
         fingerprint=run.setup.secrets.scrub(run.plan.steps[index].remembered),
         expect=run.shown(tuple(condition for _, condition in witnesses(program, index))),
         highlight=run.page.highlight,

@@ -137,6 +137,8 @@ def _step(run: Context, index: int) -> None:
     # A step has acted already if it was done before it was inserted, or if its stop was mended.
     is_done = found.has_acted(index)
     hit = None if is_done else _locate(run, index)
+    if run.plan.steps[index].done:
+        run.gate.guard(index, run.plan.program.steps[index], convinced=True)
     if hit or is_done:
         _act_and_expect(run, index, hit)
         _await_proof(run, index)
@@ -168,16 +170,17 @@ def _await_proof(run: Context, index: int) -> None:
     for guess in run.gate.guesses_ending_at(index):
         run.poll(lambda: False, time.monotonic() + _LINGER_SECONDS)
         _await_writes(run, guess.step, index)
-        if run.gate.lacks_its_write(guess) and not run.gate.ask_a_person:
+        is_a_persons = guess.step not in run.found.attempts and not run.found.header.mend
+        if run.gate.lacks_its_write(guess) and not is_a_persons:
             raise run.gate.refusal(guess.step, "did not send the write that the old control led to")
     run.gate.assert_open()
 
 
 def _await_the_edits_writes(run: Context) -> None:
     """An edit that no person made is proposed only if every remembered write has come."""
-    if not run.found.header.proposed or not run.found.moves:
+    if not run.found.header.mend or not run.found.moves:
         return
-    first = run.found.moves[0].step_index
+    first = min(move.step_index for move in run.found.moves)
     if not _await_writes(run, first, len(run.plan.steps) - 1):
         message = "The edited task did not send every write that the last passing run did."
         raise ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)

@@ -46,6 +46,11 @@ class Observation(Model):
     target_hidden: bool = False
 
 
+def look_of(element: Element) -> str:
+    """What a control is known by from one look to the next, when the page may have redrawn it."""
+    return f"{element} {element.icon} {element.record} {element.containers[:1]}"
+
+
 class NotDispatched(ProgramError):
     """A driver raises this when it is certain that the action never reached the page.
 

@@ -7,7 +7,9 @@ from ._folders import SUFFIXES as SUFFIXES
 from ._folders import ProgramFile as ProgramFile
 from ._folders import program_file as program_file
 from ._folders import program_files as program_files
-from ._patching import with_targets as with_targets
+from ._patching import FileChange as FileChange
+from ._patching import StepChange as StepChange
+from ._patching import with_changes as with_changes
 from ._reader import load_program as load_program
 from ._reader import parse_part as parse_part
 from ._reader import parse_program as parse_program

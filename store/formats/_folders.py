@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from store.formats._document import invalid, read_document
+from store.formats._document import Document, invalid, read_document
 from store.formats._includes import Whole, written_out
 from store.formats._reader import program_in
 from store.program import Program
@@ -16,6 +16,7 @@ class ProgramFile(NamedTuple):
     path: Path
     program: Program
     whole: Whole
+    top: Document  # as it is written, with its includes
 
     @property
     def files(self) -> set[Path]:
@@ -31,7 +32,7 @@ def program_file(path: Path) -> ProgramFile | None:
     if isinstance(data, dict) and "steps" in data and not {"name", "title"} & data.keys():
         return None
     whole = written_out(document)
-    return ProgramFile(path, program_in(whole), whole)
+    return ProgramFile(path, program_in(whole), whole, document)
 
 
 def program_files(paths: Sequence[Path]) -> tuple[list[ProgramFile], list[Path]]:

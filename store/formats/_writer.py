@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from store.program import Program
+from store.program import Program, Step
 
 _LAST = ("dialog", "pinned", "optional", "expect")
 
@@ -25,7 +25,11 @@ def as_yaml(program: Program) -> str:
     )
 
 
+def step_in_reading_order(step: Step) -> dict[str, Any]:
+    return dict(sorted(step.plain().items(), key=lambda item: item[0] in _LAST))
+
+
 def _in_reading_order(program: Program) -> dict[str, Any]:
     data = program.plain()
-    data["steps"] = [dict(sorted(s.items(), key=lambda kv: kv[0] in _LAST)) for s in data["steps"]]
+    data["steps"] = [step_in_reading_order(step) for step in program.steps]
     return data

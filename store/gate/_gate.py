@@ -90,8 +90,11 @@ class Gate:
         self._guesses[guess.step] = guess
         self.put_up()
 
-    def reopen(self) -> None:
+    def reopen(self) -> bool:
+        """Whether it had stopped a request."""
+        had_stopped = self._stopped is not None
         self._stopped = None
+        return had_stopped
 
     def take_back(self, index: int) -> None:
         """The step starts afresh, and is no guess any more. The gate stays up."""

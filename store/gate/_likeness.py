@@ -88,6 +88,7 @@ def _changed(old: Mapping[str, Marks], new: Mapping[str, Marks]) -> Iterator[Lik
         if fits(old[name], new[name]):
             continue
         by_the_site = _UNTOUCHED in old[name] and _UNTOUCHED in new[name]
+        by_the_site = by_the_site and not OPERATION_FIELDS.search(name)
         only_its_form = name == CONTENT_TYPE or name.endswith(SELECTION)
         level = Level.DRIFTED if by_the_site or only_its_form else Level.CONTRADICTS
         yield Likeness(level, f'its field "{name}" has another value')
@@ -114,6 +115,8 @@ def _came_or_went(old: Effect, new: Effect) -> Iterator[Likeness]:
 
 def _decides(name: str, marks: Marks, verb: str) -> bool:
     """Whether a field that came or went says what to do, or to which record."""
+    if _UNTOUCHED in marks:
+        return False
     is_a_whole_command = name in (BODY, "query") and verb == "gained"
     if name == REST or is_a_whole_command or has_sort(marks, "handler"):
         return True

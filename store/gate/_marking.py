@@ -113,7 +113,7 @@ class Marker:
         marks = self._marks(value, request)
         if self._is_the_label(name, value):
             return (*marks, OwnLabel(label=True))
-        if preset and not preset.hidden and not known.OPERATION_FIELDS.search(name):
+        if preset and not preset.hidden:
             return (*marks, Untouched(untouched=True))
         return marks
 

@@ -66,7 +66,7 @@ DESTROYS = re.compile(
 )
 # Field names that say what to do, and to which record.
 OPERATION_FIELDS = re.compile(
-    r"(^|[\W_])(method|override|action|op|operation|do|cmd|command|intent|mode|force|all"
+    r"(^|[\W_])(method|method-override|action|op|operation|do|cmd|command|intent|mode|force|all"
     r"|delete|remove|destroy|purge|permanent|permanently|publish)$",
     re.I,
 )

@@ -25,6 +25,7 @@ from ._diff import Change as Change
 from ._diff import align as align
 from ._diff import as_text as as_text
 from ._diff import diff as diff
+from ._diff import pair_steps as pair_steps
 from ._diff import unchanged as unchanged
 from ._effect import Constant as Constant
 from ._effect import Effect as Effect

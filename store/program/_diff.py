@@ -58,6 +58,21 @@ def unchanged(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tupl
         yield from ((block.a + n, block.b + n) for n in range(block.size))
 
 
+def pair_steps(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None, int | None]]:
+    """As `align`, by what the steps do. A step that was inserted stands before one that changed."""
+    kept = list(unchanged([str(step) for step in old], [str(step) for step in new]))
+    for (last_i, last_j), (i, j) in pairwise([(-1, -1), *kept, (len(old), len(new))]):
+        left, right = list(range(last_i + 1, i)), list(range(last_j + 1, j))
+        changed: list[tuple[int, int]] = []
+        while left and right and old[left[-1]].action == new[right[-1]].action:
+            changed.insert(0, (left.pop(), right.pop()))
+        yield from ((index, None) for index in left)
+        yield from ((None, index) for index in right)
+        yield from changed
+        if i < len(old):
+            yield i, j
+
+
 def diff(old: Program, new: Program) -> list[Change]:
     """The changes that lead from `old` to `new`."""
     before, after = old.plain(), new.plain()

@@ -158,7 +158,7 @@ class RunRecord(Model):
     """One run, bound to the version that it started from and to the definition that it ran.
 
     If the program was changed on the way, that is `edited`, and the steps are counted in it. With
-    `proposed`, the run itself looked for that edit. `writes` are the task's writes that left, and
+    `mend`, the run itself may look for such an edit. `writes` are the task's writes that left, and
     `row` is the run's row of a CSV file.
     """
 
@@ -189,7 +189,7 @@ class RunRecord(Model):
     diagnosis: Diagnosis | None = None
     scene: Scene | None = None
     edited: Program | None = None
-    proposed: bool = False
+    mend: bool = False
     moves: tuple[Move, ...] = ()
     writes: tuple[Write, ...] = ()
     row: Count | None = None

@@ -14,6 +14,7 @@ Cause = Literal[
     "ambiguous",
     "removed",
     "renamed",
+    "dialog",
     "form_error",
     "condition_failed",
     "other",
@@ -28,10 +29,14 @@ _ADVICE: dict[Cause, str] = {
     "ambiguous": "Choose the right one in {fix}.",
     "removed": "Choose another control, or skip the step, in {fix}.",
     "renamed": "If it is the same control, choose it in {fix}.",
+    "dialog": "If it asks for a confirmation, insert that with {fix}.",
     "form_error": "Check the parameters. If the form asks for more now, use {fix}.",
     "condition_failed": "If the task worked, replace the condition in {fix}.",
     "other": "",
 }
+
+
+_MENDABLE = ("role_changed", "hidden", "covered", "removed", "renamed", "dialog")
 
 
 class Control(Model):
@@ -54,5 +59,9 @@ class Diagnosis(Model):
     message: str = ""
 
 
-def advice_on(cause: Cause, program: str) -> str:
-    return _ADVICE[cause].format(fix=f"`store fix {shlex.quote(program)}`")
+def advice_on(cause: Cause, program: str, *, tried_to_mend: bool = False) -> str:
+    name = shlex.quote(program)
+    advice = _ADVICE[cause].format(fix=f"`store fix {name}`")
+    if cause in _MENDABLE and not tried_to_mend:
+        advice += f" Or let `store run {name} --mend` look for the edit."
+    return advice

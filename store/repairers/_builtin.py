@@ -76,7 +76,7 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
     alike = [trait for trait, likeness in traits(old, best).items() if likeness >= 0.9]
     doubt = _doubt(request, open_[0])
     unsure = doubt and f"{doubt}; it stands where the old one stood, so its request decides"
-    reasons = [unsure or _meaning(request, best).reason, anchor(old, best)]
+    reasons = [unsure or meaning_of(request, best).reason, anchor(old, best)]
     if request.fingerprint:
         reasons.append(f"unchanged: {', '.join(alike)}" if alike else None)
     grounds = grounds.copy_with(reasons=tuple(filter(None, reasons)), candidates=candidates[1:])
@@ -99,7 +99,7 @@ def rank(request: RepairRequest) -> list[Ranked]:
 
 def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
     (best, points, _), rivals = ranking[0], ranking[1:]
-    known, meaning = request.fingerprint, _meaning(request, best)
+    known, meaning = request.fingerprint, meaning_of(request, best)
     if (doubt := _doubt(request, ranking[0])) and not _may_be_proved(request, best):
         yield doubt
     if best.disabled:
@@ -110,16 +110,15 @@ def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
         yield from another_control(request, known, best)
     if rival := _rival(request, ranking[0], meaning, rivals):
         yield rival
-    if meaning.level < Level.SAME and (
-        heir := _heir_in_another_role(request, 0 if doubt else points)
-    ):
-        yield f"the old control seems to have become the {heir}, and a role may not change"
+    namesake = meaning.level < Level.SAME and _in_another_role(request, 0 if doubt else points)
+    if namesake:
+        yield f"the old control seems to have become the {namesake}, and a role may not change"
 
 
 def _doubt(request: RepairRequest, ranked: Ranked) -> str | None:
     """Why the page and the names alone are not convincing."""
     old, known, (best, points, _) = old_control(request), request.fingerprint, ranked
-    meaning = _meaning(request, best)
+    meaning = meaning_of(request, best)
     settled = anchor(old, best) and (best.href or best.role in FIELDS)
     nameless = not (old.name and best.name) and same_mark(old, best)
     enough = Level.NEAR if request.effects is None else Level.RELATED
@@ -134,20 +133,27 @@ def _doubt(request: RepairRequest, ranked: Ranked) -> str | None:
 
 def _may_be_proved(request: RepairRequest, element: Element) -> bool:
     """Whether it is safe to leave the decision to the gate."""
+    if request.observation.target_hidden or not requests_can_tell(request, element):
+        return False
+    is_contrary = meaning_of(request, element).level == Level.CONTRARY
+    return not is_contrary and in_its_place(old_control(request), element)
+
+
+def requests_can_tell(request: RepairRequest, element: Element) -> bool:
+    """Whether the old control's requests would differ from those of a wrong choice."""
     old, effects = old_control(request), request.effects
-    if effects is None or request.observation.target_hidden:
+    if effects is None:
         return False
     if any(each.toggles or each.opaque for each in effects):
         return False
     marks = {mark for each in effects for mark in each.marks}
     change = change_of(old.name, element.name)
     swaps_object = all(w.kind == "unknown" for w in change.lost + change.gained) and change.lost
-    if marks & _UNTOLD_RECORDS and swaps_object and change.gained and actions(change.old):
-        return False  # the request cannot show which record it names
-    return _meaning(request, element).level > Level.CONTRARY and _in_its_place(old, element)
+    may_be_another_record = swaps_object and change.gained and actions(change.old)
+    return not (may_be_another_record and marks & _UNTOLD_RECORDS)
 
 
-def _in_its_place(old: Element, element: Element) -> bool:
+def in_its_place(old: Element, element: Element) -> bool:
     rest = {trait: value for trait, value in traits(old, element).items() if trait != "name"}
     return bool(
         anchor(old, element) or same_mark(old, element) or score(rest) >= MIN_SCORE_IF_UNSURE
@@ -161,7 +167,7 @@ def _rival(
     vouched = anchor(old, chosen) or same_mark(old, chosen)
     senses = {word.sense for word in words(old.name) if word.kind != "filler"}
     for element, points, _ in rivals[:50]:
-        level = _meaning(request, element).level
+        level = meaning_of(request, element).level
         if chosen.href and anchor(chosen, element):
             continue  # two links to one address are one choice
         if level == Level.UNKNOWN and not anchor(old, element):
@@ -200,7 +206,7 @@ def _told_apart(old: Element, best: Element, twin: Element) -> bool:
     return shared(best) > shared(twin)
 
 
-def _heir_in_another_role(request: RepairRequest, points: float) -> Element | None:
+def _in_another_role(request: RepairRequest, points: float) -> Element | None:
     old = old_control(request)
     for element in request.observation.elements:
         if _is_a_namesake(old, element) and score(traits(old, element)) > points - MIN_LEAD:
@@ -220,16 +226,17 @@ def namesakes_of(request: RepairRequest) -> list[Element]:
     return [each for each in found if _is_a_namesake(old, each)] if request.target.role else []
 
 
-def likely_heir(request: RepairRequest) -> tuple[Element, str] | None:
+def likely_control(request: RepairRequest) -> tuple[Element, str] | None:
     """The control that seems to be the old one under a new name, and the doubt about it."""
     old, ranking = old_control(request), [each for each in rank(request) if not each.ruled_out]
     if not ranking:
         return None
     best = ranking[0].element
     alike = (
-        name_likeness(old.name, best.name) > 0.35 or _meaning(request, best).level >= Level.RELATED
+        name_likeness(old.name, best.name) > 0.35
+        or meaning_of(request, best).level >= Level.RELATED
     )
-    if alike or (request.fingerprint and _in_its_place(old, best)):
+    if alike or (request.fingerprint and in_its_place(old, best)):
         return best, next(_objections(request, ranking), "")
     return None
 
@@ -245,7 +252,7 @@ def old_control(request: RepairRequest) -> Element:
     return known.element
 
 
-def _meaning(request: RepairRequest, element: Element) -> Meaning:
+def meaning_of(request: RepairRequest, element: Element) -> Meaning:
     old, known = old_control(request), request.fingerprint
     around = [old.heading, old.record, old.id, old.test_id, old.href]
     around += [text for _, text in strings((old.containers, request.expect))]
@@ -257,5 +264,5 @@ def _meaning(request: RepairRequest, element: Element) -> Meaning:
 
 
 def _candidate(request: RepairRequest, each: Ranked) -> Candidate:
-    reason = each.ruled_out or _meaning(request, each.element).reason
+    reason = each.ruled_out or meaning_of(request, each.element).reason
     return Candidate(label=str(each.element), score=round(each.score), reasons=(reason,))

@@ -55,6 +55,6 @@ def ask_a_person(request: RepairRequest) -> RepairProposal | Decline:
 
 def _let_through(difference: str) -> bool:
     with _TERMINAL:
-        question = f"Your choice {difference}.\nLet the request through? [y/N] "
+        question = f"The page {difference}.\nLet the request through? [y/N] "
         print(printable(question), end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")

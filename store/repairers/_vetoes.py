@@ -66,13 +66,13 @@ def another_control(request: RepairRequest, known: Fingerprint, element: Element
     if _in_dialog(element) and not _in_dialog(old) and not _same_surroundings(old, element):
         yield "it is in a dialog, and the old control was not"
     if not request.target.within:
-        yield from _another_record(known, element)
+        yield from another_record(known, element)
     yield from _another_place(request, known, element, vouched)
     if renamed and not anchor(old, element) and (peer := _renamed_peer(request, known, element)):
         yield f'it could as well be the new name of "{peer}", which is gone too'
 
 
-def _another_record(known: Fingerprint, element: Element) -> Iterator[str]:
+def another_record(known: Fingerprint, element: Element) -> Iterator[str]:
     old = known.element
     was, now = (
         [each.has_text for each in e.containers if each.has_text][:1] for e in (old, element)

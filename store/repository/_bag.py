@@ -1,13 +1,16 @@
 """An archive as a bag of plain JSON, and back. `bag_readme.md` describes the files."""
 
+import contextlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import rfc8785
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from store.program import (
     PRODUCT_VERSION,
@@ -18,20 +21,22 @@ from store.program import (
     digest_of,
     timestamp,
 )
-from store.repository._blobs import each_picture, find_blob, put_blob, put_picture
+from store.repository._blobs import each_picture, put_picture
 from store.repository._database import Damaged
 from store.repository._entries import (
     Entry,
     Evidence,
-    RunEntry,
     VersionEntry,
     entry_adapter,
+    named_content,
     parse_entry,
 )
 from store.repository._ledger import PAGE, Ledger
 from store.repository._proofs import checkpoint_of
 from store.repository._verify import Progress
 from store.standards import BagWriter, damaged_bag, read_checkpoint, validate
+
+T = TypeVar("T")
 
 _FORMATS = ("1", "2")
 # Lines of a few large files: a million small ones are slow to write, read and keep.
@@ -82,15 +87,20 @@ def _write_records(ledger: Ledger, bag: BagWriter, seqs: range) -> None:
 
     def lines() -> Iterator[bytes]:
         for seq, body in zip(seqs, ledger.bodies(seqs), strict=True):
-            named.update(_named_content(parse_entry(seq, body)))
+            named.update(named_content(parse_entry(seq, body)))
             yield body + b"\n"
 
     bag.add(f"records/{seqs.start:012}.jsonl", lines())
     for kind in _MODELS:
-        found = ((d, find_blob(ledger.connection, d)) for d, its in named.items() if its == kind)
-        bag.add(
-            f"{kind}/{seqs.start:012}.jsonl", (_line(d, content) for d, content in found if content)
-        )
+        digests = [digest for digest, its in named.items() if its == kind]
+        bag.add(f"{kind}/{seqs.start:012}.jsonl", _content_lines(ledger, digests))
+
+
+def _content_lines(ledger: Ledger, digests: list[str]) -> Iterator[bytes]:
+    for page in _pages(digests):
+        with ledger.blobs.fetched(page):
+            contents = [(digest, ledger.blobs.find(digest)) for digest in page]
+        yield from (_line(digest, content) for digest, content in contents if content)
 
 
 def load_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
@@ -111,36 +121,57 @@ def load_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
             put_picture(ledger.connection, file.read_bytes())
     except OSError as error:
         raise damaged_bag(f"{error.filename}: {error.strerror}") from None
-    except (ValueError, RecursionError, Damaged):
-        raise damaged_bag(f"record {ledger.size} is not a canonical record") from None
-    except IntegrityError:
-        raise damaged_bag(f"record {ledger.size - 1} repeats an earlier one") from None
+    except (ValueError, Damaged):
+        raise damaged_bag("its checkpoint or a picture cannot be read") from None
+    except DBAPIError as error:
+        if not isinstance(error, IntegrityError) and "history only grows" not in str(error):
+            raise
+        raise damaged_bag(f"a record before {ledger.size} repeats an earlier one") from None
     if head[1:] != (ledger.size, ledger.frontier.root()):
         raise damaged_bag("its records are not those of its own checkpoint")
 
 
 def _load_records(ledger: Ledger, file: Path, latest: dict[str, str]) -> None:
     """`latest` holds each program's last definition, which its next one will be like."""
-    named, programs = dict[str, str](), dict[str, str]()
-    for body in _lines(file):
-        entry = parse_entry(ledger.size, body)
-        # Bytes that are not canonical, with a repeated key say, could mean two things.
-        if rfc8785.dumps(json.loads(body)) != body:
-            raise ValueError
-        named |= _named_content(entry)
-        if isinstance(entry, VersionEntry):
-            programs[entry.digest] = entry.program
-        ledger.append(entry, body)
+    named: dict[str, str] = {}
+    programs: dict[str, str] = {}
+    for page in _pages(_lines(file)):
+        records = [
+            (_canonical_entry(seq, body), body) for seq, body in enumerate(page, ledger.size)
+        ]
+        for entry, _ in records:
+            named |= named_content(entry)
+            if isinstance(entry, VersionEntry):
+                programs[entry.digest] = entry.program
+        ledger.append_all(records)
     for kind in _MODELS:
         path = file.parent.parent / kind / file.name
-        for line in _lines(path) if path.exists() else ():
-            content = line.partition(b'"value":')[2][:-1]
-            digest = digest_of(content)
-            if line + b"\n" != _line(digest, content) or named.pop(digest, None) != kind:
-                raise damaged_bag(f"{kind}/{file.name} has a line that no record names")
-            put_blob(ledger.connection, content, like=latest.get(programs.get(digest, "")))
-            if digest in programs:
-                latest[programs[digest]] = digest
+        for page in _pages(_lines(path) if path.exists() else ()):
+            contents = []
+            for line in page:
+                content = line.partition(b'"value":')[2][:-1]
+                digest = digest_of(content)
+                if line + b"\n" != _line(digest, content) or named.pop(digest, None) != kind:
+                    raise damaged_bag(f"{kind}/{file.name} has a line that no record names")
+                contents.append((content, latest.get(programs.get(digest, ""))))
+                if digest in programs:
+                    latest[programs[digest]] = digest
+            ledger.blobs.put_all(contents)
+
+
+def _canonical_entry(seq: int, body: bytes) -> Entry:
+    """Bytes that are not canonical, with a repeated key say, could mean two things."""
+    with contextlib.suppress(ValueError, RecursionError, Damaged):
+        entry = parse_entry(seq, body)
+        if entry.canonical() == body or rfc8785.dumps(json.loads(body)) == body:
+            return entry
+    raise damaged_bag(f"record {seq} is not a canonical record")
+
+
+def _pages(items: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(items)
+    while page := list(islice(rest, PAGE)):
+        yield page
 
 
 def _lines(path: Path) -> Iterator[bytes]:
@@ -150,11 +181,3 @@ def _lines(path: Path) -> Iterator[bytes]:
 
 def _line(digest: str, content: bytes) -> bytes:
     return b'{"digest":"%b","value":%b}\n' % (digest.encode(), content)
-
-
-def _named_content(entry: Entry) -> dict[str, str]:
-    """Each digest that a record names, and the folder for its content."""
-    if isinstance(entry, RunEntry):
-        named = {entry.fingerprints: "fingerprints", entry.evidence: "evidence"}
-        return {digest: kind for digest, kind in named.items() if digest}
-    return {entry.digest: "definitions"} if isinstance(entry, VersionEntry) else {}

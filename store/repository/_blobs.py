@@ -1,9 +1,10 @@
 """What records name by digest: definitions, evidence, fingerprints and pictures."""
 
+import contextlib
 import hashlib
 import zlib
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
@@ -13,50 +14,108 @@ from store.repository._database import Damaged
 from store.repository._tables import blobs, pictures, pruned
 
 _LONGEST_CHAIN = 10  # eight splices, a `zlib-base` blob and a whole one
-_BLOB = select(blobs).where(blobs.c.digest == bindparam("digest"))
+_AT_ONCE = 1_000
+_BLOBS = select(blobs).where(blobs.c.digest.in_(bindparam("keys", expanding=True)))
+_BLOB = select(blobs).where(blobs.c.digest == bindparam("key"))
 
 
-def put_blob(connection: Connection, content: bytes, like: str | None = None) -> str:
-    """Store `content`, as a difference from a whole blob behind `like` if that is much smaller."""
-    digest = hashlib.sha256(content).digest()
-    if not connection.execute(_BLOB, {"digest": digest}).first():
-        row = {"digest": digest, "codec": "zlib", "base": None, "data": zlib.compress(content)}
-        for whole in _chain(connection, like)[:1] if like else ():
-            data = against(content, decode(whole.codec, whole.data))
-            if len(data) < 64 + len(row["data"] or "") // 3:
-                row |= {"codec": "zlib-base", "base": whole.digest, "data": data}
-        connection.execute(insert(blobs), row)
-    return digest.hex()
+class _Row(NamedTuple):
+    digest: bytes
+    codec: str
+    base: bytes | None
+    data: bytes
 
 
-def find_blob(connection: Connection, digest: str) -> bytes | None:
-    chain, content = _chain(connection, digest), b""
-    for link in chain:
-        content = decode(link.codec, link.data, content)
-    return _checked(digest, content) if chain else None
+class Blobs:
+    """The blobs, as one transaction sees them."""
 
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._fetched: dict[bytes, _Row | None] = {}
 
-def get_blob(connection: Connection, digest: str) -> bytes:
-    return find_blob(connection, digest) or _checked(digest, b"")
+    @contextlib.contextmanager
+    def fetched(self, digests: Iterable[str]) -> Iterator[None]:
+        """Meanwhile these blobs, and those that they are built from, cost no query of their own."""
+        wanted = {bytes.fromhex(digest) for digest in digests}
+        while wanted:
+            keys = list(wanted)
+            self._fetched |= dict.fromkeys(keys)
+            for start in range(0, len(keys), _AT_ONCE):
+                found = self._connection.execute(_BLOBS, {"keys": keys[start : start + _AT_ONCE]})
+                self._fetched |= {row[0]: _Row._make(row) for row in found}
+            bases = {row.base for row in self._fetched.values() if row}
+            wanted = {base for base in bases if isinstance(base, bytes)} - self._fetched.keys()
+        try:
+            yield
+        finally:
+            self._fetched = {}
 
+    def find(self, digest: str) -> bytes | None:
+        chain, content = self._chain(digest), b""
+        for link in chain:
+            content = decode(link.codec, link.data, content)
+        return _checked(digest, content) if chain else None
 
-def drop_blobs(connection: Connection, digests: Collection[str]) -> None:
-    """A blob that stays, and was packed against one that goes, is stored whole first."""
-    going = {bytes.fromhex(digest) for digest in digests}
-    packed = connection.execute(
-        select(blobs.c.digest, blobs.c.base).where(blobs.c.base.is_not(None))
-    )
-    for key in [row.digest for row in packed if row.base in going and row.digest not in going]:
-        whole = {
-            "codec": "zlib",
-            "base": None,
-            "data": zlib.compress(get_blob(connection, key.hex())),
-        }
-        connection.execute(update(blobs).where(blobs.c.digest == key), whole)
-    if going:
-        connection.execute(
-            delete(blobs).where(blobs.c.digest == bindparam("key")), [{"key": key} for key in going]
-        )
+    def get(self, digest: str) -> bytes:
+        return self.find(digest) or _checked(digest, b"")
+
+    def put(self, content: bytes, like: str | None = None) -> str:
+        """Store `content`, as a difference from the blob `like` if that is much smaller."""
+        if row := self._packed(content, like):
+            self._connection.execute(insert(blobs), row._asdict())
+        return digest_of(content)
+
+    def put_all(self, contents: Sequence[tuple[bytes, str | None]]) -> None:
+        """As `put`, for many at once."""
+        likes = [like for _, like in contents if like]
+        rows = []
+        with self.fetched([*likes, *(digest_of(content) for content, _ in contents)]):
+            for content, like in contents:
+                if row := self._packed(content, like):
+                    self._fetched[row.digest] = row
+                    rows.append(row._asdict())
+        if rows:
+            self._connection.execute(insert(blobs), rows)
+
+    def drop(self, digests: Collection[str]) -> None:
+        """A blob that stays, and was packed against one that goes, is stored whole first."""
+        execute = self._connection.execute
+        going = {bytes.fromhex(digest) for digest in digests}
+        packed = execute(select(blobs.c.digest, blobs.c.base).where(blobs.c.base.is_not(None)))
+        for key in [row.digest for row in packed if row.base in going and row.digest not in going]:
+            whole = {"codec": "zlib", "base": None, "data": zlib.compress(self.get(key.hex()))}
+            execute(update(blobs).where(blobs.c.digest == key), whole)
+        if going:
+            keys = [{"key": key} for key in going]
+            execute(delete(blobs).where(blobs.c.digest == bindparam("key")), keys)
+
+    def _packed(self, content: bytes, like: str | None) -> _Row | None:
+        """None if it is stored already."""
+        digest = hashlib.sha256(content).digest()
+        if self._row(digest):
+            return None
+        alone = zlib.compress(content)
+        if like and (chain := self._chain(like)):
+            whole = chain[0]
+            difference = against(content, decode(whole.codec, whole.data))
+            if len(difference) < 64 + len(alone) // 3:
+                return _Row(digest, "zlib-base", whole.digest, difference)
+        return _Row(digest, "zlib", None, alone)
+
+    def _chain(self, digest: str) -> list[_Row]:
+        """The rows that a blob is built from, the whole one first."""
+        chain: list[_Row] = []
+        key: bytes | None = bytes.fromhex(digest)
+        while isinstance(key, bytes) and len(chain) < _LONGEST_CHAIN and (row := self._row(key)):
+            chain.insert(0, row)
+            key = row.base
+        return chain
+
+    def _row(self, key: bytes) -> _Row | None:
+        if key in self._fetched:
+            return self._fetched[key]
+        row = self._connection.execute(_BLOB, {"key": key}).first()
+        return _Row._make(row) if row else None
 
 
 def put_picture(connection: Connection, png: bytes) -> None:
@@ -81,17 +140,6 @@ def dropped_by(connection: Connection, digest: str) -> int | None:
     query = select(func.max(pruned.c.seq)).where(pruned.c.digest == bytes.fromhex(digest))
     seq = connection.scalar(query)
     return seq if isinstance(seq, int) else None
-
-
-def _chain(connection: Connection, digest: str) -> list[Any]:
-    """The rows that a blob is built from, the whole one first."""
-    chain: list[Any] = []
-    key = bytes.fromhex(digest)
-    while isinstance(key, bytes) and len(chain) < _LONGEST_CHAIN:
-        if not (row := connection.execute(_BLOB, {"digest": key}).first()):
-            break
-        chain, key = [row, *chain], row.base
-    return chain
 
 
 def _checked(digest: str, content: bytes) -> bytes:

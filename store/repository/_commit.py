@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from store.program import Fingerprint, ProgramError, RunRecord, digest_of, new_salt, timestamp
 from store.repository._admission import stamp
-from store.repository._blobs import put_blob, put_picture
-from store.repository._entries import Evidence, Kind, RepairEntry, RunEntry
+from store.repository._bars import bars_on, past_of
+from store.repository._blobs import put_picture
+from store.repository._entries import Entry, Evidence, Kind, RepairEntry, RunEntry
 from store.repository._ledger import Ledger
-from store.repository._past import past_of, put_fingerprints
+from store.repository._past import put_fingerprints
 from store.repository._runs import Stored, find_stored, run_view
 from store.repository._versions import Found, append_version, version_of
 from store.repository._views import Run
@@ -24,12 +25,12 @@ def archive_run(
     if stored := find_stored(ledger, record.run_id):
         return run_view(ledger, stored)
     head = version_of(ledger, record.program)
-    case = case_of(ledger, record, head)
+    case = case_of(ledger, record, head, record.rules)
     outcome = decide(case)
     stored = _append_run(ledger, record, outcome, fingerprints, pictures)
     if outcome.archive == "committed":
         steps = ", ".join(str(a.step_index + 1) for a in record.repairs if not a.known)
-        reason = "mended during a run" if record.edited else f"repaired step {steps}"
+        reason = "made with `store fix`" if record.edited else f"repaired step {steps}"
         by, candidate = (
             stamp(record.actor, record.reason or reason),
             candidate_of(case.base, record),
@@ -39,15 +40,21 @@ def archive_run(
     return run_view(ledger, stored, record)
 
 
-def case_of(ledger: Ledger, record: RunRecord, head: Found) -> Case:
-    """All that the rules need to judge a run."""
+def case_of(
+    ledger: Ledger, record: RunRecord, head: Found, rules: int, *, has_bars: bool = True
+) -> Case:
+    """All that this version of the rules needs to judge a run."""
     base = head
     if head.entry.version != record.base_version:
         base = version_of(ledger, record.program, record.base_version)
     if (base.entry.program, base.entry.digest) != (record.program, record.base_digest):
         message = f"The run is bound to another definition than version {record.base_version}."
         raise ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
-    past = past_of(ledger, record.program) if record.repairs else Past()
+    past = Past()
+    if has_bars and (record.repairs or record.moves) and rules < 3:
+        past = past_of(ledger, record.program)
+    elif has_bars and (record.repairs or record.moves):
+        past = Past(barred=tuple(bars_on(ledger, record.program, record.base_version)))
     now = Head(head.entry.version, head.entry.digest, head.retired)
     return Case(base.definition, record, now, past)
 
@@ -76,7 +83,7 @@ def _append_run(
         held_because=outcome.held_because,
         refusal=outcome.refusal,
         fingerprints=_put_proven(ledger, record, outcome, fingerprints),
-        evidence=put_blob(ledger.connection, Evidence(salt=new_salt(), run=record).canonical()),
+        evidence=ledger.blobs.put(Evidence(salt=new_salt(), run=record).canonical()),
     )
     repairs = [
         RepairEntry(
@@ -88,13 +95,12 @@ def _append_run(
             run_id=record.run_id,
             status=outcome.statuses[n],
             repair=hashed.repairs[n],
-            target_key=target_key(attempt.new_target) if attempt.new_target else None,
         )
-        for n, attempt in enumerate(record.repairs)
+        for n in range(len(record.repairs))
     ]
-    seq = ledger.append(entry)
-    for repair in repairs:
-        ledger.append(repair)
+    seq = ledger.size
+    records: list[Entry] = [entry, *repairs]
+    ledger.append_all((each, each.canonical()) for each in records)
     return Stored(seq, entry, repairs)
 
 

@@ -28,7 +28,10 @@ class Damaged(ProgramError):
 class Database:
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self.label, self.path, self.settings = read_location(location)
-        self._writes, self._lock = False, threading.Lock()
+        self.address = str(self.path or location or os.environ["STORE_DB"])  # may hold a password
+        self.indexes_retirements = True  # an older schema does not
+        self._writes = False
+        self._lock = threading.Lock()
         self.engine = create_engine(
             "sqlite://" if self.path else "postgresql+psycopg://",
             creator=self._connect,

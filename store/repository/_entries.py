@@ -71,7 +71,7 @@ class RunEntry(_Entry):
 
 
 class RepairEntry(_Entry):
-    """`target_key` stands for the new target, which an outline does not have."""
+    """Under version 2 of the rules, `target_key` stood for the new target."""
 
     type: Literal["repair"]
     program: Label
@@ -122,6 +122,14 @@ class Evidence(Model):
 
 
 Entry = VersionEntry | RunEntry | RepairEntry | Review | PruningEntry | Erasure | Retirement
+
+
+def named_content(entry: Entry) -> dict[str, str]:
+    """Each digest that a record names, and the kind of its content."""
+    if isinstance(entry, RunEntry):
+        named = {entry.fingerprints: "fingerprints", entry.evidence: "evidence"}
+        return {digest: kind for digest, kind in named.items() if digest}
+    return {entry.digest: "definitions"} if isinstance(entry, VersionEntry) else {}
 
 
 @cache

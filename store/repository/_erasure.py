@@ -12,26 +12,27 @@ from sqlalchemy import select
 
 from store.program import Model, ProgramError, RunRecord, spelled, strings, timestamp
 from store.repository._admission import Stamp
-from store.repository._blobs import drop_blobs, dropped_by, find_blob, get_blob
+from store.repository._blobs import dropped_by
 from store.repository._entries import Erasure, RunEntry, parse_entry
 from store.repository._ledger import PAGE, Ledger
 from store.repository._pruning import drop_pictures, each_run
 from store.repository._queue import forget_jobs
 from store.repository._runs import Stored, find_stored, run_view
 from store.repository._tables import blobs, pictures
+from store.repository._views import own_repairs
 
 
 class Erased(Model):
     """What an erasure dropped, or would drop.
 
-    `held` lists repairs that wait for review: their runs were left alone. `out_of_reach` lists the
-    records that match and cannot be erased, and `files` copies that may have the content too.
+    `held` lists repairs and edits that wait for review: their runs were left alone. `out_of_reach`
+    lists the records that match and cannot be erased, and `files` copies that may have it too.
     """
 
     runs: tuple[str, ...] = ()
     repairs: int = 0
     pictures: int = 0
-    held: tuple[int, ...] = ()
+    held: tuple[int | str, ...] = ()
     out_of_reach: tuple[int, ...] = ()
     files: tuple[str, ...] = ()
 
@@ -68,14 +69,14 @@ def erase_runs(ledger: Ledger, choice: Choice, by: Stamp | None) -> Erased:
             runs, digests = erased.runs[at : at + PAGE], tuple(dropped[at : at + PAGE])
             ledger.append(Erasure(type="erasure", runs=runs, dropped=digests, **by))
         drop_pictures(ledger, pictured, by)
-        drop_blobs(ledger.connection, dropped)
+        ledger.blobs.drop(dropped)
         if not ledger.database.path:
             forget_jobs(ledger.connection, erased.runs, choice.containing)
     return erased
 
 
 def _plan(ledger: Ledger, choice: Choice) -> _Plan:
-    connection, chosen, held, fixed = ledger.connection, list[str](), list[int](), set[int]()
+    connection, chosen, held, fixed = ledger.connection, list[str](), list[int | str](), set[int]()
     going, needed, repairs = set[str | None](), set[str | None](), 0
     for run_id in choice.run_ids:
         if not find_stored(ledger, run_id):
@@ -90,10 +91,8 @@ def _plan(ledger: Ledger, choice: Choice) -> _Plan:
         if not _is_chosen(ledger, choice, stored, record):
             # The first release's runs stay whole, so their fingerprints are not kept for them.
             needed |= content if entry.evidence else set(record.pictures)
-        elif waiting := [
-            r.id for r in run_view(ledger, stored, record).repairs if r.status == "held"
-        ]:
-            held += waiting
+        elif (run := run_view(ledger, stored, record)).fate == "held":
+            held += [run.record.run_id] if run.is_an_edit else [r.id for r in own_repairs(run)]
             needed |= content
         else:
             going |= content
@@ -128,14 +127,14 @@ def _is_chosen(ledger: Ledger, choice: Choice, stored: Stored, record: RunRecord
         return choice.names(stored.entry)
     digest = stored.entry.fingerprints
     return choice.is_in(record) or choice.is_in(
-        json.loads((digest and find_blob(ledger.connection, digest)) or "{}")
+        json.loads((digest and ledger.blobs.find(digest)) or "{}")
     )
 
 
 def _records_that_have(ledger: Ledger, choice: Choice) -> Iterator[int]:
     for seq, body in enumerate(ledger.bodies(range(ledger.size))):
         entry = parse_entry(seq, body)
-        definition = get_blob(ledger.connection, entry.digest) if entry.type == "version" else "{}"
+        definition = ledger.blobs.get(entry.digest) if entry.type == "version" else "{}"
         words = [text for _, text in strings(entry) if not re.fullmatch("[0-9a-f]{64}", text)]
         if choice.is_in([words, json.loads(definition)]):
             yield seq

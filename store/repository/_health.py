@@ -1,25 +1,28 @@
-"""The programs, and how each one's head is doing. Names sort and match alike on both databases."""
+"""The programs, and how each one is doing. Names sort and match alike on both databases."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import and_, select
+from sqlalchemy import func, select
 
 from store.program import tidy
 from store.repository._database import Damaged
 from store.repository._entries import RunEntry, VersionEntry
 from store.repository._ledger import PAGE, Ledger
+from store.repository._retirements import retirements_in
 from store.repository._tables import programs, runs, versions
-from store.repository._views import Summary
+from store.repository._views import Summary, own_repairs
 from store.repository._waiting import waiting
 
 Health = Literal["failing", "held", "passing", "new", "retired"]
 
 _P = programs.c
-_HEADS_LAST_RUN = (
+_LAST_RUN = (
     select(runs.c.seq)
-    .where(runs.c.program == _P.name, runs.c.version == _P.head, runs.c.archive != "failed")
+    .where(runs.c.program == _P.name, runs.c.archive != "failed")
     .order_by(runs.c.seq.desc())
     .limit(1)
     .correlate(programs)
@@ -49,13 +52,14 @@ class Standing(NamedTuple):
 def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     """By name, for the programs that have `search` in it."""
     last, execute = runs.alias(), ledger.connection.execute
-    held = Counter(
-        e.program for first, *_ in waiting(ledger) for e in first.repairs if e.status == "held"
-    )
+    held = Counter[str]()
+    for entry in waiting(ledger):
+        run = entry.latest
+        held[run.record.program] += 1 if run.is_an_edit else len(own_repairs(run))
     query = select(_P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task)
-    rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _HEADS_LAST_RUN))
-    wanted = tidy(search).casefold()
-    found = (row for row in rows if not wanted or wanted in tidy(row.name).casefold())
+    rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN))
+    wanted = _searchable(search)
+    found = (row for row in rows if not wanted or wanted in _searchable(row.name))
     return sorted(
         (Standing._make([*row, held[row.name]]) for row in found),
         key=lambda each: str(each.name),
@@ -71,12 +75,11 @@ def summaries(
 ) -> Iterator[Summary]:
     """What is shown comes from the records."""
     chosen = [e for e in among if e.name > (after or "") and (not health or e.has(health))][:limit]
-    heads = select(versions.c.seq).join(
-        programs, and_(versions.c.program == _P.name, versions.c.version == _P.head)
-    )
+    heads = select(func.max(versions.c.seq)).group_by(versions.c.program)
+    retired = retirements_in(ledger)
     for start in range(0, len(chosen), PAGE):
         page = chosen[start : start + PAGE]
-        seqs = ledger.seqs(heads.where(_P.name.in_([each.name for each in page])))
+        seqs = ledger.seqs(heads.where(versions.c.program.in_([each.name for each in page])))
         head = {entry.program: entry for entry in ledger.read(VersionEntry, seqs)}
         seqs = [each.last_run for each in page if each.last_run]
         last = {entry.run.program: entry for entry in ledger.read(RunEntry, seqs)}
@@ -84,6 +87,9 @@ def summaries(
             if each.name not in head:
                 raise Damaged(f"The head of {each.name!r} is missing")
             run = last.get(each.name)
+            recorded = (head[each.name].version, each.name in retired, run and run.run.task)
+            if recorded != (each.head, bool(each.retired), each.task):
+                raise Damaged(f"The rows of {each.name!r} differ from its records")
             yield Summary(
                 id=each.id,
                 name=each.name,
@@ -94,3 +100,17 @@ def summaries(
                 last_run=run.at if run else None,
                 held=each.held,
             )
+
+
+def overview(
+    ledger: Ledger, search: str, health: Health | None, after: str | None, limit: int | None
+) -> tuple[list[Standing], list[Summary]]:
+    """Every program that matches the search, and one page of those with this health."""
+    everything = standings(ledger, search)
+    return everything, list(summaries(ledger, everything, health, after, limit))
+
+
+def _searchable(text: str) -> str:
+    """Without case and accents."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return tidy(letters).casefold()

@@ -2,14 +2,26 @@
 
 import contextlib
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Select, Table, bindparam, insert, select, update
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    Executable,
+    Table,
+    bindparam,
+    func,
+    insert,
+    select,
+    update,
+)
 
 from store.program import Status
 from store.repository import _tables as t
+from store.repository._blobs import Blobs
 from store.repository._codecs import decode
 from store.repository._database import Damaged, Database
 from store.repository._entries import (
@@ -40,12 +52,28 @@ _LOCKED_HEAD = _HEAD.with_for_update()  # every writer locks this row, so the se
 _RECORDS = select(t.records).where(t.records.c.seq.in_(bindparam("seqs", expanding=True)))
 _INSERT = {table: insert(table) for table in t.metadata.tables.values()}
 _MOVE_HEAD = update(t.ledger)
-_CHANGE_PROGRAM = update(t.programs).where(t.programs.c.name == bindparam("program"))
+_CHANGE_PROGRAM = (
+    update(t.programs)
+    .where(t.programs.c.name == bindparam("program"))
+    .values(
+        head=func.coalesce(bindparam("new_head", type_=BigInteger), t.programs.c.head),
+        retired=func.coalesce(bindparam("new_retired", type_=BigInteger), t.programs.c.retired),
+    )
+)
+_DECIDE_REPAIRS = (
+    update(t.repairs)
+    .where(t.repairs.c.run_id == bindparam("run"), t.repairs.c.status == "held")
+    .values(status=bindparam("new_status"))
+)
+_COLUMNS = {table: table.columns.keys() for table in t.metadata.tables.values()}
 
 
 class Ledger:
     def __init__(self, database: Database, connection: Connection, frontier: Frontier) -> None:
-        self.database, self.connection, self.frontier = database, connection, frontier
+        self.database = database
+        self.connection = connection
+        self.frontier = frontier
+        self.blobs = Blobs(connection)
 
     @property
     def size(self) -> int:
@@ -65,26 +93,41 @@ class Ledger:
     def subtree(self, level: int, last: int) -> bytes:
         return _subtree(self._rows([last]), level, last)
 
-    def seqs(self, query: Select[Any], **values: object) -> list[int]:
+    def seqs(self, query: Executable, **values: object) -> list[int]:
         return list(self.connection.scalars(query, values))
 
-    def append(self, entry: Entry, body: bytes | None = None) -> int:
+    def append(self, entry: Entry) -> int:
         """Add a record, and the rows that are derived from it."""
-        body, seq, execute = body or entry.canonical(), self.size, self.connection.execute
-        packed = {"codec": "zlib", "body": zlib.compress(body)}
-        execute(_INSERT[t.records], {"seq": seq, "hashes": self.frontier.append(body), **packed})
-        for table, row in derived_rows(seq, entry):
-            execute(_INSERT[table], row)
-        if isinstance(entry, VersionEntry) and entry.version == 1:
-            execute(insert(t.programs), {"name": entry.program, "id": seq, "head": 1, "retired": 0})
-        elif isinstance(entry, VersionEntry):
-            execute(_CHANGE_PROGRAM, {"program": entry.program, "head": entry.version})
-        elif isinstance(entry, Retirement):
-            execute(_CHANGE_PROGRAM, {"program": entry.program, "retired": int(entry.retired)})
-        elif isinstance(entry, Review):
-            of_run = update(t.repairs).filter_by(run_id=entry.run_id, status="held")
-            execute(of_run.values(status=STATUS_AFTER[entry.decision]))
-        return seq
+        self.append_all([(entry, entry.canonical())])
+        return self.size - 1
+
+    def append_all(self, records: Iterable[tuple[Entry, bytes]]) -> None:
+        """As `append`, for records that come with their bytes, in a few statements."""
+        rows = defaultdict[Table, list[dict[str, Any]]](list)
+        changes = defaultdict[str, dict[str, int]](dict)  # to the rows of `programs`
+        reviews = []
+        for entry, body in records:
+            seq = self.size
+            packed = {"codec": "zlib", "body": zlib.compress(body)}
+            rows[t.records].append({"seq": seq, "hashes": self.frontier.append(body), **packed})
+            for table, row in derived_rows(seq, entry):
+                rows[table].append(row)
+            if isinstance(entry, VersionEntry) and entry.version == 1:
+                rows[t.programs].append({"name": entry.program, "id": seq, "head": 1, "retired": 0})
+            elif isinstance(entry, VersionEntry):
+                changes[entry.program]["new_head"] = entry.version
+            elif isinstance(entry, Retirement):
+                changes[entry.program]["new_retired"] = int(entry.retired)
+            elif isinstance(entry, Review):
+                reviews.append({"run": entry.run_id, "new_status": STATUS_AFTER[entry.decision]})
+        for table, of_table in rows.items():
+            self.connection.execute(_INSERT[table], of_table)
+        if changes:
+            unchanged = {"new_head": None, "new_retired": None}
+            asked = [unchanged | {"program": name} | each for name, each in changes.items()]
+            self.connection.execute(_CHANGE_PROGRAM, asked)
+        if reviews:
+            self.connection.execute(_DECIDE_REPAIRS, reviews)
 
     def _proved(self, seqs: Sequence[int]) -> Iterator[bytes]:
         if not all(isinstance(seq, int) and 0 <= seq < self.size for seq in seqs):
@@ -124,7 +167,7 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
     def row(table: Table, **values: object) -> tuple[Table, dict[str, Any]]:
         """A column that is not given has the value of the record's field of the same name."""
         given = vars(entry) | {"seq": seq} | values
-        return table, {name: given[name] for name in table.columns.keys()}  # noqa: SIM118
+        return table, {name: given[name] for name in _COLUMNS[table]}
 
     match entry:
         case VersionEntry(digest=digest, changes_expect=marked):
@@ -136,6 +179,8 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
             return [row(t.repairs, step_index=repair.step_index, proposer=repair.proposer)]
         case Review():
             return [row(t.reviews)]
+        case Retirement(retired=retired):
+            return [row(t.retirements, retired=int(retired))]
         case PruningEntry(pictures=digests) | Erasure(dropped=digests):
             return [row(t.pruned, digest=bytes.fromhex(digest)) for digest in digests]
     return []

@@ -5,13 +5,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Table, select
+from sqlalchemy import BindParameter, ColumnElement, Table, and_, bindparam, exists, select
 
 from store.program import ProgramError, Status, timestamp
-from store.repository._entries import VersionEntry, parse_entry
+from store.repository._entries import Entry, Review, VersionEntry, parse_entry
 from store.repository._ledger import PAGE, Ledger
-from store.repository._runs import run_view, stored_runs
-from store.repository._tables import CHANGES_EXPECT, IS_WAITING, ON_HEAD, repairs, runs, versions
+from store.repository._runs import run_views
+from store.repository._tables import (
+    CHANGES_EXPECT,
+    IS_WAITING,
+    ON_HEAD,
+    repairs,
+    reviews,
+    runs,
+    versions,
+)
 from store.repository._versions import version_of, view_of
 from store.repository._views import Repair, Run, Version
 
@@ -39,16 +47,23 @@ def list_versions(
     ]
 
 
-def list_changed_expects(ledger: Ledger, name: str | None, paging: Paging) -> list[Version]:
+def in_period(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
+    """For `list_versions`."""
+    return _between(versions.c.at, since, until)
+
+
+def list_changed_expects(
+    ledger: Ledger, name: str | None, paging: Paging, *where: ColumnElement[bool]
+) -> list[Version]:
     """The index has the stored marks. The first release's edits are looked at one by one."""
 
     def is_todays(seq: int) -> bool:
         return parse_entry(seq, *ledger.bodies([seq])).rules > 1
 
     earlier = versions.c.seq < bisect.bisect(range(ledger.size), False, key=is_todays)
-    found = list_versions(ledger, name, paging, CHANGES_EXPECT, ~earlier)
+    found = list_versions(ledger, name, paging, CHANGES_EXPECT, ~earlier, *where)
     edits = (earlier, versions.c.kind.in_(["edit", "rollback"]))
-    old = list_versions(ledger, name, paging._replace(limit=None), *edits)
+    old = list_versions(ledger, name, paging._replace(limit=None), *edits, *where)
     found = [*(each for each in old if each.changes_expect), *found]
     return (
         found[max(len(found) - (paging.limit or 0), 0) :]
@@ -58,9 +73,7 @@ def list_changed_expects(ledger: Ledger, name: str | None, paging: Paging) -> li
 
 
 def list_runs(ledger: Ledger, name: str | None, paging: Paging) -> list[Run]:
-    return [
-        run_view(ledger, each) for each in stored_runs(ledger, _page(ledger, runs, name, paging))
-    ]
+    return run_views(ledger, _page(ledger, runs, name, paging))
 
 
 def list_repairs(
@@ -79,8 +92,7 @@ def list_repairs(
         *([_STATUS_TODAY.get(status, r.status == status)] if status else []),
         *([r.program.in_(among)] if among is not None else []),
         *([r.proposer == proposer] if proposer else []),
-        *([r.at >= timestamp(since)] if since else []),
-        *([r.at <= timestamp(until)] if until else []),
+        *([_decided_between(ledger, since, until)] if since or until else []),
         *([r.step_index == step_index] if step_index is not None else []),
     ]
     seqs, found = _page(ledger, repairs, name, paging, *where), list[Repair]()
@@ -90,6 +102,39 @@ def list_repairs(
             each for run in _runs_of(ledger, wanted) for each in run.repairs if each.id in wanted
         ]
     return found
+
+
+def records_before(ledger: Ledger, before: int | None, limit: int) -> list[tuple[int, Entry]]:
+    """The newest first, each with its number."""
+    seqs = range(ledger.size)[:before][::-1][:limit]
+    return list(zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True))
+
+
+def _decided_between(
+    ledger: Ledger, since: datetime | None, until: datetime | None
+) -> ColumnElement[bool]:
+    """A repair that a person decided goes by the time of that review, and any other by its run."""
+    first, last = timestamp(since) if since else "", timestamp(until) if until else "9"
+    seqs = ledger.seqs(select(reviews.c.seq))
+    in_time = [
+        seq
+        for seq, review in zip(seqs, ledger.read(Review, seqs), strict=True)
+        if first <= review.at <= last
+    ]
+    chosen: BindParameter[list[int]] = bindparam(
+        "chosen", in_time, expanding=True, literal_execute=True
+    )
+    of_its_run = exists().where(reviews.c.run_id == repairs.c.run_id).correlate(repairs)
+    was_reviewed = of_its_run & (repairs.c.status != "known")
+    by_its_run = and_(~was_reviewed, *_between(repairs.c.at, since, until))
+    return by_its_run | (was_reviewed & of_its_run.where(reviews.c.seq.in_(chosen)))
+
+
+def _between(
+    at: ColumnElement[str], since: datetime | None, until: datetime | None
+) -> list[ColumnElement[bool]]:
+    where = [at >= timestamp(since)] if since else []
+    return [*where, at <= timestamp(until)] if until else where
 
 
 def run_of_repair(ledger: Ledger, id: int) -> Run:
@@ -102,7 +147,7 @@ def run_of_repair(ledger: Ledger, id: int) -> Run:
 def _runs_of(ledger: Ledger, repair_ids: list[int]) -> list[Run]:
     query = select(runs.c.seq).join(repairs, repairs.c.run_id == runs.c.run_id)
     seqs = sorted(set(ledger.seqs(query.where(repairs.c.seq.in_(repair_ids)))))
-    return [run_view(ledger, each) for each in stored_runs(ledger, seqs)]
+    return run_views(ledger, seqs)
 
 
 def _page(

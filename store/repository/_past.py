@@ -1,6 +1,7 @@
-"""What a program's history means for its next run: what is barred, and what passing runs saw."""
+"""What a program's history means for its next run: earlier targets, and what runs saw."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import from_json
@@ -14,38 +15,22 @@ from store.program import (
     Step,
     StepFingerprint,
     Target,
-    align,
     new_salt,
+    pair_steps,
     target_of,
     unchanged,
 )
 from store.repository._admission import as_data, validated
-from store.repository._blobs import get_blob, put_blob
-from store.repository._database import Damaged
-from store.repository._entries import Review, VersionEntry
+from store.repository._bars import bars_on
+from store.repository._entries import VersionEntry
 from store.repository._ledger import Ledger
-from store.repository._runs import find_stored, stored_runs, whole_record
-from store.repository._tables import IS_ROLLBACK, pruned, repairs, reviews, runs, versions
-from store.repository._versions import Found, find_version, version_of
-from store.rules import Past, Rejection, Undone, target_key
+from store.repository._runs import stored_runs, whole_record
+from store.repository._tables import pruned, repairs, runs
+from store.repository._versions import Found, find_version, version_of, view_of
+from store.repository._views import Version
+from store.rules import Barred, target_key
 
 _VERSIONS_BACK = 200
-_EDITS = (
-    select(versions.c.seq)
-    .where(versions.c.program == bindparam("name"), versions.c.kind == "edit")
-    .where(versions.c.seq < bindparam("size"))
-)
-_LAST_EDIT = func.coalesce(
-    _EDITS.order_by(versions.c.version.desc()).limit(1).correlate(None).scalar_subquery(), 0
-)
-_REJECTED = select(reviews.c.seq).where(
-    reviews.c.program == bindparam("name"),
-    reviews.c.decision == "rejected",
-    reviews.c.seq < bindparam("size"),
-)
-_ROLLBACKS = select(versions.c.seq).where(
-    versions.c.program == bindparam("name"), IS_ROLLBACK, versions.c.seq < bindparam("size")
-)
 _LAST_FINGERPRINTS = (
     select(runs.c.version, runs.c.fingerprints)
     .where(runs.c.program == bindparam("name"), runs.c.version <= bindparam("version"))
@@ -61,48 +46,33 @@ _LAST_FULL_FINGERPRINTS = _LAST_FINGERPRINTS.where(
 )
 
 
-def past_of(ledger: Ledger, name: str) -> Past:
-    """The rejections and rollbacks since the program's last edit."""
-    asked, rejections, undone = (
-        {"name": name, "size": ledger.size},
-        list[Rejection](),
-        list[Undone](),
+class Start(NamedTuple):
+    """What a run of a version starts from."""
+
+    version: Version
+    fingerprints: Mapping[int, Fingerprint]
+    barred: Sequence[Barred]
+    blocked: Mapping[str, str]
+
+
+def start_of(ledger: Ledger, name: str, number: int | None = None) -> Start:
+    found = version_of(ledger, name, number)
+    found.assert_active()
+    return Start(
+        view_of(ledger, found.seq, found.entry, found.content),
+        fingerprints_for(ledger, found),
+        bars_on(ledger, found.entry.program, found.entry.version),
+        blocked_on(ledger, found.entry),
     )
-    rejected, rollbacks = (
-        ledger.connection.scalars(q, asked).all() for q in (_REJECTED, _ROLLBACKS)
-    )
-    if not rejected and not rollbacks:
-        return Past()
-    edit = ledger.connection.scalar(select(_LAST_EDIT), asked)
-    seqs = [seq for seq in rejected if seq > edit]
-    for seq, review in zip(seqs, ledger.read(Review, seqs), strict=True):
-        rejections += _rejections(ledger, seq, review)
-    for rollback in ledger.read(VersionEntry, [seq for seq in rollbacks if seq > edit]):
-        restored = version_of(ledger, name, rollback.version).definition
-        for number in range((rollback.restores or 0) + 1, rollback.version):
-            undone.append(Undone(version_of(ledger, name, number).definition, restored))
-    return Past(tuple(rejections), tuple(undone))
 
 
-def _rejections(ledger: Ledger, seq: int, review: Review) -> Iterator[Rejection]:
-    stored = find_stored(ledger, review.run_id)
-    if not stored:
-        raise Damaged(f"The run {review.run_id} is missing")
-    record = whole_record(ledger, stored) or stored.hashed
-    of_next = {"program": record.program, "version": record.base_version + 1}
-    stale = any(each < seq for each in ledger.seqs(select(versions.c.seq).filter_by(**of_next)))
-    for entry, attempt in zip(stored.repairs, record.repairs, strict=False):
-        key = target_key(target) if (target := attempt.new_target) else entry.target_key or ""
-        if not attempt.known:
-            yield Rejection(attempt.step_index, key, target, stale)
+def earlier_targets(ledger: Ledger, of: Version, index: int) -> list[Target]:
+    """The targets that a step had, the latest first, back to the last edit that no run verified.
 
-
-def earlier_targets(ledger: Ledger, version: Found, index: int, past_fixes: bool) -> list[Target]:
-    """The targets that a step had, the latest first, back to its last edit.
-
-    What a rollback dropped is passed over. With `past_fixes`, an edit that a run verified is too.
+    What a rollback dropped is passed over.
     """
-    found, step = dict[Target, None](), version.definition.steps[index]
+    version = version_of(ledger, of.program, of.version)
+    found: list[Target | None] = []
     for _ in range(_VERSIONS_BACK):
         entry = version.entry
         if entry.version == 1:
@@ -110,13 +80,13 @@ def earlier_targets(ledger: Ledger, version: Found, index: int, past_fixes: bool
         older = version_of(ledger, entry.program, entry.restores or entry.version - 1)
         old, new = older.definition.steps, version.definition.steps
         if entry.kind == "edit":
-            paired = (i for i, j in align(old, new) if j == index and i is not None)
-            kept = (i for i in paired if old[i] == step or (past_fixes and entry.run_id))
-            if (index := next(kept, -1)) < 0:
+            before = next(i for i, j in pair_steps(old, new) if j == index)
+            if before is None or not (entry.run_id or old[before] == new[index]):
                 break
-        version, step = older, old[index]
-        found |= dict.fromkeys(filter(None, [target_of(step)]))
-    return list(found)
+            index = before
+        version = older
+        found.append(target_of(old[index]))
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def blocked_on(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
@@ -187,15 +157,15 @@ def put_fingerprints(
     given = Fingerprints.model_construct(steps=tuple(steps), salt=new_salt(), edited=edited)
     asked = {"name": run.program, "version": run.base_version}
     last = ledger.connection.execute(_LAST_FINGERPRINTS, asked).first()
-    before = from_json(get_blob(ledger.connection, last.fingerprints.hex())) if last else {}
+    before = from_json(ledger.blobs.get(last.fingerprints.hex())) if last else {}
     data = as_data(given)
     if last and before.get("salt") and before | {"salt": ""} == data | {"salt": ""}:
         return str(last.fingerprints.hex())
-    return put_blob(ledger.connection, validated(Fingerprints, data).canonical())
+    return ledger.blobs.put(validated(Fingerprints, data).canonical())
 
 
 def _read(ledger: Ledger, digest: bytes) -> Fingerprints:
     try:
-        return Fingerprints.model_validate_json(get_blob(ledger.connection, digest.hex()))
+        return Fingerprints.model_validate_json(ledger.blobs.get(digest.hex()))
     except ValidationError:  # the first release stored them unchecked
         return Fingerprints(steps=())

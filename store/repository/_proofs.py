@@ -1,5 +1,7 @@
 """The ledger's own checkpoint, and proofs that lead to one."""
 
+from sqlalchemy import func, select
+
 from store.program import ProgramError
 from store.repository._ledger import Ledger
 from store.standards import (
@@ -38,3 +40,11 @@ def prove(ledger: Ledger, id: int | None, note: str | None, since: str | None) -
         f"The checkpoint covers {new.size} records, counted from 0. Name one of them, "
         "or an earlier checkpoint that is not empty.",
     )
+
+
+def identity_of(ledger: Ledger) -> str:
+    """The same for a store however its address is spelled, and another for a restored copy."""
+    if path := ledger.database.path:
+        return str(path.resolve())
+    name = ledger.connection.scalar(select(func.current_database()))
+    return f"{checkpoint_of(ledger).origin} {name}"

@@ -7,17 +7,19 @@ from sqlalchemy import ColumnElement, delete, select
 
 from store.program import RunRecord, timestamp
 from store.repository._admission import Stamp
+from store.repository._blobs import dropped_by, find_picture
+from store.repository._database import Damaged
 from store.repository._entries import PruningEntry
 from store.repository._ledger import PAGE, Ledger
 from store.repository._runs import Stored, stored_runs, whole_record
-from store.repository._tables import IS_WAITING, pictures, repairs, runs
+from store.repository._tables import RUN_IS_WAITING, pictures, repairs, runs
 
 
 def prune(ledger: Ledger, before: datetime, by: Stamp) -> int:
-    held = runs.c.run_id.in_(select(repairs.c.run_id).where(IS_WAITING))
-    pictured = (runs.c.task == "failed") | runs.c.run_id.in_(select(repairs.c.run_id))
+    has_a_repair = runs.c.run_id.in_(select(repairs.c.run_id))
+    pictured = (runs.c.task == "failed") | (runs.c.archive != "unchanged") | has_a_repair
     old = {digest.hex() for digest in ledger.connection.scalars(select(pictures.c.digest))}
-    for _, record in each_run(ledger, pictured, (runs.c.at >= timestamp(before)) | held):
+    for _, record in each_run(ledger, pictured, (runs.c.at >= timestamp(before)) | RUN_IS_WAITING):
         old -= set(record.pictures if record else ())
     drop_pictures(ledger, sorted(old), by)
     return len(old)
@@ -39,3 +41,11 @@ def each_run(
     while seqs := ledger.seqs(query.where(runs.c.seq > last)):
         yield from ((each, whole_record(ledger, each)) for each in stored_runs(ledger, seqs))
         last = seqs[-1]
+
+
+def picture_of(ledger: Ledger, digest: str, *, is_named: bool = False) -> bytes | None:
+    """None once it was pruned or erased. One that a run names cannot be missing otherwise."""
+    png = find_picture(ledger.connection, digest)
+    if png is None and is_named and dropped_by(ledger.connection, digest) is None:
+        raise Damaged(f"The picture {digest[:12]} is missing, and no record dropped it")
+    return png

@@ -1,19 +1,20 @@
 """Whether each record follows from those before it. docs/storage.md numbers what must hold."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from store.program import Program, RunRecord, changes_a_condition
-from store.repository._blobs import dropped_by, find_blob, find_picture, get_blob
+from store.repository._blobs import dropped_by, find_picture
 from store.repository._commit import case_of
 from store.repository._database import Damaged
-from store.repository._entries import Entry, Review, VersionEntry
+from store.repository._entries import Entry, Review, VersionEntry, named_content
 from store.repository._ledger import Ledger
 from store.repository._runs import Stored, find_stored, whole_record
 from store.repository._versions import Found, version_of
 from store.repository._views import parse_definition
 from store.rules import (
     Case,
-    Outcome,
     judge_edit_outline,
     judge_outline,
     outline,
@@ -28,6 +29,14 @@ class _Program:
     seq: int
     entry: VersionEntry
     retired: bool = False
+    has_bars: bool = False  # a person has rejected or rolled back something
+
+
+class _Earned(NamedTuple):
+    """The run whose version must come next, with its whole record unless that is erased."""
+
+    stored: Stored
+    record: RunRecord | None
 
 
 def require(holds: object, cause: str) -> None:
@@ -42,7 +51,7 @@ class Replay:
         self.erased_repairs = 0
         self._rules = 1
         self._run: Stored | None = None  # until all its repairs have come
-        self._earned: Stored | None = None  # the run whose version must come next
+        self._earned: _Earned | None = None
         self._erasures: set[int] = set()  # records that must be erasures, since evidence is gone
 
     def follow(self, seq: int, entry: Entry) -> None:
@@ -72,7 +81,7 @@ class Replay:
     def finish(self) -> None:
         require(not self._run and not self._earned, "The records that must come last are missing")
 
-    def _version(self, seq: int, entry: VersionEntry, earned: Stored | None) -> None:
+    def _version(self, seq: int, entry: VersionEntry, earned: _Earned | None) -> None:
         known, new = self.programs.get(entry.program), self._definition(entry.digest)
         last = known.entry if known else None
         require(
@@ -94,25 +103,29 @@ class Replay:
             old, new
         )
         require(changed == entry.changes_expect, "its mark for a changed expect is wrong")
-        run = earned and earned.entry.run  # 6
-        verified = entry.kind == "repair" or (entry.run_id and entry.rules > 1)
-        claimed = (entry.program, entry.run_id, entry.digest) if verified else None
-        proved = run and (run.program, run.run_id, run.candidate_digest)
-        require(claimed == proved, "no verified run led to this definition")
+        is_verified = entry.kind == "repair" or bool(entry.run_id and entry.rules > 1)  # 6
+        require(is_verified == bool(earned), "no verified run led to this definition")
         if earned:
             self._earned_by(earned, entry, old, new)
-        self.programs[entry.program] = _Program(
-            known.id if known else seq, seq, entry, bool(known and known.retired)
-        )
+        known = self.programs.setdefault(entry.program, _Program(seq, seq, entry))
+        known.seq, known.entry = seq, entry
+        known.has_bars |= entry.kind == "rollback"
 
-    def _earned_by(self, run: Stored, entry: VersionEntry, old: Program, new: Program) -> None:
-        if record := whole_record(self.ledger, run):
-            require(entry.kind == ("edit" if record.edited else "repair"), "its kind is wrong")
+    def _earned_by(self, earned: _Earned, entry: VersionEntry, old: Program, new: Program) -> None:
+        run = earned.record or earned.stored.hashed
+        names_its_candidate = earned.record or run.rules < 3
+        is_its_own = (run.program, run.run_id) == (entry.program, entry.run_id) and (
+            not names_its_candidate or run.candidate_digest == entry.digest
+        )
+        require(is_its_own, "no verified run led to this definition")
+        was_held = earned.stored.entry.archive == "held"
+        if earned.record:
+            require(entry.kind == ("edit" if run.edited else "repair"), "its kind is wrong")
         elif entry.kind == "edit":
-            judge_edit_outline(run.hashed, new)
+            judge_edit_outline(old, run, new)
+            require(was_held or not run.mend, "its run needed a review")
         else:
-            doubts = judge_outline(old, run.hashed, new)
-            require(not doubts or run.entry.archive == "held", "its run needed a review")
+            require(not judge_outline(old, run, new) or was_held, "its run needed a review")
 
     def _whole_run(self, stored: Stored) -> None:
         entry, run = stored.entry, stored.entry.run
@@ -126,7 +139,7 @@ class Replay:
         )
         record = whole_record(self.ledger, stored)
         self._content(stored, record)  # 7
-        case = case_of(self.ledger, record or stored.hashed, self._head(run.program))
+        case = self._case(record or stored.hashed, entry.rules)
         if record is None:
             self.erased_repairs += entry.repairs
             on_head = case.head.version == run.base_version and not case.head.retired
@@ -136,19 +149,18 @@ class Replay:
         else:
             self._judge(stored, case)  # 5
         if entry.archive == "committed":
-            self._earned = stored
+            self._earned = _Earned(stored, record)
 
     def _judge(self, stored: Stored, case: Case) -> None:
-        entry, outcome = stored.entry, rules_of(stored.entry.rules).decide(case)
+        entry, outcome = (
+            stored.entry,
+            rules_of(stored.entry.rules).decide(case._replace(refused=stored.entry.refusal)),
+        )
         if entry.evidence:
             keys = [a.new_target and target_key(a.new_target) for a in case.run.repairs]
-            same = outline(case.run) == stored.hashed and keys == [
-                r.target_key for r in stored.repairs
-            ]
+            has_its_keys = entry.rules > 2 or keys == [r.target_key for r in stored.repairs]
+            same = outline(case.run) == stored.hashed and has_its_keys
             require(same, "its evidence is not the run that it outlines")
-        if entry.refusal and any(each.trial is not None for each in case.run.repairs):
-            # The second release compared the requests again, and may have refused it for that.
-            outcome = Outcome("failed", ["refused"] * entry.repairs, case.run.base_version)
         cause = outcome.refusal.message if outcome.refusal else f"They give '{outcome.archive}'."
         require(
             outcome[:3] == (entry.archive, [each.status for each in stored.repairs], entry.version),
@@ -158,7 +170,7 @@ class Replay:
     def _content(self, stored: Stored, record: RunRecord | None) -> None:
         connection = self.ledger.connection
         for digest in filter(None, (stored.entry.evidence, stored.entry.fingerprints)):
-            if find_blob(connection, digest) is None:
+            if self.ledger.blobs.find(digest) is None:
                 self._erasures.add(self._dropped_later(digest, stored))
         for digest in record.pictures if record else ():
             if find_picture(connection, digest) is None:
@@ -176,21 +188,32 @@ class Replay:
             review.program,
         ):
             raise Damaged("it reviews a run that was not held")
+        program, record = self._program(review.program), whole_record(self.ledger, stored)
+        program.has_bars |= review.decision == "rejected"
         if review.decision == "duplicate":
-            made = self._program(review.program).entry
-            same = (made.run_id, made.digest) == (review.twin_of, stored.entry.run.candidate_digest)
+            made = program.entry
+            has_its_digest = not record or record.candidate_digest == made.digest
+            same = made.run_id == review.twin_of and has_its_digest
             require(same, "no approved twin has made this run's version")
         if review.decision == "approved":
-            head, record = self._head(review.program), whole_record(self.ledger, stored)
-            require(
-                head.entry.version == stored.entry.run.base_version,
-                "the head was not the run's base",
-            )
-            if record and (
-                refusal := rules_of(review.rules).decide(case_of(self.ledger, record, head)).refusal
-            ):
+            on_head = program.entry.version == stored.entry.run.base_version
+            require(on_head, "the head was not the run's base")
+            case = record and self._case(record, review.rules)
+            if case and (refusal := rules_of(review.rules).decide(case).refusal):
                 raise refusal.as_error()
-            self._earned = stored
+            self._earned = _Earned(stored, record)
+
+    def _case(self, record: RunRecord, rules: int) -> Case:
+        has_bars = self._program(record.program).has_bars
+        return case_of(self.ledger, record, self._head(record.program), rules, has_bars=has_bars)
+
+    def content_for(self, entries: Iterable[Entry]) -> Iterator[str]:
+        """The digests of what it will read to follow these records."""
+        for entry in entries:
+            yield from named_content(entry)
+            name = entry.run.program if entry.type == "run" else getattr(entry, "program", "")
+            if entry.type != "repair" and name in self.programs:
+                yield self.programs[name].entry.digest
 
     def _program(self, name: str) -> _Program:
         require(name in self.programs, "its program did not exist")
@@ -201,9 +224,9 @@ class Replay:
         return Found(
             known.seq,
             known.entry,
-            get_blob(self.ledger.connection, known.entry.digest),
+            self.ledger.blobs.get(known.entry.digest),
             known.retired,
         )
 
     def _definition(self, digest: str) -> Program:
-        return parse_definition(get_blob(self.ledger.connection, digest))
+        return parse_definition(self.ledger.blobs.get(digest))

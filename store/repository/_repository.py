@@ -3,39 +3,47 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from store.program import Failure, Fingerprint, Program, ProgramError, RunRecord, Status, writing_to
 from store.repository import _audit, _proofs, _reviews
-from store.repository._admission import admitted_record, stamp
+from store.repository._admission import Stamp, admitted_record, stamp
 from store.repository._bag import load_bag, write_bag
 from store.repository._blobs import find_picture
 from store.repository._commit import archive_run
 from store.repository._database import Database
 from store.repository._entries import Retirement
-from store.repository._health import Health, standings, summaries
+from store.repository._erasure import Choice, Erased, erase_runs
+from store.repository._health import Health, overview
 from store.repository._ledger import PAGE, Ledger, reading, writing
 from store.repository._listings import (
     Paging,
+    in_period,
     list_changed_expects,
     list_repairs,
     list_runs,
     list_versions,
     run_of_repair,
 )
+from store.repository._past import Start, start_of
 from store.repository._proofs import checkpoint_of
 from store.repository._pruning import prune
-from store.repository._runs import find_stored, run_view
+from store.repository._queue import QueueTables
+from store.repository._runs import get_run
 from store.repository._schema import make_current, revision_of
 from store.repository._tables import REVISIONS
 from store.repository._verify import Progress, Verified, verify
 from store.repository._versions import add_version, roll_back, version_as_of, version_of, view_of
 from store.repository._views import Repair, Run, Summary, Unstable, Version
+from store.repository._waiting import waiting
 from store.rules import assert_only_targets, unverifiable
 from store.standards import kept_checkpoint
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Repository:
@@ -55,10 +63,11 @@ class Repository:
     ) -> None:
         self._db = Database(location)
         self.location: str = self._db.label
+        self.file: Path | None = self._db.path
         self.backup: Path | None = None
         try:
             revision = revision_of(self._db)
-            self._current = revision == REVISIONS[-1]
+            self._current = self._db.indexes_retirements = revision == REVISIONS[-1]
             if not revision and not create and (self._db.path or not upgrade):
                 raise ProgramError(
                     "STORE_MISSING",
@@ -80,6 +89,41 @@ class Repository:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def read(
+        self, query: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """For the product's own packages: one of this package's queries, in one snapshot."""
+        with self._reading() as ledger:
+            return query(ledger, *args, **kwargs)
+
+    def write(
+        self, change: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """As `read`, for a change. All of it is stored, or nothing."""
+        with self._writing() as ledger:
+            return change(ledger, *args, **kwargs)
+
+    def start(self, name: str, version: int | None = None) -> Start:
+        """What a run starts from. Raises now, if the run could not be stored afterwards."""
+        self._make_current()
+        return self.read(start_of, name, version)
+
+    def erase(self, choice: Choice, by: Stamp | None) -> Erased:
+        """The store's own part of `store.erase`. Without a stamp, only say what would go."""
+        if not by:
+            return self.read(erase_runs, choice, None)
+        erased = self.write(erase_runs, choice, by)
+        self._db.wipe()
+        return erased
+
+    def environment(self) -> dict[str, str]:
+        """For a process of the product's own that is to open this store."""
+        return {**os.environ, "STORE_DB": self._db.address}
+
+    def job_queue(self, library_schema: str) -> QueueTables:
+        """For the workers."""
+        return QueueTables(self._db, library_schema)
 
     def add(
         self,
@@ -153,18 +197,27 @@ class Repository:
             raise unverifiable("it has no repair after which the whole task passed")
         return run
 
-    def approve(self, repair_id: int, *, reason: str = "", actor: str | None = None) -> Version:
-        """Commit all the repairs of a held run, if the rules and the head still allow it.
+    def held(self, name: str | None = None) -> list[Run]:
+        """The runs that wait for review. Of those with the same change, only the latest."""
+        with self._reading() as ledger:
+            name = name and version_of(ledger, name).entry.program
+            return [entry.latest for entry in waiting(ledger, name)]
 
-        Held runs with the same base and candidate become duplicates.
+    def approve(
+        self, repair_id: int | str, *, reason: str = "", actor: str | None = None
+    ) -> Version:
+        """Commit what a held run changed, if the rules and the head still allow it.
+
+        It takes the id of one of its repairs, or of the run. Held runs with the same base and
+        candidate become duplicates.
         """
         with self._writing() as ledger:
             return _reviews.approve(ledger, repair_id, stamp(actor, reason))
 
-    def reject(self, repair_id: int, *, reason: str = "", actor: str | None = None) -> Run:
-        """Reject all the repairs of a held run, and of those with the same base and candidate.
+    def reject(self, repair_id: int | str, *, reason: str = "", actor: str | None = None) -> Run:
+        """Reject what a held run changed, and the held runs that make one of its changes too.
 
-        Unless they were superseded, their targets are not tried again until an edit.
+        None of those changes is tried on its step again, until an edit gives that another target.
         """
         with self._writing() as ledger:
             return _reviews.reject(ledger, repair_id, stamp(actor, reason))
@@ -184,6 +237,8 @@ class Repository:
         name: str | None = None,
         *,
         changes_expect: bool = False,
+        since: datetime | None = None,
+        until: datetime | None = None,
         limit: int | None = None,
         before: int | None = None,
         after: int | None = None,
@@ -191,7 +246,7 @@ class Repository:
         """The versions of a program, or of all; optionally only those that changed an expect."""
         with self._reading() as ledger:
             listing = list_changed_expects if changes_expect else list_versions
-            return listing(ledger, name, Paging(limit, before, after))
+            return listing(ledger, name, Paging(limit, before, after), *in_period(since, until))
 
     def programs(
         self,
@@ -203,7 +258,7 @@ class Repository:
     ) -> list[Summary]:
         """Programs by name, with their health. `after` is a name, for paging."""
         with self._reading() as ledger:
-            return list(summaries(ledger, standings(ledger, search), health, after, limit))
+            return overview(ledger, search, health, after, limit)[1]
 
     def runs(
         self,
@@ -218,9 +273,7 @@ class Repository:
 
     def get_run(self, run_id: str) -> Run:
         with self._reading() as ledger:
-            if stored := find_stored(ledger, run_id):
-                return run_view(ledger, stored)
-        raise ProgramError("PROGRAM_UNKNOWN", f"No run has the id '{run_id}'. See `store runs`.")
+            return get_run(ledger, run_id)
 
     def repairs(
         self,
@@ -334,7 +387,7 @@ class Repository:
     def _make_current(self, *, asked: bool = False) -> None:
         if not self._current:
             self.backup = make_current(self._db, asked=asked) or self.backup
-            self._current = True
+            self._current = self._db.indexes_retirements = True
 
 
 def verify_bag(

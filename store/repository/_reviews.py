@@ -1,104 +1,172 @@
 """Rule 11: a person's decision on a held run, which is also that on its twins."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Literal
 
-from store.program import origin_of
+from store.program import ProgramError, origin_of
 from store.repository._admission import Stamp, conflict
 from store.repository._commit import case_of
 from store.repository._entries import Review
 from store.repository._ledger import Ledger
 from store.repository._listings import run_of_repair
-from store.repository._runs import run_view
+from store.repository._runs import find_run, get_run
 from store.repository._versions import append_version, version_of
 from store.repository._views import Run, Version, own_repairs
 from store.repository._waiting import waiting
 from store.rules import candidate_of, decide, target_key
 
 Decision = Literal["approved", "rejected"]
+HeldId = int | str  # that of a repair, or of a run
 
 
-def approve(ledger: Ledger, repair_id: int, by: Stamp) -> Version:
-    run = _undecided(ledger, repair_id)
+def approve(ledger: Ledger, id: HeldId, by: Stamp) -> Version:
+    run = _undecided(ledger, id)
     if run.erasure:
-        raise conflict(f"The evidence of repair {repair_id} was erased. Run the program again.")
+        raise conflict(f"The evidence of {_named(id)} was erased. Run the program again.")
     record = run.record
     head = version_of(ledger, record.program)
     if head.entry.version != record.base_version:
         raise conflict(
-            f"Repair {repair_id} is superseded: it was made on version {record.base_version}, and "
-            f"{head.entry.actor} has since made version {head.entry.version}. Run it again."
+            f"{_named(id).capitalize()} is superseded: it was made on version "
+            f"{record.base_version}, and {head.entry.actor} has since made version "
+            f"{head.entry.version}. Run it again."
         )
-    if refusal := decide(case_of(ledger, record, head)).refusal:
+    if refusal := decide(case_of(ledger, record, head, by["rules"])).refusal:
         raise refusal.as_error()
-    twins = _review(ledger, run, "approved", by)
-    repaired = candidate_of(head.definition, record)
-    version = append_version(ledger, head, repaired, "repair", by, run_id=record.run_id)
+    twins = _twins_of(ledger, run)
+    review = _append_review(ledger, run, "approved", by)
+    candidate = candidate_of(head.definition, record)
+    kind: Literal["edit", "repair"] = "edit" if record.edited else "repair"
+    version = append_version(ledger, head, candidate, kind, by, run_id=record.run_id)
     for twin in twins:
-        ledger.append(twin.copy_with(decision="duplicate"))
+        ledger.append(_following(review, twin).copy_with(decision="duplicate"))
     return version
 
 
-def reject(ledger: Ledger, repair_id: int, by: Stamp) -> Run:
-    run = run_of_repair(ledger, repair_id)
-    if not (run.review and run.review.twin_of):
-        for twin in _review(ledger, _undecided(ledger, repair_id), "rejected", by):
-            ledger.append(twin)
-    return run_of_repair(ledger, repair_id)
+def reject(ledger: Ledger, id: HeldId, by: Stamp) -> Run:
+    """Other held runs that use what is now barred could never be approved, so they go too."""
+    run = run_of(ledger, id)
+    went_with_its_twin = run.fate == "rejected" and run.review and run.review.twin_of
+    if went_with_its_twin:
+        return run
+    _undecided(ledger, id)
+    twins = _twins_of(ledger, run)
+    review = _append_review(ledger, run, "rejected", by)
+    for twin in twins:
+        ledger.append(_following(review, twin))
+    head = version_of(ledger, run.record.program)
+    for entry in waiting(ledger, run.record.program):
+        refusal = decide(case_of(ledger, entry.latest.record, head, by["rules"])).refusal
+        for other in entry.runs if refusal and refusal.code == "PROGRAM_REPAIR_REJECTED" else ():
+            ledger.append(_following(review, other))
+    return get_run(ledger, run.record.run_id)
 
 
 def decide_all(
-    ledger: Ledger, repair_ids: Sequence[int], decision: Decision, by: Stamp, *, alike: bool
+    ledger: Ledger, ids: Sequence[HeldId], decision: Decision, by: Stamp, *, alike: bool
 ) -> list[Run]:
-    """The runs that were decided, one for each entry."""
-    chosen = {_entry_of(run := run_of_repair(ledger, each)): (each, run) for each in repair_ids}
-    others = [each for _, run in chosen.values() for each in alike_to(ledger, run)] if alike else []
-    for run in others:
-        if all(program != run.record.program for program, *_ in chosen):
-            chosen[_entry_of(run)] = (own_repairs(run)[0].id, run)
-    for repair_id, _ in chosen.values():
-        (approve if decision == "approved" else reject)(ledger, repair_id, by)
-    return [run_of_repair(ledger, repair_id) for repair_id, _ in chosen.values()]
+    """All of them, or none. Returns the runs that were decided, one for each entry."""
+    chosen: dict[tuple[str, int, str], HeldId] = {}
+    for each in ids:
+        chosen.setdefault(_entry_of(run_of(ledger, each)), each)
+    if decision == "approved":
+        _assert_one_for_each_program(chosen)
+    for each in list(chosen.values()) if alike else ():
+        for other in alike_to(ledger, run_of(ledger, each)):
+            if all(program != other.record.program for program, *_ in chosen):
+                chosen[_entry_of(other)] = other.record.run_id
+    for each in chosen.values():
+        (approve if decision == "approved" else reject)(ledger, each, by)
+    return [run_of(ledger, each) for each in chosen.values()]
 
 
 def alike_to(ledger: Ledger, run: Run) -> list[Run]:
-    """The entries of other programs that make the same change on the same site."""
-    others = (run_view(ledger, twins[-1]) for twins in waiting(ledger))
+    """The entries of other programs that make only these changes, with the same requests."""
+    others = (entry.latest for entry in waiting(ledger))
+    own = _changes(ledger, run)
     return [
-        e for e in others if e.record.program != run.record.program and _changes(e) <= _changes(run)
+        each
+        for each in others
+        if each.record.program != run.record.program and _changes(ledger, each) <= own
     ]
+
+
+def _changes(ledger: Ledger, run: Run) -> set[tuple[object, ...]]:
+    record = run.record
+    changes: set[tuple[object, ...]] = set()
+    for each in own_repairs(run):
+        site = each.element and origin_of(each.element.url)
+        new = each.new_target and target_key(each.new_target)
+        changes.add((site, target_key(each.old_target), new, each.effect, each.gate))
+    if not record.edited:
+        return changes
+    base = version_of(ledger, record.program, record.base_version).definition
+    for move in record.moves:
+        stopped_at = None if move.origin is None else str(base.steps[move.origin])
+        changes.add((record.scope, stopped_at, move.kind, move.target, move.effect, move.gate))
+    is_told_by_its_moves = record.mend and record.moves
+    return changes if is_told_by_its_moves else changes | {(record.candidate_digest,)}
+
+
+def run_of(ledger: Ledger, id: HeldId) -> Run:
+    if isinstance(id, int):
+        return run_of_repair(ledger, id)
+    if run := find_run(ledger, id):
+        return run
+    if id.isdecimal() and len(id) < 10:
+        return run_of_repair(ledger, int(id))
+    raise ProgramError("PROGRAM_UNKNOWN", f"No run or repair has the id '{id}'. See `store runs`.")
+
+
+def _named(id: HeldId) -> str:
+    return (
+        f"repair {id}" if isinstance(id, int) or (id.isdecimal() and len(id) < 10) else f"run {id}"
+    )
 
 
 def _entry_of(run: Run) -> tuple[str, int, str]:
     return run.record.program, run.record.base_version, run.record.candidate_digest
 
 
-def _changes(run: Run) -> set[tuple[object, ...]]:
-    return {
-        (
-            each.element and origin_of(each.element.url),
-            target_key(each.old_target),
-            each.new_target and target_key(each.new_target),
+def _assert_one_for_each_program(chosen: dict[tuple[str, int, str], HeldId]) -> None:
+    first: dict[tuple[str, int], HeldId] = {}
+    for (program, base, _), id in chosen.items():
+        if (other := first.setdefault((program, base), id)) != id:
+            raise conflict(
+                f"{_named(other).capitalize()} and {_named(id)} change version {base} of "
+                f"'{program}' in different ways. Approve one of them."
+            )
+
+
+def _undecided(ledger: Ledger, id: HeldId) -> Run:
+    run = run_of(ledger, id)
+    if run.fate in ("held", "superseded"):
+        return run
+    name, what, review = run.record.program, _named(id).capitalize(), run.review
+    if run.fate in ("approved", "duplicate") and review:
+        how = "was approved" if run.fate == "approved" else "has a twin that was approved"
+        raise conflict(
+            f"{what} {how} by {review.actor}, and is committed as version {run.version + 1}. "
+            f"`store rollback {shlex.quote(name)} {run.version}` takes that back."
         )
-        for each in own_repairs(run)
-    }
+    who = f" by {review.actor}'s decision" if review else ""
+    raise conflict(f"{what} is {run.fate}{who}; only a held one is reviewed.")
 
 
-def _undecided(ledger: Ledger, repair_id: int) -> Run:
-    run = run_of_repair(ledger, repair_id)
-    if (status := run.repairs[repair_id - run.id - 1].status) not in ("held", "superseded"):
-        who = f" by {run.review.actor}'s decision" if run.review else ""
-        raise conflict(f"Repair {repair_id} is {status}{who}; only a held one is reviewed.")
-    return run
+def _twins_of(ledger: Ledger, run: Run) -> list[Run]:
+    held = (each for entry in waiting(ledger, run.record.program) for each in entry.runs)
+    return [each for each in held if _entry_of(each) == _entry_of(run) and each.id != run.id]
 
 
-def _review(ledger: Ledger, run: Run, decision: Decision, by: Stamp) -> list[Review]:
-    """Append the run's review, and return one for each of its twins."""
-    record, entries = run.record, waiting(ledger, run.record.program)
+def _append_review(ledger: Ledger, run: Run, decision: Decision, by: Stamp) -> Review:
+    record = run.record
     review = Review(
         type="review", program=record.program, run_id=record.run_id, decision=decision, **by
     )
     ledger.append(review)
-    twins = next((each for each in entries if run.id in [one.seq for one in each]), [])
-    ids = [each.entry.run.run_id for each in twins if each.seq != run.id]
-    return [review.copy_with(run_id=each, twin_of=record.run_id) for each in ids]
+    return review
+
+
+def _following(review: Review, other: Run) -> Review:
+    return review.copy_with(run_id=other.record.run_id, twin_of=review.run_id)

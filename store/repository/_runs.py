@@ -1,23 +1,28 @@
 """Reading a run: its record, its repairs, its evidence, and what has become of it since."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 from sqlalchemy import bindparam, select
 
-from store.program import RunRecord, target_of
+from store.program import ProgramError, RunRecord, Status, target_of
 from store.repository._admission import is_storable
-from store.repository._blobs import dropped_by, find_blob
+from store.repository._blobs import dropped_by
 from store.repository._database import Damaged
 from store.repository._entries import Erasure, Evidence, RepairEntry, Review, RunEntry
 from store.repository._ledger import STATUS_AFTER, Ledger
-from store.repository._tables import reviews, runs
-from store.repository._versions import find_version
-from store.repository._views import Repair, Run
+from store.repository._tables import repairs, reviews, runs
+from store.repository._versions import find_version, rollback_of, version_of
+from store.repository._views import Repair, Run, Version
+from store.rules import Archive
 
 _RUN = select(runs.c.seq).where(runs.c.run_id == bindparam("run"), runs.c.seq < bindparam("size"))
+
+
+_STATUSES = select(repairs.c.status).where(repairs.c.run_id == bindparam("run"))
+_DECIDED = set(STATUS_AFTER.values())
 
 
 class Stored(NamedTuple):
@@ -36,8 +41,8 @@ class Stored(NamedTuple):
 def stored_runs(ledger: Ledger, seqs: Sequence[int]) -> list[Stored]:
     pairs = list(zip(seqs, ledger.read(RunEntry, seqs), strict=True))
     following = [seq + 1 + n for seq, entry in pairs for n in range(entry.repairs)]
-    repairs = iter(ledger.read(RepairEntry, following))
-    return [Stored(seq, entry, list(islice(repairs, entry.repairs))) for seq, entry in pairs]
+    entries = iter(ledger.read(RepairEntry, following))
+    return [Stored(seq, entry, list(islice(entries, entry.repairs))) for seq, entry in pairs]
 
 
 def find_stored(ledger: Ledger, run_id: str) -> Stored | None:
@@ -54,7 +59,7 @@ def whole_record(ledger: Ledger, stored: Stored) -> RunRecord | None:
     digest = stored.entry.evidence
     if not digest:
         return stored.hashed
-    content = find_blob(ledger.connection, digest)
+    content = ledger.blobs.find(digest)
     if content is None and dropped_by(ledger.connection, digest) is not None:
         return None
     try:
@@ -63,45 +68,94 @@ def whole_record(ledger: Ledger, stored: Stored) -> RunRecord | None:
         raise Damaged(f"The evidence of record {stored.seq} is missing or unreadable") from None
 
 
+def find_run(ledger: Ledger, run_id: str) -> Run | None:
+    stored = find_stored(ledger, run_id)
+    return run_view(ledger, stored) if stored else None
+
+
+def origin_of_edit(ledger: Ledger, version: Version) -> Literal["fix", "proposal"] | None:
+    """Whether a person made this edit in `store fix`, or a run proposed it."""
+    stored = find_stored(ledger, version.run_id) if version.run_id else None
+    if not stored or version.kind != "edit":
+        return None
+    return "proposal" if stored.entry.run.mend else "fix"
+
+
+def get_run(ledger: Ledger, run_id: str) -> Run:
+    if run := find_run(ledger, run_id):
+        return run
+    raise ProgramError("PROGRAM_UNKNOWN", f"No run has the id '{run_id}'. See `store runs`.")
+
+
+def run_views(ledger: Ledger, seqs: Sequence[int]) -> list[Run]:
+    found = stored_runs(ledger, seqs)
+    with ledger.blobs.fetched(each.entry.evidence for each in found if each.entry.evidence):
+        return [run_view(ledger, each) for each in found]
+
+
 def run_view(ledger: Ledger, stored: Stored, record: RunRecord | None = None) -> Run:
-    seq, entry, run = stored.seq, stored.entry, stored.entry.run
-    record, erasure = record or whole_record(ledger, stored), None
-    review = _review_of(ledger, run.run_id) if entry.archive == "held" else None
+    entry = stored.entry
+    record = record or whole_record(ledger, stored)
+    review = _review_of(ledger, entry.run.run_id) if entry.archive == "held" else None
+    erasure = None
     if record is None:
         erasure = _erasure_of(ledger, entry)
-        record = _with_committed_targets(ledger, stored.hashed)
+        record = _as_committed(ledger, stored, review)
     if len(record.repairs) != len(stored.repairs):
-        raise Damaged(f"The evidence of record {seq} is another run's")
-    if review:
-        held = STATUS_AFTER[review.decision]
-    else:
-        head = entry.archive == "held" and find_version(ledger, run.program)
-        moved = head and (head.retired or head.entry.version != run.base_version)
-        held = "superseded" if moved else "held"
-    repairs = (
-        Repair.model_construct(
-            id=seq + 1 + n,
-            status=held if each.status == "held" else each.status,
-            program=run.program,
-            base_version=run.base_version,
-            run_id=run.run_id,
-            at=each.at,
-            **vars(record.repairs[n]),
-        )
-        for n, each in enumerate(stored.repairs)
-    )
-    return Run.model_construct(
-        id=seq,
+        raise Damaged(f"The evidence of record {stored.seq} is another run's")
+    run = Run.model_construct(
+        id=stored.seq,
         at=entry.at,
         record=record,
         archive=entry.archive,
+        fate=review.decision if review else _unreviewed_fate(ledger, entry),
         version=entry.version,
         held_because=entry.held_because,
         refusal=entry.refusal,
-        repairs=tuple(repairs),
         review=review,
         erasure=erasure,
     )
+    return run.copy_with(repairs=tuple(_repairs_of(ledger, run, stored)))
+
+
+def _repairs_of(ledger: Ledger, run: Run, stored: Stored) -> Iterator[Repair]:
+    record, review = run.record, run.review
+    rollback = None
+    if stored.repairs and run.fate in ("committed", "approved"):
+        rollback = rollback_of(ledger, record.program, record.base_version + 1)
+    for place, (entry, attempt) in enumerate(zip(stored.repairs, record.repairs, strict=True)):
+        status = entry.status
+        decided: tuple[str | None, ...] = (entry.at, record.actor, record.reason)
+        if status == "held":
+            waits: Status = "held" if run.fate == "held" else "superseded"
+            status = STATUS_AFTER[review.decision] if review else waits
+            decided = (review.at, review.actor, review.reason) if review else (None, None, None)
+        yield Repair.model_construct(
+            id=run.id + 1 + place,
+            status=status,
+            program=record.program,
+            base_version=record.base_version,
+            run_id=record.run_id,
+            at=entry.at,
+            decided_at=decided[0],
+            decided_by=decided[1],
+            decided_because=decided[2],
+            undone_in=rollback.version if rollback and status == "committed" else None,
+            erased=run.erasure is not None,
+            **vars(attempt),
+        )
+
+
+def _unreviewed_fate(ledger: Ledger, entry: RunEntry) -> Archive | Literal["superseded"]:
+    run = entry.run
+    if entry.archive != "held":
+        return entry.archive
+    head = version_of(ledger, run.program)
+    following = find_version(ledger, run.program, run.base_version + 1)
+    was_approved = following and following.entry.run_id == run.run_id
+    if was_approved or set(ledger.connection.scalars(_STATUSES, {"run": run.run_id})) & _DECIDED:
+        raise Damaged(f"The review of run {run.run_id} is missing")
+    return "superseded" if head.retired or head.entry.version != run.base_version else "held"
 
 
 def _review_of(ledger: Ledger, run_id: str) -> Review | None:
@@ -114,13 +168,21 @@ def _erasure_of(ledger: Ledger, entry: RunEntry) -> Erasure:
     return erasure
 
 
-def _with_committed_targets(ledger: Ledger, run: RunRecord) -> RunRecord:
-    """An outline has no new targets, but the version that the run made has them."""
-    made = find_version(ledger, run.program, run.base_version + 1) if run.repairs else None
-    if not made or made.entry.digest != run.candidate_digest or run.task != "passed":
+def _as_committed(ledger: Ledger, stored: Stored, review: Review | None) -> RunRecord:
+    """An outline has no new targets or steps, but the version that the run made has them."""
+    run = stored.hashed
+    was_duplicate = any(each.status == "duplicate" for each in stored.repairs)
+    was_approved = review is not None and review.decision != "rejected"
+    if not (stored.entry.archive == "committed" or was_approved or was_duplicate):
         return run
+    number = stored.entry.version + 1 if was_approved else stored.entry.version
+    made = version_of(ledger, run.program, number)
     targets = dict(enumerate(map(target_of, made.definition.steps)))
-    repairs = (
+    attempts = (
         a if a.known else a.copy_with(new_target=targets.get(a.step_index)) for a in run.repairs
     )
-    return run.copy_with(repairs=tuple(repairs))
+    return run.copy_with(
+        repairs=tuple(attempts),
+        candidate_digest=made.entry.digest,
+        edited=made.definition if made.entry.kind == "edit" else None,
+    )

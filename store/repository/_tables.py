@@ -1,7 +1,7 @@
 """The tables as queries see them. The migrations create them, and a test holds the two together.
 
 `records`, `blobs` and `pictures` are the history. Every other table is derived from `records`.
-Every older schema has these columns too, so it can be read without an upgrade.
+Every older schema has these too, but for `retirements`, so it can be read without an upgrade.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from sqlalchemy import (
     literal_column,
 )
 
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 
 metadata = MetaData()
 _Number = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's row id
@@ -84,15 +84,19 @@ repairs = Table(
 reviews = Table(
     "reviews", metadata, _key("seq", _Number), *_columns(run_id=Text, program=Text, decision=Text)
 )
+retirements = Table(
+    "retirements", metadata, _key("seq", _Number), *_columns(program=Text, retired=_Number)
+)
 # The digests of pictures and evidence that a record dropped.
 pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
 
 _index(programs, "id", unique=True)
 _index(versions, "program", "version", unique=True)
-# The migration makes these two partial, on these conditions; saying so here would import a whole
-# dialect. A query must spell a condition as the index does.
+# The migration makes three indexes partial, on these conditions; saying so here would import a
+# whole dialect. A query must spell a condition as the index does.
 IS_ROLLBACK = versions.c.kind == literal_column("'rollback'")
 CHANGES_EXPECT = versions.c.changes_expect == literal_column("1")
+_WAS_HELD = runs.c.archive == literal_column("'held'")
 # A held repair waits for a person only while its run's version is the head of an active program.
 ON_HEAD = (
     exists()
@@ -101,6 +105,15 @@ ON_HEAD = (
     .correlate(repairs)
 )
 IS_WAITING = (repairs.c.status == "held") & ON_HEAD
+RUN_IS_WAITING = (
+    _WAS_HELD
+    & ~exists().where(reviews.c.run_id == runs.c.run_id).correlate(runs)
+    & exists()
+    .where(programs.c.name == runs.c.program, programs.c.head == runs.c.version)
+    .where(programs.c.retired == 0)
+    .correlate(runs)
+)
+Index("held_runs", runs.c.seq)
 Index("rollbacks", versions.c.program, versions.c.seq)
 Index("expect_changes", versions.c.seq)
 _index(runs, "run_id", unique=True)
@@ -114,3 +127,4 @@ _index(repairs, "at")
 _index(repairs, "run_id")
 _index(reviews, "run_id", unique=True)
 _index(reviews, "program", "seq")
+_index(retirements, "program", "seq")

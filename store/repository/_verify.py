@@ -28,7 +28,7 @@ from store.standards import Checkpoint, Frontier, unverified
 
 Progress = Callable[[int, int], None]
 
-_BY_RECORD = (t.records, t.versions, t.runs, t.repairs, t.reviews)
+_BY_RECORD = (t.records, t.versions, t.runs, t.repairs, t.reviews, t.retirements)
 
 
 class Verified(int):
@@ -50,38 +50,43 @@ def verify(ledger: Ledger, checkpoint: Checkpoint | None, progress: Progress | N
     replay, counts = Replay(so_far), Counter[Table]()
     for first in range(0, ledger.size, PAGE):
         span = range(first, min(first + PAGE, ledger.size))
-        rows = {table: _rows(ledger, table, span) for table in _BY_RECORD}
-        for seq in span:
-            with _blaming(f"Record {seq} is the first bad one: "):
-                entry = _next_record(so_far, rows[t.records].get(seq))  # 1
-                counts.update(_check_derived(ledger, seq, entry, rows))  # 2
-                replay.follow(seq, entry)  # 3
-            if checkpoint and checkpoint.size == seq + 1:
-                checkpoint.assert_root(so_far.frontier.root())
+        rows = {table: _rows(ledger, table, span) for table in _tables_of(ledger)}
+        page = _parsed(rows[t.records], span)
+        with so_far.blobs.fetched(replay.content_for(entry for _, entry in page.values())):
+            for seq in span:
+                try:
+                    entry = _next_record(so_far, rows[t.records].get(seq), page.get(seq))  # 1
+                    counts.update(_check_derived(ledger, seq, entry, rows))  # 2
+                    replay.follow(seq, entry)  # 3
+                except ProgramError as error:
+                    raise _blamed(f"Record {seq} is the first bad one: ", error) from None
+                if checkpoint and checkpoint.size == seq + 1:
+                    checkpoint.assert_root(so_far.frontier.root())
         if progress:
             progress(so_far.size, ledger.size)
     if checkpoint:
         checkpoint.assert_reached(ledger.size)
-    with _blaming(""):  # 4
+    try:  # 4
         replay.finish()
         same = so_far.frontier.packed() == ledger.frontier.packed()
         require(same, "The ledger's head differs from its records")
         _check_totals(ledger, replay, counts)
+    except ProgramError as error:
+        raise _blamed("", error) from None
     verified = Verified(ledger.size)
     verified.erased_repairs = replay.erased_repairs
     return verified
 
 
-@contextlib.contextmanager
-def _blaming(place: str) -> Iterator[None]:
-    try:
-        yield
-    except Damaged as error:
-        raise unverified(place + error.cause) from None
-    except ProgramError as error:
-        raise (
-            error if error.code.startswith("STORE_") else unverified(place + error.message)
-        ) from None
+def _blamed(place: str, error: ProgramError) -> ProgramError:
+    if isinstance(error, Damaged):
+        return unverified(place + error.cause)
+    return error if error.code.startswith("STORE_") else unverified(place + error.message)
+
+
+def _tables_of(ledger: Ledger) -> list[Table]:
+    missing = None if ledger.database.indexes_retirements else t.retirements
+    return [table for table in _BY_RECORD if table is not missing]
 
 
 def _rows(ledger: Ledger, table: Table, span: range) -> dict[int, Any]:
@@ -89,11 +94,21 @@ def _rows(ledger: Ledger, table: Table, span: range) -> dict[int, Any]:
     return {row.seq: row for row in ledger.connection.execute(query)}
 
 
-def _next_record(so_far: Ledger, row: Any) -> Entry:
+def _parsed(rows: dict[int, Any], span: range) -> dict[int, tuple[bytes, Entry]]:
+    """Up to the first record that cannot be read, which fails in its turn."""
+    page = {}
+    with contextlib.suppress(KeyError, ProgramError):
+        for seq in span:
+            body = decode(rows[seq].codec, rows[seq].body)
+            page[seq] = body, parse_entry(seq, body)
+    return page
+
+
+def _next_record(so_far: Ledger, row: Any, parsed: tuple[bytes, Entry] | None) -> Entry:
     require(row, "it is missing")
-    body = decode(row.codec, row.body)
+    body = parsed[0] if parsed else decode(row.codec, row.body)
     require(so_far.frontier.append(body) == row.hashes, "its hash differs")
-    return parse_entry(row.seq, body)
+    return parsed[1] if parsed else parse_entry(row.seq, body)
 
 
 def _check_derived(
@@ -104,18 +119,21 @@ def _check_derived(
         if wanted.get("status") == "held":  # the review's own row is checked in its turn
             query = select(t.reviews.c.decision).where(t.reviews.c.run_id == wanted["run_id"])
             wanted["status"] = STATUS_AFTER.get(ledger.connection.scalar(query) or "", "held")
-        if table in rows:
+        if table is t.pruned:
+            row = ledger.connection.execute(select(table).filter_by(**wanted)).first()
+        elif table in rows:
             row = rows[table].get(seq)
         else:
-            row = ledger.connection.execute(select(table).filter_by(**wanted)).first()
-        require(row and row._asdict() == wanted, f"its row in '{table.name}' is missing or altered")
+            continue
+        if not row or tuple(row) != tuple(wanted.values()):
+            raise Damaged(f"its row in '{table.name}' is missing or altered")
         yield table
 
 
 def _check_totals(ledger: Ledger, replay: Replay, counts: Counter[Table]) -> None:
     connection = ledger.connection
     counts.update({t.records: ledger.size, t.programs: len(replay.programs), t.ledger: 1})
-    for table in (t.ledger, t.programs, t.pruned, *_BY_RECORD):
+    for table in (t.ledger, t.programs, t.pruned, *_tables_of(ledger)):
         count = connection.scalar(select(func.count()).select_from(table))
         require(count == counts[table], f"'{table.name}' has rows that no record explains")
     for row in connection.execute(select(t.programs)):

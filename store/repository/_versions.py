@@ -1,11 +1,12 @@
 """Finding, listing and appending the versions of a program."""
 
 import unicodedata
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, exists, func, select
 
 from store.program import (
     MAX_BYTES,
@@ -17,15 +18,22 @@ from store.program import (
     timestamp,
 )
 from store.repository._admission import Stamp, admitted, conflict, is_storable
-from store.repository._blobs import get_blob, put_blob
+from store.repository._blobs import Blobs
 from store.repository._database import Damaged
 from store.repository._entries import Kind, VersionEntry
 from store.repository._ledger import Ledger
-from store.repository._tables import programs, runs, versions
+from store.repository._retirements import assert_as_recorded
+from store.repository._tables import IS_ROLLBACK, programs, runs, versions
 from store.repository._views import Version, parse_definition
 
+_later = versions.alias()
 _HEAD = (
     select(versions.c.seq, versions.c.program, versions.c.version, programs.c.retired)
+    .add_columns(
+        exists()
+        .where(_later.c.program == programs.c.name, _later.c.version > programs.c.head)
+        .label("is_behind")
+    )
     .join(programs, programs.c.name == versions.c.program)
     .where(programs.c.name == bindparam("name"))
     .where(
@@ -33,6 +41,17 @@ _HEAD = (
         == func.coalesce(bindparam("number", type_=versions.c.version.type), programs.c.head)
     )
 )
+
+
+_ANY_VERSION = select(versions.c.seq).where(versions.c.program == bindparam("name")).limit(1)
+
+
+class Addition(NamedTuple):
+    """A program to add. The head must still be `base`, and `source` names an imported file."""
+
+    program: Program
+    base: int
+    source: str = ""
 
 
 class Found(NamedTuple):
@@ -60,11 +79,17 @@ def find_version(ledger: Ledger, name: str, number: int | None = None) -> Found 
     name = name if name.isascii() else _as_stored(ledger, name)
     row = ledger.connection.execute(_HEAD, {"name": name, "number": number}).first()
     if not row:
+        if number is None and ledger.seqs(_ANY_VERSION, name=name):
+            raise Damaged(f"The head of {name!r} is missing")
         return None
     [entry] = ledger.read(VersionEntry, [row.seq])
     if (entry.program, entry.version) != (row.program, row.version):
         raise Damaged(f"Record {row.seq} is not what its index says")
-    return Found(row.seq, entry, get_blob(ledger.connection, entry.digest), bool(row.retired))
+    if row.is_behind:
+        raise Damaged(f"The row of {name!r} in 'programs' differs from its records")
+    if number is None:
+        assert_as_recorded(ledger, name, retired=bool(row.retired))
+    return Found(row.seq, entry, ledger.blobs.get(entry.digest), bool(row.retired))
 
 
 def version_of(ledger: Ledger, name: str, number: int | None = None) -> Found:
@@ -101,11 +126,11 @@ def view_of(ledger: Ledger, seq: int, entry: VersionEntry, content: bytes | None
 
     def load(digest: str) -> bytes:
         with database.snapshot() as connection:
-            return get_blob(connection, digest)
+            return Blobs(connection).get(digest)
 
     if entry.rules == 1 and entry.previous_digest and entry.kind != "repair":
         digests = (entry.previous_digest, entry.digest)
-        old, new = (parse_definition(get_blob(ledger.connection, each)) for each in digests)
+        old, new = (parse_definition(ledger.blobs.get(each)) for each in digests)
         marked = entry.changes_expect or changes_expect(old, new)
         entry = entry.copy_with(changes_expect=marked)
     return Version(seq, entry, load, content)
@@ -134,7 +159,7 @@ def append_version(
         program=program.name,
         version=head.entry.version + 1 if head else 1,
         kind=kind,
-        digest=put_blob(ledger.connection, content, like=previous),
+        digest=ledger.blobs.put(content, like=previous),
         previous_digest=previous,
         changes_expect=bool(head and mark(head.definition, program)),
         run_id=run_id,
@@ -157,6 +182,20 @@ def add_version(
     if base is not None and base != (head.entry.version if head else 0):
         raise conflict(f"'{program.name}' has changed meanwhile. Start from its head.")
     return append_version(ledger, head, program, "edit" if head else "add", by, source=source)
+
+
+def add_all(ledger: Ledger, additions: Sequence[Addition], by: Stamp) -> list[Version]:
+    return [add_version(ledger, each.program, each.base, by, each.source) for each in additions]
+
+
+def rollback_of(ledger: Ledger, name: str, number: int) -> Version | None:
+    """The first rollback that went back behind this version."""
+    query = select(versions.c.seq).where(versions.c.program == name, IS_ROLLBACK)
+    seqs = sorted(ledger.seqs(query))
+    for seq, entry in zip(seqs, ledger.read(VersionEntry, seqs), strict=True):
+        if (entry.restores or 0) < number < entry.version:
+            return view_of(ledger, seq, entry)
+    return None
 
 
 def roll_back(ledger: Ledger, name: str, to: int | None, by: Stamp) -> Version:

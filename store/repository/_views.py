@@ -44,6 +44,11 @@ class Version:
         digest = self.previous_digest
         return parse_definition(self._load(digest)) if digest else None
 
+    def was_imported_from(self, file: str) -> bool:
+        if self._entry.rules > 1:
+            return self._entry.source == file
+        return f"{self.reason}; ".startswith(f"imported from {file}; ")  # its only trace back then
+
     def plain(self) -> dict[str, Any]:
         """JSON data, without the definitions."""
         return {"id": self.id, **self._entry.model_dump(mode="json", exclude={"type", "source"})}
@@ -59,7 +64,10 @@ class Version:
 
 
 class Repair(Attempt):
-    """A stored attempt, with its status today. `id` is its record's place in the ledger."""
+    """A stored attempt, with its status today. `id` is its record's place in the ledger.
+
+    One that was never held was decided by its run. `undone_in` is the rollback that took it back.
+    """
 
     id: int
     status: Status
@@ -67,18 +75,27 @@ class Repair(Attempt):
     base_version: int
     run_id: str
     at: str
+    decided_at: str | None
+    decided_by: str | None
+    decided_because: str | None
+    undone_in: int | None
+    erased: bool
 
     def plain(self) -> dict[str, Any]:
         return super().plain() | {"effect": self.effect}
 
 
 class Run(Model):
-    """A stored run, and what the archive made of it. After an `erasure`, `record` is an outline."""
+    """A stored run, and what the archive made of it. After an `erasure`, `record` is an outline.
+
+    `fate` is `archive`, or for a held run what has become of it since.
+    """
 
     id: int
     at: str
     record: RunRecord
     archive: Archive
+    fate: Archive | Literal["superseded", "approved", "rejected", "duplicate"]
     version: int
     held_because: tuple[str, ...] = ()
     refusal: Failure | None = None
@@ -86,12 +103,15 @@ class Run(Model):
     review: Review | None = None
     erasure: Erasure | None = None
 
+    @property
+    def held_id(self) -> str:
+        """What `store approve` takes for it: its id if it is an edit, else its first repair's."""
+        own = own_repairs(self)
+        return str(own[0].id) if own and not self.is_an_edit else self.record.run_id
 
-def fate_of(run: Run) -> str:
-    """`archive`, or for a held run what has become of it since."""
-    if run.archive != "held":
-        return run.archive
-    return run.review.decision if run.review else own_repairs(run)[0].status
+    @property
+    def is_an_edit(self) -> bool:
+        return bool(self.record.edited or self.record.moves)
 
 
 def own_repairs(run: Run) -> list[Repair]:
@@ -100,7 +120,7 @@ def own_repairs(run: Run) -> list[Repair]:
 
 
 class Summary(Model):
-    """A program, and its head's last run. `held` counts the repairs that wait for a person."""
+    """A program, and its last run. `held` counts the repairs and edits that wait for a person."""
 
     id: int
     name: str

@@ -1,12 +1,14 @@
 """What a repair may do, and what a run earns. The rules read nothing but their arguments.
 
-The modules here are the newest version. `_v1` is frozen, and is reached only through `rules_of`.
+The modules here judge from version 2 on. `_v1` is frozen, and is reached only through `rules_of`.
 """
 
-from store.rules._bars import Barred as Barred
 from store.rules._bars import barred_by as barred_by
+from store.rules._bars import move_key as move_key
 from store.rules._bars import target_key as target_key
+from store.rules._case import ANY_CHANGE as ANY_CHANGE
 from store.rules._case import Archive as Archive
+from store.rules._case import Barred as Barred
 from store.rules._case import Case as Case
 from store.rules._case import Head as Head
 from store.rules._case import Outcome as Outcome

@@ -1,27 +1,21 @@
-"""Rule 11: the targets that a person has ruled out."""
+"""Rule 11: the changes that a person has ruled out."""
 
-from typing import NamedTuple
-
-from store.program import Target, digest_of, target_of
-from store.rules._case import Past
-
-
-class Barred(NamedTuple):
-    step_index: int
-    key: str
-    target: Target | None = None
-
-    def covers(self, key: str) -> bool:
-        return self.key == key
+from store.program import Move, Target, digest_of, target_of
+from store.rules._case import Barred, Past
 
 
 def target_key(target: Target) -> str:
-    """Names a target, whatever its wait, where its words may not stand."""
+    """Names a target, whatever its wait."""
     return digest_of(target.copy_with(lookup_wait_ms=None).canonical())
 
 
+def move_key(move: Move) -> str:
+    return target_key(move.target) if move.target and move.kind != "drop" else move.kind
+
+
 def barred_by(past: Past) -> list[Barred]:
-    barred = [Barred(e.step_index, e.key, e.target) for e in past.rejections if not e.stale]
+    barred = list(past.barred)
+    barred += [Barred(e.step_index, e.key, e.target) for e in past.rejections if not e.stale]
     for dropped, restored in past.undone:
         for index, (step, kept) in enumerate(zip(dropped.steps, restored.steps, strict=False)):
             target, kept_target = target_of(step), target_of(kept)

@@ -13,6 +13,21 @@ class Head(NamedTuple):
     retired: bool
 
 
+ANY_CHANGE = "any change"
+
+
+class Barred(NamedTuple):
+    """A change that is not tried on this step again. `why` says who ruled it out, and how."""
+
+    step_index: int
+    key: str
+    target: Target | None = None
+    why: str = ""
+
+    def covers(self, key: str) -> bool:
+        return self.key in (key, ANY_CHANGE)
+
+
 class Rejection(NamedTuple):
     """A target that a person rejected. Once its evidence is erased, only its `key` is left.
 
@@ -33,17 +48,25 @@ class Undone(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What people have decided about a program since its last edit."""
+    """What people have decided about a program.
+
+    From version 3 of the rules on, that is `barred`. Before, it was the other two, since the last
+    edit.
+    """
 
     rejections: tuple[Rejection, ...] = ()
     undone: tuple[Undone, ...] = ()
+    barred: tuple[Barred, ...] = ()
 
 
 class Case(NamedTuple):
+    """`refused` is the stored refusal, when a record is judged again."""
+
     base: Program
     run: RunRecord
     head: Head
     past: Past = Past()
+    refused: Failure | None = None
 
 
 class Outcome(NamedTuple):

@@ -28,7 +28,8 @@ from store.program import (
     tidy,
     with_any_number,
 )
-from store.rules._bars import Barred, target_key
+from store.rules._bars import target_key
+from store.rules._case import Barred
 
 _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
@@ -161,8 +162,10 @@ def _breaches(
         yield "NOT_UNIQUE", "No target matches that element alone, other than by its position."
     # Rule 11
     bars = [each for each in barred if each.step_index == attempt.step_index]
-    if attempt.was_rejected or any(each.covers(target_key(new)) for each in bars):
-        yield "REJECTED", "A person rejected or rolled back this target on this step."
+    bar = next((each for each in bars if each.covers(target_key(new))), None)
+    if bar or attempt.was_rejected:
+        why = next((each.why for each in [bar, *bars] if each and each.why), "")
+        yield "REJECTED", f"This target is barred on this step: {why or 'a person ruled it out'}."
     yield from _verdict_allows(attempt)
 
 

@@ -9,18 +9,21 @@ from store.rules._verdict import judge, judge_edit
 
 def decide(case: Case) -> Outcome:
     """The first line that fits, as in the table in docs/storage.md."""
-    base, run, head, past = case
+    base, run, head, past, refused = case
     version = run.base_version
 
     def all_are(status: Status) -> list[Status]:
         return ["known" if attempt.known else status for attempt in run.repairs]
 
+    if refused and any(attempt.trial is not None for attempt in run.repairs):
+        # The second release compared the requests again, and may have refused it for that.
+        return Outcome("failed", ["refused"] * len(run.repairs), version, refusal=refused)
     try:
         assert_coherent(run.edited or base, run)
         if run.task != "passed" or not (run.repairs or run.edited):
             statuses: list[Status] = ["refused" if a.refusal else "failed" for a in run.repairs]
             return Outcome("unchanged", statuses, version)
-        held_because = judge_edit(base, run) if run.edited else judge(base, run, barred_by(past))
+        held_because = (judge_edit if run.edited else judge)(base, run, barred_by(past))
     except ProgramError as error:
         return Outcome("failed", ["refused"] * len(run.repairs), version, refusal=Failure.of(error))
     if not run.edited and all(attempt.known for attempt in run.repairs):

@@ -16,7 +16,7 @@ _RUN: dict[str, Any] = {
     **dict.fromkeys(("candidate_digest", "task", "checks", "review", "max_lookup_wait_ms"), True),
     **dict.fromkeys(("started", "finished", "actor", "reason", "host", "product_version"), True),
     "ignore_certificate_errors": True,
-    "proposed": True,
+    "mend": True,
     "row": True,
     "moves": {"__all__": {"kind", "step_index", "origin", "effect"}},
     "writes": {"__all__": {"step_index"}},
@@ -28,4 +28,6 @@ _RUN: dict[str, Any] = {
 
 
 def outline(run: RunRecord) -> RunRecord:
+    if run.rules >= 3:  # the candidate's digest would confirm a guess at an erased target
+        run = run.copy_with(candidate_digest=run.base_digest)
     return RunRecord.model_validate_json(run.model_dump_json(include=_RUN, exclude_defaults=True))

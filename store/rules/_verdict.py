@@ -17,8 +17,10 @@ from store.program import (
     scope_templates,
     strings,
 )
-from store.rules._bars import Barred
+from store.rules._bars import move_key
+from store.rules._case import Barred
 from store.rules._coherence import assert_coherent
+from store.rules._edits import assert_proposable
 from store.rules._guard import (
     assert_attempt,
     assert_only_targets,
@@ -26,6 +28,9 @@ from store.rules._guard import (
     patch_target,
     values_at,
 )
+
+_ANOTHER_SITE = "its parameters led to another site than the program's defaults do"
+_ASKED = "the run asked for review"
 
 
 def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
@@ -47,22 +52,46 @@ def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple
         if each.effect == "opaque" and not each.known
     ]
     if _moves_scope(base, run):
-        reasons.append("its parameters led to another site than the program's defaults do")
+        reasons.append(_ANOTHER_SITE)
     return tuple(reasons)
 
 
-def judge_edit(base: Program, run: RunRecord) -> tuple[()]:
-    """A person made it and watched it pass, so it is never held. Its guesses keep the rules."""
+def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
+    """As `judge`, for a run that was changed on the way. Its repairs keep the rules."""
     _assert_bound(base, run)
     if not run.edited or run.edited.name != base.name or run.candidate_digest == base.digest:
         raise unverifiable("it is no edit of this program")
     _assert_passed(run.edited, run, ())
-    return ()
+    if run.rules < 3:
+        return ()
+    reasons = []
+    if run.mend:
+        assert_proposable(base, run.edited, run.moves)
+        _assert_moves_allowed(run, barred)
+        reasons.append("the run proposed an edit, which only a person commits")
+    if run.review:
+        reasons.append(_ASKED)
+    if _moves_scope(run.edited, run):
+        reasons.append(_ANOTHER_SITE)
+    return tuple(reasons)
 
 
-def judge_edit_outline(run: RunRecord, version: Program) -> None:
+def judge_edit_outline(base: Program, run: RunRecord, version: Program) -> None:
     assert_coherent(version, run)
     _assert_whole_task(version, run)
+    if run.mend:
+        assert_proposable(base, version, run.moves)
+
+
+def _assert_moves_allowed(run: RunRecord, barred: Sequence[Barred]) -> None:
+    for move in run.moves:
+        if move.effect == "blocked":
+            message = "The edit tried to send something else than the old steps did."
+            raise ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
+        for bar in barred:
+            if bar.step_index == move.origin and bar.covers(move_key(move)):
+                message = f"This change is barred on step {bar.step_index + 1}: {bar.why}."
+                raise ProgramError("PROGRAM_REPAIR_REJECTED", message)
 
 
 def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str, ...]:
@@ -179,7 +208,7 @@ def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
         elif not any(witness in false_before for witness in next_conditions):
             yield f"the conditions after step {step} were already true before its repaired action"
     if run.review:
-        yield "the run asked for review"
+        yield _ASKED
 
 
 def unverifiable(cause: str) -> ProgramError:

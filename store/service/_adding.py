@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from store.program import Program, ProgramError, Target, printable, target_of, tidy
-from store.repository import Addition, Repository, Version, add_all, was_imported_from
+from store.repository import Addition, Repository, Version, add_all, stamp
+from store.service._merging import Draft, merged
 
+VERSIONS_BACK = 200
 _ADVICE = (
-    "`store pull` writes new targets into your files, and `store show NAME --format yaml` prints "
+    "`store pull` writes such changes into your files, and `store show NAME --format yaml` prints "
     "the head. --force stores the file as it is."
 )
 
@@ -52,25 +54,31 @@ def add_files(
         head = head_of(repository, program.name)
         if head and not force and head.digest != program.digest:
             _assert_keeps_repairs(repository, head.definition, program)
-            _assert_keeps_fixes(repository, program)
+            _assert_keeps_fixes(repository, head.definition, program)
         additions.append(Addition(program, head.version if head else 0, source))
-    pairs = zip(add_all(repository, additions, actor, reason), additions, strict=True)
+    pairs = zip(repository.write(add_all, additions, stamp(actor, reason)), additions, strict=True)
     return [(version, version.version != each.base) for version, each in pairs]
 
 
-def _assert_keeps_fixes(repository: Repository, program: Program) -> None:
-    """A file that is as it was before `store fix` has not heard of that edit."""
-    fixed = None
-    for version in reversed(repository.history(program.name, limit=200)):
-        if fixed and version.digest == program.digest:
+def _assert_keeps_fixes(repository: Repository, head: Program, program: Program) -> None:
+    """The file must not lack a part of an edit that a run verified, and that the head has."""
+
+    def lacks(whole: Program, version: Version) -> bool:
+        draft = Draft.of(whole)
+        old = version.previous_definition or whole
+        return merged(draft, old, version.definition).draft != draft
+
+    history = repository.history(program.name, limit=VERSIONS_BACK)
+    for version in reversed([each for each in history if each.kind == "edit" and each.run_id]):
+        is_older = any(e.digest == program.digest for e in history if e.version < version.version)
+        is_in_the_head = not lacks(head, version)
+        only_runs_since = all(each.run_id for each in history if each.version > version.version)
+        if (is_in_the_head and lacks(program, version)) or (is_older and only_runs_since):
             raise ProgramError(
                 "PROGRAM_UNDOES_REPAIR",
-                f"This would undo {version.program}@{fixed.version}, which {fixed.actor} made with "
-                f"`store fix`. {_ADVICE}",
+                f"This would undo {version.program}@{version.version}, an edit that "
+                f"{version.actor} made with `store fix` or approved. {_ADVICE}",
             )
-        if not version.run_id:
-            return
-        fixed = version if version.kind == "edit" else fixed
 
 
 def _assert_keeps_repairs(repository: Repository, head: Program, program: Program) -> None:
@@ -111,7 +119,7 @@ def add_import(
         history = repository.history(name) if head_of(repository, name) else []
         if not force and program.digest in {each.digest for each in history}:
             return history[-1], False
-        if not history or any(was_imported_from(each, source) for each in history):
+        if not history or any(each.was_imported_from(source) for each in history):
             break
     reason = "; ".join(filter(None, [f"imported from {source}", reason]))
     return add_file(repository, program, force=force, reason=reason, actor=actor, source=source)

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from store.engine import RunOptions, values_for
 from store.program import Failure, ProgramError, scope_of, split_version
-from store.repository import Repository, standings_in, start_of
+from store.repository import Repository, standings
 from store.service._running import RunResult, execute
 
 if TYPE_CHECKING:
     from store.browser import Browser
+    from store.mending import Choices
 
 _EMPTY_CELL = (
     "'{}' is empty, and the program requires it. Fill it in, or remove the row if it holds totals "
@@ -52,7 +53,7 @@ def is_pattern(name: str) -> bool:
 
 def select_programs(repository: Repository, patterns: Sequence[str]) -> list[str]:
     """Names, and the programs that match shell patterns. A pattern skips retired programs."""
-    active = [each.name for each in standings_in(repository) if not each.retired]
+    active = [each.name for each in repository.read(standings) if not each.retired]
     chosen: list[str] = []
     for pattern in patterns:
         if pattern in active or not is_pattern(pattern):
@@ -91,7 +92,7 @@ def options_by_row(
     """Every row is checked here, before the first one runs."""
     from store.formats import read_rows
 
-    program, found = start_of(repository, *split_version(name)).version.definition, {}
+    program, found = repository.start(*split_version(name)).version.definition, {}
     for number, cells in read_rows(file, program.params).items():
         try:
             for key in cells.keys() & options.params.keys():
@@ -122,6 +123,7 @@ def run_batch(
     With `first_alone`, a repair in the first run serves all the others.
     """
     stop, telling = threading.Event(), threading.Lock()
+    choices: Choices = {}
 
     def one(index: int) -> RunResult | NotRun:
         name, own = runs[index]
@@ -131,7 +133,7 @@ def run_batch(
         try:
             if stop.is_set():
                 raise ProgramError("PROGRAM_INTERRUPTED", "The batch was interrupted first.")
-            result = execute(repository, name, own, browser=browser, stop=stop)
+            result = execute(repository, name, own, browser=browser, stop=stop, choices=choices)
         except ProgramError as error:
             result = NotRun(name, Failure.of(error))
         with telling:

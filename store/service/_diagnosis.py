@@ -17,14 +17,25 @@ def diagnose(stop: Stop) -> Diagnosis:
 
 def _findings(stop: Stop) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
-    alerts = [*sight.alerts, *re.findall(r'unplanned alert was dismissed: "(.*?)"\.', stop.remarks)]
-    if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED":
-        cause = f"That {guess.gate.words}." if guess.gate else stop.failure.message
-        yield "renamed", f"{guess.old_target} may now be {guess.element}. {cause}"
-    if sight.status == 0 or (
-        isinstance(stop.step, Goto) and re.search("net::|Timeout", stop.failure.message)
-    ):
+    alerts = [*sight.alerts, *_dismissed("alert", stop.remarks)]
+    was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
+    if guess and guess.element and code == "PROGRAM_REPAIR_REJECTED":
+        yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
+    if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED" and was_stopped:
+        yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
+    if sight.status == 401:
+        advice = "Give the login in the `goto`, as https://USER:{{password}}@HOST/."
+        yield "site_error", f"The site asks for a login, with the status 401. {advice}"
+    could_not_open = isinstance(stop.step, Goto) and re.search(
+        "net::|Timeout", stop.failure.message
+    )
+    if sight.status == 0 or (could_not_open and sight.status < 400):
         yield "site_error", f"The site did not answer. {stop.failure.message}"
+    for question in [stop.new_dialog, *_dismissed("confirm", stop.remarks)]:
+        if question and not sight.trouble and not _is_found_in_it(stop):
+            yield "dialog", f'A dialog opened that the last passing run did not see: "{question}".'
+    if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED":
+        yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
     if stop.missed and alerts and sight.status < 500 and "status 5" not in sight.trouble:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if sight.status >= 400:
@@ -55,16 +66,34 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
         )
 
 
+def _cause(stop: Stop) -> str:
+    guess = stop.guess
+    if guess and guess.gate and guess.effect == "blocked":
+        return f"That {guess.gate.words}."
+    return stop.failure.message.removesuffix(" If the task itself has changed, edit the program.")
+
+
+def _dismissed(kind: str, remarks: str) -> list[str]:
+    return re.findall(rf'unplanned {kind} was dismissed: "(.*?)"\.', remarks)
+
+
+def _is_found_in_it(stop: Stop) -> bool:
+    """A dialog that holds the next control, under another role, is no obstacle."""
+    from store.repairers import namesakes_of
+
+    return bool(stop.lookup and not stop.matches and namesakes_of(stop.lookup))
+
+
 def _what_became_of(request: RepairRequest) -> Iterator[_Finding]:
-    from store.repairers import likely_heir, namesakes_of
+    from store.repairers import likely_control, namesakes_of
 
     target = request.target
     for element in namesakes_of(request):
         yield "role_changed", f'"{element.name}" is now a {element.role}, and was a {target.role}.'
     if request.observation.target_hidden:
         yield "hidden", f"{target} is in the page, but is not shown. A menu or a tab may hold it."
-    if heir := likely_heir(request):
-        element, doubt = heir
+    if likely := likely_control(request):
+        element, doubt = likely
         yield "renamed", f"{target} may now be {element}{f', but {doubt}' if doubt else ''}."
 
 
@@ -78,16 +107,20 @@ def _left_behind(stop: Stop) -> str | None:
 
 
 def _is_at(stop: Stop, page: Page) -> bool:
-    """Another record of the same kind, or another host, is the same page."""
+    """Another record of the same kind, another host, or a new prefix, is the same page."""
     urls = (stop.url, page.url + page.route)
     now, then = (re.findall(r"[^/#]+", re.sub(r"\?[^#]*", "", url))[2:] for url in urls)
     given = {as_name(value).lower() for value in stop.values}
-    return len(now) == len(then) and all(
-        a == b
-        or (re.search(r"\d", a) and re.search(r"\d", b))
-        or as_name(unquote(a)).lower() in given
-        for a, b in zip(now, then, strict=True)
-    )
+    prefix = now[: len(now) - len(then)]
+    is_a_release = all(re.fullmatch(r"v\d+|app|ui|new|next|beta", each) for each in prefix)
+    if len(now) < len(then) or not (is_a_release or (then and len(prefix) == 1)):
+        return False
+
+    def is_alike(a: str, b: str) -> bool:
+        both_records = re.search(r"\d", a) and re.search(r"\d", b)
+        return a == b or bool(both_records) or as_name(unquote(a)).lower() in given
+
+    return all(map(is_alike, now[len(prefix) :], then))
 
 
 def _quoted(texts: Iterable[str]) -> str:

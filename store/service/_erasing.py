@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from store.program import ProgramError, tidy
-from store.repository import Choice, Erased, Repository, erase_in, file_of, stamp
+from store.repository import Choice, Erased, Repository, stamp
 from store.service._journal import journals_of, recover
 
 
@@ -30,8 +30,8 @@ def erase(
     if by:
         recover(repository)
     run_ids = {runs} if isinstance(runs, str) else set(runs)
-    erased = erase_in(repository, Choice(run_ids, containing, before), by)
-    file = file_of(repository)
+    erased = repository.erase(Choice(run_ids, containing, before), by)
+    file = repository.file
     backups = file.parent.glob(f"{glob.escape(file.name)}.*.backup") if file else ()
     journals = (path for path in journals_of(repository) if path.suffix != ".lock")
     return erased.copy_with(files=tuple(map(str, [*sorted(backups), *journals])))

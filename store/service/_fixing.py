@@ -4,29 +4,26 @@ import contextlib
 from collections.abc import Callable
 
 from store.browser import Browser, Deed, MendingDriver
-from store.engine import Editor, Mender, Progress, RunOptions, Stop
+from store.engine import Context, Editor, Mender, Progress, RunOptions, Stop, look_of
 from store.formats import parse_part
+from store.mending import Options, Pick
 from store.program import (
     Click,
     Condition,
     Diagnosis,
     Element,
+    Model,
     ProgramError,
     Step,
     Target,
     as_text,
     literal,
-    map_text,
-    placeholders,
     split_version,
-    strings,
-    target_of,
-    templated,
     tidy,
 )
-from store.repairers import likely_heir, namesakes_of
+from store.repairers import likely_control, namesakes_of
 from store.repository import Repository
-from store.service._recording import as_template, steps_from
+from store.service._recording import steps_from
 from store.service._running import RunResult, execute
 
 HELP = """\
@@ -55,32 +52,45 @@ def fix(
         raise _invalid("Only the head can be mended. Leave out the @N.")
     with contextlib.closing(MendingDriver(browser, options)) as driver:
         desk = _Desk(driver, read, tell)
-        return execute(repository, name, options, driver=driver, progress=progress, mender=desk)
+        result = execute(repository, name, options, driver=driver, progress=progress, mender=desk)
+    if result.task == "failed" and desk.choices:
+        tell("Your choices were not stored. To make them again, paste these lines:")
+        tell("\n".join(desk.choices))
+    return result
 
 
 class _Desk(Mender):
-    _editor: Editor
-    _stop: Stop
-
     def __init__(
         self, driver: MendingDriver, read: Callable[[], str | None], tell: Callable[[str], None]
     ) -> None:
-        self._driver, self._read, self._tell = driver, read, tell
-        self._offers: list[Target] = []
+        self._driver = driver
+        self._read = read
+        self._tell = tell
         self._help = HELP
+        self._offers: list[Pick] = []
+        self._opener: Pick | None = None  # a guess that turned out to open something
+        self.choices: list[str] = []  # as lines that need no numbers
+
+    def start(self, run: Context) -> None:
+        self._run = run
+        run.gate.ask_a_person = self._allows
 
     def mend(self, stop: Stop, diagnosis: Diagnosis, editor: Editor) -> bool:
-        """Whether the run is to go on."""
-        self._stop, self._editor, self._offers = stop, editor, []
+        self._editor = editor
+        self._offers = []
+        self._opener = None
         self._tell(diagnosis.message)
-        if editor.has_acted and not editor.missed:
-            again = " Run `store fix` again to choose the control." * (diagnosis.kind == "renamed")
-            self._tell(f"The step has acted, and is never repeated, so this run must end.{again}")
+        was_stopped = self._run.gate.reopen()
+        confirmation = None if was_stopped else Options(self._run, editor.index).confirmation()
+        if not confirmation:
+            self._take_back_a_guess(stop, was_stopped=was_stopped)
+        if editor.has_acted and not editor.missed and not confirmation:
+            self._tell("The step has acted, and is never repeated, so this run must end.")
             return False
         if self._help:
             self._tell(self._help)
             self._help = ""
-        self._suggest()
+        self._suggest(stop, confirmation)
         while (line := self._read()) is not None:
             word, _, rest = line.strip().partition(" ")
             if word.lower() == "quit":
@@ -93,104 +103,183 @@ class _Desk(Mender):
                 self._tell(error.message)
         return False
 
+    def _allows(self, difference: str) -> bool:
+        """The repairer's guesses are simply stopped, until a person has chosen something."""
+        if not self.choices:
+            return False
+        self._tell(
+            f"The page {difference}.\nType `allow` to let it leave. Any other line drops it."
+        )
+        is_allowed = (self._read() or "").strip().lower() == "allow"
+        self.choices.append("allow" if is_allowed else "drop")
+        return is_allowed
+
+    def _take_back_a_guess(self, stop: Stop, *, was_stopped: bool) -> None:
+        """If nothing left because of it, the person may still choose for its step."""
+        run, editor = self._run, self._editor
+        index = editor.guess_to_take_back()
+        if index is None:
+            return
+        attempt = run.found.attempts.get(index)
+        if attempt and attempt.element and attempt.new_target and not was_stopped:
+            options = Options(run, index)
+            before = run.found.shown_before_guess
+            revealed = options.own_control() or options.stand_in(shown_before=before, anywhere=True)
+            if revealed:
+                self._opener = Pick(attempt.element, attempt.new_target)
+                self._offers = [revealed]
+                self._tell(
+                    f"The guess {attempt.new_target} only opened something. It sent nothing."
+                )
+        failed_for_its_request = was_stopped or run.gate.has_left_undone(index)
+        if self._opener or (index == stop.failure.step_index and failed_for_its_request):
+            editor.take_back(index)
+
+    def _suggest(self, stop: Stop, confirmation: Pick | None) -> None:
+        """The moves of `store run --mend`, in its order. Here nothing is clicked unasked."""
+        options = self._options()
+        if self._offers:
+            self._likely("use 1", self._offers)
+        elif confirmation:
+            self._likely("insert 1", [confirmation])
+        elif stop.lookup and stop.matches > 1:
+            refs = self._run.find(options.target or stop.lookup.target, self._action).refs
+            self._offer([each for each in stop.lookup.observation.elements if each.ref in refs])
+            self._tell("Choose with: use N")
+        elif stop.lookup and options.is_covered() and (picks := options.dismissers()):
+            step = Click(action="click", target=picks[0].target, optional=True)
+            self._tell(f"Likely: insert {_as_line(step)}")
+        elif stop.lookup and not stop.matches:
+            self._suggest_for_a_lost_target(stop, options)
+        elif stop.missed and stop.sight and stop.sight.news and not stop.sight.alerts:
+            text = as_text(literal(stop.sight.news[0][:100]))
+            self._tell(f"If the task has worked: expect {{text: {text}}}")
+
+    def _suggest_for_a_lost_target(self, stop: Stop, options: Options) -> None:
+        namesakes = namesakes_of(stop.lookup) if stop.lookup else []
+        likely = likely_control(stop.lookup) if stop.lookup else None
+        candidates = [likely[0]] if likely else []
+        openers = options.likely(options.openers())
+        is_hidden = bool(stop.lookup and stop.lookup.observation.target_hidden)
+        worth_opening = [each.element for each in openers if each.declared or is_hidden]
+        if len(namesakes) > 1:
+            self._offer(namesakes)
+            self._tell("Choose with: use N")
+        elif pick := options.stand_in():
+            self._likely("use 1", [pick])
+        elif options.only_opened_something():
+            self._tell("Likely: skip")
+        elif not namesakes and worth_opening:
+            self._likely("insert 1", self._picks(worth_opening[:5], "click"))
+        else:
+            self._likely("use 1", self._picks(namesakes or candidates))
+
+    def _likely(self, line: str, picks: list[Pick]) -> None:
+        if picks:
+            self._list(picks)
+            self._tell(f"Likely: {line}")
+
     def _obey(self, word: str, rest: str) -> bool:
         """Whether the program has changed."""
-        editor = self._editor
         if word == "use":
-            editor.use(self._offered(rest) or parse_part(Target, rest))
+            self._use(self._offered(rest) or parse_part(Target, rest))
         elif word == "insert":
             target = self._offered(rest)
-            editor.insert(
-                [Click(action="click", target=target) if target else parse_part(Step, rest)]
-            )
+            self._insert(Click(action="click", target=target) if target else parse_part(Step, rest))
         elif word == "skip":
-            editor.drop()
+            self._editor.drop()
+            self.choices.append("skip")
         elif word == "expect":
-            editor.expect(parse_part(Condition, rest))
+            condition = parse_part(Condition, rest)
+            self._editor.expect(condition)
+            self.choices.append(f"expect {_as_line(condition)}")
         elif word == "record":
             self._record()
         elif word == "find":
             self._offer(self._matching(rest), f'No control on the page has the text "{rest}".')
         elif word == "point":
-            deeds = self._in_the_window("Alt+click the control in the window")
-            self._list([each.targets[0] for each in deeds if each.action == "point"][-1:])
+            self._point()
         else:
             self._tell(HELP)
         return word in ("use", "insert", "skip", "expect", "record")
 
-    def _suggest(self) -> None:
-        stop = self._stop
-        if stop.lookup and stop.matches > 1:
-            refs = self._driver.find(stop.lookup.target, self._action).refs
-            self._offer([each for each in stop.lookup.observation.elements if each.ref in refs])
-        elif stop.lookup and not stop.matches:
-            heir = likely_heir(stop.lookup)
-            self._offer(namesakes_of(stop.lookup) or ([heir[0]] if heir else []))
-        if self._offers:
-            self._tell("Likely: use 1" if len(self._offers) == 1 else "Choose with: use N")
-        elif stop.missed and stop.sight and stop.sight.news and not stop.sight.alerts:
-            text = as_text(literal(stop.sight.news[0][:100]))
-            self._tell(f"If the task has worked: expect {{text: {text}}}")
+    def _use(self, target: Target) -> None:
+        """A control that the guess revealed needs that guess as a step before it."""
+        run = self._run
+        seen = run.find(target, self._action).fingerprint
+        was_revealed = seen and look_of(seen.element) not in run.found.shown_before_guess
+        if self._opener and was_revealed:
+            self._editor.insert([Click(action="click", target=self._opener.target)], done=True)
+            self._opener = None
+        self._editor.use(target)
+        self.choices.append(f"use {_as_line(target)}")
+
+    def _insert(self, step: Step) -> None:
+        opener = self._opener
+        clicks = self._run.find(step.target, "click").refs if isinstance(step, Click) else ()
+        is_done = opener is not None and clicks == (opener.element.ref,) and step.action == "click"
+        self._editor.insert([step], done=is_done)
+        self.choices.append(f"insert {_as_line(step)}")
+
+    def _options(self) -> Options:
+        return Options(self._run, self._editor.index)
 
     @property
     def _action(self) -> str:
-        return self._stop.step.action if self._stop.step and self._stop.lookup else "click"
+        editor = self._editor
+        return "click" if editor.has_acted else self._run.plan.program.steps[editor.index].action
 
     def _matching(self, text: str) -> list[Element]:
         """Whole names before parts of names, and controls before plain text."""
         wanted = tidy(text.strip("\"'")).casefold()
-        asked = [Target(role="button"), *([Target(text=wanted)] if wanted else [])]
-        seen = {e.ref: e for each in reversed(asked) for e in self._driver.observe(each).elements}
-        found = [each for each in seen.values() if wanted in each.name.casefold()]
-        return sorted(
-            found,
-            key=lambda e: (
-                e.name.casefold() != wanted,
-                e.role in ("generic", "heading", "paragraph"),
-            ),
-        )
+        asked = [Target(text=wanted), Target(role="button")] if wanted else [Target(role="button")]
+        seen = {e.ref: e for each in asked for e in self._run.page.observe(each).elements}
+
+        def order(element: Element) -> tuple[bool, bool]:
+            is_plain_text = element.role in ("generic", "heading", "paragraph")
+            return element.name.casefold() != wanted, is_plain_text
+
+        return sorted((e for e in seen.values() if wanted in e.name.casefold()), key=order)
 
     def _offer(self, elements: list[Element], otherwise: str = "") -> None:
-        driver, action, found = self._driver, self._action, dict[Target, str]()
-        for element in elements[:_LISTED]:
-            for target in driver.targets_for(element.ref, action):
-                if len(driver.find(target, action).refs) == 1:
-                    found.setdefault(target, element.ref)
-                    break
-        secrets = self._editor.run.setup.secrets
-        found = {target: ref for target, ref in found.items() if secrets.remove(target) == target}
-        if found:
-            driver.highlight(list(found.values()))
-            self._list(list(found))
+        if picks := self._picks(elements[:_LISTED]):
+            self._list(picks)
         elif otherwise:
             self._tell(otherwise)
         if len(elements) > _LISTED:
             self._tell(f"  and {len(elements) - _LISTED} more")
 
-    def _list(self, targets: list[Target]) -> None:
-        self._offers = [self._with_parameters(as_template(each)) for each in targets]
-        for number, target in enumerate(self._offers, 1):
-            self._tell(f"  {number}. {target}")
+    def _picks(self, elements: list[Element], action: str | None = None) -> list[Pick]:
+        """A person may choose any control, also one that only its position identifies."""
+        run, options, action = self._run, self._options(), action or self._action
+        picks: dict[Target, Pick] = {}
+        for element in elements:
+            targets = map(options.with_parameters, run.page.targets_for(element.ref, action))
+            if target := next((t for t in targets if len(run.find(t, action).refs) == 1), None):
+                picks.setdefault(target, Pick(element, target))
+        return list(picks.values())
 
-    def _with_parameters(self, target: Target) -> Target:
-        """A target that followed a parameter goes on doing so."""
-        run, index = self._editor.run, self._stop.failure.step_index
-        old = None if index is None else target_of(run.plan.program.steps[index])
-        names = {name for _, text in strings(old) for name in placeholders(text)}
-        values = {name: run.values[name] for name in names}
-        return (
-            map_text(target, lambda text: templated(text, values), {"role"}) if values else target
-        )
+    def _list(self, picks: list[Pick]) -> None:
+        self._offers = picks
+        self._driver.highlight([each.element.ref for each in picks])
+        for number, pick in enumerate(picks, 1):
+            self._tell(f"  {number}. {pick.target}")
 
     def _offered(self, text: str) -> Target | None:
         if not text.isdecimal():
             return None
         if not 0 < int(text[:9]) <= len(self._offers):
             raise _invalid(f"No control has the number {text}. `find TEXT` lists some.")
-        return self._offers[int(text) - 1]
+        return self._offers[int(text) - 1].target
+
+    def _point(self) -> None:
+        deeds = self._in_the_window("Alt+click the control in the window")
+        for deed in [each for each in deeds if each.action == "point"][-1:]:
+            target = self._options().with_parameters(deed.targets[0])
+            self._list([Pick(Element(role=target.role or "generic"), target)])
 
     def _record(self) -> None:
-        run = self._editor.run
+        run = self._run
         deeds = self._in_the_window("Do the missing steps in the window")
         for deed in deeds:
             if deed.sensitive and deed.value:
@@ -201,14 +290,20 @@ class _Desk(Mender):
         if not steps:
             raise _invalid("Nothing was recorded.")
         self._editor.insert(steps, done=True, params=params)
+        self.choices += [f"insert {_as_line(step)}" for step in steps]
 
     def _in_the_window(self, request: str) -> list[Deed]:
-        if not self._editor.run.options.headed:
+        if not self._run.options.headed:
             raise _invalid("That needs a window. Start `store fix` with --headed.")
-        self._driver.hand_over()
-        self._tell(f"{request}, then press Enter here.")
-        self._read()
-        return self._driver.take_back()
+        with self._run.gate.by_hand():
+            self._driver.hand_over()
+            self._tell(f"{request}, then press Enter here.")
+            self._read()
+            return self._driver.take_back()
+
+
+def _as_line(part: Model) -> str:
+    return as_text(part.plain())
 
 
 def _invalid(message: str) -> ProgramError:

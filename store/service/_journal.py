@@ -22,7 +22,7 @@ from store.program import (
     Write,
     digest_of,
 )
-from store.repository import Repository, Run, file_of, identity_of
+from store.repository import Repository, Run, identity_of
 
 _RESERVE = 65_536  # bytes kept ahead, so that a disk that fills still takes the run's end
 
@@ -43,8 +43,11 @@ def journal_folders(repository: Repository) -> list[Path]:
 
     New journals go into the first. The second is where the first release put them.
     """
-    names, chosen = (identity_of(repository), repository.location), os.environ.get("STORE_JOURNAL")
-    if file_of(repository) and not chosen:
+    names, chosen = (
+        (repository.read(identity_of), repository.location),
+        os.environ.get("STORE_JOURNAL"),
+    )
+    if repository.file and not chosen:
         return [Path(name + ".runs") for name in names]
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
     root = Path(chosen or Path(state, "program-store"))

@@ -7,82 +7,169 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from store.formats import SUFFIXES, Document, ProgramFile, program_file, program_files, with_targets
-from store.program import ProgramError, Target, align, target_of, writing_to
-from store.repository import Repository, earlier_targets_of
-from store.service._adding import head_of
+from store.formats import (
+    SUFFIXES,
+    Document,
+    FileChange,
+    ProgramFile,
+    StepChange,
+    program_file,
+    program_files,
+    with_changes,
+)
+from store.program import Program, ProgramError, Step, Target, target_of, writing_to
+from store.repository import Repository, Version
+from store.service._adding import VERSIONS_BACK, head_of
+from store.service._merging import Draft, merged
 
 
 class Pulled(NamedTuple):
-    """A step that was given a new target. It is counted in its own file."""
+    """A change to a file, in words too. A step is counted in its own file, as that was."""
 
     file: str
-    step_index: int
-    old: Target
-    new: Target
+    step_index: int | None
+    words: str
+    old: Target | None = None
+    new: Target | None = None
+
+    def line(self) -> str:
+        place = "" if self.step_index is None else f", step {self.step_index + 1}"
+        return f"{self.file}{place}: {self.words}"
 
 
 class _Wish(NamedTuple):
+    """What one program wants of one step of a file."""
+
     program: str
     document: Document
-    old: Target
-    new: Target
+    old: Step
+    change: StepChange
 
 
-def pull(repository: Repository, paths: Sequence[Path]) -> tuple[list[Pulled], list[str]]:
+def pull(repository: Repository | None, paths: Sequence[Path]) -> tuple[list[Pulled], list[str]]:
     """What was written, and what was left. No file is touched until all can be."""
     named = program_files(paths)[0]
+    if repository is None:
+        return [], ["There is no store yet, so there is nothing to pull."]
     asked = {file for each in named for file in each.files}
-    wishes, left = defaultdict[tuple[Path, int], list[_Wish]](list), list[str]()
-    for each in [*named, *_other_users(named)]:
-        targets = _targets_for(repository, each, left if each in named else [])
-        for index, new in targets.items():
-            document, (_, place) = each.whole.origins["steps", index]
-            wish = _Wish(
-                each.program.name, document, target_of(each.program.steps[index]) or new, new
-            )
-            wishes[Path(document.source).resolve(), int(place)].append(wish)
-    changes = defaultdict[Path, dict[int, _Wish]](dict)
-    for (path, place), (first, *others) in sorted(wishes.items()):
-        if path in asked and (other := next((e for e in others if e.new != first.new), None)):
-            left.append(
-                f"{first.document.source}, step {place + 1} is left, since its programs disagree: "
-                f"{first.program} has {first.new}, and {other.program} has {other.new}."
-            )
-        elif path in asked and first.new != first.old:
-            changes[path][place] = first
-    contents = {
-        path: with_targets(next(iter(own.values())).document, {n: w.new for n, w in own.items()})
-        for path, own in changes.items()
-    }
+    wishes = defaultdict[Path, dict[int, list[_Wish]]](lambda: defaultdict(list))
+    rests: dict[Path, tuple[ProgramFile, Program]] = {}
+    left: list[str] = []
+    for file in [*named, *_other_users(named)]:
+        draft = _draft_for(repository, file, left if file in named else [])
+        if draft:
+            rests[file.path.resolve()] = file, draft.program
+            for place, wish in _wishes(file, draft):
+                wishes[Path(wish.document.source).resolve()][place].append(wish)
+    contents: dict[Path, bytes] = {}
+    written: list[Pulled] = []
+    for path in sorted(asked & (wishes.keys() | rests.keys())):
+        if disagreement := _disagreement(wishes[path]):
+            left.append(disagreement)
+            continue
+        document, change, told = _change_of(wishes[path], rests.get(path))
+        if told:
+            contents[path] = with_changes(document, change)
+            written += told
     for path, content in contents.items():
-        _replace(path, content)
-    written = ((place, wish) for own in changes.values() for place, wish in own.items())
-    return [Pulled(w.document.source, place, w.old, w.new) for place, w in written], left
+        replace_file(path, content)
+    return written, left
 
 
-def _targets_for(repository: Repository, file: ProgramFile, left: list[str]) -> dict[int, Target]:
-    """What each step's target should be. One that the store never had is the file's own edit."""
-    program, head = file.program, head_of(repository, file.program.name)
+def _draft_for(repository: Repository, file: ProgramFile, left: list[str]) -> Draft | None:
+    """The file's program with each later version laid on it, whole or not at all."""
+    head = head_of(repository, file.program.name)
     if not head:
         left.append(f"{file.path} is not in the store. `store add` stores it.")
-        return {}
-    steps = head.definition.steps
-    for i, j in align(program.steps, steps):
-        if i is not None and j is not None and program.steps[i].action == steps[j].action:
-            old, new = target_of(program.steps[i]), target_of(steps[j])
-            if (
-                new
-                and old != new
-                and old in earlier_targets_of(repository, head, j, past_fixes=True)
-            ):
-                program = program.with_step(i, program.steps[i].with_target(new))
-    if program != head.definition:
+        return None
+    draft = Draft.of(file.program)
+    for version in _versions_after(repository, file.program):
+        laid = merged(draft, version.previous_definition or draft.program, version.definition)
+        draft = draft if laid.has_conflicts else laid.draft
+    if draft.program != head.definition:
         left.append(
             f"{file.path} differs from {head.program}@{head.version} in more than repairs. "
             "`store show NAME --format yaml` prints that version."
         )
-    return {n: target for n, step in enumerate(program.steps) if (target := target_of(step))}
+    return draft
+
+
+def _versions_after(repository: Repository, program: Program) -> list[Version]:
+    """What runs and rollbacks made since the version that the file has, or was last added as."""
+    history = repository.history(program.name, limit=VERSIONS_BACK)
+    learned = [each for each in history if each.run_id or each.kind == "rollback"]
+    same = [each.version for each in history if each.digest == program.digest]
+    by_hand = [each.version for each in history if each not in learned]
+    start = max(same or by_hand, default=0)
+    return [each for each in learned if each.version > start]
+
+
+def _wishes(file: ProgramFile, draft: Draft) -> Iterator[tuple[int, _Wish]]:
+    """A new step goes into the file of the step that it opens or confirms."""
+    old = file.program.steps
+    steps: dict[int, Step] = {}
+    before, after = (defaultdict[int, list[Step]](list) for _ in range(2))
+    for index, (step, place) in enumerate(zip(draft.program.steps, draft.places, strict=True)):
+        if place is not None:
+            steps[place] = step
+            continue
+        last = max(steps, default=None)
+        following = next((each for each in draft.places[index:] if each is not None), None)
+        if following is not None and not (step.expect and last is not None):
+            before[following].append(step)
+        else:
+            after[len(old) - 1 if last is None else last].append(step)
+    for index, step in enumerate(old):
+        document, (_, number) = file.whole.origins["steps", index]
+        change = StepChange(tuple(before[index]), steps.get(index), tuple(after[index]))
+        yield int(number), _Wish(file.program.name, document, step, change)
+
+
+def _disagreement(wishes: dict[int, list[_Wish]]) -> str | None:
+    for place, (first, *others) in sorted(wishes.items()):
+        for other in others:
+            if other.change != first.change:
+                return (
+                    f"{first.document.source} is left, since its programs disagree on step "
+                    f"{place + 1}: {first.program} has {_in_words(first.change)}, and "
+                    f"{other.program} has {_in_words(other.change)}."
+                )
+    return None
+
+
+def _change_of(
+    wishes: dict[int, list[_Wish]], own: tuple[ProgramFile, Program] | None
+) -> tuple[Document, FileChange, list[Pulled]]:
+    """`own` is set for a program's own file, which also holds its final conditions."""
+    first = {place: each[0] for place, each in sorted(wishes.items())}
+    document = own[0].top if own else next(iter(first.values())).document
+    changed = {n: wish for n, wish in first.items() if wish.change != StepChange((), wish.old, ())}
+    told = [_told(document.source, place, wish) for place, wish in changed.items()]
+    change = FileChange({place: wish.change for place, wish in changed.items()})
+    if own and own[1].expect != own[0].program.expect:
+        change = change._replace(expect=own[1].expect)
+        told.append(Pulled(document.source, None, "the final conditions changed"))
+    if own and (
+        added := {k: p for k, p in own[1].params.items() if k not in own[0].program.params}
+    ):
+        change = change._replace(params=added)
+        told.append(Pulled(document.source, None, f"new parameters: {', '.join(added)}"))
+    return document, change, told
+
+
+def _told(source: str, place: int, wish: _Wish) -> Pulled:
+    change = wish.change
+    old, new = target_of(wish.old), target_of(change.step) if change.step else None
+    if new and change == StepChange((), wish.old.with_target(new), ()):
+        return Pulled(source, place, f"{old} -> {new}", old, new)
+    return Pulled(source, place, f"{wish.old} -> {_in_words(change)}", old, new)
+
+
+def _in_words(change: StepChange) -> str:
+    def of(step: Step) -> str:
+        return ", ".join([str(step), *(f"expect {each}" for each in step.expect)])
+
+    return "; then ".join(map(of, change.steps)) or "no step"
 
 
 def _other_users(named: Sequence[ProgramFile]) -> Iterator[ProgramFile]:
@@ -97,7 +184,7 @@ def _other_users(named: Sequence[ProgramFile]) -> Iterator[ProgramFile]:
                 yield file
 
 
-def _replace(path: Path, content: bytes) -> None:
+def replace_file(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.pulled")
     with writing_to(path):
         draft.write_bytes(content)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from store.browser import Browser, Deed, Watcher
 from store.engine import RunOptions
 from store.importers import Draft, Recording, Unsupported
-from store.program import ANY_NUMBER, Param, Program, Step, Target, literal, map_text, stored_url
+from store.mending import as_template
+from store.program import Param, Program, Step, literal, stored_url
 from store.rules import by_position
 
 _PLAIN_ACTIONS = ("click", "right_click", "check", "uncheck")
@@ -108,11 +109,6 @@ def _take(draft: Draft, deed: Deed, template: str | None = None) -> None:
         _act(draft, action, target, value, deed)
         if by_position(target.get("selector", "")):
             draft.note(f"Only its position identifies {deed.targets[0]}, which is fragile.")
-
-
-def as_template(target: Target) -> Target:
-    """A page's own braces are text, and a live count stays one."""
-    return map_text(target, lambda text: ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER))))
 
 
 def _act(draft: Draft, action: str, target: dict[str, str], value: str, deed: Deed) -> None:

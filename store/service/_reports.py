@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from store.program import printable
-from store.repository import own_repairs
 from store.service._batch import NotRun
 from store.service._running import RunResult
-from store.service._wording import Stopped, as_diff
+from store.service._wording import Stopped
 
 FailOn = Literal["held", "repair"] | None
 
@@ -21,6 +20,7 @@ class Told(NamedTuple):
     name: str
     result: RunResult | NotRun
     stop: Stopped | None = None
+    diffs: Sequence[str] = ()
 
     @property
     def mark(self) -> str:
@@ -65,7 +65,7 @@ def as_junit(results: Sequence[Told], fail_on: FailOn = None) -> str:
             case.set("time", f"{(end - start).total_seconds():.3f}")
             lines = [
                 f"run {record.run_id}: archive {result.archive}",
-                *map(as_diff, result.repairs),
+                *told.diffs,
             ]
             ElementTree.SubElement(case, "system-out").text = "\n".join(lines)
     for kind in ("failure", "error"):
@@ -94,15 +94,14 @@ def as_markdown(results: Sequence[Told]) -> str:
         result, problems = told.result, list(_problems(told, None))
         if isinstance(result, NotRun):
             parts.append(f"### {_code(told.name)}: not run")
-        elif problems or result.repairs:
+        elif problems or told.diffs:
             parts.append(f"### {_code(told.name)}: task {result.task}, archive {result.archive}")
         for _, code, (*lines, last) in problems:
             parts += map(_code, [*lines, f"{last} [{code}]"])
         if isinstance(result, RunResult) and result.stored:
-            diffs = map(as_diff, result.repairs)
-            parts += [f"{_fence(text, 3)}diff\n{text}\n{_fence(text, 3)}" for text in diffs]
+            parts += [f"{_fence(text, 3)}diff\n{text}\n{_fence(text, 3)}" for text in told.diffs]
             if told.mark == "held":
-                first = own_repairs(result.stored)[0].id
+                first = result.stored.held_id
                 parts.append(f"Decide with `store approve {first}` or `store reject {first}`.")
     return "\n\n".join(parts) + "\n"
 

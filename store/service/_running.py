@@ -6,7 +6,6 @@ import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from store.engine import (
@@ -33,13 +32,14 @@ from store.program import (
     scope_of,
     split_version,
 )
-from store.repository import Repair, Repository, Run, Version, earlier_targets_of, stamp, start_of
+from store.repository import Repair, Repository, Run, Version, earlier_targets, stamp
 from store.rules import Archive
 from store.service._diagnosis import diagnose
 from store.service._journal import Contents, FileJournal, journal_folders
 
 if TYPE_CHECKING:
     from store.browser import Browser, BrowserDriver
+    from store.mending import Choices, Search
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,8 @@ class RunResult:
             "writes": [each.model_dump() for each in record.writes],
             "outputs": record.model_dump(mode="json", include={"outputs"})["outputs"],
             "repairs": [each.plain() for each in self.repairs] or unstored,
+            "moves": [each.plain() for each in record.moves],
+            "row": record.row,
             "declines": [each.plain() for each in record.declines],
         }
 
@@ -116,15 +118,24 @@ def execute(
     stop: threading.Event | None = None,
     run_id: str | None = None,
     mender: Mender | None = None,
+    choices: "Choices | None" = None,
+    row: int | None = None,
 ) -> RunResult:
+    """`choices` is shared by the runs of a batch, which mend the same target in the same way."""
     name, number = split_version(name)
-    start = start_of(repository, name, number)
+    start = repository.start(name, number)
     program = start.version.definition
     values = values_for(program, options.params, os.environ)
     secrets = secrets_of(program, values)
     scope = scope_of(program, values)
-    header = _header(start.version, options, values, secrets, scope, run_id)
-    repair, repairer = options.repair and number is None, options.repairer or _built_in
+    options = dataclasses.replace(
+        options,
+        repair=options.repair and number is None,
+        repairer=options.repairer or _built_in,
+        mend=options.mend and number is None and not options.propose_only and not mender,
+    )
+    header = _header(start.version, options, values, secrets, scope, run_id).copy_with(row=row)
+    search = _search(choices or {}) if options.mend else None
     folder = journal_folders(repository)[0]
     stop = stop or threading.Event()
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
@@ -134,12 +145,12 @@ def execute(
             fingerprints=start.fingerprints,
             barred=start.barred,
             blocked=start.blocked,
-            earlier_targets=partial(earlier_targets_of, repository, start.version),
+            earlier_targets=lambda index: repository.read(earlier_targets, start.version, index),
         )
         setup = Setup(
             program=program,
             header=header,
-            options=dataclasses.replace(options, repair=repair, repairer=repairer),
+            options=options,
             params=values,
             secrets=secrets,
             driver=executor,
@@ -148,7 +159,10 @@ def execute(
             progress=progress,
             cancel=stop,
         )
-        return _archive(repository, journal, Contents(*run_steps(setup, diagnose, mender)))
+        contents = Contents(*run_steps(setup, diagnose, mender or search))
+        if search and choices is not None and contents.record.task == "passed":
+            choices.update(search.made)
+        return _archive(repository, journal, contents)
 
 
 @contextlib.contextmanager
@@ -182,6 +196,7 @@ def _header(
         actor=by["actor"],
         reason=secrets.scrub(options.reason),
         review=options.review,
+        mend=options.mend,
         ignore_certificate_errors=options.ignore_certificate_errors,
         max_lookup_wait_ms=options.max_lookup_wait_ms,
         params=secrets.scrub(given),
@@ -200,6 +215,12 @@ def _archive(repository: Repository, journal: FileJournal, contents: Contents) -
     finally:
         journal.close(stored=stored is not None)
     return RunResult(contents.record, stored, stored.refusal)
+
+
+def _search(proven: "Choices") -> "Search":
+    from store.mending import Search
+
+    return Search(proven)
 
 
 def _built_in(request: RepairRequest) -> RepairProposal | Decline:

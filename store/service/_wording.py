@@ -14,9 +14,10 @@ from store.program import (
     Target,
     advice_on,
     diagnosis_of,
+    pair_steps,
     printable,
 )
-from store.repository import Repair, Repository
+from store.repository import Repair, Repository, Run, own_repairs
 
 _WRITES_LISTED = 5
 _VERDICTS = {
@@ -55,7 +56,7 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
         place = f"at step {index + 1}" + "".join(f", {step}" for step in steps[index : index + 1])
     done = max(len(record.steps), 0 if index is None else index + 1)
     cause = diagnosis.message or diagnosis.kind.replace("_", " ")
-    advice = advice_on(diagnosis.kind, record.program)
+    advice = advice_on(diagnosis.kind, record.program, tried_to_mend=record.mend)
     return Stopped(place, cause, advice, list(enumerate(steps, 1))[done:], _written(record))
 
 
@@ -77,10 +78,10 @@ def stopped_in(repository: Repository, record: RunRecord) -> Stopped | None:
     return None
 
 
-def with_control(target: Target | None, element: Element | None) -> str:
+def with_control(target: Target | None, element: Element | None, *, erased: bool = False) -> str:
     """A test id, a selector or a placeholder does not say which control it is."""
     if not target:
-        return "an element that was gone"
+        return "a target that was erased" if erased else "an element that was gone"
     unnamed = element and element.name and element.name not in (target.name, target.text)
     return f"{target}, which is {element}" if unnamed else str(target)
 
@@ -96,7 +97,65 @@ def effect_in_words(judged: Attempt | Move) -> str | None:
 def as_diff(repair: Repair) -> str:
     heading = f"step {repair.step_index + 1}: repair {repair.id} is {repair.status}"
     lines = [heading, f"- {with_control(repair.old_target, repair.old_element)}"]
-    lines.append(f"+ {with_control(repair.new_target, repair.element)}")
+    lines.append(f"+ {with_control(repair.new_target, repair.element, erased=repair.erased)}")
     if effect := effect_in_words(repair):
         lines.append(f"It {effect}.")
     return "\n".join(printable(" ".join(line.split())) for line in lines)
+
+
+def move_in_words(move: Move) -> str:
+    target = move.target or "a target that was erased"
+    return {
+        "use": f"use {target}",
+        "open": f"first click {target}, which reveals the next control",
+        "dismiss": f"first click {target} if it is there, which closes a cover",
+        "confirm": f"confirm with {target}",
+        "accept": "accept the browser's own dialog",
+        "drop": f"drop the step on {target}" if move.target else "drop a step",
+        "insert": f"insert a step on {target}" if move.target else "insert a step",
+    }[move.kind]
+
+
+def changes_in_words(run: Run) -> list[str]:
+    """One line for each change of a held run."""
+    lines = [(each.step_index, move_in_words(each)) for each in run.record.moves]
+    for each in own_repairs(run):
+        old = with_control(each.old_target, each.old_element)
+        new = with_control(each.new_target, each.element, erased=each.erased)
+        lines.append((each.step_index, f"{old} → {new}"))
+    told = [f"step {index + 1}: {words}" for index, words in sorted(lines, key=lambda e: e[0])]
+    return told or ["other conditions"]
+
+
+def edit_as_diff(record: RunRecord, base: Program) -> str:
+    """The steps that an edit changed, and what the gate said of each move."""
+    edited = record.edited or base
+    lines = [f"an edit by run {record.run_id}"]
+    for i, j in pair_steps(base.steps, edited.steps):
+        if i is None or j is None or base.steps[i] != edited.steps[j]:
+            lines += [] if i is None else [f"- {i + 1}. {_with_conditions(base.steps[i])}"]
+            lines += [] if j is None else [f"+ {j + 1}. {_with_conditions(edited.steps[j])}"]
+    if base.expect != edited.expect:
+        lines += [f"- at the end, expect {each}" for each in base.expect]
+        lines += [f"+ at the end, expect {each}" for each in edited.expect]
+    proofs = filter(None, map(effect_in_words, record.moves))
+    lines += [f"It {each}." for each in dict.fromkeys(proofs)]
+    return "\n".join(printable(" ".join(line.split())) for line in lines)
+
+
+def diffs_of(repository: Repository, run: Run | None) -> list[str]:
+    """What a run changed or tried to: its edit if the task passed, and each repair."""
+    if not run:
+        return []
+    diffs = [as_diff(each) for each in run.repairs]
+    record = run.record
+    if record.edited and record.task == "passed":
+        base = repository.get(record.program, record.base_version).definition
+        diffs.insert(0, edit_as_diff(record, base))
+    return diffs
+
+
+def _with_conditions(step: Step) -> str:
+    flags = ["optional"] if step.optional else []
+    flags += [f"{step.dialog.answer} its dialog"] if step.dialog else []
+    return ", ".join([str(step), *flags, *(f"expect {each}" for each in step.expect)])

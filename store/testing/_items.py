@@ -12,7 +12,7 @@ from store.browser import Browser
 from store.engine import RunOptions
 from store.program import ProgramError, printable
 from store.repository import Repository
-from store.service import RunResult, as_diff, execute, options_for, select_programs, stopped_in
+from store.service import RunResult, diffs_of, execute, options_for, select_programs, stopped_in
 from store.testing import REPAIR
 
 
@@ -71,13 +71,16 @@ class _Program(pytest.Item):
 def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunResult:
     shared, option = _shared(item.config), item.config.option
     options = RunOptions(
-        params=params, repair=not option.store_no_repair, review=option.store_review
+        params=params,
+        repair=not option.store_no_repair,
+        review=option.store_review,
+        mend=option.store_mend,
     )
     try:
         result = execute(shared.repository, name, options, browser=shared.browser)
     except ProgramError as error:
         raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
-    diffs = [f"{printable(name)}, {as_diff(each)}" for each in result.repairs]
+    diffs = [f"{printable(name)}, {each}" for each in diffs_of(shared.repository, result.stored)]
     item.user_properties += [(REPAIR, each) for each in diffs]
     if failure := result.record.error or result.archive_error:
         if failure.code == "PROGRAM_INTERRUPTED":
@@ -85,6 +88,7 @@ def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunR
         stop = stopped_in(shared.repository, result.record)
         lines = dict.fromkeys([*(stop.lines() if stop else ()), failure.message])
         pytest.fail(printable("\n".join(lines) + f" [{failure.code}]"), pytrace=False)
-    if option.store_fail_on_repair and not all(each.known for each in result.repairs):
+    was_changed = result.record.edited or not all(each.known for each in result.repairs)
+    if option.store_fail_on_repair and was_changed:
         pytest.fail("\n".join(["The task passed only after a repair.", *diffs]), pytrace=False)
     return result

@@ -19,6 +19,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--store-db", metavar="PATH|URL", help="the store; default: $STORE_DB, then store.db")
     add("--store-fail-on-repair", action="store_true", help="fail a test that needed a repair")
     add("--store-no-repair", action="store_true", help="never repair")
+    add("--store-mend", action="store_true", help="look for an edit where no repair helps")
     add("--store-review", action="store_true", help="hold every repair for approval")
 
 

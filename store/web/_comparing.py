@@ -4,7 +4,7 @@ import re
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from store.program import Program, align, as_text
+from store.program import Program, as_text, pair_steps
 
 
 class Side(NamedTuple):
@@ -28,11 +28,18 @@ def stretches(old: Program, new: Program) -> list[tuple[bool, list[Row]]]:
             "Step",
             *((None, {}) if n is None else (n + 1, of["steps"][n]) for n, of in ((i, a), (j, b))),
         )
-        for i, j in align(old.steps, new.steps)
+        for i, j in pair_steps(old.steps, new.steps)
     ]
     rest = ({key: each[key] for key in each if key not in ("name", "steps")} for each in (a, b))
     rows.append(_row("Program", *((None, each) for each in rest)))
     return [(key, list(run)) for key, run in groupby(rows, lambda row: bool(row.changed))]
+
+
+def changed_defaults(old: Program, new: Program) -> list[tuple[str, str | None, str | None]]:
+    """Each parameter whose default differs, with both."""
+    shared = [name for name in new.params if name in old.params]
+    pairs = [(name, old.params[name].default, new.params[name].default) for name in shared]
+    return [each for each in pairs if each[1] != each[2]]
 
 
 def _row(kind: str, *sides: tuple[int | None, dict[str, Any]]) -> Row:

@@ -1,9 +1,10 @@
 """What each page shows. The server and the static report both render through here."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import jinja2
 from markupsafe import Markup
@@ -12,10 +13,12 @@ from pydantic import BaseModel, Field
 from store.program import (
     ProgramError,
     Status,
+    changes_a_condition,
     changes_expect,
     conditions_of,
     fill,
     printable,
+    scope_templates,
     timestamp,
 )
 from store.repository import (
@@ -24,23 +27,26 @@ from store.repository import (
     Repair,
     Repository,
     Run,
-    alike_in,
-    fate_of,
-    overview_of,
+    Version,
+    alike_to,
+    list_repairs,
+    origin_of_edit,
+    overview,
     own_repairs,
-    queue_of,
+    picture_of,
     records_before,
-    repairs_among,
     retirement_of,
     rollback_of,
-    standings_in,
+    standings,
     verified_in_words,
+    waiting,
 )
-from store.rules import values_at, witnesses
-from store.service import effect_in_words, stopped, with_control
+from store.rules import candidate_of, values_at, witnesses
+from store.service import effect_in_words, move_in_words, stopped, with_control
 from store.standards import b64, read_checkpoint
-from store.web._comparing import stretches
+from store.web._comparing import changed_defaults, stretches
 from store.web._filters import in_full, labelled
+from store.web._verifying import Verification, shows_damage
 
 ROWS = 50
 TEMPLATES = Path(__file__).parent / "templates"
@@ -64,14 +70,8 @@ class Query(BaseModel):
     proposer: str | None = Field(None, pattern=r"^[^\x00]*$")
     since: date | None = None
     until: date | None = None
-
-
-class Verdict(NamedTuple):
-    """The last verification."""
-
-    sound: bool
-    message: str
-    at: str
+    as_of: date | None = None
+    decided: str = Field("", max_length=5_000)  # the ids of runs, with blanks between them
 
 
 class Pages:
@@ -79,7 +79,7 @@ class Pages:
 
     def __init__(self, repository: Repository, link: Link, **shared: Any) -> None:
         self._store = repository
-        self.verdict: Verdict | None = None
+        self.verification: Verification | None = None
         self._templates = jinja2.Environment(
             loader=jinja2.FileSystemLoader(TEMPLATES),
             autoescape=True,
@@ -92,9 +92,13 @@ class Pages:
             shared, link=link, healths=get_args(Health), statuses=get_args(Status)
         )
         self._templates.globals.update(
-            fate_of=fate_of, own_repairs=own_repairs, with_control=with_control
+            own_repairs=own_repairs,
+            with_control=with_control,
+            move_in_words=move_in_words,
+            effect_in_words=effect_in_words,
+            origin_of_edit=lambda version: repository.read(origin_of_edit, version),
         )
-        self._templates.filters.update(labelled=labelled, in_full=in_full)
+        self._templates.filters.update(labelled=labelled, in_full=in_full, quoted=shlex.quote)
         self.views: dict[str, Callable[[Query], dict[str, Any]]] = {
             "index": self._index,
             "program": self._program,
@@ -111,24 +115,23 @@ class Pages:
     def render(self, page: str, query: Query, **extra: Any) -> str:
         facts = self.views[page](query) if page in self.views else {}
         template = self._templates.get_template(f"{page}.html")
-        blank = {"problem": "", "reviewer": "", "form": {}}
-        return template.render(blank | facts | extra, page=page, query=query, verdict=self.verdict)
+        blank = {"problem": "", "reviewer": "", "form": {}, "ticked": ()}
+        return template.render(
+            blank | facts | extra, page=page, query=query, verification=self.verification
+        )
 
-    def verify(self, progress: Callable[[int, int], None] | None = None) -> None:
-        try:
-            verified = self._store.verify(progress=progress)
-            self.verdict = Verdict(True, verified_in_words(verified), timestamp())
-        except ProgramError as error:
-            self.note(error)
-            raise
+    def verify(self) -> None:
+        """In this process. Raises if the store fails."""
+        verified = self._store.verify()
+        self.verification = Verification(True, verified_in_words(verified), timestamp())
 
     def note(self, error: ProgramError) -> None:
         """From now on every page warns, if this error shows that the store was altered."""
-        if error.code in ("STORE_VERIFY_FAILED", "STORE_DAMAGED"):
-            self.verdict = Verdict(False, error.message, timestamp())
+        if shows_damage(error.code):
+            self.verification = Verification(False, error.message, timestamp())
 
     def _index(self, q: Query) -> dict[str, Any]:
-        everything, found = overview_of(self._store, q.search, q.health, q.after, ROWS + 1)
+        everything, found = self._store.read(overview, q.search, q.health, q.after, ROWS + 1)
         counts = {each: sum(one.has(each) for one in everything) for each in get_args(Health)}
         return {
             "programs": found[:ROWS],
@@ -138,9 +141,14 @@ class Pages:
         }
 
     def _program(self, q: Query) -> dict[str, Any]:
+        head = self._store.get(q.name)
+        then = datetime.combine(q.as_of, time.max, UTC) if q.as_of else None
+        shown = self._store.get(q.name, as_of=then) if then else head
         return {
-            "head": self._store.get(q.name),
-            "retirement": retirement_of(self._store, q.name),
+            "head": head,
+            "shown": shown,
+            "scope": scope_templates(shown.definition),
+            "retirement": self._store.read(retirement_of, head.program),
             "runs": self._store.runs(q.name, limit=5)[::-1],
             "repairs": self._store.repairs(q.name, limit=5)[::-1],
             **_newest_first(self._store.history, q, q.name),
@@ -153,10 +161,20 @@ class Pages:
             "old": old,
             "new": new,
             "stretches": stretches(a, b),
-            "changes_expect": (
-                new.changes_expect if new.version == old.version + 1 else changes_expect(a, b)
-            ),
+            "defaults": changed_defaults(a, b),
+            "changes_expect": self._changes_expect(old, new),
         }
+
+    def _changes_expect(self, old: Version, new: Version) -> bool:
+        """Where runs verified every version between, a condition may move with its action."""
+        if new.version == old.version + 1:
+            return new.changes_expect
+        first, last = sorted((old, new), key=lambda each: each.version)
+        between = self._store.history(new.program, after=first.id, before=last.id + 1)
+        all_verified = all(each.run_id for each in between)
+        return (changes_a_condition if all_verified else changes_expect)(
+            old.definition, new.definition
+        )
 
     def _runs(self, q: Query) -> dict[str, Any]:
         return _newest_first(self._store.runs, q, q.name or None)
@@ -165,38 +183,51 @@ class Pages:
         run = self._store.get_run(q.run)
         record = run.record
         base = self._store.get(record.program, record.base_version).definition
-        scene = record.scene
+        was_changed = record.edited and record.task == "passed"
+        candidate = record.edited if run.erasure else candidate_of(base, record)
         return {
             "run": run,
             "record": record,
-            "steps": (record.edited or base).steps,
+            "steps": () if record.moves and not record.edited else (record.edited or base).steps,
+            "stretches": stretches(base, candidate) if was_changed and candidate else [],
             "stop": stopped(record, base),
-            "has_picture": bool(scene and scene.picture and self._store.picture(scene.picture)),
+            "kept": self._kept(record.pictures),
             **self._sequel(run),
         }
 
+    def _kept(self, digests: Iterable[str | None]) -> set[str]:
+        """Those of a run's pictures that were not pruned."""
+        named = filter(None, digests)
+        return {each for each in named if self._store.read(picture_of, each, is_named=True)}
+
     def _sequel(self, run: Run) -> dict[str, Any]:
-        """The version that the run made, and what undid it; or what overtook the run."""
-        name, fate = run.record.program, fate_of(run)
+        """What has become of the run, or what a decision on it would cover."""
+        name, read = run.record.program, self._store.read
         made = overtaken = None
-        if fate in ("committed", "approved", "duplicate"):
+        if run.fate in ("committed", "approved", "duplicate"):
             made = self._store.get(name, run.record.base_version + 1)
-        elif fate == "superseded" and self._store.get(name).version > run.version:
+        elif run.fate == "superseded" and self._store.get(name).version > run.version:
             overtaken = self._store.get(name, run.version + 1)
+        entries = read(waiting, name) if run.fate == "held" else []
+        twins = [e.runs for e in entries if run.id in [each.id for each in e.runs]]
         return {
             "made": made,
-            "undone": made and rollback_of(self._store, made),
+            "undone": made and read(rollback_of, name, made.version),
             "overtaken": overtaken,
-            "retirement": retirement_of(self._store, name) if fate == "superseded" else None,
+            "retirement": read(retirement_of, name) if run.fate == "superseded" else None,
+            "twins": len(twins[0]) - 1 if twins else 0,
+            "alike": read(alike_to, run) if twins else [],
         }
 
     def _review(self, q: Query) -> dict[str, Any]:
         name = self._store.get(q.name).program if q.name else None
-        entries = [e for e in queue_of(self._store, name) if q.before is None or e[0].id < q.before]
-        entries.sort(key=lambda each: -each[0].id)
+        entries = self._store.read(waiting, name)
+        entries = [each for each in entries if q.before is None or each.latest.id < q.before]
+        entries.sort(key=lambda each: -each.latest.id)
         return {
             "entries": entries[:ROWS],
-            "older": entries[ROWS - 1][0].id if entries[ROWS:] else None,
+            "older": entries[ROWS - 1].latest.id if entries[ROWS:] else None,
+            "decided": [self._store.get_run(each) for each in q.decided.split()],
         }
 
     def _repairs(self, q: Query) -> dict[str, Any]:
@@ -205,12 +236,19 @@ class Pages:
             for day, clock in ((q.since, time.min), (q.until, time.max))
         )
         proposer = q.proposer and q.proposer.strip()
-        filters = {"status": q.status, "proposer": proposer, "since": since, "until": until}
-        names = [each.name for each in standings_in(self._store, q.name)] if q.name else None
+        filters: dict[str, Any] = {
+            "status": q.status,
+            "proposer": proposer,
+            "since": since,
+            "until": until,
+        }
+        names = [each.name for each in self._store.read(standings, q.name)] if q.name else None
         names = [q.name] if q.name in (names or ()) else names
 
         def fetch(_: str | None, before: int | None, limit: int) -> list[Repair]:
-            return repairs_among(self._store, names, Paging(limit, before), **filters)
+            return self._store.read(
+                list_repairs, None, Paging(limit, before), among=names, **filters
+            )
 
         return {"exact": names == [q.name], **_newest_first(fetch, q, None)}
 
@@ -224,10 +262,6 @@ class Pages:
             for checks in (repair.before, run.record.checks)
         )
         judges = set(witnesses(base, repair.step_index))
-
-        def is_twin(other: Run) -> bool:
-            return other.record.candidate_digest == run.record.candidate_digest
-
         pictures = {"Before": repair.picture_before, "After": repair.picture_after}
         return {
             "repair": repair,
@@ -235,16 +269,13 @@ class Pages:
             "run": run,
             "step": next(iter(base.steps[repair.step_index :]), None),
             "filled": lambda target: fill(target, values),
-            "twins": sum(n for each, n in queue_of(self._store, repair.program) if is_twin(each))
-            - 1,
-            "alike": alike_in(self._store, run) if repair.status == "held" else [],
             **self._sequel(run),
             "conditions": [
                 (*each, before.get(each), after.get(each), each in judges)
                 for each in conditions_of(base)
             ],
             "pictures": [
-                (label, digest, self._store.picture(digest) is not None)
+                (label, digest, digest in self._kept([digest]))
                 for label, digest in pictures.items()
                 if digest
             ],
@@ -252,7 +283,7 @@ class Pages:
 
     def _ledger(self, q: Query) -> dict[str, Any]:
         head = read_checkpoint(self._store.checkpoint())
-        records = records_before(self._store, q.before, ROWS)
+        records = self._store.read(records_before, q.before, ROWS)
         return {
             "origin": head.origin,
             "size": head.size,

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import re
 import secrets
-import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
@@ -18,8 +17,9 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.routing import Route
 
 from store.program import ProgramError, system_user
-from store.repository import Decision, Repository, decide_in, stamp
-from store.web._pages import TEMPLATES, Pages, Query
+from store.repository import Decision, Repository, Run, decide_all, run_of, stamp
+from store.web._pages import ROWS, TEMPLATES, Pages, Query
+from store.web._verifying import Verifier
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
@@ -31,7 +31,6 @@ _HEADERS = {
 }
 _STATUS = {"PROGRAM_UNKNOWN": 404, "PROGRAM_INVALID": 400}
 _MAX_FORM_BYTES = 65_536
-_REST_SECONDS = 1
 _DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
 _OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."
 
@@ -45,49 +44,64 @@ class Site:
     """Without a `token`, only requests that name a loopback host are answered."""
 
     def __init__(
-        self, repository: Repository, *, token: str | None, read_only: bool, actor: str | None
+        self,
+        repository: Repository,
+        *,
+        token: str | None,
+        read_only: bool,
+        actor: str | None,
+        user_header: str | None = None,
     ) -> None:
-        self._store, self._token, self._actor = repository, token, actor
-        self._csrf, self._read_only = secrets.token_urlsafe(), read_only
+        self._store = repository
+        self._token = token
+        self._actor = actor
+        self._user_header = user_header
+        self._read_only = read_only
+        self._csrf = secrets.token_urlsafe()
         self._pages = Pages(repository, link, live=True, csrf=self._csrf, read_only=read_only)
-        self._was_asked = False
+        self._verifier = Verifier(repository)
         self.app = Starlette(routes=[Route("/{page:path}", self._answer, methods=["GET", "POST"])])
 
     def verify(self) -> None:
-        with contextlib.suppress(ProgramError):  # the pages show the result
-            self._pages.verify(self._give_way)
+        """The pages show the result."""
+        self._pages.verification = self._verifier.verify()
 
-    def _give_way(self, done: int, total: int) -> None:
-        """Beside a thread that verifies, a page waits for the interpreter at every row it reads."""
-        if self._was_asked and done < total:
-            self._was_asked = False
-            time.sleep(_REST_SECONDS)
+    def close(self) -> None:
+        self._verifier.stop()
 
     async def _answer(self, request: Request) -> Response:
-        self._was_asked = True
-        user, password = _credentials(request)
-        page, response = request.path_params["page"] or "index", Response()
-        if self._token and not _same(password, self._token):
-            challenge = {"WWW-Authenticate": 'Basic realm="program-store", charset="UTF-8"'}
-            response = PlainTextResponse("Give the access token as the password.", 401, challenge)
-        elif not self._token and not _LOOPBACK.fullmatch(request.headers.get("host", "")):
-            response = PlainTextResponse("This server answers only to a loopback name.", 400)
-        elif request.method != "POST":
-            given = {key: value for key, value in request.query_params.items() if value}
-            response = await self._guarded(lambda: self._get(page, given, self._reviewer(user)))
-        elif (length := request.headers.get("content-length", "")).isdigit() and int(
-            length
-        ) <= _MAX_FORM_BYTES:
-            form = await request.form(max_files=0)
-            response = await self._guarded(lambda: self._post(page, form, self._reviewer(user)))
-        else:
-            response = self._error(403, "This form is too large.")
+        response = self._refusal(request) or await self._respond(request)
         response.headers.update(_HEADERS)
         return response
 
-    def _reviewer(self, user: str) -> str:
+    def _refusal(self, request: Request) -> Response | None:
+        if self._token and not _same(_credentials(request)[1], self._token):
+            challenge = {"WWW-Authenticate": 'Basic realm="program-store", charset="UTF-8"'}
+            return PlainTextResponse("Give the access token as the password.", 401, challenge)
+        if not self._token and not _LOOPBACK.fullmatch(request.headers.get("host", "")):
+            return PlainTextResponse("This server answers only to a loopback name.", 400)
+        if self._user_header and not self._reviewer(request):
+            return PlainTextResponse(f"The proxy must name one user in {self._user_header}.", 403)
+        return None
+
+    async def _respond(self, request: Request) -> Response:
+        page, reviewer = request.path_params["page"] or "index", self._reviewer(request)
+        if request.method != "POST":
+            given = {key: value for key, value in request.query_params.items() if value}
+            return await self._guarded(lambda: self._get(page, given, reviewer))
+        length = request.headers.get("content-length", "")
+        if not length.isdigit() or int(length) > _MAX_FORM_BYTES:
+            return self._error(403, "This form is too large.")
+        form = await request.form(max_files=0)
+        return await self._guarded(lambda: self._post(page, form, reviewer))
+
+    def _reviewer(self, request: Request) -> str:
         """With a token, anyone may be at the other end, so the server's own user never counts."""
-        return user.strip() if self._token else self._actor or system_user()
+        if self._user_header:
+            names = request.headers.getlist(self._user_header)
+            name = names[0].strip() if len(names) == 1 else ""
+            return name.encode("latin-1").decode(errors="backslashreplace")  # proxies send UTF-8
+        return _credentials(request)[0].strip() if self._token else self._actor or system_user()
 
     async def _guarded(self, work: Callable[[], Response]) -> Response:
         try:
@@ -125,18 +139,19 @@ class Site:
             return self._error(404 if is_ours else 403, "There is no such page.")
         if self._read_only:
             return self._error(403, "This server is read-only.")
-        ids = [Query.model_validate({"id": each}).id for each in form.getlist("id")]
-        origin = (
-            ("repair", Query(id=ids[0]))
-            if len(ids) == 1 and "queue" not in form
-            else ("review", Query())
-        )
-        actor, decision = reviewer or str(form.get("actor", "")).strip(), _DECISIONS[page]
+        return self._decide(_DECISIONS[page], form, reviewer, is_ours=is_ours)
+
+    def _decide(
+        self, decision: Decision, form: FormData, reviewer: str, *, is_ours: bool
+    ) -> Response:
+        ids = [str(each) for each in form.getlist("id")]
+        actor = reviewer or str(form.get("actor", "")).strip()
+        page, place = _page_of_the_form(ids, form)
 
         def again(status: int, problem: str) -> Response:
-            """The form's own page, as it is now, with what was typed."""
-            shown: dict[str, Any] = {"reviewer": reviewer, "problem": problem, "form": dict(form)}
-            return HTMLResponse(self._pages.render(*origin, **shown), status)
+            """The form's own page, as it is now, with what was typed and ticked."""
+            shown = {"reviewer": reviewer, "problem": problem, "form": dict(form), "ticked": ids}
+            return HTMLResponse(self._pages.render(page, Query(**place), **shown), status)
 
         if not is_ours:
             return again(403, _OUT_OF_DATE)
@@ -144,21 +159,30 @@ class Site:
             return again(400, "Give your name, for the history." if ids else "Choose a repair.")
         try:
             by = stamp(actor, str(form.get("reason", "")))
-            decide_in(self._store, ids, decision, by, alike="alike" in form)
+            runs = self._store.write(decide_all, ids, decision, by, alike="alike" in form)
         except ProgramError as error:
             if error.code.startswith("STORE_") or error.code == "PROGRAM_UNKNOWN":
                 raise
-            if not all(self._is_decided(each, decision, actor) for each in ids):  # a double click
+            runs = [self._store.read(run_of, each) for each in ids]
+            is_a_double_click = all(_was_decided(each, decision, actor) for each in runs)
+            if not is_a_double_click:
                 return again(_status_of(error), f"Nothing was changed. {error.message}")
-        return RedirectResponse(link(origin[0], id=origin[1].id), 303)
-
-    def _is_decided(self, repair: int, decision: str, actor: str) -> bool:
-        review = self._store.get_run(self._store.get_repair(repair).run_id).review
-        return review is not None and (review.decision, review.actor) == (decision, actor)
+        decided = " ".join(each.record.run_id for each in runs[:ROWS])
+        return RedirectResponse(link(page, **place or {"decided": decided}), 303)
 
     def _error(self, status: int, message: str) -> Response:
         message = message.replace(self._store.location, "this store")
         return HTMLResponse(self._pages.render("error", Query(), message=message), status)
+
+
+def _page_of_the_form(ids: list[str], form: FormData) -> tuple[str, dict[str, Any]]:
+    if len(ids) != 1 or "queue" in form:
+        return "review", {}
+    return ("run", {"run": ids[0]}) if "edit" in form else ("repair", {"id": ids[0]})
+
+
+def _was_decided(run: Run, decision: Decision, actor: str) -> bool:
+    return run.review is not None and (run.review.decision, run.review.actor) == (decision, actor)
 
 
 def _status_of(error: ProgramError) -> int:

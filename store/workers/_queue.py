@@ -13,7 +13,7 @@ from procrastinate.schema import SchemaManager
 
 from store.engine import RunOptions, values_for, variable_for
 from store.program import ProgramError, new_run_id, scope_of, split_version
-from store.repository import Repository, find_run, queue_tables, start_of
+from store.repository import Repository, find_run
 from store.service import execute, options_for, recover
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _WATCH_SECONDS = 10
 LOST_AFTER = 30
 # A job carries only these. Code, files and secrets are the worker's own.
 _CARRIED = (
-    "params", "repair", "review", "propose_only", "pictures", "actor", "reason",
+    "params", "repair", "mend", "review", "propose_only", "pictures", "actor", "reason",
     "lookup_wait_ms", "max_lookup_wait_ms", "expect_wait_ms",
 )  # fmt: skip
 _LOST = (
@@ -47,7 +47,7 @@ class Job(NamedTuple):
 class Queue:
     def __init__(self, repository: Repository) -> None:
         self._store = repository
-        self._tables = queue_tables(repository, SchemaManager.get_schema())
+        self._tables = repository.job_queue(SchemaManager.get_schema())
         connector = procrastinate.PsycopgConnector(kwargs=self._tables.connection_arguments())
         self._app = procrastinate.App(connector=connector)
 
@@ -55,7 +55,7 @@ class Queue:
         """Every program's parameters are checked before any is queued."""
         pairs = list(zip(names, options_for(self._store, names, options), strict=True))
         for name, own in pairs:
-            program = start_of(self._store, *split_version(name)).version.definition
+            program = self._store.start(*split_version(name)).version.definition
             stand_ins = {variable_for(key): "a" * 16 for key in program.params}
             scope_of(program, values_for(program, own.params, stand_ins))
         jobs: list[dict[str, Any]] = [
@@ -86,7 +86,9 @@ class Queue:
         """On SIGINT or SIGTERM, finish the runs under way and take no more."""
 
         def run(context: Any, /, name: str, run_id: str, **job: Any) -> None:
-            own = dataclasses.replace(options, **{key: job["options"][key] for key in _CARRIED})
+            own = dataclasses.replace(
+                options, **{key: value for key, value in job["options"].items() if key in _CARRIED}
+            )
             try:
                 result = execute(self._store, name, own, browser=browser, run_id=run_id)
                 failure = None if result.stored else result.archive_error
@@ -137,7 +139,7 @@ class Queue:
     def _job(
         self, id: int, name: str, run_id: str, status: str, problem: str | None, alive: bool | None
     ) -> Job:
-        run = None if status == "todo" else find_run(self._store, run_id)
+        run = None if status == "todo" else self._store.read(find_run, run_id)
         error = run.record.error if run else None
         state: str
         if run and run.record.finished:

@@ -12,7 +12,6 @@ from playwright.async_api import Error
 from store import Program, run_program
 from store.browser import _browser
 from store.program._element import had_peer
-from store.repository._internal import start_of
 from tests.builders import DONE, click, fill
 
 PEOPLE = {
@@ -38,7 +37,7 @@ def test_a_healthy_run_keeps_no_stranger_and_still_knows_that_they_were_there(ta
     task.add({"action": "click", "target": {"role": "link", "name": "Orders"}, "expect": DONE})
     task.passes(f"<h1>Customers</h1><a href='/o' onclick='did(1)'>Orders</a>{people}")
     assert "Stranger" not in exported(task)
-    known = start_of(task.repository, "task").fingerprints[1]
+    known = task.repository.start("task").fingerprints[1]
     assert (had_peer(known, "Stranger c"), had_peer(known, "Stranger z")) == (True, False)
 
 

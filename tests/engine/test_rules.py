@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 
 from store import Decline, NotDispatched, ProgramError, RunOptions, run_program
-from store.repository._internal import start_of
 from tests.builders import DONE, SITE, button, click, fill, program, refused
 from tests.engine.fake_driver import FakeDriver, Proposes, control
 
@@ -249,7 +248,7 @@ def test_rule_9_a_pinned_step_still_watches_and_learns_nothing(run):
 def test_rule_9_a_held_run_leaves_no_fingerprint_for_its_guess(run, local):
     run(FakeDriver(control("Save", id="real")))
     assert run(FakeDriver(control("X"), text="Done"), Proposes("X")).archive == "held"
-    assert start_of(local, "note").fingerprints[1].element.id == "real"
+    assert local.start("note").fingerprints[1].element.id == "real"
 
 
 def test_rule_10_the_task_and_the_archive_are_reported_apart(run, local):
@@ -358,6 +357,6 @@ def test_a_repairer_that_declines_or_fails_is_a_clean_stop(run, local, repairer,
 def test_a_fingerprint_survives_an_edit_elsewhere_but_not_a_change_of_procedure(run, local):
     run(FakeDriver(control("Save", id="real")))
     local.add(program(expect=DONE))
-    assert 1 in start_of(local, "note").fingerprints
+    assert 1 in local.start("note").fingerprints
     local.add(program(click("Other", expect=DONE)))
-    assert not start_of(local, "note").fingerprints
+    assert not local.start("note").fingerprints

@@ -11,7 +11,6 @@ from store import Element, Fingerprint, ProgramError, Repository, erase, verify_
 from store.repository._admission import stamp
 from store.repository._blobs import drop_blobs
 from store.repository._entries import PruningEntry, RunEntry
-from store.repository._internal import start_of
 from store.repository._tables import REVISIONS
 from store.service._journal import FileJournal, journal_folders, journals_of
 from tests.builders import FORMATS, program, repair, repaired
@@ -90,9 +89,9 @@ def test_fingerprints_that_two_runs_share_go_with_the_last_of_them(local):
     local.add(program())
     first, second = visit(local, WHO), visit(local, WHO)
     erase(local, runs=[first])
-    assert start_of(local, "note").fingerprints[1].element.nearby == WHO
+    assert local.start("note").fingerprints[1].element.nearby == WHO
     erase(local, runs=[second])
-    assert not start_of(local, "note").fingerprints
+    assert not local.start("note").fingerprints
     local.verify()
 
 

@@ -1,7 +1,7 @@
 """The review queue can be emptied."""
 
+from store.repository import decide_all
 from store.repository._admission import stamp
-from store.repository._internal import decide_in
 from tests.builders import program, refused, repair
 
 
@@ -61,7 +61,7 @@ def test_alike_decides_the_same_change_on_the_same_site_only(repository):
     hold(repository, name="b")
     hold(repository, "Keep", name="c")
     hold(repository, name="d", params={"site": "https://staging.example"})
-    decide_in(repository, [first, twin], "approved", stamp("ann", ""), alike=True)
+    repository.write(decide_all, [first, twin], "approved", stamp("ann", ""), alike=True)
     assert [(each.version, each.held) for each in repository.programs()] == [
         (2, 0),
         (2, 0),

@@ -49,9 +49,14 @@ function pointOn(el) {
   return fallback ? { point: fallback } : { cover };
 }
 
+// The banner or dialog that the element under the pointer is a part of.
+function wholeCover(part) {
+  const isWhole = (at) => /fixed|sticky/.test(getComputedStyle(at).position) || is(at, DIALOG);
+  return [part, ...ancestors(part)].find(isWhole) ?? part;
+}
+
 function coverInWords(cover) {
-  const whole = cover && [cover, ...ancestors(cover)].find((at) => /fixed|sticky/.test(getComputedStyle(at).position) || is(at, "dialog,[role$=dialog]"));
-  const el = whole ?? cover;
+  const el = cover && wholeCover(cover);
   if (!el || el === document.documentElement) return "something without a name";
   const name = nameFor(el) || visibleText(el), mark = attribute(el, "id") ? `#${attribute(el, "id")}` : el.classList[0] ? `.${el.classList[0]}` : "";
   return name ? `${roleOf(el) === "generic" ? "" : `${roleOf(el)} `}"${cut(name, 100)}"` : `the element ${el.localName}${mark}`;
@@ -73,7 +78,7 @@ function scrollTo(el) {
 const touched = new Set();
 function presets(el) {
   const fields = [...document.querySelectorAll(":is(input,select,textarea)[name]")].slice(0, 500);
-  const sends = (each) => each.value && !touched.has(each.name) && !sensitivity(each) &&
+  const sends = (each) => !touched.has(each.name) && !sensitivity(each) &&
     (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|file)$/.test(each.type));
   const own = fields.filter((each) => el.form && each.form === el.form);
   return Object.fromEntries([...fields, ...own].filter(sends).map((each) => [each.name, [each.value.slice(0, 5000).toWellFormed(), each.type === "hidden"]]));
@@ -105,6 +110,7 @@ function aim(asked) {
   const armed = points && (aimed.scrolled || !!target.within);
   Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
   if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
+  noteDialogs();
   return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el), buttons: submitNames(el), messages: messages() };
 }
 

@@ -21,7 +21,7 @@ const calls = {
       ((target.selector || target.test_id) && (testIdOf(el) || isText(el))) || (target.text && hasOwnText(el));
     const found = all().filter((el) => wanted(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
     const elements = found.slice(0, MAX_ELEMENTS).map((el) => describe(el, target));
-    return { page: pageOf(), elements, cut_short: found.length > MAX_ELEMENTS, target_hidden: isOnlyHidden(target) };
+    return { page: pageOf(), elements, cut_short: found.length > MAX_ELEMENTS, target_hidden: hiddenMatches(target).length > 0 };
   },
 
   inspect({ ref, target }) {
@@ -58,6 +58,8 @@ const calls = {
   },
 
   sight,
+
+  surroundings,
 
   targets: ({ ref, action }) => (nodeOf(ref) ? targetsFor(nodeOf(ref), action) : []),
 

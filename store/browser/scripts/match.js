@@ -224,13 +224,13 @@ function matchFields(target, action) {
   return { level, found };
 }
 
-// Whether the target is in the page, and not shown. What is hidden has its name as if it were shown.
-function isOnlyHidden(target) {
+// What the target would match if it were shown. What is hidden has its name as if it were shown.
+function hiddenMatches(target) {
   const wanted = target.name ?? target.text, equal = wanted && equalTo(wanted);
   const pool = target.selector ? select(target.selector) : target.role ? withRole(target.role) : all();
   const says = (el) => equal(nameFor(el)) || (el.childElementCount < 5 && equal(tidy(el.textContent)));
   const containers = target.within && containersFor(target.within);
-  return pool.some((el) => (!target.role || roleOf(el) === target.role) && !NO_TEXT.has(el.localName) && !is(el, "head *") &&
+  return pool.filter((el) => (!target.role || roleOf(el) === target.role) && !NO_TEXT.has(el.localName) && !is(el, "head *") &&
     (!target.test_id || testIdOf(el) === target.test_id) && (!target.href || leadsTo(el, target.href)) &&
     (!containers || isIn(el, containers)) && standing(el) === ABSENT && (!equal || says(el)));
 }

@@ -28,7 +28,8 @@ function sight({ since }) {
   const controls = shown.filter((el) => isControl(el, roleOf(el)));
   const first = controls.length > 100 ? controls.filter((el) => inViewport(el)) : [];
   return {
-    title: tidy(document.title), text: cut(visibleText(document.body), 50000), alerts: alerts.filter(Boolean),
+    title: tidy(document.title), text: cut(visibleText(document.body), 50000), alerts: alerts.filter((text) => /[\p{L}\p{N}]/u.test(text)),
+    dialog: newDialog() ? dialogInWords(newDialog()) : "",
     news: [...messages(), ...[...headings, ...fresh].slice(0, 50).map((el) => cut(visibleText(el), 1000))],
     controls: [...new Set([...first, ...controls])].slice(0, 500).map((el) => ({ role: roleOf(el), name: cut(nameFor(el), 500) })),
   };

@@ -1,0 +1,67 @@
+// What a search for an edit can work with: what may reveal a control, and what lies in the way.
+
+const DIALOG = "dialog,[role=dialog],[role=alertdialog]";
+const MAX_OPENERS = 300;
+const DECLARES = "[aria-haspopup]:not([aria-haspopup=false]),[aria-expanded],[aria-controls],[role=tab],summary," +
+  "[popovertarget],[commandfor],[data-toggle],[data-bs-toggle]";
+
+const shownDialogs = () => [...document.querySelectorAll(DIALOG)].filter((el) => isVisible(el) && standing(el) < BLOCKED);
+const isShownControl = (el) => isControl(el, roleOf(el)) && standing(el) === PLAIN && !isDisabled(el);
+const controlsIn = (whole) => everything(whole).filter(isShownControl).slice(0, 50);
+
+// The dialogs that were open at the last action.
+let dialogsBefore = new WeakSet();
+const noteDialogs = () => void (dialogsBefore = new WeakSet(shownDialogs()));
+const newDialog = () => shownDialogs().findLast((el) => !dialogsBefore.has(el));
+
+// Its name, or else its first words. An icon by itself says nothing.
+function dialogInWords(dialog) {
+  const texts = [nameFor(dialog), ...[...dialog.querySelectorAll(HEADING)].map(visibleText), prose(dialog, 120)];
+  return texts.find((text) => /\p{L}/u.test(text)) ?? "a dialog";
+}
+
+// A link leaves the page and a submit button sends its form, so neither reveals anything.
+function mayReveal(el) {
+  if (is(el, DECLARES)) return !takesInput(el);
+  if (roleOf(el) === "link") return /^(#|javascript:)/i.test(attribute(el, "href"));
+  return /^(button|generic|menuitem|treeitem)$/.test(roleOf(el)) && !takesInput(el) && !(el.form && el.type !== "button");
+}
+const takesInput = (el) => is(el, `${FIELD},[role=checkbox],[role=switch],[role=radio]`) && roleOf(el) !== "button";
+
+function controlledBy(el) {
+  if (el.localName === "summary") return [el.parentElement];
+  const ids = [attribute(el, "aria-controls"), attribute(el, "popovertarget"), attribute(el, "href").replace(/^#/, "")];
+  const named = ids.join(" ").split(/\s+/).map((id) => id && el.getRootNode().getElementById(id));
+  return [...named, el.nextElementSibling].filter(Boolean);
+}
+
+function surroundings({ target }) {
+  const hidden = target ? hiddenMatches(target) : [];
+  const holdsTarget = (el) => hidden.some((each) => isIn(each, new Set(controlledBy(el))) || controlledBy(el).includes(each));
+  const candidates = all().filter((el) => mayReveal(el) && isShownControl(el));
+  const containers = target?.within && containersFor(target.within);
+  const rank = (el) => 4 * !!(containers && isIn(el, containers)) + 2 * holdsTarget(el) + is(el, DECLARES);
+  const ranks = new Map(candidates.map((el) => [el, rank(el)]));
+  const openers = candidates.sort((a, b) => ranks.get(b) - ranks.get(a)).slice(0, MAX_OPENERS).map((el) => ({
+    element: describe(el, { within: target?.within }),
+    declared: is(el, DECLARES),
+    holds_target: holdsTarget(el),
+    is_open: is(el, "[aria-expanded=true],[aria-selected=true],details[open] > summary"),
+  }));
+  const dialog = newDialog(), cover = target && coverOver(target);
+  const described = (whole) => (whole ? controlsIn(whole).map((el) => describe(el)) : []);
+  return { openers, in_dialog: described(dialog), is_covered: !!cover, in_cover: described(cover) };
+}
+
+// What lies over the target. Where nothing matches it, a modal dialog may be what hides it.
+function coverOver(target) {
+  const { found } = match(target, "click");
+  const modal = shownDialogs().findLast((el) => is(el, ":modal,[aria-modal=true]"));
+  if (found.length !== 1) return modal ?? null;
+  if (!inViewport(found[0])) found[0].scrollIntoView({ block: "center", behavior: "instant" });
+  const { point, cover } = pointOn(found[0]);
+  if (point) return null;
+  const whole = cover && wholeCover(cover);
+  // A backdrop is often the dialog's sibling, and has no controls of its own.
+  return whole && whole !== document.documentElement && controlsIn(whole).length ? whole : (shownDialogs().at(-1) ?? whole ?? null);
+}
