@@ -1,6 +1,7 @@
 from .engine import Driver as Driver
 from .engine import Exploring as Exploring
 from .engine import Gated as Gated
+from .engine import Localized as Localized
 from .engine import Lookup as Lookup
 from .engine import NotDispatched as NotDispatched
 from .engine import Observation as Observation

@@ -1,4 +1,4 @@
-"""An index of held runs, one of retirements, and a trigger that ties `programs` to the records.
+"""Indexes of held runs and of retirements, unfinished erasures, and a trigger on `programs`.
 
 No stored byte changes.
 """
@@ -40,6 +40,7 @@ def upgrade() -> None:
         sa.Column("retired", _Number, nullable=False),
     )
     op.create_index("retirements_by_program_seq", "retirements", ["program", "seq"])
+    op.create_table("unwiped", sa.Column("seq", _Number, primary_key=True, autoincrement=False))
     for seq, codec, body in op.get_bind().execute(sa.text(_UNINDEXED)).all():
         record = json.loads(decode(codec, bytes(body)) or "{}")  # `verify` names a damaged one
         if record.get("type") == "retirement":

@@ -12,18 +12,21 @@ from typing import Any
 from playwright.async_api import Error, Frame, Locator, Position
 
 from store.browser._browser import cause_of
+from store.browser._logins import split_login
 from store.browser._requests import Requests
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs
 from store.engine import NotDispatched
 from store.gate import Form, Preset
 from store.program import (
+    Drag,
     Enter,
     Goto,
     Press,
     ProgramError,
     Step,
     SwitchTab,
+    Target,
     Upload,
     target_of,
     writing_to,
@@ -31,6 +34,7 @@ from store.program import (
 
 LOAD_MS = 30_000  # for a site to answer
 _EXTRAS_MS = 3_000  # for the images and other parts of a page that can already be used
+_NAME_BYTES = 240  # disks allow 255, and a count may be added
 _POINTER = ("click", "double_click", "right_click", "check", "uncheck", "download")
 
 
@@ -43,12 +47,14 @@ class Action:
     requests: Requests
     wait_ms: int
     downloads: Path
+    follows_a_write: bool  # of the last action, which may rightly have emptied its field
     chosen: list[str] = field(default_factory=list)
+    destination: list[Locator] = field(default_factory=list)
 
     async def without_element(self) -> None:
         step, tabs, page = self.step, self.tabs, self.tabs.page
         if isinstance(step, Goto):
-            await page.goto(step.url, wait_until="domcontentloaded")
+            await page.goto(split_login(step.url)[0], wait_until="domcontentloaded")
             with contextlib.suppress(Error):
                 await page.wait_for_load_state("load", timeout=_EXTRAS_MS)
         elif isinstance(step, SwitchTab):
@@ -73,8 +79,12 @@ class Action:
             "target": target and target.plain(),
             "action": self.step.action,
             "same_node": same_node,
+            "keeps_value": self._keeps_value(),
+            "sent_a_write": self.follows_a_write,
         }
         started = len(self.tabs.downloads)
+        if isinstance(self.step, Drag):
+            self.destination.append(await self._find(self.step.to, deadline))
         while True:
             late = time.monotonic() > deadline
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
@@ -86,18 +96,66 @@ class Action:
                 frame, locator(frame, "resolve", **asked), aim
             ):
                 break
-            if late and aim["state"] != "scrolling":
+            if aim["state"] == "wiped":
+                raise NotDispatched(
+                    f'The page emptied "{aim["field"]}" after it was filled in, so nothing was '
+                    "sent. Give an earlier step a condition that shows when the page is ready."
+                )
+            if late and aim["state"] not in ("scrolling", "saving"):
                 raise OutOfReach(aim["state"], aim.get("cover", ""))
             await asyncio.sleep(0.02)
         if self.step.action == "download":
             await self._save_download(started)
         return self.chosen[0] if self.chosen else None
 
+    def _keeps_value(self) -> bool:
+        """Whether the step types something that should still be in its field at the next click."""
+        step = self.step
+        return (
+            isinstance(step, Enter)
+            and step.action != "select"
+            and bool(step.value)
+            and not step.expect
+        )
+
+    async def _find(self, target: Target, deadline: float) -> Locator:
+        while True:
+            found = []
+            for frame in await self.tabs.shown_frames():
+                refs = await call(
+                    frame, "refs", self.tabs.scope, target=target.plain(), action="hover"
+                )
+                found += [locator(frame, "these", refs=[ref]) for ref in refs or ()]
+            if len(found) == 1:
+                return found[0]
+            if time.monotonic() > deadline:
+                raise NotDispatched(
+                    f"{len(found)} elements match {target}, so nothing was dragged."
+                )
+            await asyncio.sleep(0.05)
+
+    async def _drag(self, element: Locator, point: Position | None) -> None:
+        """Libraries begin a drag only after a short way, and need one more move at its end."""
+        mouse, destination = self.tabs.page.mouse, self.destination[0]
+        await element.hover(position=point)
+        start = await element.bounding_box()
+        await mouse.down()
+        if start and point:
+            await mouse.move(start["x"] + point["x"] + 12, start["y"] + point["y"] + 12, steps=4)
+        await destination.scroll_into_view_if_needed()
+        if not (box := await destination.bounding_box()):
+            raise ProgramError("PROGRAM_ACTION_FAILED", "The place to drag to went away.")
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        await mouse.move(x, y - 1, steps=8)
+        await asyncio.sleep(0.1)
+        await mouse.move(x, y)
+        await mouse.up()
+
     async def _lands(self, frame: Frame, element: Locator, aim: dict[str, Any]) -> bool:
         """False if the element changed under the pointer, and the page heard nothing."""
         failure = None
         try:
-            await self._perform(frame, element, aim["tag"], aim["point"])
+            await self._perform(frame, element, aim)
         except Error as error:
             failure = error
         points = aim["point"] and self.step.action in _POINTER
@@ -112,11 +170,14 @@ class Action:
             raise failure
         return True
 
-    async def _perform(
-        self, frame: Frame, element: Locator, tag: str, point: Position | None
-    ) -> None:
+    async def _perform(self, frame: Frame, element: Locator, aim: dict[str, Any]) -> None:
         step, action = self.step, self.step.action
-        if isinstance(step, Enter):
+        tag, point = aim["tag"], aim["point"]
+        if isinstance(step, Drag):
+            await self._drag(element, point)
+        elif isinstance(step, Enter) and aim["role"] == "slider" and tag != "input":
+            await _slide(element, step.value)
+        elif isinstance(step, Enter):
             self.chosen.extend(await _enter(step, frame, element, tag, self.wait_ms))
         elif isinstance(step, Press):
             await element.press(step.key)
@@ -169,7 +230,7 @@ class OutOfReach(NotDispatched):
     def __init__(self, state: str, cover: str) -> None:
         causes = {"disabled": "stayed disabled", "covered": f"is covered by {cover}"}
         cause = causes.get(state, "was replaced or renamed")
-        super().__init__(f"The element {cause}, so nothing was done to it.", cover)
+        super().__init__(f"The element {cause}, so nothing was done to it.", cover, may_pass=True)
 
 
 async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms: int) -> list[str]:
@@ -188,9 +249,30 @@ async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms:
     return []
 
 
+async def _slide(slider: Locator, value: str) -> None:
+    """A slider that is no input is moved with the arrow keys, until it has the value."""
+    try:
+        wanted = float(value)
+        last = None
+        now = float(await slider.get_attribute("aria-valuenow") or "")
+    except ValueError:
+        raise NotDispatched("A slider takes a number, and must say its own.") from None
+    key = "ArrowRight" if wanted > now else "ArrowLeft"
+    while now != last and (now < wanted if key == "ArrowRight" else now > wanted):
+        await slider.press(key)
+        last, now = now, float(await slider.get_attribute("aria-valuenow") or "nan")
+    if now != wanted:
+        message = f"The slider stopped at {now:g}, and its keys cannot bring it to {wanted:g}."
+        raise ProgramError("PROGRAM_ACTION_FAILED", message)
+
+
 def _free_path(folder: Path, suggested: str) -> Path:
     """The site chooses the name, so it may neither leave the folder nor replace a file."""
-    name = Path(re.sub(r"[\x00-\x1f/\\:]", "_", suggested).lstrip(". ")[-120:] or "download")
+    whole = Path(re.sub(r"[\x00-\x1f/\\:]", "_", suggested).lstrip(". ") or "download")
+    suffix = whole.suffix if len(whole.suffix) <= 12 else ""
+    room = _NAME_BYTES - len(suffix.encode())
+    stem = whole.name.removesuffix(suffix).encode()[:room].decode(errors="ignore")  # whole letters
+    name = Path(stem + suffix)
     folder.mkdir(parents=True, exist_ok=True)
     for count in itertools.count(1):
         path = folder / (name if count == 1 else f"{name.stem} ({count}){name.suffix}")

@@ -9,7 +9,6 @@ import contextlib
 import logging
 import math
 import os
-import shutil
 import threading
 import time
 from collections.abc import Awaitable, Callable, Coroutine
@@ -21,6 +20,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
+from store.browser._finding import find_chromium
 from store.browser._interception import Interception, Owner
 from store.browser._script import ENGINE, engine_source
 from store.browser._switches import SWITCHES
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_DRIVER_DIED = "Playwright's own process has died, and the browser with it."
 
 
 class Browser:
@@ -43,10 +43,8 @@ class Browser:
         self._has_engine = False
         self._interceptions: dict[Chromium, Interception] = {}
         self._loop = asyncio.new_event_loop()
-        # In a session of its own, Playwright outlives a signal to our process group, so that we
-        # decide how a run ends. It still exits when this process does.
-        start = partial(self._loop.subprocess_exec, start_new_session=True)
-        self._loop.subprocess_exec = start  # type: ignore[method-assign]
+        self._driver: asyncio.SubprocessTransport | None = None  # Playwright's own process
+        self._loop.subprocess_exec = self._start_driver  # type: ignore[method-assign]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._lock = asyncio.Lock()
@@ -57,6 +55,8 @@ class Browser:
         work: Coroutine[Any, Any, T],
         seconds: float | None,
         stop: threading.Event | None = None,
+        *,
+        may_restart: bool = False,
     ) -> T:
         """Run on the browser's loop. The limit is for a page that has stopped answering."""
         future = asyncio.run_coroutine_threadsafe(work, self._loop)
@@ -67,24 +67,39 @@ class Browser:
                     raise KeyboardInterrupt
                 if time.monotonic() > deadline:
                     raise TimeoutError
+                if not may_restart and self._has_died():
+                    raise _failed(_DRIVER_DIED)
             return future.result()
         except TimeoutError:
             raise _failed("The page has stopped answering.") from None
         except Error as error:
             raise _failed(cause_of(error)) from None
+        except Exception as error:  # Playwright has no class for a lost connection
+            if "Connection closed" not in str(error):
+                raise
+            raise _failed(_DRIVER_DIED) from None
         finally:
             future.cancel()
 
+    def make_ready(self) -> None:
+        """Wait until the browser runs."""
+        self.wait(self.chromium(), None, may_restart=True)
+
     async def chromium(self) -> Chromium:
-        """The running browser; a new one if the last has crashed."""
+        """The running browser; a new one if the last, or Playwright's process, has died."""
         async with self._lock:
             running = await asyncio.shield(asyncio.wrap_future(self._launch))
-            if self._playwright and not self._has_engine:
-                selectors, self._has_engine = self._playwright.selectors, True
-                await selectors.register(ENGINE, engine_source(), content_script=True)
-            if not running.is_connected():
+            if self._has_died():
+                self._playwright = None
+                self._has_engine = False
+            if not self._playwright or not running.is_connected():
                 self._launch = asyncio.run_coroutine_threadsafe(self._start(), self._loop)
-            return await asyncio.shield(asyncio.wrap_future(self._launch))
+                running = await asyncio.shield(asyncio.wrap_future(self._launch))
+            if self._playwright and not self._has_engine:
+                self._has_engine = True
+                selectors = self._playwright.selectors
+                await selectors.register(ENGINE, engine_source(), content_script=True)
+            return running
 
     async def interception(self) -> Interception:
         """That of the running browser."""
@@ -98,7 +113,7 @@ class Browser:
         if self._loop.is_closed():
             return
         with contextlib.suppress(Exception):
-            self.wait(self._stop(), 20)
+            self.wait(self._stop(), 20, may_restart=True)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -108,6 +123,20 @@ class Browser:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    async def _start_driver(self, *arguments: Any, **options: Any) -> Any:
+        """In a session of its own, Playwright outlives a signal to our process group.
+
+        So we decide how a run ends. It still exits when this process does.
+        """
+        start = type(self._loop).subprocess_exec
+        self._driver, protocol = await start(
+            self._loop, *arguments, start_new_session=True, **options
+        )
+        return self._driver, protocol
+
+    def _has_died(self) -> bool:
+        return self._driver is not None and self._driver.get_returncode() is not None
 
     async def _start(self) -> Chromium:
         if not self._playwright:
@@ -136,8 +165,10 @@ class Browser:
 
     async def _stop(self) -> None:
         with contextlib.suppress(Exception):
-            await (await asyncio.wrap_future(self._launch)).close()
-        if self._playwright:
+            running = await asyncio.wrap_future(self._launch)
+            if not self._has_died():
+                await running.close()
+        if self._playwright and not self._has_died():
             await self._playwright.stop()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:
@@ -186,12 +217,6 @@ async def new_context(
             raise
         message = f"{storage_state} cannot be read as a Playwright storage state."
         raise ProgramError("PROGRAM_INVALID", message) from None
-
-
-def find_chromium() -> str | None:
-    if setting := os.environ.get("STORE_BROWSER"):
-        return shutil.which(setting) or setting
-    return next(filter(None, map(shutil.which, _NAMES)), None)
 
 
 def cause_of(error: Error) -> str:

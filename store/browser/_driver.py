@@ -15,8 +15,10 @@ from store.browser._actions import LOAD_MS, Action
 from store.browser._browser import Browser, new_context
 from store.browser._conditions import holds
 from store.browser._interception import Owner
+from store.browser._logins import split_login
 from store.browser._requests import Requests
 from store.browser._script import HUNG_SECONDS, call, locator
+from store.browser._scrolling import Scroller
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
 from store.engine import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
@@ -32,6 +34,7 @@ from store.program import (
     Step,
     Target,
     Viewport,
+    origin_of,
     route_of,
 )
 
@@ -42,6 +45,7 @@ D = TypeVar("D", bound="BrowserDriver")
 _QUIET_SECONDS = 0.5
 # How long after an action its view may be taken to be still on its way, by each sign of that.
 _SLOW_ANSWER, _BUSY, _NEW_ROUTE = 30, 10, 1.5
+_SAVING_SECONDS = 10
 _LONGEST_DOWNLOAD = 3600
 
 
@@ -66,13 +70,21 @@ class BrowserDriver:
     ) -> None:
         self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
+        self._settings: dict[str, Any] = {}
         self._requests = Requests()
         self._owner = Owner(self._requests.on_paused)
         self._route: str | None = None  # the address at which the last action was done
 
+    def localize(self, locale: str | None, timezone_id: str | None) -> None:
+        self._settings = {"locale": locale, "timezone_id": timezone_id}
+
+    def start(self, scope: Sequence[str], viewport: Viewport | None) -> None:
+        self.browser.make_ready()
+        self._open_a_context(scope, viewport)
+
     @blocking
-    async def start(self, scope: Sequence[str], viewport: Viewport | None) -> None:
-        settings = {"viewport": viewport.plain()} if viewport else {}
+    async def _open_a_context(self, scope: Sequence[str], viewport: Viewport | None) -> None:
+        settings = self._settings | ({"viewport": viewport.plain()} if viewport else {})
         context = await new_context(self.browser, self._options, self._owner, **settings)
         context.set_default_timeout(max(LOAD_MS, self._options.expect_wait_ms))
         self.tabs, self.traffic = Tabs(context, scope), Traffic(context)
@@ -109,6 +121,33 @@ class BrowserDriver:
         return (downloading and age < _LONGEST_DOWNLOAD) or (
             self._awaits_an_answer() and age < _SLOW_ANSWER
         )
+
+    def refused_write(self) -> str:
+        return next(iter(self.traffic.refused.values()), "")
+
+    @blocking
+    async def finish_saving(self) -> None:
+        if self._route is None or self.tabs.page.is_closed():
+            return  # the last action left no page that could have something to save
+        deadline = time.monotonic() + _SAVING_SECONDS
+        while time.monotonic() < deadline:
+            timers = [await call(frame, "hasPendingTimer") for frame in self.tabs.frames()]
+            if not any(timers) and not self.traffic.is_writing() and not self._requests.is_judging:
+                return
+            await asyncio.sleep(0.05)
+
+    def scroll_to(self, target: Target, action: str) -> bool:
+        return self.browser.wait(self._scroll_to(target, action), None, self._stop)
+
+    async def _scroll_to(self, target: Target, action: str) -> bool:
+        for frame in await self.tabs.shown_frames():
+
+            async def is_there(frame: Frame = frame) -> bool:
+                return bool(await self.ask(frame, "refs", target=target.plain(), action=action))
+
+            if await Scroller(frame, self.traffic, is_there).finds_it():
+                return True
+        return False
 
     @blocking
     async def find(self, target: Target, action: str) -> Lookup:
@@ -272,10 +311,11 @@ class BrowserDriver:
         return self._route is not None and bool(self.traffic.under_way(self.traffic.since))
 
     def _is_leaving(self, old: bool, busy: bool, replaced: bool) -> bool:
-        """Whether an element belongs to a view that the last action is still replacing."""
+        """Whether an element's view is still being replaced, or has yet to get its scripts."""
         age, moved = time.time() - self.traffic.since, self._route not in (None, self.tab()[1])
         return (
-            (busy and age < _BUSY)
+            self.traffic.awaits_scripts(self.tabs.scope)
+            or (busy and age < _BUSY)
             or (old and self._awaits_an_answer() and age < _SLOW_ANSWER)
             or (old and moved and not replaced and age < _NEW_ROUTE)
         )
@@ -295,7 +335,10 @@ class BrowserDriver:
         tabs.answered.clear()
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
-        action = Action(step, tabs, self._requests, wait_ms, self._options.downloads or Path())
+        if isinstance(step, Goto) and (login := split_login(step.url)[1]):
+            self._owner.logins[origin_of(step.url) or ""] = login
+        downloads = self._options.downloads or Path()
+        action = Action(step, tabs, self._requests, wait_ms, downloads, self.traffic.has_written)
         chosen = None
         with self.traffic.action(loads=isinstance(step, Goto)):
             if frame and ref:

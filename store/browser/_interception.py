@@ -8,12 +8,14 @@ share the browser are told apart by the context of the frame or worker that send
 import asyncio
 import contextlib
 import json
+from collections import deque
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Error
 
+from store.browser._logins import Login, proxy_login
 from store.browser._script import socket_script
 
 Event = dict[str, Any]
@@ -28,6 +30,7 @@ class Owner:
 
     may_leave: Callable[[Event], Awaitable[bool]]
     is_holding: bool = False
+    logins: dict[str, Login] = field(default_factory=dict)  # by origin
 
 
 class Interception:
@@ -37,6 +40,7 @@ class Interception:
         self._owners: dict[str, Owner] = {}  # by the id of their context
         self._contexts: dict[str, str] = {}  # the context's id for each frame and worker
         self._shared_workers: dict[str, str] = {}  # the session for each of them
+        self._challenged = deque[tuple[str, str]](maxlen=1_000)
         self._creating = asyncio.Lock()
 
     @classmethod
@@ -46,8 +50,9 @@ class Interception:
         session.on("Target.targetCreated", interception._on_target)
         session.on("Target.receivedMessageFromTarget", interception._on_message)
         session.on("Fetch.requestPaused", interception._on_request)
+        session.on("Fetch.authRequired", interception._on_challenge)
         await session.send("Target.setDiscoverTargets", {"discover": True})
-        await session.send("Fetch.enable")
+        await session.send("Fetch.enable", {"handleAuthRequests": True})
         return interception
 
     async def new_context(self, owner: Owner, **settings: Any) -> BrowserContext:
@@ -86,6 +91,21 @@ class Interception:
                     await self._session.send(
                         "Fetch.failRequest", answer | {"errorReason": "Aborted"}
                     )
+
+    async def _on_challenge(self, event: Event) -> None:
+        """A login is given once for each request, and only to the origin that it is for."""
+        challenge = event["authChallenge"]
+        owner = self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+        login = owner.logins.get(challenge["origin"]) if owner else None
+        if challenge.get("source") == "Proxy":
+            login = proxy_login(challenge["origin"])
+        answer = {"response": "CancelAuth"}
+        if login and (asked := (event["requestId"], challenge["origin"])) not in self._challenged:
+            self._challenged.append(asked)
+            answer = {"response": "ProvideCredentials", **login._asdict()}
+        with contextlib.suppress(Error):
+            reply = {"requestId": event["requestId"], "authChallengeResponse": answer}
+            await self._session.send("Fetch.continueWithAuth", reply)
 
     async def _may_leave(self, event: Event) -> bool:
         for _ in range(_OWNER_SECONDS * 100):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page
@@ -27,19 +28,23 @@ class Deed(BaseModel):
     cleared: bool = False  # the field was emptied before `value` was typed
     sensitive: str = ""
     url: str = ""
+    to: Target | None = None  # where it was dragged
+    replaces_click: bool = False  # it is what the last click really did
+    pasted: str = ""  # the text, if that is all that the field now holds
+    is_partial: bool = False  # what was copied is only a part of an element's text
 
 
 def _script() -> str:
     """It runs among the page's scripts, so it first takes the built-ins that they may replace."""
     taken = "Map, Set, WeakMap, WeakRef, Node, Element, URL, CSS, JSON, Proxy, Reflect, origin"
     head = f"const {{ {taken} }} = globalThis, MARK = '{_MARK}';"
-    return f"(() => {{ {head} {source('record', 'typing')} }})()"
+    return f"(() => {{ {head} {source('record', 'typing', 'gestures')} }})()"
 
 
 class Watcher:
     def __init__(self, tell: Callable[[Deed], None]) -> None:
         self._tell = tell
-        self._work: asyncio.Queue[Awaitable[None]] = asyncio.Queue()  # keeps deeds in order
+        self._work: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue()  # in order
         self._started = True
         self._tabs: list[Page] = []
         self.current: Page | None = None
@@ -64,24 +69,27 @@ class Watcher:
         """Begin with a context's first tab, while it is still blank."""
         page.context.on("console", self._on_report)
         await page.context.add_init_script(_script())
-        page.context.on("page", lambda opened: self._work.put_nowait(self._opened(opened)))
+        page.context.on("page", lambda opened: self._later(self._opened, opened))
         self.current = page
         await self._opened(page)
 
     async def follow(self) -> None:
         while self._tabs:
             with contextlib.suppress(Error):  # its page has gone
-                await (await self._work.get())
+                await (await self._work.get())()
+
+    def _later(self, work: Callable[..., Awaitable[None]], *arguments: object) -> None:
+        self._work.put_nowait(partial(work, *arguments))
 
     async def _opened(self, page: Page) -> None:
         def on_navigated(frame: Frame) -> None:
             if frame == page.main_frame:
                 history = asyncio.ensure_future(self._history(session))
-                self._work.put_nowait(self._navigated(page, history, self._started))
+                self._later(self._navigated, page, history, self._started)
 
         self._tabs.append(page)
-        page.on("close", lambda _: self._work.put_nowait(self._closed(page)))
-        page.on("download", lambda _: self._work.put_nowait(self._downloaded()))
+        page.on("close", lambda _: self._later(self._closed, page))
+        page.on("download", lambda _: self._later(self._downloaded))
         session = await page.context.new_cdp_session(page)
         page.on("framenavigated", on_navigated)
 
@@ -125,7 +133,7 @@ class Watcher:
                 )
                 frame = next((each for each in frames if each.url == deed.url), frames[0])
                 deed.url = deed.url if origin_of(deed.url) else url_of(frame)
-                self._work.put_nowait(self._reported(deed, frame))
+                self._later(self._reported, deed, frame)
 
     async def _reported(self, deed: Deed, frame: Frame) -> None:
         others = [each for each in frame.page.frames if each != frame]

@@ -11,7 +11,7 @@ from typing import Any
 from playwright.async_api import BrowserContext, Error, Frame, Page, Worker
 
 from store.browser._interception import Event, is_a_navigation
-from store.browser._script import SOCKETS, socket_script
+from store.browser._script import SOCKETS, script, socket_script
 from store.browser._traffic import Traffic
 from store.gate import Form, Request, Source
 
@@ -38,7 +38,7 @@ class Requests:
         self._traffic = traffic
         context.on("page", self._on_page)
         context.on("serviceworker", self._listen_to)
-        await context.add_init_script(socket_script())
+        await context.add_init_script(f"{socket_script()}; {{ {script('pending')} }}")
 
     async def hold(self) -> None:
         if self._is_holding:
@@ -101,8 +101,8 @@ class Requests:
         """No interception sees a socket's messages, so sockets.js hands them over."""
         while place in self._places():
             try:
-                script = socket_script(hold=self._is_holding)
-                for message in json.loads(await place.evaluate(f"{script}; {SOCKETS}.next()")):
+                installed = socket_script(hold=self._is_holding)
+                for message in json.loads(await place.evaluate(f"{installed}; {SOCKETS}.next()")):
                     body = message["bytes"].encode("latin-1")
                     leaves = await self._ask("SEND", message["url"], "socket", {}, body)
                     if message["held"]:

@@ -5,18 +5,20 @@ import math
 import re
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Response
 
-from store.program import stored_url
+from store.program import in_scope, stored_url
 
 _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
 _TO_RENDER = 0.05  # seconds from a response to the view that shows it
 _TO_READ = 0.25  # Chromium never reports the end of a body that the page does not read
 _PROMPT = 0.3  # what begins this soon after an action, or after an answer to it, follows from it
+_OWN_SCRIPT = 15  # seconds
+_FOREIGN_SCRIPT = 3
 _BEATS = 5  # this many requests in a row are a poll, however uneven their pace
 
 
@@ -26,6 +28,7 @@ class _Call:
     began: float
     kind: str
     is_the_actions: bool
+    method: str
     ends: float = math.inf
 
 
@@ -34,6 +37,8 @@ class Traffic:
         self.since = time.time()  # the last action's start
         self.statuses: dict[Page, int] = {}  # of each tab's document
         self.trouble = ""  # the last request that failed, of those that the last action set off
+        self.refused: dict[str, str] = {}  # its writes that got an error, by address
+        self.has_written = False  # whether the last action has
         self.is_loading = True  # whether the pages' requests are their own, and no action's
         self._prompt_until = 0.0
         self._calls: dict[Request, _Call] = {}
@@ -53,6 +58,8 @@ class Traffic:
         self.since = time.time()
         self.is_loading = loads
         self.trouble = ""
+        self.refused = {}
+        self.has_written = False
         self._prompt_until = math.inf
         self._calls = {each: call for each, call in self._calls.items() if call.ends > self.since}
         waiting = (call for call in self._calls.values() if call.ends == math.inf)
@@ -75,6 +82,19 @@ class Traffic:
         now = time.time()
         open_ = [(each, c) for each, c in list(self._calls.items()) if c.ends > now]
         return {each for each, call in open_ if call.began >= since and self._matters(call)}
+
+    def is_writing(self) -> bool:
+        return any(each.method != "GET" for each in self.under_way(self.since))
+
+    def awaits_scripts(self, scope: Sequence[str]) -> bool:
+        """Whether the page's code is still on its way. Another site's script gets less time."""
+        now = time.time()
+        for request, call in list(self._calls.items()):
+            if call.kind == "script" and call.ends > now:
+                patience = _OWN_SCRIPT if in_scope(request.url, scope) else _FOREIGN_SCRIPT
+                if now - call.began < patience:
+                    return True
+        return False
 
     def quiet_for(self, seconds: float) -> bool:
         calm = time.time() - seconds
@@ -102,7 +122,12 @@ class Traffic:
         if not is_acting or self._polls(address):  # typing sends one search for each key
             self._starts[address].append(now)
         is_the_actions = not (self.is_loading or self.is_late())
-        self._calls[request] = _Call(address, now, request.resource_type, is_the_actions)
+        self.has_written |= request.method != "GET" and not (
+            self.is_loading or self._polls(address)
+        )
+        self._calls[request] = _Call(
+            address, now, request.resource_type, is_the_actions, request.method
+        )
 
     def _on_end(self, request: Request, grace: float) -> None:
         if call := self._calls.get(request):
@@ -120,7 +145,8 @@ class Traffic:
 
     def _on_response(self, response: Response) -> None:
         request = response.request
-        self._on_end(request, _TO_READ)
+        if request.resource_type != "script":
+            self._on_end(request, _TO_READ)
         self._note_status(request, response.status)
         is_html = "html" in response.headers.get("content-type", "")
         is_shown = is_html and response.status not in range(204, 400)
@@ -129,14 +155,19 @@ class Traffic:
 
     def _note_status(self, request: Request, status: int) -> None:
         call = self._calls.get(request)
+        answer = f"the status {status}" if status else "no answer"
+        told = f"{request.method} {stored_url(request.url)} got {answer}"
+        if call and call.began >= self.since and call.method != "GET" and self._matters(call):
+            self.refused.pop(call.address, None)  # it may be a retry
+            if not 0 < status < 400:
+                self.refused[call.address] = told
         if _leaves_the_page(request):
             with contextlib.suppress(Error):
                 self.statuses[request.frame.page] = status
         elif call and call.began >= self.since and call.kind != "script" and self._matters(call):
             refused = status >= 400 and call.is_the_actions and request.method != "GET"
             if refused or status == 0 or status >= 500:
-                answer = f"the status {status}" if status else "no answer"
-                self.trouble = f"{request.method} {stored_url(request.url)} got {answer}"
+                self.trouble = told
 
 
 def _address(method: str, url: str) -> str:

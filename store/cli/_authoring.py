@@ -11,7 +11,7 @@ import click
 from store.cli import _options as options
 from store.cli import _run_options as flags
 from store.cli._options import open_store
-from store.cli._output import emit, say
+from store.cli._output import emit, say, warn
 from store.cli._programs import announce
 from store.program import ProgramError
 
@@ -123,7 +123,9 @@ def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given:
 
     repository = open_store()
     head = repository.get(name)
-    result, offers = run_and_watch(repository, name, flags.run_options(**given))
+    result, offers, refusals = run_and_watch(repository, name, flags.run_options(**given))
+    for line in refusals:
+        warn(line)
     if result.task == "failed":
         emit(result.plain()) if as_json else tell_result(result)
         ctx.exit(1)

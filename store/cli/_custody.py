@@ -7,7 +7,8 @@ import click
 
 from store.cli import _options as options
 from store.cli._options import FILE, FOLDER, open_store, write_file
-from store.cli._output import progress_bar, report
+from store.cli._output import progress_bar, report, when
+from store.program import ProgramError, writing_to
 
 _against = options.several(
     click.option("--checkpoint", type=FILE, help="A checkpoint that you kept."),
@@ -19,12 +20,16 @@ _against = options.several(
 @_against
 @click.option("--bag", type=FOLDER, help="Verify an exported bag. Needs no database.")
 @click.option("--proof", type=FILE, help="Verify a file from `store prove`. Needs no database.")
+@click.option(
+    "--timestamp-ca", type=FILE, help="The authority's certificate (PEM) for the checkpoint's .tsr."
+)
 @options.reports
 def verify(
     checkpoint: Path | None,
     public_key: Path | None,
     bag: Path | None,
     proof: Path | None,
+    timestamp_ca: Path | None,
     as_json: bool,
 ) -> None:
     """Check every record, digest and head, and judge each repair again."""
@@ -32,34 +37,64 @@ def verify(
     from store.standards import verify_proof
 
     kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
+    stamped = _time_of(checkpoint, timestamp_ca) if timestamp_ca else None
+    witness = f" The authority saw the checkpoint at {when(stamped)} UTC." if stamped else ""
     if proof:
-        text = verify_proof(_text(proof) or "", **kept)
+        text = verify_proof(_text(proof) or "", **kept) + witness
         if not (checkpoint or public_key):
             text += " That is by the proof's own checkpoint; pass --checkpoint or --public-key."
-        report(as_json, {"ok": True, "shows": text}, text)
+        report(as_json, {"ok": True, "shows": text, "timestamp": stamped}, text)
         return
     with progress_bar("Verifying") as progress:
         kept["progress"] = progress
         size = verify_bag(bag, **kept) if bag else open_store().verify(**kept)
     limit = "Only a checkpoint can show that no record was cut or rebuilt."
     text = f"{verified_in_words(size)} {'They match the checkpoint.' if checkpoint else limit}"
-    report(as_json, {"ok": True, "records": size, "erased_repairs": size.erased_repairs}, text)
+    facts = {"records": size, "erased_repairs": size.erased_repairs, "timestamp": stamped}
+    report(as_json, {"ok": True, **facts}, text + witness)
+
+
+def _time_of(checkpoint: Path | None, certificates: Path) -> str:
+    from store.formats import read_bytes
+    from store.program import timestamp
+    from store.standards import time_of
+
+    if not checkpoint:
+        raise click.UsageError("--timestamp-ca needs --checkpoint.")
+    token = read_bytes(_token_file(checkpoint))
+    return timestamp(time_of(read_bytes(checkpoint), token, read_bytes(certificates)))
+
+
+def _token_file(checkpoint: Path) -> Path:
+    return checkpoint.with_name(f"{checkpoint.name}.tsr")
 
 
 @click.command("checkpoint")
 @click.option("--out", type=FILE, help="The file to write. Default: standard output.")
 @click.option("--key", type=FILE, help="Sign with this Ed25519 private key (PEM).")
 @click.option("--origin", help="The log's name, such as example.com/store.")
+@click.option(
+    "--timestamp", metavar="URL", help="Have this RFC 3161 authority stamp it, in FILE.tsr."
+)
 @options.reports
-def write_checkpoint(out: Path | None, key: Path | None, origin: str | None, as_json: bool) -> None:
+def write_checkpoint(
+    out: Path | None, key: Path | None, origin: str | None, timestamp: str | None, as_json: bool
+) -> None:
     """Write the ledger's size and root, to be kept where the store's owner cannot change it."""
-    from store.standards import b64, read_checkpoint
+    from store.standards import b64, read_checkpoint, timestamp_for
 
+    if timestamp and not out:
+        raise click.UsageError("--timestamp needs --out.")
     note = open_store().checkpoint(private_key=_bytes(key), origin=origin)
     name, size, root = read_checkpoint(note)
+    token = timestamp_for(note.encode(), timestamp) if timestamp else None
     if out:
         write_file(out, note)
     text = f"Wrote a checkpoint of {size:,} records to {out}." if out else note.rstrip("\n")
+    if out and token:
+        with writing_to(_token_file(out)):
+            _token_file(out).write_bytes(token)
+        text += f" Its timestamp is in {_token_file(out)}."
     report(as_json, {"origin": name, "size": size, "root": b64(root), "signed": bool(key)}, text)
 
 
@@ -122,4 +157,7 @@ def _bytes(path: Path | None) -> bytes | None:
 
 def _text(path: Path | None) -> str | None:
     content = _bytes(path)
-    return None if content is None else content.decode("utf-8-sig", errors="replace")
+    try:
+        return None if content is None else content.decode("utf-8-sig")
+    except UnicodeError:
+        raise ProgramError("PROGRAM_INVALID", f"{path} is not UTF-8 text.") from None

@@ -55,12 +55,14 @@ def _told(erased: "Erased", verb: str) -> str:
         f"{counted(erased.repairs, 'repair')} and {counted(erased.pictures, 'picture')}."
     ]
     notes = {
-        "Runs": erased.runs,
-        "Not erased until someone approves or rejects these held repairs": erased.held,
+        "The runs": erased.runs,
+        "Not erased until someone approves or rejects these held repairs and edits": erased.held,
         "Records that cannot be erased (definitions, reasons, older runs)": erased.out_of_reach,
         "These files may have the content too": erased.files,
     }
     for label, items in notes.items():
         more = f" and {len(items) - 20:,} more (see --json)" if len(items) > 20 else ""
         lines += [f"{label}: {', '.join(map(str, items[:20]))}{more}."] if items else []
+    if erased.unfinished:
+        lines.append("An earlier erasure has left its bytes in the files. Any erase finishes that.")
     return "\n".join(lines)

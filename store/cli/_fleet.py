@@ -57,7 +57,7 @@ def worker(jobs: int, until_empty: bool, **given: Any) -> None:
 
     queue, chosen = _open_queue()[1], flags.run_options(**given)
     with Browser(headed=chosen.headed) as browser:
-        browser.wait(browser.chromium(), None)  # a worker with no browser must take no job
+        browser.make_ready()  # a worker with no browser must take no job
         say("Waiting for jobs.")
         queue.work(
             chosen,

@@ -90,6 +90,8 @@ for _module in (
 def main() -> None:
     for stop in (signal.SIGINT, signal.SIGTERM):  # so that a stopped run leaves its record
         signal.signal(stop, signal.default_int_handler)
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # not under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -100,4 +100,4 @@ period = several(
 def write_file(path: Path, text: str) -> None:
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8", newline="\n")
+        path.write_text(text, encoding="utf-8", newline="")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import click
 
-from store.program import printable
+from store.program import inert, printable
 
 if TYPE_CHECKING:
     from store.program import Change
@@ -40,7 +40,8 @@ def say(text: str = "", colour: str | None = None, *, bold: bool = False) -> Non
 
 
 def warn(text: str) -> None:
-    click.secho(printable(text), fg="red", err=True)
+    with contextlib.suppress(OSError):  # the terminal has closed
+        click.secho(printable(text), fg="red", err=True)
 
 
 def emit(value: Any) -> None:
@@ -90,16 +91,11 @@ def listing(
     elif as_csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns)
-        writer.writerows(map(_inert, row) for row in rows)
+        writer.writerows(map(inert, row) for row in rows)
     elif table := list(rows):
         _table(list(columns), table)
     else:
         say(empty)
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return "'" + cell if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell
 
 
 def _table(headers: Sequence[str], rows: list[list[str]]) -> None:

@@ -15,6 +15,7 @@ from store.engine._loop import run_steps as run_steps
 from store.engine._protocols import Driver as Driver
 from store.engine._protocols import Exploring as Exploring
 from store.engine._protocols import Gated as Gated
+from store.engine._protocols import Localized as Localized
 from store.engine._protocols import Lookup as Lookup
 from store.engine._protocols import NotDispatched as NotDispatched
 from store.engine._protocols import Observation as Observation

@@ -1,10 +1,13 @@
 """One step's action, and what is put on record before it."""
 
+import contextlib
+from collections.abc import Sequence
+
 from pydantic import TypeAdapter
 
 from store.engine._context import Context
 from store.engine._locate import Hit
-from store.engine._protocols import NotDispatched
+from store.engine._protocols import Lookup, NotDispatched
 from store.program import (
     REDACTED,
     Element,
@@ -16,6 +19,7 @@ from store.program import (
     Rows,
     origin_of,
     stored_url,
+    target_of,
     without_far_names,
 )
 
@@ -23,7 +27,12 @@ from store.program import (
 _NO_TARGET = Fingerprint(element=Element(role="document"))
 
 
-def act(run: Context, index: int, hit: Hit) -> None:
+def reach_ms(run: Context) -> int:
+    """How long an element may stay covered or disabled."""
+    return max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
+
+
+def act(run: Context, index: int, hit: Hit, wait_ms: int | None = None) -> None:
     run.setup.cancel.wait(run.codes.wait_for(hit.step))
     run.codes.renew()
     step = run.filled(hit.step)
@@ -37,10 +46,9 @@ def act(run: Context, index: int, hit: Hit) -> None:
         dispatched=not isinstance(step, Read), element=str(seen.element) if seen else "", url=url
     )
     run.found.announce(result, flush=hit.repaired)
-    wait_ms = max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
     ref = hit.lookup.refs[0] if hit.lookup.refs else None
     try:
-        value = run.page.act(step, ref, same_node=hit.repaired, wait_ms=wait_ms)
+        value = run.page.act(step, ref, same_node=hit.repaired, wait_ms=wait_ms or reach_ms(run))
     except NotDispatched:
         run.found.keep(result.copy_with(dispatched=False))
         run.gate.take_back(index)
@@ -49,6 +57,21 @@ def act(run: Context, index: int, hit: Hit) -> None:
         run.gate.chose(hit.step, value)
     if isinstance(step, Read):
         _keep_output(run, index, step, value or "", sensitive=bool(seen and seen.element.sensitive))
+
+
+def close_overlay(run: Context, optional_steps: Sequence[int]) -> int | None:
+    """Do the first of these steps whose target is there now, and return its index."""
+    for index in optional_steps:
+        step = run.plan.program.steps[index]
+        target = target_of(step)
+        lookup = run.find(target, step.action) if target else Lookup()
+        if len(lookup.refs) == 1:
+            with contextlib.suppress(NotDispatched):
+                act(run, index, Hit(step, lookup))
+                note = "Done when it covered a later step."
+                run.found.keep(run.found.steps[index].copy_with(status="passed", note=note))
+                return index
+    return None
 
 
 def _address_in_scope(run: Context, step: Goto) -> str:

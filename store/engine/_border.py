@@ -81,3 +81,13 @@ class Border:
 
     def working(self) -> bool:
         return bool(self._patient and self._patient.working())
+
+    def refused_write(self) -> str:
+        return self._clean(self._patient.refused_write()) if self._patient else ""
+
+    def finish_saving(self) -> None:
+        if self._patient:
+            self._patient.finish_saving()
+
+    def scroll_to(self, target: Target, action: str) -> bool:
+        return bool(self._patient and self._patient.scroll_to(target, action))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from store.engine._context import Context
-from store.program import Check, Condition, ProgramError
+from store.program import Check, CloseTab, Condition, Goto, ProgramError, Read, SwitchTab
 from store.rules import fills_in_empty
 
 
@@ -29,4 +29,25 @@ def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> 
         raise ProgramError(
             "PROGRAM_EXPECT_FAILED",
             f"Not true within {wait_ms} ms, at {run.page.tab().url} : {missed}.",
+        )
+
+
+def hold_already(run: Context, index: int) -> bool:
+    """Whether the conditions that are to judge this step's action hold before it."""
+    program = run.plan.program
+    step = program.steps[index]
+    is_the_last = index == len(program.steps) - 1
+    conditions = step.expect or (program.expect if is_the_last else ())
+    if not conditions or isinstance(step, Goto | Read | SwitchTab | CloseTab):
+        return False
+    return all(run.page.holds(run.filled(each)) for each in conditions)
+
+
+def assert_write_accepted(run: Context) -> None:
+    """Conditions that held before an action cannot vouch for it, so the site's answer must."""
+    run.page.finish_saving()
+    if refused := run.page.refused_write():
+        raise ProgramError(
+            "PROGRAM_ACTION_FAILED",
+            f"The request {refused}. The conditions hold, but they did so before the action too.",
         )

@@ -184,10 +184,10 @@ class Gatekeeper:
             self._finished = True
             self.note_verdicts()
 
-    def with_effects(self, index: int, seen: Fingerprint) -> Fingerprint:
+    def with_effects(self, index: int, seen: Fingerprint, *, afresh: bool = False) -> Fingerprint:
         if not self._driver:
             return seen
-        return seen.copy_with(salt=self._salt, sent=self._gate.learned(index))
+        return seen.copy_with(salt=self._salt, sent=self._gate.learned(index, afresh=afresh))
 
     def _may_leave(self, request: Request) -> bool:
         with self._lock:
@@ -200,7 +200,10 @@ class Gatekeeper:
             allowed = ruling.fate is Fate.STOPS and self._is_allowed(seen, ruling.how)
             leaves = self._gate.settle(seen, ruling, let_through=allowed)
             if leaves and seen.is_the_tasks_write and not (ruling.row == 3 or seen.is_retry):
-                self._found.note_write(Write(step_index=self._index, request=seen.shown))
+                params = self._marker.params_in(seen.effect)
+                self._found.note_write(
+                    Write(step_index=self._index, request=seen.shown, params=params)
+                )
             return leaves
 
     def _is_allowed(self, seen: Seen, how: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 
-from store.program import Element, Fingerprint, Target, had_peer, placeholders
+from store.program import MADE_UP_ID, Element, Fingerprint, Target, had_peer, placeholders
 from store.rules import by_position
 
 
@@ -21,22 +21,24 @@ def goes_by_place(target: Target) -> bool:
 def why_another(
     target: Target,
     then: Fingerprint,
-    now: Element,
+    seen: Fingerprint,
     values: Iterable[str],
     others: Callable[[], Sequence[Element]],
 ) -> str | None:
-    """Why `now` is plainly another element, if it is. `others` is the rest of the page."""
-    old, said = then.element, f"{now.name} {now.record}"
+    """Why the element that is `seen` is plainly another. `others` is the rest of the page."""
+    old, now = then.element, seen.element
     name = target.or_selector and (target.name or target.text)
+    said, had_said = (f"{each.name} {each.record} {each.card}" for each in (now, old))
+    if any(len(value) > 1 and value in said and value not in had_said for value in values):
+        return None  # it follows this run's parameters
+    is_one_of_many = had_peer(then, old.name) or had_peer(seen, now.name)
+    was, is_ = _record_of(old, now), _record_of(now, old)
+    if is_one_of_many and by_position(target.or_selector or target.selector or "") and was != is_:
+        return f'it belongs to "{is_}", and that one to "{was}"'
     if _looks(old) == _looks(now) or now.name == name:
         return None
     if old.name == name:  # a fallback is for a name that never fitted, and a rename is a repair
         return "its name has changed"
-    if any(
-        len(value) > 1 and value in said and value not in f"{old.name} {old.record}"
-        for value in values
-    ):
-        return None  # it follows this run's parameters
     if any(each.role == old.role and _looks(each) == _looks(old) for each in others()):
         return "that one is now elsewhere on the page"
     if old.name != now.name and now.name and had_peer(then, now.name):
@@ -48,6 +50,21 @@ def why_another(
     if old.role in ("button", "menuitem", "tab") and _unrelated(old, now):
         return "it shows something else"
     return None
+
+
+def is_elsewhere(old: Element, now: Element) -> bool:
+    """Whether a target has found a namesake in another part of the page."""
+    has_moved = old.path != now.path
+    has_another_id = old.id != now.id and not MADE_UP_ID.search(old.id or now.id)
+    regions = [[(c.role, c.name) for c in each.containers] for each in (old, now)]
+    others = [old.form != now.form, old.heading != now.heading, regions[0] != regions[1]]
+    return (has_moved or has_another_id) and sum([has_moved, has_another_id, *others]) >= 2
+
+
+def _record_of(element: Element, other: Element) -> str:
+    """The text of its row, or else of its card. A card counts only if the other has one too."""
+    rows = [each.has_text for each in element.containers if each.has_text]
+    return rows[0] if rows else element.card if other.card else ""
 
 
 def _looks(element: Element) -> tuple[str, ...]:

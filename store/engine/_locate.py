@@ -72,6 +72,8 @@ class Locator:
         self.matches = len(self.lookup.refs)
         if self.step.optional and not self.matches:
             return None
+        if not self.matches and self._is_further_down():
+            return Hit(self.step, self.lookup)
         repairer = run.options.repairer if run.options.repair else None
         origin = None if self.planned.chosen else self.planned.origin
         if self.step.optional or not repairer or origin is None:
@@ -97,6 +99,13 @@ class Locator:
             return self._learn_wait()
         raise self._failure(request.observation, answer)
 
+    def _is_further_down(self) -> bool:
+        """In a virtual list or a feed, which has only some of its rows in the page."""
+        if self.target.in_viewport or self.impostor:
+            return False
+        target = self.run.filled(self.target)
+        return self.run.page.scroll_to(target, self.step.action) and self._is_hit()
+
     def _is_hit(self) -> bool:
         def has_arrived() -> bool:
             self.lookup = self.run.find(self.target, self.step.action)
@@ -118,7 +127,7 @@ class Locator:
         def others() -> list[Element]:
             return [each for each in self._observe().elements if each.ref not in self.lookup.refs]
 
-        why = why_another(self.target, remembered, seen.element, self.run.values.values(), others)
+        why = why_another(self.target, remembered, seen, self.run.values.values(), others)
         if not why:
             return None
         old = remembered.element

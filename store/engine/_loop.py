@@ -5,18 +5,21 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from store.engine._acting import act
+from store.engine._acting import act, close_overlay, reach_ms
 from store.engine._context import Context
 from store.engine._editing import Editor
-from store.engine._expecting import expect
+from store.engine._expecting import assert_write_accepted, expect, hold_already
+from store.engine._impostors import is_elsewhere
 from store.engine._locate import Hit, Locator
-from store.engine._protocols import Lookup
+from store.engine._protocols import Lookup, NotDispatched
 from store.engine._setup import Setup
 from store.engine._stops import Stop, scene_of, stop_at
 from store.program import (
+    CloseTab,
     Diagnosis,
     Failure,
     Fingerprint,
+    Goto,
     ProgramError,
     RunRecord,
     Scene,
@@ -28,6 +31,7 @@ from store.rules import candidate_of
 
 INTERRUPTED = "PROGRAM_INTERRUPTED"
 _LINGER_SECONDS = 0.3  # for a request that a handler sends on a timer
+_OVERLAY_MS = 300  # that a target may be covered before the optional steps are tried
 _WRITE_SECONDS = 2  # the least time that a remembered write is waited for
 
 Diagnose = Callable[[Stop], Diagnosis]
@@ -80,6 +84,7 @@ def _go_on(run: Context) -> BaseException | None:
         while (index := _next_step(run)) is not None:
             _step(run, index)
         expect(run, None, run.plan.program.expect)
+        run.page.finish_saving()
         _await_the_edits_writes(run)
         run.gate.assert_open()
     except (Exception, KeyboardInterrupt) as error:
@@ -126,6 +131,8 @@ def _next_step(run: Context) -> int | None:
 def _step(run: Context, index: int) -> None:
     run.assert_not_cancelled()
     found = run.found
+    if index and isinstance(run.plan.program.steps[index], Goto | CloseTab):
+        run.page.finish_saving()
     if not found.has_acted(index):
         found.steps[index] = StepResult(
             step_index=index,
@@ -155,14 +162,37 @@ def _locate(run: Context, index: int) -> Hit | None:
 
 def _act_and_expect(run: Context, index: int, hit: Hit | None) -> None:
     try:
+        held_before = bool(hit) and hold_already(run, index)
         if hit:
-            act(run, index, hit)
+            _act_past_overlays(run, index, hit)
         expect(run, index, run.plan.program.steps[index].expect)
+        if held_before:
+            assert_write_accepted(run)
     except ProgramError:
         _picture_after(run, index)
         run.gate.assert_open()  # a stopped request is the cause of whatever else went wrong
         raise
     _picture_after(run, index)
+
+
+def _act_past_overlays(run: Context, index: int, hit: Hit) -> None:
+    """An optional step also closes its overlay when that comes later, and covers this target."""
+    steps = run.plan.program.steps
+    closers = [at for at in range(index) if steps[at].optional]
+    if not closers:
+        act(run, index, hit)
+        return
+    deadline = time.monotonic() + reach_ms(run) / 1000
+    while True:
+        try:
+            act(run, index, hit, wait_ms=_OVERLAY_MS)
+        except NotDispatched as error:
+            if not error.may_pass or time.monotonic() > deadline:
+                raise
+            if error.cover and (closer := close_overlay(run, closers)) is not None:
+                closers.remove(closer)
+        else:
+            return
 
 
 def _await_proof(run: Context, index: int) -> None:
@@ -198,17 +228,26 @@ def _picture_after(run: Context, index: int) -> None:
 
 
 def _to_remember(run: Context) -> dict[int, Fingerprint]:
-    """A step that passed by an earlier target, or did not act, keeps what it remembered."""
-    found = run.found
-    fingerprints = {}
-    for index, planned in enumerate(run.plan.steps):
-        attempt = found.attempts.get(index)
-        by_an_earlier_target = attempt and attempt.known
-        if index in found.fingerprints and not by_an_earlier_target:
-            fingerprints[index] = run.gate.with_effects(index, found.fingerprints[index])
-        elif planned.remembered:
-            fingerprints[index] = planned.remembered
-    return fingerprints
+    fingerprints = {index: _fingerprint_of(run, index) for index in range(len(run.plan.steps))}
+    return {index: each for index, each in fingerprints.items() if each}
+
+
+def _fingerprint_of(run: Context, index: int) -> Fingerprint | None:
+    """A step keeps what it remembered if it did not act, or passed by an earlier target.
+
+    So it does after one pass on a namesake elsewhere, which would mislead the next repair.
+    """
+    planned, attempt = run.plan.steps[index], run.found.attempts.get(index)
+    old, seen = planned.remembered, run.found.fingerprints.get(index)
+    if not seen or (attempt and attempt.known):
+        return old
+    by_its_own_target = not attempt and not planned.chosen
+    if old and by_its_own_target and is_elsewhere(old.element, seen.element):
+        is_the_second_time = old.stranger and not is_elsewhere(old.stranger, seen.element)
+        if not is_the_second_time:
+            return old.copy_with(stranger=seen.element)
+        return run.gate.with_effects(index, seen, afresh=True)
+    return run.gate.with_effects(index, seen)
 
 
 def _failure(run: Context, error: BaseException, remarks: str) -> Failure:

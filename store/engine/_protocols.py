@@ -54,12 +54,14 @@ def look_of(element: Element) -> str:
 class NotDispatched(ProgramError):
     """A driver raises this when it is certain that the action never reached the page.
 
-    `cover` names what lay over the element, if that was the cause.
+    `cover` names what lay over the element, if that was the cause. `may_pass` says that the element
+    was only out of reach for as long as the driver was to wait.
     """
 
-    def __init__(self, message: str, cover: str = "") -> None:
+    def __init__(self, message: str, cover: str = "", *, may_pass: bool = False) -> None:
         super().__init__("PROGRAM_ACTION_FAILED", message)
         self.cover = cover
+        self.may_pass = may_pass
 
 
 class Driver(Protocol):
@@ -108,10 +110,30 @@ class Driver(Protocol):
 
 @runtime_checkable
 class Patient(Protocol):
-    """What a driver may have besides. While it says yes, no wait runs out."""
+    """What a driver may have besides, so that a run keeps pace with its site."""
 
     def working(self) -> bool:
-        """Whether the last action still waits for an answer or a download. Not for ever."""
+        """Whether the last action still waits for an answer or a download. Not for ever.
+
+        While it says yes, no wait runs out.
+        """
+
+    def refused_write(self) -> str:
+        """In words, a write of the last action that the site answered with an error."""
+
+    def finish_saving(self) -> None:
+        """Wait, not for long, for what the last action has yet to send, and for its answer."""
+
+    def scroll_to(self, target: Target, action: str) -> bool:
+        """Whether the target turns up in a list that has only some of its rows in the page."""
+
+
+@runtime_checkable
+class Localized(Protocol):
+    """What a driver needs for a program that has a `locale` or a `timezone_id`."""
+
+    def localize(self, locale: str | None, timezone_id: str | None) -> None:
+        """Called before `start`."""
 
 
 class Sight(Model):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from store.program import Program, Step, pieces
+from store.program import ANY_NUMBER, Program, Step, pieces
 
 _CALLS = {
     "click": "find({target}).click()",
@@ -20,6 +20,7 @@ _CALLS = {
     "press": "find({target}).press({key})",
     "upload": "upload(find({target}), {file})",
     "read": "values[{into}] = outputs[{into}] = value_of(find({target}))",
+    "drag": "find({target}).drag_to(find({to}))",
     "goto": "page().goto({url})",
     "close_tab": "page().close()",
 }
@@ -33,6 +34,8 @@ def as_playwright(program: Program) -> str:
         "SECRETS": [name for name, param in program.params.items() if param.secret],
         "CODES": [name for name, param in program.params.items() if param.totp],
         "VIEWPORT": size.plain() if size else {"width": 1280, "height": 720},
+        "LOCALE": program.locale,
+        "TIMEZONE": program.timezone_id,
     }
     lines = [f"{key} = {value!r}" for key, value in head.items()] + ["", "", "def task():"]
     lines += [f"    {line}" for step in program.steps for line in _lines(step)]
@@ -54,7 +57,8 @@ def _lines(step: Step) -> Iterator[str]:
         call = f"page().keyboard.press({_code(fields['key'])})"
     else:
         parts = {key: _code(value) for key, value in fields.items() if isinstance(value, str)}
-        call = _CALLS[step.action].format(target=_arguments(fields.get("target", {})), **parts)
+        parts |= {key: _arguments(fields.get(key, {})) for key in ("target", "to")}
+        call = _CALLS[step.action].format(**parts)
     lines = [f"plan_dialog({_arguments(fields['dialog'])})"] if step.dialog else []
     lines.append(call)
     if step.optional:
@@ -64,7 +68,12 @@ def _lines(step: Step) -> Iterator[str]:
 
 
 def _arguments(fields: dict[str, Any]) -> str:
-    return ", ".join(f"{key}={_code(value)}" for key, value in fields.items())
+    """The script has a NUL for {{#}}, so that no parameter's value can bring one."""
+    counted = {
+        key: value.replace(ANY_NUMBER, "\0") if key in ("name", "text") else value
+        for key, value in fields.items()
+    }
+    return ", ".join(f"{key}={_code(value)}" for key, value in counted.items())
 
 
 def _code(value: Any) -> str:

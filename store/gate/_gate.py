@@ -192,10 +192,10 @@ class Gate:
             return _verdict("blocked", "did not send the write that the old control led to")
         return self._proof_of(guess)
 
-    def learned(self, index: int) -> tuple[Effect, ...]:
-        """What this step is to remember, if the task has passed."""
+    def learned(self, index: int, *, afresh: bool = False) -> tuple[Effect, ...]:
+        """What this step is to remember. With `afresh`, earlier runs say nothing about it."""
         step = self._steps[index]
-        return remembered(step.sent, self._own, step.before)
+        return remembered(step.sent, self._own, None if afresh else step.before)
 
     def _proof_of(self, guess: Guess) -> Verdict:
         expected = self._expected(guess.step, guess.last_step)

@@ -86,6 +86,11 @@ class Marker:
     def mark_of(self, template: str) -> Given:
         return Given(given=self._digest(f"template {template}"))
 
+    def params_in(self, effect: Effect) -> tuple[str, ...]:
+        """The parameters and outputs that are the whole of one of its values."""
+        marks = effect.marks
+        return tuple(name for name in self.values if self.mark_of("{{" + name + "}}") in marks)
+
     def _origin(self, origin: str) -> Marks:
         if origin in self.origins:
             return (self.mark_of(self.origins[origin]),)
@@ -191,7 +196,7 @@ class Marker:
         """For people. A part of the path that could be a name or a value is left out."""
 
         def plain(segment: str) -> str:
-            is_a_word = re.fullmatch(r"[A-Za-z_-]{0,24}|v\d", segment)
+            is_a_word = re.fullmatch(r"[A-Za-z_-]{0,24}|v?\d{1,6}", segment)
             is_given = segment and any(self._templates(segment))
             return segment if is_a_word and not is_given else "…"
 

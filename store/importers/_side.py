@@ -166,13 +166,17 @@ class _Reader:
         self.draft.goto(self._text(path))
 
     def _mouse(self, deed: str, whole: _Command) -> None:
-        """Down and up on one spot is a click. Anything else is a drag."""
+        """Down and up on one spot is a click. On two elements, it is a drag."""
         if deed == "Down":
             self.pressed = whole
         elif not self.pressed and deed == "Move":
             self._act("mouseOver", "", whole)
+        elif self.pressed and self.pressed.target != whole.target:
+            if deed == "Up":
+                self.draft.add("drag", self._target(self.pressed), to=self._target(whole))
+                self.pressed = None
         elif not self.pressed or not _same_spot(self.pressed, whole):
-            raise Unsupported("no action drags")
+            raise Unsupported("no action drags by a distance")
         elif deed == "Up":
             self._act("click", "", whole)
             self.pressed, self.released = None, self.draft.steps[-1]
@@ -203,6 +207,8 @@ class _Reader:
             action = "fill" if value.startswith("value=") else "select"
             option = self._text(re.sub("^(label|value)=", "", value))
             draft.add(action, self._target(whole), value=option)
+        elif name == "dragAndDropToObject":
+            draft.add("drag", self._target(whole), to=self._target(_Command(target=value)))
         elif name in ("storeText", "storeValue"):
             into = draft.new_name(value)
             draft.add("read", self._target(whole), into=into)

@@ -59,6 +59,7 @@ from ._model import digest_of as digest_of
 from ._model import new_salt as new_salt
 from ._model import timestamp as timestamp
 from ._printable import counted as counted
+from ._printable import inert as inert
 from ._printable import printable as printable
 from ._promises import changes_a_condition as changes_a_condition
 from ._promises import changes_expect as changes_expect
@@ -92,6 +93,7 @@ from ._steps import ACTIONS as ACTIONS
 from ._steps import Click as Click
 from ._steps import CloseTab as CloseTab
 from ._steps import Dialog as Dialog
+from ._steps import Drag as Drag
 from ._steps import Enter as Enter
 from ._steps import Goto as Goto
 from ._steps import Press as Press

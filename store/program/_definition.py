@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from store.program._conditions import Condition
@@ -12,7 +12,7 @@ from store.program._errors import ProgramError, did_you_mean
 from store.program._model import Label, Model, digest_of
 from store.program._steps import Goto, Read, Step
 from store.program._target import Text
-from store.program._text import PARAM_NAME, fill_text, placeholders, strings
+from store.program._text import PARAM_NAME, fill_url, placeholders, strings
 from store.program._urls import origin_of
 
 MAX_BYTES = 5_000_000
@@ -49,6 +49,12 @@ class Program(Model):
     params: dict[str, Param] = {}
     scope: tuple[Text, ...] = ()
     viewport: Viewport | None = None
+    locale: str | None = Field(None, pattern=r"^[A-Za-z]{2,3}(-[A-Za-z0-9]{1,8})*$")
+    timezone_id: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$",
+        validation_alias=AliasChoices("timezone_id", "timezoneId"),
+    )
     steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
     expect: tuple[Condition, ...] = ()
 
@@ -141,5 +147,5 @@ def scope_templates(program: Program) -> tuple[str, ...]:
 
 def known_origin(template: str, values: Mapping[str, str]) -> str | None:
     # An output is not known before the run, so a page can never widen the scope.
-    origin = origin_of(fill_text(template, values))
+    origin = origin_of(fill_url(template, values))
     return None if origin is None or "{{" in origin else origin

@@ -89,7 +89,11 @@ class GateReport(Model):
 
 
 class Write(Model):
-    """A write of the task that left the browser: its method, and the plain words of its path."""
+    """A write of the task that left the browser: its method, and the plain words of its path.
+
+    `params` names the parameters whose values it carried.
+    """
 
     step_index: Count
     request: str = ""
+    params: tuple[str, ...] = ()

@@ -20,7 +20,8 @@ class Element(Model):
     `url` is that of the element's frame, `field` its `name` attribute, `choice` the value that a
     radio button, checkbox or button sends, and `query_key` a 16-bit hash of the query and fragment
     that `href` has lost. `selector` never depends on position. `record` is the text of the row,
-    list item or card around the element, and `box` is (x, y, width, height) on the page.
+    list item or card around the element, and `box` is (x, y, width, height) on the page. For a
+    target with a selector, `card` is the first lasting text around it, whatever the markup.
     """
 
     ref: str = ""
@@ -47,6 +48,7 @@ class Element(Model):
     containers: tuple[Within, ...] = ()
     heading: str = ""
     record: str = ""
+    card: str = ""
     nearby: str = ""
     path: str = ""
     box: tuple[_Pixel, _Pixel, _Pixel, _Pixel] = (0, 0, 0, 0)
@@ -82,6 +84,8 @@ class Fingerprint(Model):
     more_peers: bool = False
     sent: tuple[Effect, ...] | None = None
     effects: tuple[JsonValue, ...] = ()
+    # The last passing run found the target elsewhere. It counts if the next one finds it there too.
+    stranger: Element | None = None
     salt: str = ""
 
 

@@ -14,3 +14,8 @@ def printable(text: str) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def inert(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return "'" + cell if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell

@@ -78,6 +78,17 @@ class Press(Step):
     target: Target | None = None
 
 
+class Drag(Step):
+    """Drags `target` onto `to`, which is never repaired."""
+
+    action: Literal["drag"]
+    target: Target
+    to: Target
+
+    def __str__(self) -> str:
+        return f"drag {self.target} to {self.to}"
+
+
 class Upload(Step):
     action: Literal["upload"]
     target: Target
@@ -108,7 +119,7 @@ class CloseTab(Step):
     action: Literal["close_tab"]
 
 
-_Kinds = Goto | Click | Enter | Press | Upload | Read | SwitchTab | CloseTab
+_Kinds = Goto | Click | Enter | Press | Drag | Upload | Read | SwitchTab | CloseTab
 _AnyStep = Annotated[_Kinds, Field(discriminator="action")]
 ACTIONS: dict[str, type[Step]] = {
     action: kind for kind in get_args(_Kinds) for action in get_args(kind.__annotations__["action"])

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pydantic import BaseModel
 
@@ -13,6 +14,8 @@ PARAM_NAME = r"(?:[^\W\d\U00010000-\U0010ffff])(?:[^\W\U00010000-\U0010ffff]|-){
 ANY_NUMBER = "{{#}}"
 _NUMBER = r"\d+(?:[.,' ]\d+)*[kK]?\+?"
 _LITERAL_BRACES = "{{'{{'}}"
+# In a name or a text that has been filled in, this stands for the five characters themselves.
+_NOT_ANY_NUMBER = _LITERAL_BRACES + "#}}"
 _PLACEHOLDER = re.compile(r"\{\{\s*(" + PARAM_NAME + r")\s*\}\}|" + re.escape(_LITERAL_BRACES))
 # Icon-font glyphs, soft hyphens and zero-width spaces: nobody can see or type them.
 _UNSEEN = re.compile("[\ue000-\uf8ff\u00ad\u200b\ufeff]")
@@ -26,9 +29,10 @@ def tidy(text: str) -> str:
 
 def with_any_number(text: str) -> re.Pattern[str]:
     """A pattern for the text, in which {{#}} stands for a number."""
-    return re.compile(
-        f"(?:{_NUMBER}|{re.escape(ANY_NUMBER)})".join(map(re.escape, text.split(ANY_NUMBER)))
+    parts = (
+        re.escape(each.replace(_NOT_ANY_NUMBER, ANY_NUMBER)) for each in text.split(ANY_NUMBER)
     )
+    return re.compile(f"(?:{_NUMBER}|{re.escape(ANY_NUMBER)})".join(parts))
 
 
 def without_numbers(text: str) -> str:
@@ -79,25 +83,49 @@ def fill_text(template: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(lambda m: values.get(m[1], m[0]) if m[1] else "{{", template)
 
 
+def fill_url(template: str, values: Mapping[str, str]) -> str:
+    """In a login before the host, a value may have any character."""
+    login = re.match(r"https?://[^/?#@]*@", template, re.IGNORECASE)
+    head = login[0] if login else ""
+    escaped = {name: quote(value, safe=":%") for name, value in values.items()} if head else {}
+    return fill_text(head, escaped) + fill_text(template.removeprefix(head), values)
+
+
 def fill(part: T, values: Mapping[str, str]) -> T:
-    return map_text(part, lambda text: fill_text(text, values))
+    """Where {{#}} stands for any number, one that a value brings is only text."""
+
+    def fill_pattern(template: str) -> str:
+        parts = (fill_text(each, values) for each in template.split(ANY_NUMBER))
+        return ANY_NUMBER.join(each.replace(ANY_NUMBER, _NOT_ANY_NUMBER) for each in parts)
+
+    special: dict[str, Callable[[str], str]] = {"url": lambda text: fill_url(text, values)}
+    special |= dict.fromkeys(("name", "text", "has_text", "no_text"), fill_pattern)
+    return map_text(part, lambda text: fill_text(text, values), special=special)
 
 
-def map_text(part: T, change: Callable[[str], str], keep: Container[str] = ()) -> T:
-    """A copy of a model, dict, tuple or string with its strings changed, but not in `keep`."""
+def map_text(
+    part: T,
+    change: Callable[[str], str],
+    keep: Container[str] = (),
+    special: Mapping[str, Callable[[str], str]] = {},
+) -> T:
+    """A copy of a model, dict, tuple or string with its strings changed.
+
+    A model's fields in `keep` stay, and those in `special` have a change of their own.
+    """
     result: Any = part
     if isinstance(part, str):
         result = change(part)
     elif isinstance(part, tuple):
-        result = tuple(map_text(item, change, keep) for item in part)
+        result = tuple(map_text(item, change, keep, special) for item in part)
     elif isinstance(part, dict):
-        result = {key: map_text(item, change, keep) for key, item in part.items()}
+        result = {key: map_text(item, change, keep, special) for key, item in part.items()}
     elif isinstance(part, BaseModel):
-        changed = {
-            key: new
-            for key, old in vars(part).items()
-            if old and key not in keep and (new := map_text(old, change, keep)) != old
-        }
+        changed: dict[str, object] = {}
+        for key, old in vars(part).items():
+            if old and key not in keep:
+                new = map_text(old, special.get(key, change), keep, special)
+                changed |= {key: new} if new != old else {}
         result = part.model_copy(update=changed) if changed else part
     return result  # type: ignore[no-any-return]
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, QueuePool, create_engine, exc, func, select
+from sqlalchemy import Connection, QueuePool, create_engine, exc
 
 from store.program import ProgramError
 from store.repository._location import read_location
@@ -29,7 +29,7 @@ class Database:
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self.label, self.path, self.settings = read_location(location)
         self.address = str(self.path or location or os.environ["STORE_DB"])  # may hold a password
-        self.indexes_retirements = True  # an older schema does not
+        self.is_current = True  # an older schema is read as it is, and lacks two tables
         self._writes = False
         self._lock = threading.Lock()
         self.engine = create_engine(
@@ -89,21 +89,6 @@ class Database:
             with contextlib.suppress(ProgramError), self.write(), self.transaction() as other:
                 other.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
 
-    def wipe(self) -> None:
-        """Rewrite the files, where deleted rows would stay in free space and in the log."""
-        if self.path:
-            with self.transaction("VACUUM") as connection:
-                if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                    message = f"A reader keeps the log of {self.label} in use. Erase again."
-                    raise ProgramError("STORE_LOCKED", message)
-            return
-        with self.transaction(autocommit=True) as connection:
-            names = ["blobs", "pictures", "store_queue.procrastinate_jobs", "store_queue.problems"]
-            for name in (
-                each for each in names if connection.scalar(select(func.to_regclass(each)))
-            ):
-                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {name}")
-
     def explain(self, error: BaseException) -> ProgramError:
         cause = getattr(error, "orig", error)
         text = " ".join(str(cause).split())
@@ -130,6 +115,7 @@ class Database:
             import psycopg
 
             settings: dict[str, Any] = {"connect_timeout": 10} | self.settings
+            settings["client_encoding"] = "UTF8"  # or a SQL_ASCII database would answer in bytes
             return psycopg.connect(**settings, prepare_threshold=None)
         path = self.path.resolve()
         connection = sqlite3.connect(

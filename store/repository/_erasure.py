@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import insert, select
 
 from store.program import Model, ProgramError, RunRecord, spelled, strings, timestamp
 from store.repository._admission import Stamp
@@ -18,7 +18,7 @@ from store.repository._ledger import PAGE, Ledger
 from store.repository._pruning import drop_pictures, each_run
 from store.repository._queue import forget_jobs
 from store.repository._runs import Stored, find_stored, run_view
-from store.repository._tables import blobs, pictures
+from store.repository._tables import blobs, pictures, unwiped
 from store.repository._views import own_repairs
 
 
@@ -35,6 +35,7 @@ class Erased(Model):
     held: tuple[int | str, ...] = ()
     out_of_reach: tuple[int, ...] = ()
     files: tuple[str, ...] = ()
+    unfinished: bool = False  # an earlier erasure has yet to rewrite the files
 
 
 class Choice(NamedTuple):
@@ -70,6 +71,8 @@ def erase_runs(ledger: Ledger, choice: Choice, by: Stamp | None) -> Erased:
             ledger.append(Erasure(type="erasure", runs=runs, dropped=digests, **by))
         drop_pictures(ledger, pictured, by)
         ledger.blobs.drop(dropped)
+        if not ledger.connection.execute(select(unwiped).filter_by(seq=ledger.size)).first():
+            ledger.connection.execute(insert(unwiped), {"seq": ledger.size})
         if not ledger.database.path:
             forget_jobs(ledger.connection, erased.runs, choice.containing)
     return erased

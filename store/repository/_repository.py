@@ -39,6 +39,7 @@ from store.repository._verify import Progress, Verified, verify
 from store.repository._versions import add_version, roll_back, version_as_of, version_of, view_of
 from store.repository._views import Repair, Run, Summary, Unstable, Version
 from store.repository._waiting import waiting
+from store.repository._wiping import is_unfinished, wipe
 from store.rules import assert_only_targets, unverifiable
 from store.standards import kept_checkpoint
 
@@ -65,9 +66,10 @@ class Repository:
         self.location: str = self._db.label
         self.file: Path | None = self._db.path
         self.backup: Path | None = None
+        self._has_written = False  # before its first write, it finishes an erasure that broke off
         try:
             revision = revision_of(self._db)
-            self._current = self._db.indexes_retirements = revision == REVISIONS[-1]
+            self._db.is_current = revision == REVISIONS[-1]
             if not revision and not create and (self._db.path or not upgrade):
                 raise ProgramError(
                     "STORE_MISSING",
@@ -112,9 +114,9 @@ class Repository:
     def erase(self, choice: Choice, by: Stamp | None) -> Erased:
         """The store's own part of `store.erase`. Without a stamp, only say what would go."""
         if not by:
-            return self.read(erase_runs, choice, None)
+            return self.read(erase_runs, choice, None).copy_with(unfinished=is_unfinished(self._db))
         erased = self.write(erase_runs, choice, by)
-        self._db.wipe()
+        wipe(self._db)
         return erased
 
     def environment(self) -> dict[str, str]:
@@ -385,9 +387,13 @@ class Repository:
         return writing(self._db)
 
     def _make_current(self, *, asked: bool = False) -> None:
-        if not self._current:
+        if not self._db.is_current:
             self.backup = make_current(self._db, asked=asked) or self.backup
-            self._current = self._db.indexes_retirements = True
+            self._db.is_current = True
+        if not self._has_written:
+            self._has_written = True
+            with contextlib.suppress(ProgramError):  # `store erase` says why it cannot be done
+                wipe(self._db, patience=0)
 
 
 def verify_bag(

@@ -14,7 +14,7 @@ def retirement_of(ledger: Ledger, name: str) -> Retirement | None:
 
 
 def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirement]:
-    if ledger.database.indexes_retirements:
+    if ledger.database.is_current:
         query = select(retirements.c.seq).order_by(retirements.c.seq)
         seqs = ledger.seqs(query.where(retirements.c.program == name) if name else query)
     else:  # in an older schema, they are among the records that no index names
@@ -27,5 +27,5 @@ def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirem
 
 def assert_as_recorded(ledger: Ledger, name: str, *, retired: bool) -> None:
     """An older schema would have to be searched whole, so there only `verify` tells."""
-    if ledger.database.indexes_retirements and retired != bool(retirement_of(ledger, name)):
+    if ledger.database.is_current and retired != bool(retirement_of(ledger, name)):
         raise Damaged(f"The row of {name!r} in 'programs' differs from its records")

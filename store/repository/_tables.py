@@ -1,7 +1,7 @@
 """The tables as queries see them. The migrations create them, and a test holds the two together.
 
-`records`, `blobs` and `pictures` are the history. Every other table is derived from `records`.
-Every older schema has these too, but for `retirements`, so it can be read without an upgrade.
+`records`, `blobs` and `pictures` are the history. The rest but `unwiped` is derived from `records`.
+Every older schema has these too, but for `retirements` and `unwiped`, and is read as it is.
 """
 
 from typing import Any
@@ -87,6 +87,8 @@ reviews = Table(
 retirements = Table(
     "retirements", metadata, _key("seq", _Number), *_columns(program=Text, retired=_Number)
 )
+# The erasures whose content may still lie in the database's files.
+unwiped = Table("unwiped", metadata, _key("seq", _Number))
 # The digests of pictures and evidence that a record dropped.
 pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
 

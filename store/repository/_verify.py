@@ -85,7 +85,7 @@ def _blamed(place: str, error: ProgramError) -> ProgramError:
 
 
 def _tables_of(ledger: Ledger) -> list[Table]:
-    missing = None if ledger.database.indexes_retirements else t.retirements
+    missing = None if ledger.database.is_current else t.retirements
     return [table for table in _BY_RECORD if table is not missing]
 
 

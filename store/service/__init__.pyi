@@ -3,9 +3,9 @@ from ._adding import add_files as add_files
 from ._adding import add_import as add_import
 from ._adding import head_of as head_of
 from ._advice import findings as findings
+from ._batch import Job as Job
 from ._batch import NotRun as NotRun
 from ._batch import is_pattern as is_pattern
-from ._batch import options_by_row as options_by_row
 from ._batch import options_for as options_for
 from ._batch import run_batch as run_batch
 from ._batch import select_programs as select_programs
@@ -20,6 +20,11 @@ from ._reports import Told as Told
 from ._reports import as_junit as as_junit
 from ._reports import as_markdown as as_markdown
 from ._reports import counts as counts
+from ._rows import MAX_FAILED_WRITES as MAX_FAILED_WRITES
+from ._rows import RowBatch as RowBatch
+from ._rows import RowResult as RowResult
+from ._rows import as_ranges as as_ranges
+from ._rows import results_as_csv as results_as_csv
 from ._running import RunResult as RunResult
 from ._running import execute as execute
 from ._running import run_program as run_program

@@ -2,15 +2,14 @@
 
 import dataclasses
 import fnmatch
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from pathlib import Path
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from store.engine import RunOptions, values_for
-from store.program import Failure, ProgramError, scope_of, split_version
+from store.engine import INTERRUPTED, RunOptions
+from store.program import Failure, Press, ProgramError, split_version
 from store.repository import Repository, standings
 from store.service._running import RunResult, execute
 
@@ -18,17 +17,27 @@ if TYPE_CHECKING:
     from store.browser import Browser
     from store.mending import Choices
 
-_EMPTY_CELL = (
-    "'{}' is empty, and the program requires it. Fill it in, or remove the row if it holds totals "
-    'or notes. If it may be empty, give the parameter `default: ""`.'
-)
+
+class Job(NamedTuple):
+    name: str
+    options: RunOptions
+    row: int | None = None
 
 
-class NotRun(NamedTuple):
+@dataclass(frozen=True)
+class NotRun:
     """A program that could not start, for lack of a parameter say."""
 
     program: str
     error: Failure
+
+    @classmethod
+    def because(cls, program: str, code: str, message: str) -> "NotRun":
+        return cls(program, Failure(code=code, message=message))
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.error.code == INTERRUPTED
 
     def plain(self) -> dict[str, Any]:
         nothing: dict[str, Any] = {
@@ -86,65 +95,63 @@ def options_for(
     ]
 
 
-def options_by_row(
-    repository: Repository, name: str, options: RunOptions, file: Path
-) -> dict[int, RunOptions]:
-    """Every row is checked here, before the first one runs."""
-    from store.formats import read_rows
-
-    program, found = repository.start(*split_version(name)).version.definition, {}
-    for number, cells in read_rows(file, program.params).items():
-        try:
-            for key in cells.keys() & options.params.keys():
-                raise ProgramError(
-                    "PROGRAM_PARAM_INVALID", f"'{key}' is given twice. Leave out -p."
-                )
-            for key, cell in cells.items():
-                if not cell.strip() and program.params[key].default is None:
-                    raise ProgramError("PROGRAM_PARAM_MISSING", _EMPTY_CELL.format(key))
-            found[number] = dataclasses.replace(options, params={**options.params, **cells})
-            scope_of(program, values_for(program, found[number].params, os.environ))
-        except ProgramError as error:
-            raise ProgramError(error.code, f"{file}, row {number}: {error.message}") from None
-    return found
-
-
 def run_batch(
     repository: Repository,
-    runs: Sequence[tuple[str, RunOptions]],
+    runs: Sequence[Job],
     browser: "Browser",
     *,
     jobs: int,
-    done: Callable[[int, RunResult | NotRun], None],
+    done: Callable[[int, RunResult | NotRun], bool],
+    start: Callable[[int], str | None] = lambda index: None,
     first_alone: bool = False,
 ) -> list[RunResult | NotRun]:
     """Results in the order of `runs`. After Ctrl-C, each run under way still leaves its record.
 
-    With `first_alone`, a repair in the first run serves all the others.
+    `start` may give a run its id, and `done` says whether more runs are to begin. With
+    `first_alone`, a repair in the first run serves all the others.
     """
-    stop, telling = threading.Event(), threading.Lock()
+    cancel, halt = threading.Event(), threading.Event()
+    telling = threading.Lock()
     choices: Choices = {}
 
     def one(index: int) -> RunResult | NotRun:
-        name, own = runs[index]
+        job = runs[index]
         if first_alone and index:
             wait(futures[:1])
+        if halt.is_set():
+            return NotRun.because(job.name, INTERRUPTED, "The batch ended before its turn.")
         result: RunResult | NotRun
         try:
-            if stop.is_set():
-                raise ProgramError("PROGRAM_INTERRUPTED", "The batch was interrupted first.")
-            result = execute(repository, name, own, browser=browser, stop=stop, choices=choices)
+            result = execute(
+                repository,
+                job.name,
+                job.options,
+                browser=browser,
+                stop=cancel,
+                run_id=start(index),
+                choices=choices,
+                row=job.row,
+            )
         except ProgramError as error:
-            result = NotRun(name, Failure.of(error))
+            result = NotRun(job.name, Failure.of(error))
         with telling:
-            done(index, result)
+            if not done(index, result):
+                halt.set()
         return result
 
-    with ThreadPoolExecutor(jobs) as pool:
+    shares_the_clipboard = any(_pastes(repository, name) for name in {job.name for job in runs})
+    with ThreadPoolExecutor(1 if shares_the_clipboard else jobs) as pool:
         futures: list[Future[RunResult | NotRun]] = []
-        futures += (pool.submit(one, index) for index in range(len(runs)))
         try:
+            futures += (pool.submit(one, index) for index in range(len(runs)))
             wait(futures)
         except KeyboardInterrupt:
-            stop.set()
-    return [future.result() for future in futures]
+            halt.set()
+            cancel.set()
+    return [futures[n].result() if n < len(futures) else one(n) for n in range(len(runs))]
+
+
+def _pastes(repository: Repository, name: str) -> bool:
+    """A browser has one clipboard, so such a program must not run beside another."""
+    steps = repository.get(*split_version(name)).definition.steps
+    return any(isinstance(step, Press) and step.key.lower().endswith("+v") for step in steps)

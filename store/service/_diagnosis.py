@@ -40,6 +40,8 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if sight.status >= 400:
         yield "site_error", f"The page {stop.url} answered with the status {sight.status}."
+    if code == "PROGRAM_ACTION_FAILED" and stop.failure.message.startswith("The request "):
+        yield "site_error", stop.failure.message
     if stop.cover and stop.lookup:
         yield "covered", f"{stop.lookup.target} is covered by {stop.cover}."
     if stop.lookup and stop.matches > 1:

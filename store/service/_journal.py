@@ -56,7 +56,7 @@ def journal_folders(repository: Repository) -> list[Path]:
 
 def journals_of(repository: Repository) -> list[Path]:
     return sorted(
-        {path.resolve() for each in journal_folders(repository) for path in each.glob("*")}
+        {path.resolve() for each in journal_folders(repository) for path in each.glob("*.*")}
     )
 
 

@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from store.engine import (
+    INTERRUPTED,
     Driver,
     History,
+    Localized,
     Mender,
     Progress,
     RepairRequest,
@@ -23,6 +25,7 @@ from store.engine import (
 from store.program import (
     Decline,
     Failure,
+    Program,
     ProgramError,
     RepairProposal,
     RunRecord,
@@ -61,6 +64,10 @@ class RunResult:
     @property
     def archive(self) -> Archive:
         return self.stored.archive if self.stored else "failed"
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.record.error is not None and self.record.error.code == INTERRUPTED
 
     @property
     def repairs(self) -> tuple[Repair, ...]:
@@ -139,6 +146,7 @@ def execute(
     folder = journal_folders(repository)[0]
     stop = stop or threading.Event()
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
+        _localize(executor, program)
         executor.start(scope, program.viewport)
         journal = FileJournal(folder, header)
         history = History(
@@ -175,6 +183,14 @@ def chromium(
         driver = BrowserDriver(browser, options, stop)
         with contextlib.closing(driver):
             yield driver
+
+
+def _localize(driver: Driver, program: Program) -> None:
+    if isinstance(driver, Localized):
+        driver.localize(program.locale, program.timezone_id)
+    elif program.locale or program.timezone_id:
+        message = f"'{program.name}' has a locale or a time zone, and this driver cannot set one."
+        raise ProgramError("PROGRAM_INVALID", message)
 
 
 def _header(

@@ -31,7 +31,7 @@ from store.service._running import RunResult, execute
 
 PER_STEP = 3
 _SETTLE_SECONDS = 5
-_ORDER = ("download", "alert", "status", "heading", "url", "text", "title")
+_ORDER = ("download", "alert", "status", "heading", "url", "text", "title", "header")
 _KINDS: dict[str, Callable[[str], Condition]] = {
     "text": lambda text: HasText(text=text),
     "url": lambda text: UrlHas(url=text),
@@ -62,13 +62,14 @@ class _Sight(NamedTuple):
 
 def suggest(
     repository: Repository, name: str, options: RunOptions
-) -> tuple[RunResult, list[Suggestion]]:
-    """Run the program without repair. Steps that have a condition, or cannot, get no offer."""
+) -> tuple[RunResult, list[Suggestion], list[str]]:
+    """Run the program without repair. Gives the offers, and the writes that the site refused."""
     program, found = repository.get(name).definition, list[Suggestion]()
     values = values_for(program, options.params, os.environ)
     secrets = secrets_of(program, values)
     values = {name: value for name, value in values.items() if not program.params[name].secret}
     before = _Sight({}, [])
+    refusals: list[str] = []
 
     def after_step(_: Program, result: StepResult | Attempt) -> None:
         nonlocal before
@@ -79,7 +80,9 @@ def suggest(
             after = after._replace(
                 parts=[p for p in after.parts if p[0] not in ("text", "heading")]
             )
-        if not (step.expect or step.optional or isinstance(step, Goto)):
+        if refused := driver.refused_write():  # what the page then shows is no sign of success
+            refusals.append(f"Step {result.step_index + 1} has no offer: {secrets.scrub(refused)}.")
+        elif not (step.expect or step.optional or isinstance(step, Goto)):
             offers = dict.fromkeys(_offers(before, after, values))
             found.extend(Suggestion(result.step_index, c) for c in list(offers)[:PER_STEP])
         if result.step_index + 1 < len(program.steps):
@@ -91,7 +94,11 @@ def suggest(
         contextlib.closing(WatchingDriver(browser, options)) as driver,
     ):
         options = dataclasses.replace(options, repair=False)
-        return execute(repository, name, options, driver=driver, progress=after_step), found
+        return (
+            execute(repository, name, options, driver=driver, progress=after_step),
+            found,
+            refusals,
+        )
 
 
 def with_conditions(program: Program, accepted: Sequence[Suggestion]) -> Program:
@@ -117,7 +124,8 @@ def _look(driver: WatchingDriver, secrets: Secrets) -> _Sight:
 
 
 def _offers(before: _Sight, after: _Sight, values: Mapping[str, str]) -> Iterator[Condition]:
-    for kind, text in sorted(after.parts, key=lambda part: _ORDER.index(part[0])):
+    parts = [part for part in after.parts if part[0] != "error"]
+    for kind, text in sorted(parts, key=lambda part: _ORDER.index(part[0])):
         steady = {"url": _steady_path, "download": _steady_name}.get(kind, _steady_words)(text)
         whole = kind if kind in _KINDS else "text"
         wanted = steady.casefold() if whole == "text" else steady

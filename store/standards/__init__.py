@@ -15,3 +15,5 @@ from store.standards._merkle import consistency_path as consistency_path
 from store.standards._merkle import inclusion_path as inclusion_path
 from store.standards._merkle import leaf_hash as leaf_hash
 from store.standards._merkle import range_hash as range_hash
+from store.standards._timestamps import time_of as time_of
+from store.standards._timestamps import timestamp_for as timestamp_for

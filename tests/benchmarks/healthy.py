@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from store import Program, Repository
-from store.browser._browser import find_chromium
+from store.browser._finding import find_chromium
 from tests.builders import DONE, click, fill
 from tests.site import Site
 

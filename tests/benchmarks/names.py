@@ -10,7 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from store.browser._browser import find_chromium
+from store.browser._finding import find_chromium
 from store.browser._script import source
 
 STUBS = """<script>

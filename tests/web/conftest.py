@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import sync_playwright
 
-from store.browser._browser import find_chromium
+from store.browser._finding import find_chromium
 
 
 @pytest.fixture

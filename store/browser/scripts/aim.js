@@ -1,6 +1,6 @@
 // The last checks before an action. Scrolling can give a node to another row, so they follow it.
 
-const POINTING = words("click double_click right_click hover check uncheck download upload");
+const POINTING = words("click double_click right_click hover check uncheck download upload drag");
 let aimed = null;
 
 // What an element and its row say, whatever the pointer's styles show.
@@ -90,7 +90,7 @@ function submitNames(el) {
   return buttons.filter((each) => el.form && each.form === el.form && each.type !== "button").map((each) => each.name.toWellFormed());
 }
 
-// "ready", or else why not: "scrolling", "gone", "disabled" or "covered".
+// "ready", or else why not: "scrolling", "saving", "gone", "disabled", "covered" or "wiped".
 function aim(asked) {
   if (aimed?.ref !== asked.ref && nodeOf(asked.ref)) aimAt(nodeOf(asked.ref), -1);
   if (aimed?.ref !== asked.ref) return { state: "gone" };
@@ -98,6 +98,11 @@ function aim(asked) {
   const el = confirmed(asked), { action, target } = asked;
   if (!el) return { state: "gone" };
   if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
+  if (standing(el) === BLOCKED && action !== "upload") return { state: "covered", cover: coverInWords(shownDialogs().at(-1)) };
+  if (action === "click" && leavesThePage(el) && hasPendingTimer()) return { state: "saving" };
+  if (asked.sent_a_write) entered.clear();
+  const wiped = /click|press|download/.test(action) && wipedField();
+  if (wiped) return { state: "wiped", field: wiped };
   const points = POINTING.has(action) && el.type !== "file" && el.localName !== "option";
   let face = el, spot = points && inViewport(el) ? pointOn(el) : {};
   if (points && !spot.point && faceOf(el)) spot = inViewport((face = faceOf(el))) ? pointOn(face) : {};
@@ -111,7 +116,8 @@ function aim(asked) {
   Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
   if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
   noteDialogs();
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, presets: presets(el), buttons: submitNames(el), messages: messages() };
+  noteEntry(el, asked);
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, role: roleOf(el), link: leavesThePage(el), presets: presets(el), buttons: submitNames(el), messages: messages() };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that

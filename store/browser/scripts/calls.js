@@ -61,6 +61,17 @@ const calls = {
 
   surroundings,
 
+  hasPendingTimer,
+
+  scrollingBoxes,
+
+  scrollBox,
+
+  contentOfBox,
+
+  // As `find`, without taking aim.
+  refs: ({ target, action }) => match(target, action).found.map(refOf),
+
   targets: ({ ref, action }) => (nodeOf(ref) ? targetsFor(nodeOf(ref), action) : []),
 
   text({ within }) {
@@ -71,7 +82,12 @@ const calls = {
   // A control's words are left out: they are what a site renames, and an expect is never repaired.
   passages() {
     const CONTROL = "a,button,label,select,textarea,option,nav,time,[role=button],[role=link],[role=tab],[role=menuitem]";
-    const roleAround = (el) => [el, ...ancestors(el)].map(roleOf).find((role) => /^(status|alert|heading)$/.test(role));
+    const kindOf = (el) => {
+      if (is(el, "th,[role=columnheader]")) return "header";
+      if (is(el, "[class*=error i],[class*=invalid i],[class*=danger i]") && !el.querySelector("form,input")) return "error";
+      return /^(status|alert|heading)$/.test(roleOf(el)) ? roleOf(el) : is(el, MESSAGE) && "status";
+    };
+    const roleAround = (el) => [el, ...ancestors(el)].slice(0, 5).map(kindOf).find(Boolean);
     const passages = all().filter((el) => hasOwnText(el) && !inside(el, CONTROL) && standing(el) === PLAIN).slice(0, 2000).flatMap((el) => {
       const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : (el.innerText ?? "").split("\n");
       return parts.map((part) => [roleAround(el) ?? "text", tidy(part)]);

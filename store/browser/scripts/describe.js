@@ -92,6 +92,16 @@ function lastingTexts(row) {
   return [...lasting.filter((text) => /\p{L}/u.test(text)), ...lasting.filter((text) => /^\P{L}*\d\P{L}*$/u.test(text))];
 }
 
+// The first lasting text of the smallest box around the element that has one.
+function cardOf(el) {
+  const own = nameFor(el);
+  for (const at of [...ancestors(el)].slice(0, 6)) {
+    const text = memo("lasting", at, () => lastingTexts(at)).find((each) => each !== own);
+    if (text) return text;
+  }
+  return "";
+}
+
 function containersOf(el) {
   if (!el) return [];
   return memo("containers", el, () => {
@@ -193,6 +203,7 @@ function describe(el, target = {}) {
     classes: [...el.classList].slice(0, 12).map(text),
     form: text(formOf(el)), containers: containersOf(parentOf(el)), heading: headingOf(el),
     record: record ? memo("prose", record, () => prose(record, 160)) : "",
+    card: target.selector || target.or_selector ? cardOf(el) : "",
     nearby: nearby(el), path: pathOf(el),
     box: [box.x + scrollX, box.y + scrollY, box.width, box.height].map(Math.round),
   };

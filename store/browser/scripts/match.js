@@ -77,12 +77,14 @@ function visibleText(root) {
 const ANY_NUMBER = "{{#}}";
 const LETTER = "[0-9a-z\\u00c0-\\u024f\\u0370-\\u04ff]";
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-const patternOf = (text) => text.split(ANY_NUMBER).map(escaped).join("(?:\\p{Nd}+(?:[.,' ]\\p{Nd}+)*[kK]?\\+?|\\{\\{#\\}\\})");
+// Where a parameter's value had those five characters, they are only text.
+const asText = (text) => text.replaceAll("{{'{{'}}#}}", ANY_NUMBER);
+const patternOf = (text) => text.split(ANY_NUMBER).map(asText).map(escaped).join("(?:\\p{Nd}+(?:[.,' ]\\p{Nd}+)*[kK]?\\+?|\\{\\{#\\}\\})");
 
 // A test for a whole name or text.
 function equalTo(wanted) {
   const text = cut(tidy(wanted), 500), pattern = wanted.includes(ANY_NUMBER) && new RegExp(`^${patternOf(text)}$`, "u");
-  return (found) => (pattern ? pattern.test(found) : found === text);
+  return (found) => (pattern ? pattern.test(found) : found === asText(text));
 }
 
 // "Invoice 17" must not pick the row of "Invoice 170". A word ends where its element does, unless
@@ -105,7 +107,7 @@ function havingPhrase(wanted) {
 // The text as it is shown, or as it is written where a style sheet changes its case.
 function havingText(wanted) {
   const equal = equalTo(wanted), squeeze = (text) => tidy(text).toLowerCase();
-  const word = squeeze(wanted).split(/ |\{\{#\}\}/).reduce((a, b) => (b.length > a.length ? b : a));
+  const word = squeeze(asText(wanted)).split(/ |\{\{#\}\}/).reduce((a, b) => (b.length > a.length ? b : a));
   return (el) => {
     const written = el.localName === "input" || el.shadowRoot ? null : el.textContent;
     if (written !== null && (written.length > 5000 || !squeeze(written).includes(word))) return false;

@@ -4,17 +4,17 @@ const tell = console.debug; // Playwright's own bindings break on a page that ha
 let pressed = null, lastChoices = new WeakMap();
 
 function send(deed) {
-  if (!/^(fill|type|click|note)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el)) typing = null;
+  if (!/^(fill|type|click|note|copy)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el)) typing = null;
   // The replacer passes over a `toJSON` that the page has given to every array.
-  tell(MARK + JSON.stringify({ ...deed, el: undefined, url: location.href }, function (key) { return this[key]; }));
+  tell(MARK + JSON.stringify({ ...deed, el: undefined, hit: undefined, sliders: undefined, calendar: undefined, url: location.href }, function (key) { return this[key]; }));
 }
 const leaveOut = (what) => send({ action: "note", value: what });
 const deedOn = (el, action) => ({ el, action, targets: afresh(() => targetsFor(el, action)) });
 const on = (type, handler) => addEventListener(type, (event) => afresh(() => handler(event, event.composedPath()[0])), true);
 
-const isChoice = (el) => is(el, "select,option,input:is([type=checkbox],[type=radio],[type=file])");
+const isChoice = (el) => is(el, "select,option,input:is([type=checkbox],[type=radio],[type=file],[type=range],[type=color])");
 const takesText = (el) => el.isContentEditable ||
-  is(el, "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=submit],[type=button],[type=reset],[type=image])");
+  is(el, "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=range],[type=color],[type=submit],[type=button],[type=reset],[type=image])");
 
 // Which events each element listens to. No page can be asked that afterwards.
 const listened = new WeakMap();
@@ -77,22 +77,39 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
 on("pointerdown", (event, hit) => {
   if (!event.isTrusted) return;
   const el = subject(event), action = ["click", null, "right_click"][event.button];
-  pressed = el && action && !isChoice(el) && !isDisabled(el) ? { ...deedOn(el, action), x: event.screenX, y: event.screenY } : null;
+  const counts = el && action && !isChoice(el) && !isDisabled(el);
+  pressed = counts ? { ...deedOn(el, action), hit, x: event.screenX, y: event.screenY, sliders: sliderValues(), calendar: calendarAround(el) } : null;
+  if (pressed) Object.assign(pressed, { left: el.getBoundingClientRect().left, top: el.getBoundingClientRect().top });
   if (!action) leaveOut("a click with the middle button");
+  else if (!el && typing?.reported) leaveField();
   else if (!el && !is(hit, "html,body")) leaveOut("a click on a large area that has no name");
   else if (pressed && hit.localName === "canvas") leaveOut("where on a canvas a click fell");
   else if (pressed && (event.ctrlKey || event.metaKey || event.shiftKey)) leaveOut("a key that was held during a click");
-  if (pressed && [...ancestors(el)].some((at) => at !== document.scrollingElement && at.scrollTop > at.clientHeight)) {
-    leaveOut("scrolling in a list. If it shows its rows only on demand, add a step that filters it");
-  }
   if (pressed && action === "right_click") send(pressed);
 });
 on("pointerup", (event) => {
   if (!event.isTrusted || pressed?.action !== "click") return;
-  if (Math.hypot(event.screenX - pressed.x, event.screenY - pressed.y) < 8) send(pressed);
-  else if (!takesText(pressed.el) && getSelection().isCollapsed) leaveOut("dragging");
+  const press = pressed, under = subject(event);
+  const hasMoved = Math.hypot(event.screenX - press.x, event.screenY - press.y) >= 8;
+  if (reportSlider(press, false)) return;
+  if (!hasMoved || (under === press.el && CONTROLS.has(roleOf(under)) && !takesText(under) && !hasBeenCarried(press))) return clicked(press);
+  if (under && under !== press.el && /^(menuitem|option)/.test(roleOf(under)) && is(press.el, "[aria-haspopup],[aria-expanded]")) {
+    send(press); // pressed on a menu's button, and let go on its item
+    send(deedOn(under, "click"));
+  } else if (press.hit.localName === "canvas") leaveOut("drawing");
+  else if (!takesText(press.el) && (getSelection().isCollapsed || hasBeenCarried(press))) reportDrag(press, event);
 });
-on("dragstart", () => leaveOut("dragging"));
+
+function hasBeenCarried({ el, left, top }) {
+  const box = el.getBoundingClientRect();
+  return Math.hypot(box.left - left, box.top - top) > 30;
+}
+
+function clicked(press) {
+  if (press.calendar?.month) send({ action: "expect", value: press.calendar.month });
+  send(press);
+  setTimeout(() => afresh(() => (press.calendar ? reportDate(press.calendar) : reportSlider(press, true))), 100);
+}
 on("dblclick", (event) => event.isTrusted && pressed && !takesText(pressed.el) && send({ ...pressed, action: "double_click" }));
 
 function choose(list) {
@@ -111,6 +128,7 @@ on("input", (event, el) => {
     if (el.files.length > 1) leaveOut("every file of an upload but the first");
   } else if (standing(el) === ABSENT) return;
   else if (el.localName === "select") choose(el);
+  else if (/^(range|color)$/.test(el.type)) send({ ...deedOn(el, "fill"), value: el.value });
   else if (event.isTrusted) send(deedOn(el, el.checked ? "check" : "uncheck"));
 });
 

@@ -15,19 +15,29 @@ function typingIn(el) {
   return typing;
 }
 
+// The steps are checked against the field's text as it is now, whatever the gesture was.
 function report(field) {
-  const { el, targets, keys, start, cleared } = field, text = textIn(el), sensitive = wasSensitive.get(el) ?? "";
-  const masked = keys !== null && text !== (cleared ? "" : start) + keys;
-  if (keys && (field.needsKeys || masked)) send({ action: "type", targets, value: keys, cleared, sensitive });
-  else if (text !== start || field.reported) send({ action: "fill", targets, value: text, sensitive });
+  const { el, targets, keys, start, pasted } = field, text = textIn(el), sensitive = wasSensitive.get(el) ?? "";
+  const letters = (each) => each.replace(/[^\p{L}\p{N}]/gu, "").toLowerCase(); // a mask adds signs of its own
+  const givesItsText = (before) => letters(before + keys) === letters(text);
+  const cleared = field.cleared || (!!keys && !givesItsText(start) && givesItsText(""));
+  const isPlain = text === (cleared ? "" : start) + keys;
+  const keysExplainIt = givesItsText(cleared ? "" : start) || field.handlesKeys || el.isContentEditable;
+  if (keys && keysExplainIt && (field.needsKeys || !isPlain)) send({ action: "type", targets, value: keys, cleared, sensitive });
+  else if (text !== start || field.reported) send({ action: "fill", targets, value: text, sensitive, pasted: pasted === text ? text : "", cleared: !!start });
   if (keys === null && field.handlesKeys) leaveOut("how the text of a field that takes keys itself was edited. Check its value");
   field.reported ||= !!keys || text !== start;
 }
 
+// Many a field saves itself when it is left.
+const leaveField = () => send({ action: "leave", targets: typing.targets });
+
 function selectionIn(el) {
   if (!el.isContentEditable) {
     const { selectionStart: from, selectionEnd: to, value } = el;
-    return { whole: !!value && from === 0 && to === value.length, atEnd: from === null || !/[\p{L}\p{N}]/u.test(value.slice(from)) };
+    // A number or an address does not tell its selection, but the document does.
+    if (from === null) return { whole: !!value && getSelection().toString() === value, atEnd: !getSelection().toString() };
+    return { whole: !!value && from === 0 && to === value.length, atEnd: !/[\p{L}\p{N}]/u.test(value.slice(from)) };
   }
   const selection = getSelection(), rest = document.createRange();
   rest.selectNodeContents(el);
@@ -69,6 +79,7 @@ on("focusin", (event, hit) => hit.nodeType === Node.ELEMENT_NODE && takesText(hi
 on("paste", (event, hit) => {
   const el = editorOf(hit), text = event.clipboardData.getData("text/plain");
   if (el.isContentEditable && text) type(el, text); // an editor takes a paste itself
+  else if (takesText(el)) typingIn(el).pasted = text;
 });
 
 const EDITING = /^(Control|Meta)\+(Shift\+)?([acvxyz]|Arrow\w+|Home|End|Backspace|Delete)$/i;
@@ -80,7 +91,9 @@ on("keydown", (event, hit) => {
   const commands = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph"), printable = [...event.key].length === 1 && !commands;
   const key = [event.ctrlKey && "Control", event.metaKey && "Meta", event.shiftKey && !printable && "Shift", event.key].filter(Boolean).join("+");
   const picks = event.key.startsWith("Arrow") && (isText ? role === "combobox" && /Up|Down/.test(key) : el !== document.body && !isChoice(el));
-  if (key === "F8") expectText(getSelection().anchorNode?.parentElement, tidy(getSelection().toString()));
+  if (/Tab$/.test(key) && typing?.el === el && typing.reported) leaveField();
+  else if (!isText && /^(Control|Meta)\+c$/i.test(key)) return; // the copy is reported by itself
+  else if (key === "F8") expectText(getSelection().anchorNode?.parentElement, tidy(getSelection().toString()));
   else if (isText && (printable || key === "Backspace" || (multiline && key === "Enter"))) type(el, printable ? event.key : key === "Enter" ? "\n" : null);
   else if ((key === "Enter" && role === "link") || (/^(Enter| )$/.test(key) && role === "button" && !isChoice(el))) send(deedOn(el, "click"));
   else if (isChoice(el) ? key !== "Enter" : !picks && (isText ? EDITING.test(key) || MOVING.test(key) : /Tab$|^Page|^Arrow/.test(key))) {

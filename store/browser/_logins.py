@@ -1,0 +1,30 @@
+"""Logins for HTTP authentication: a site's from a `goto`, and a proxy's from the environment."""
+
+import urllib.request
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+
+class Login(NamedTuple):
+    username: str
+    password: str
+
+
+def split_login(url: str) -> tuple[str, Login | None]:
+    """The address without its login. A page that has one in its address cannot call `fetch`."""
+    parts = urlsplit(url.strip())
+    written, at, host = parts.netloc.rpartition("@")
+    if not at:
+        return url, None
+    username, _, password = written.partition(":")
+    return parts._replace(netloc=host).geturl(), Login(unquote(username), unquote(password))
+
+
+def proxy_login(origin: str) -> Login | None:
+    """Chromium takes its proxy from `http_proxy` and the like, but not the login in it."""
+    asking = urlsplit(origin)
+    for setting in urllib.request.getproxies_environment().values():
+        address, login = split_login(setting if "://" in setting else f"http://{setting}")
+        if login and urlsplit(address).netloc.rstrip("/").removesuffix(":80") == asking.netloc:
+            return login
+    return None

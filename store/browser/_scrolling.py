@@ -1,0 +1,66 @@
+"""Looking for a target far down a virtual list or a feed."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from playwright.async_api import Frame
+
+from store.browser._script import call
+from store.browser._traffic import Traffic
+
+SCROLL_SECONDS = 30
+_TO_DRAW = 0.05  # seconds for a list to draw its rows
+_TO_ASK = 0.25  # for a feed to ask for more at its end
+
+
+class Scroller:
+    def __init__(
+        self, frame: Frame, traffic: Traffic, is_there: Callable[[], Awaitable[bool]]
+    ) -> None:
+        self._frame = frame
+        self._traffic = traffic
+        self._is_there = is_there
+        self._deadline = time.monotonic() + SCROLL_SECONDS
+
+    async def finds_it(self) -> bool:
+        """A box that does not have the target is scrolled back to where it was."""
+        for index in range(await call(self._frame, "scrollingBoxes") or 0):
+            if await self._has_more_rows(index) and await self._goes_through(index):
+                return True
+            await call(self._frame, "scrollBox", index=index, to="back")
+        return False
+
+    async def _has_more_rows(self, index: int) -> bool:
+        before = await self._content(index)
+        for end in ("end", "top"):
+            if await self._scroll(index, end, _TO_ASK) and await self._content(index) != before:
+                return True
+        return False
+
+    async def _goes_through(self, index: int) -> bool:
+        await self._scroll(index, "top", _TO_DRAW)
+        while time.monotonic() < self._deadline:
+            if await self._is_there():
+                return True
+            before = await self._content(index)
+            if not await self._scroll(index, "next", _TO_DRAW):
+                await self._settle(_TO_ASK)
+                if await self._content(index) == before:
+                    return False
+        return False
+
+    async def _scroll(self, index: int, to: str, pause: float) -> bool:
+        answer = await call(self._frame, "scrollBox", index=index, to=to)
+        if moved := bool(answer and answer["moved"]):
+            await self._settle(pause)
+        return moved
+
+    async def _settle(self, pause: float) -> None:
+        start = time.time()
+        await asyncio.sleep(pause)
+        while self._traffic.under_way(start - pause) and time.monotonic() < self._deadline:
+            await asyncio.sleep(0.02)
+
+    async def _content(self, index: int) -> object:
+        return await call(self._frame, "contentOfBox", index=index)

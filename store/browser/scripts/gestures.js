@@ -1,0 +1,72 @@
+// For the recorder: gestures whose outcome a plain click or a fixed text would not repeat.
+
+// ---- Sliders. However one was moved, the step sets the value that it ended with.
+
+const sliderValues = () => new Map([...document.querySelectorAll("[role=slider]:not(input)")].map((el) => [el, attribute(el, "aria-valuenow")]));
+
+// Whether a slider has moved since the press. `clicked` says that the press was already sent as a click.
+function reportSlider(press, clicked) {
+  const [slider, value] = [...sliderValues()].find(([el, now]) => press.sliders.has(el) && press.sliders.get(el) !== now) ?? [];
+  const isOnIt = slider && [slider, ...ancestors(slider)].slice(0, 4).some((at) => at.contains(press.hit)) && roleOf(press.el) !== "button";
+  if (isOnIt) send({ ...deedOn(slider, "fill"), value, replaces_click: clicked });
+  return isOnIt;
+}
+
+// ---- Calendars. "21" is another date next month, so the steps check which month it is.
+
+const MONTH = /^\D{3,20}\b(19|20)\d\d$|^(19|20)\d\d\D{1,3}(\d\d?\D{0,2}|\D{3,12})$/;
+const fieldValues = () => new Map([...document.querySelectorAll("input:not([type=hidden])")].filter((el) => !sensitivity(el)).map((el) => [el, el.value]));
+
+function calendarAround(el) {
+  if (!/^([1-9]|[12]\d|3[01])$/.test(nameFor(el) || visibleText(el))) return null;
+  const hasDays = (at) => [...at.querySelectorAll("*")].filter((each) => /^\s*\d\d?\s*$/.test(each.textContent) && hasOwnText(each)).length >= 14;
+  const around = [...ancestors(el)].slice(0, 8).filter((at) => !is(at, "html,body") && hasDays(at));
+  const months = around.flatMap((at) => [...at.querySelectorAll("*")].map(visibleText).filter((text) => MONTH.test(text)));
+  return around.length ? { month: months[0], fields: fieldValues() } : null;
+}
+
+function reportDate({ month, fields }) {
+  const [field, value] = [...fieldValues()].find(([el, now]) => now && fields.get(el) !== now) ?? [];
+  if (field) send({ ...deedOn(field, "fill"), action: "expect_value", value });
+  else if (!month) leaveOut("the month of a day that was picked. Check that a run picks the same date");
+}
+
+// ---- Dragging
+
+// The nearest thing around the point that has a name, and that did not come along with the pointer.
+function dropTarget(x, y, dragged) {
+  const [hit] = document.elementsFromPoint(x, y).filter((el) => !dragged.contains(el) && getComputedStyle(el).position !== "fixed");
+  const around = hit ? [hit, ...ancestors(hit)].filter((el) => !is(el, "html,body")) : [];
+  const named = around.find((el) => !el.contains(dragged) && (hasOwnText(el) || nameFor(el) && roleOf(el) !== "generic" || testIdOf(el) || selectorOf(el)));
+  return named ?? around.find((el) => !el.contains(dragged)) ?? null;
+}
+
+function reportDrag(press, event) {
+  const to = dropTarget(event.clientX, event.clientY, press.el);
+  if (to) send({ action: "drag", targets: press.targets, to: targetsFor(to, "hover")[0] });
+  else leaveOut("dragging to a place that has no name");
+}
+
+on("drop", (event) => event.isTrusted && pressed && reportDrag(pressed, event));
+
+// ---- Copying. What the page gave is copied afresh on a run.
+
+if (globalThis.Clipboard) {
+  Clipboard.prototype.writeText = new Proxy(Clipboard.prototype.writeText, {
+    apply(write, clipboard, [text]) {
+      send({ action: "copy", value: String(text) });
+      return write.call(clipboard, text);
+    },
+  });
+}
+on("copy", (event, hit) => {
+  const text = getSelection().toString(), anchor = takesText(hit) ? hit : getSelection().anchorNode?.parentElement;
+  const byAScript = globalThis.navigator.userActivation.isActive && Date.now() - copyKeyAt > 500 && pressed?.action === "click";
+  const whole = anchor && [anchor, ...ancestors(anchor)].slice(0, 3).find((el) => tidy(valueOf(el)) === tidy(text));
+  if (!text) return;
+  if (byAScript) send({ action: "copy", value: text });
+  else if (whole) send({ action: "copy", value: text, targets: targetsFor(whole, "read").filter((each) => !each.text && each.name !== tidy(text)) });
+  else send({ action: "copy", value: text, is_partial: true });
+});
+let copyKeyAt = 0;
+on("keydown", (event) => (event.ctrlKey || event.metaKey) && /^c$/i.test(event.key) && (copyKeyAt = Date.now()));
