@@ -1,4 +1,4 @@
-"""Indexes of held runs and of retirements, unfinished erasures, and a trigger on `programs`.
+"""Indexes of held runs and retirements, two tables of working notes, and a trigger on programs.
 
 No stored byte changes.
 """
@@ -41,6 +41,12 @@ def upgrade() -> None:
     )
     op.create_index("retirements_by_program_seq", "retirements", ["program", "seq"])
     op.create_table("unwiped", sa.Column("seq", _Number, primary_key=True, autoincrement=False))
+    op.create_table(
+        "sources",
+        sa.Column("program", sa.Text, primary_key=True),
+        sa.Column("version", _Number, nullable=False),
+        sa.Column("lines", sa.LargeBinary, nullable=False),
+    )
     for seq, codec, body in op.get_bind().execute(sa.text(_UNINDEXED)).all():
         record = json.loads(decode(codec, bytes(body)) or "{}")  # `verify` names a damaged one
         if record.get("type") == "retirement":

@@ -26,7 +26,8 @@ from store.program import (
 async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool | None:
     """Text is compared here and not in the page, which must never be told a secret."""
     if isinstance(condition, UrlHas):
-        return condition.url in page.url or condition.url in unquote(page.url)
+        forms = (page.url, unquote(page.url))
+        return condition.url in forms if condition.exact else any(condition.url in f for f in forms)
     if isinstance(condition, TitleHas):
         try:
             wanted, title = tidy(condition.title), tidy(await page.title())

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Coroutine, Sequence
@@ -36,6 +37,7 @@ from store.program import (
     Viewport,
     origin_of,
     route_of,
+    writing_to,
 )
 
 P = ParamSpec("P")
@@ -89,7 +91,18 @@ class BrowserDriver:
         context.set_default_timeout(max(LOAD_MS, self._options.expect_wait_ms))
         self.tabs, self.traffic = Tabs(context, scope), Traffic(context)
         await self._requests.watch(context, self.traffic)
+        if self._options.trace:
+            await context.tracing.start(screenshots=True, snapshots=True)
         self.tabs.visited.append(await context.new_page())
+
+    @blocking
+    async def save_trace(self, file: Path) -> None:
+        """It holds passwords and cookies, so nobody else can read it at any moment."""
+        with writing_to(file), tempfile.TemporaryDirectory(dir=file.parent) as private:
+            draft = Path(private, file.name)
+            await self.tabs.context.tracing.stop(path=draft)
+            draft.chmod(0o600)
+            draft.replace(file)
 
     def close(self) -> None:
         if hasattr(self, "tabs"):

@@ -12,6 +12,7 @@ from typing import Any
 
 from playwright.async_api import Error, Frame, Locator
 
+from store.browser._frames import as_seen_from
 from store.program import ProgramError
 
 ENGINE = "store"
@@ -21,8 +22,8 @@ SOCKETS = "globalThis[Symbol.for('program-store sockets')]"
 _FILES = (
     "aria",
     "names",
-    "first-names",
     "match",
+    "select",
     "describe",
     "changes",
     "entries",
@@ -79,6 +80,12 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
     """The answer of a function in calls.js, or None if the frame has no document to ask."""
     if not frame.url:  # a lazy frame that has not loaded
         return None
+    if target := argument.get("target"):
+        argument["target"] = target | {
+            key: await as_seen_from(frame, target[key], _selected)
+            for key in ("selector", "or_selector")
+            if key in target
+        }
     try:
         carrier = _locator(frame, [True, name, argument, scope])
         answer = json.loads(
@@ -100,6 +107,10 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
 def locator(frame: Frame, name: str, **argument: Any) -> Locator:
     """The elements that a function in calls.js returns."""
     return _locator(frame, [False, name, argument])
+
+
+def _selected(frame: Frame, selector: str) -> Locator:
+    return locator(frame, "selected", selector=selector)
 
 
 def _locator(frame: Frame, asked: list[Any]) -> Locator:

@@ -21,21 +21,27 @@ if TYPE_CHECKING:
 
 
 @click.command("import")
-@click.argument("file", type=options.FILE)
+@click.argument("path", type=click.Path(path_type=Path))
 @click.option("--force", is_flag=True, help="Store it even if that undoes a committed repair.")
 @options.changes
-def import_file(file: Path, as_json: bool, **how: Any) -> None:
-    """Store the tests of a Chrome DevTools Recorder file or a Selenium IDE project."""
+def import_file(path: Path, as_json: bool, **how: Any) -> None:
+    """Store Playwright traces, a Chrome DevTools Recorder file or a Selenium IDE project.
+
+    PATH may be a folder, such as test-results. Then each trace in it is one test.
+    """
     from store.importers import read_recordings
     from store.service import add_import
 
-    recordings, repository = read_recordings(file), open_store(create=True)
+    recordings = read_recordings(path)
+    repository = open_store(create=True)
     result: dict[str, list[Any]] = {"imported": [], "skipped": [], "notes": []}
     for each in recordings:
         try:
             if not each.program:
                 raise ProgramError("PROGRAM_INVALID", each.reason)
-            version, is_new = add_import(repository, each.program, file, **how)
+            version, is_new = add_import(
+                repository, each.program, each.source or path.name, each.lines, **how
+            )
         except ProgramError as error:
             if error.code.startswith("STORE_"):
                 raise
@@ -52,7 +58,7 @@ def import_file(file: Path, as_json: bool, **how: Any) -> None:
     if as_json:
         emit(result)
     elif not recordings:
-        say(f"{file} has no tests.")
+        say(f"{path} has no tests.")
 
 
 @click.command()

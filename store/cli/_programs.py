@@ -43,7 +43,10 @@ def add(
 @_paths
 @options.reports
 def pull(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Write committed repairs and edits into program files, and change nothing else in them."""
+    """Write committed repairs and edits into program files, and change nothing else in them.
+
+    In an imported Playwright suite, a repaired name goes into the line that its trace named.
+    """
     from store.service import pull as pull_changes
 
     try:

@@ -40,6 +40,7 @@ browser = several(
     click.option("--headed", is_flag=True, help="Show the browser."),
     click.option("--storage-state", type=FILE, help="A saved login: Playwright's storage state."),
     click.option("--out", "downloads", type=FOLDER, help="Where downloads go. Default: here."),
+    click.option("--trace", type=FOLDER, help="Write Playwright's trace of a failed run here."),
 )
 repair = several(
     click.option("--no-repair", is_flag=True, help="Never repair, and never learn a wait."),
@@ -52,13 +53,13 @@ repair = several(
 mend = click.option(
     "--mend", is_flag=True, help="Where no repair helps, look for an edit, and hold it for review."
 )
-repairers = click.option(
-    "--repairer",
-    "repairers",
-    multiple=True,
-    metavar="WHO",
-    help="built-in (the default), ask, model:PROVIDER:NAME or MODULE:CALLABLE. Repeat to chain.",
-)
+repairers = several(
+    click.option("--repairer", "repairers", multiple=True, metavar="WHO",
+                 help="built-in (the default), ask, model:PROVIDER:NAME or MODULE:CALLABLE. "
+                 "Repeat to chain."),
+    click.option("--model-timeout", type=click.FloatRange(0, 3_600, min_open=True), default=60,
+                 metavar="SECONDS", help="How long a model may take to answer. Default: 60."),
+)  # fmt: skip
 
 
 def patterns(names: Sequence[str], everything: bool) -> Sequence[str]:
@@ -72,6 +73,7 @@ def run_options(
     pairs: Sequence[str] = (),
     params_file: Path | None = None,
     repairers: Sequence[str] = (),
+    model_timeout: float = 60,
     no_repair: bool = False,
     no_pictures: bool = False,
     **flags: Any,
@@ -86,7 +88,7 @@ def run_options(
         params=params | dict(pair.split("=", 1) for pair in pairs),
         repair=not no_repair,
         pictures=not no_pictures,
-        repairer=load_repairers(repairers),
+        repairer=load_repairers(repairers, model_timeout),
         **{key: value for key, value in flags.items() if value is not None},
     )
 

@@ -144,9 +144,10 @@ class Session:
 
 
 def _tell_of_earlier_rows(earlier: "list[RowResult]") -> None:
+    rows = counted(len(earlier), "row")
     warn(
-        f"An earlier batch of these rows did not end. Going on without {counted(len(earlier), 'row')} "
-        f"that it had passed or written for: {_listed(earlier)}. --restart sends them again."
+        f"An earlier batch of these rows did not end. Going on without {rows} that it had passed "
+        f"or written for: {_listed(earlier)}. --restart sends them again."
     )
 
 
@@ -155,9 +156,7 @@ def _advise_on_rows(batch: "RowBatch", results: "list[RowResult]") -> None:
 
     failed = [each for each in results if not each.passed]
     if unsure := [each for each in failed if each.wrote]:
-        say(
-            f"These rows failed after they had written, so check them on the site: {_listed(unsure)}."
-        )
+        say(f"These rows failed after a write, so check them on the site: {_listed(unsure)}.")
     if batch.gave_up:
         say(f"The batch stopped, since {MAX_FAILED_WRITES} rows in a row failed after a write.")
     unsent = as_ranges([each.row.number for each in failed if not each.wrote])

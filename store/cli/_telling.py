@@ -44,6 +44,8 @@ def tell_result(
         _tell_archive(result.stored)
     elif result.archive_error:
         say(f"Archive: failed. {result.archive_error.message}", "failed")
+    if result.trace:
+        say(f"Its trace holds secrets. To see it: playwright show-trace {result.trace}")
 
 
 def tell_run(run: "Run", program: "Program") -> None:

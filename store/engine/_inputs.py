@@ -37,6 +37,7 @@ class RunOptions:
     ignore_certificate_errors: bool = False
     storage_state: Path | None = None
     downloads: Path | None = None
+    trace: Path | None = None  # a folder for Playwright's trace of each run that fails
     actor: str | None = None
     reason: str = ""
 

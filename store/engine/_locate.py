@@ -163,6 +163,7 @@ class Locator:
         ruled_out = {target_key(self.target), *history.blocked}
         for target in history.earlier_targets(origin) if self.matches < 2 else ():
             key = target_key(target)
+            target = target.copy_with(or_selector=None)  # a fallback is not what it was called
             if key in ruled_out or goes_by_place(target) or any(e.covers(key) for e in barred):
                 continue
             refs = self._refs(target)

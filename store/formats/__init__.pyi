@@ -1,3 +1,7 @@
+from ._code import Spot as Spot
+from ._code import as_locator as as_locator
+from ._code import spots_of as spots_of
+from ._code import with_string as with_string
 from ._document import Document as Document
 from ._document import invalid as invalid
 from ._document import parse_json as parse_json
@@ -7,6 +11,7 @@ from ._folders import SUFFIXES as SUFFIXES
 from ._folders import ProgramFile as ProgramFile
 from ._folders import program_file as program_file
 from ._folders import program_files as program_files
+from ._folders import programs_among as programs_among
 from ._patching import FileChange as FileChange
 from ._patching import StepChange as StepChange
 from ._patching import with_changes as with_changes

@@ -1,5 +1,6 @@
 """The program files under some paths."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 from store.formats._document import Document, invalid, read_document
 from store.formats._includes import Whole, written_out
 from store.formats._reader import program_in
-from store.program import Program
+from store.program import Program, ProgramError
 
 SUFFIXES = (".yaml", ".yml", ".json")
 
@@ -50,10 +51,20 @@ def program_files(paths: Sequence[Path]) -> tuple[list[ProgramFile], list[Path]]
     return list(found.values()), [file for real, file in files.items() if real not in used]
 
 
+def programs_among(paths: Sequence[Path]) -> list[ProgramFile]:
+    """In a suite's folder, most YAML and JSON files are something else."""
+    found = []
+    for file in (each for path in paths for each in _files_in(path)):
+        with contextlib.suppress(ProgramError):
+            found.append(program_file(file) if file.suffix.lower() in SUFFIXES else None)
+    return [each for each in found if each]
+
+
 def _files_in(path: Path) -> Iterator[Path]:
     if not path.is_dir():
         yield path
         return
     for each in sorted(path.glob("[!.]*")):
-        if (each.is_dir() and not each.is_symlink()) or each.suffix.lower() in SUFFIXES:
+        is_our_folder = each.is_dir() and not each.is_symlink() and each.name != "node_modules"
+        if is_our_folder or each.suffix.lower() in SUFFIXES:
             yield from _files_in(each)

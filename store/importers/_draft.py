@@ -16,6 +16,7 @@ from store.program import (
     Program,
     ProgramError,
     Secrets,
+    SourceLine,
     as_name,
     literal,
     names_a_secret,
@@ -41,13 +42,16 @@ class Unsupported(Exception):
 class Recording:
     """One test of a file: its program, or else the `reason` why it has none.
 
-    `notes` names everything that was left out or changed.
+    `notes` names everything that was left out or changed. A traced test also has the `source` that
+    it is known by from one import to the next, and the `lines` of its steps.
     """
 
     name: str
     program: Program | None = None
     reason: str = ""
     notes: tuple[str, ...] = ()
+    source: str = ""
+    lines: tuple[SourceLine, ...] = ()
 
 
 class Draft:
@@ -58,6 +62,7 @@ class Draft:
         self.params: dict[str, Plain] = {}
         self.steps: list[Plain] = []
         self.viewport: Plain | None = None
+        self.settings: Plain = {}  # locale and timezone_id
         self.wait_ms = 0  # for the next target
         self._notes: dict[str, None] = {}
         self._secrets: dict[str, str] = {}  # each value, and its parameter
@@ -152,10 +157,13 @@ class Draft:
             self.params["site"] = {"default": origin} if origin_of(url) else {}
             if not origin_of(url):
                 self.note(f"{origin} is not http or https. Give an address with -p site=URL.")
-        template = "{{site}}" if origin == self._site else origin
+        template = self.template_of(origin)
         if by_goto or origin_of(url):
             self._scope[template] = by_goto or self._scope.get(template, False)
         return template
+
+    def template_of(self, origin: str) -> str:
+        return "{{site}}" if origin == self._site else origin
 
     def expect(self, condition: Plain, wait_ms: float = 0) -> None:
         """A pause before a check is a wait for it, too."""
@@ -176,11 +184,11 @@ class Draft:
         if not any(step["action"] == "goto" for step in self.steps):
             return self.skipped("it opens no page")
         data: Plain = {"name": self.name, "params": self.params, "steps": self.steps}
-        data |= {"viewport": self.viewport, "scope": list(self._scope)}
+        data |= {"viewport": self.viewport, "scope": list(self._scope), **self.settings}
         if all(self._scope.values()) and not any("@" in s.get("url", "") for s in self.steps):
             del data["scope"]
         try:
-            program = program_from(self._without_secrets(data), "it makes no program")
+            program = program_from(self._with_placeholders(data), "it makes no program")
         except ProgramError as error:
             return self.skipped(error.message)
         return Recording(
@@ -189,6 +197,15 @@ class Draft:
 
     def skipped(self, reason: str) -> Recording:
         return Recording(self.name, reason=reason)
+
+    def without_secrets(self, lines: list[SourceLine]) -> tuple[SourceLine, ...]:
+        """A line whose locator has a secret in it keeps only its place."""
+        return tuple(
+            each.copy_with(by="", string="")
+            if any(s in each.string for s in self._secrets)
+            else each
+            for each in lines
+        )
 
     def _values(self) -> str:
         return " ".join(step.get("value") or step.get("url", "") for step in self.steps)
@@ -207,7 +224,7 @@ class Draft:
             return pair[1] + self.secret(pair[2], pair[1])
         return pair[0]
 
-    def _without_secrets(self, data: Plain) -> Plain:
+    def _with_placeholders(self, data: Plain) -> Plain:
         """A secret may stand again: typed into a second field, or echoed by the page.
 
         One that is a plain word ("admin") is replaced only where it is all of a field's value.

@@ -9,11 +9,22 @@ from store.formats import invalid, parse_json, read_bytes
 from store.importers._draft import Recording
 from store.importers._recorder import RecorderFile
 from store.importers._side import SideFile
+from store.importers._suites import HOW_TO_TRACE, recording_of, recordings_in
+
+_SCRIPTS = (".py", ".ts", ".tsx", ".mts", ".js", ".jsx", ".mjs", ".cjs", ".java", ".cs")
 
 
 def read_recordings(path: str | os.PathLike[str]) -> list[Recording]:
-    """Each test of a Chrome DevTools Recorder file or a Selenium IDE project. Nothing is run."""
+    """Each test of a Playwright trace or a folder of them, of a Recorder file or of a Selenium IDE
+    project. Nothing is run.
+    """
     file = Path(path)
+    if file.is_dir():
+        return recordings_in(file)
+    if file.suffix.lower() == ".zip":
+        return [recording_of([file])]
+    if file.suffix.lower() in _SCRIPTS:
+        raise invalid(str(file), f"is a script. {HOW_TO_TRACE}")
     data = parse_json(read_bytes(file), str(file))
     if not isinstance(data, dict) or not data.keys() & {"tests", "steps"}:
         raise invalid(str(file), "is neither a Recorder file nor a Selenium IDE project")

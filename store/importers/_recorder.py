@@ -159,14 +159,18 @@ class _Reader:
     def _wait(self, step: _Step, timeout: float) -> None:
         target, draft = _target(step), self.draft
         conditions: list[Plain] = []
+        # `visible: false` says nothing about being seen. It turns the comparison round.
+        asks_for_none = step.count == 0 and step.operator != ">="
         if step.operator == "==" and step.visible:
             conditions.append({"count": step.count, "target": target})
-        elif step.operator == "<=" and (step.count or not step.visible):
+        elif asks_for_none:
+            conditions.append({"hidden" if step.visible else "visible": target})
+        elif step.operator == "<=":
             raise Unsupported("no condition counts up to a number")
-        elif step.count > 1 and not step.visible:
+        elif step.count != 1 and not step.visible:
             raise Unsupported("no condition says that a count is not reached")
-        else:
-            conditions.append({"visible" if step.visible and step.count else "hidden": target})
+        elif step.count:
+            conditions.append({"visible" if step.visible else "hidden": target})
             if step.count > 1:
                 draft.note(f"A wait for at least {step.count} elements now asks for one.")
         for key, value in step.properties.items():

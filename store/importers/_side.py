@@ -1,5 +1,6 @@
 """Selenium IDE projects."""
 
+import html
 import json
 import math
 import re
@@ -122,7 +123,7 @@ class _Reader:
             draft.wait_ms += int(re.sub(r"[^0-9]", "", target or value)[:9] or 0) + 2000
             draft.note("A pause is now a longer wait for the next target.")
         elif name == "store":
-            self.variables[value] = self._stored(value, target)
+            self.variables[value] = self._stored(value, _unescaped(target))
         elif name == "run":
             if target not in self.tests or self.depth == 5:
                 raise Unsupported("it runs a test that is unknown, or chosen by a variable")
@@ -194,7 +195,12 @@ class _Reader:
             draft.take_back("click", self._target(whole))  # it opened the chooser
             draft.upload(self._target(whole), self._text(value))
         elif name in ("type", "editContent"):
-            draft.enter("fill", self._target(whole), self._text(value), clues)
+            text = _unescaped(value)
+            if name == "editContent":
+                text = _without_markup(text)
+            elif "\n" in text:
+                draft.note("A line break in a typed text presses no Enter key.")
+            draft.enter("fill", self._target(whole), self._text(text), clues)
         elif name == "sendKeys":
             for index, part in enumerate(re.split(r"\$\{KEY_(\w+)\}", value)):
                 if index % 2 and part not in _KEYS:
@@ -205,7 +211,7 @@ class _Reader:
                     draft.enter("type", self._target(whole), self._text(part), clues)
         elif name == "select" and not value.startswith(("index=", "id=")):
             action = "fill" if value.startswith("value=") else "select"
-            option = self._text(re.sub("^(label|value)=", "", value))
+            option = self._text(_exact(re.sub("^(label|value)=", "", value)))
             draft.add(action, self._target(whole), value=option)
         elif name == "dragAndDropToObject":
             draft.add("drag", self._target(whole), to=self._target(_Command(target=value)))
@@ -221,10 +227,7 @@ class _Reader:
             self.tabs.append({whole.windowHandleName})
 
     def _condition(self, kind: str, target: str, value: str, whole: _Command) -> Plain:
-        wanted = target if kind == "Title" else value
-        if re.match(r"(glob|regexp?i?):", wanted):
-            raise Unsupported("no condition matches a pattern")
-        wanted = wanted.removeprefix("exact:")
+        wanted = _exact(target if kind == "Title" else value)
         if kind == "Title":
             return {"title": self._text(wanted), "exact": True}
         if kind in ("Text", "Value", "SelectedValue", "SelectedLabel"):
@@ -300,6 +303,27 @@ class _Reader:
         if len(template) > 100_000:
             raise Unsupported("a text is longer than 100,000 characters")
         return template
+
+
+def _unescaped(text: str) -> str:
+    """As the IDE reads a value: it trims it, and then replaces these, one kind after the other."""
+    return text.strip().replace("\\\\", "\\").replace("\\r", "\r").replace("\\n", "\n")
+
+
+def _exact(text: str) -> str:
+    if re.match(r"(glob|regexp?i?):", text):
+        raise Unsupported("no step or condition matches a pattern")
+    return re.sub("^(exact|mostly-equals):", "", _unescaped(text))
+
+
+def _without_markup(content: str) -> str:
+    """The IDE records an editor's HTML. Its lines can be typed again, and its formatting cannot."""
+    text = re.sub(r"(<br\s*/?>)?</(p|div)>", "", content)
+    text = re.sub(r"^<(p|div)>", "", text)
+    text = re.sub(r"<(p|div|br\s*/?)>", "\n", text)
+    if re.search(r"</?[a-zA-Z]", text):
+        raise Unsupported("no action types formatted text (HTML)")
+    return html.unescape(text).replace("\xa0", " ")
 
 
 def _same_spot(down: _Command, up: _Command) -> bool:

@@ -88,6 +88,7 @@ from ._secrets import REDACTED as REDACTED
 from ._secrets import Secrets as Secrets
 from ._secrets import names_a_secret as names_a_secret
 from ._secrets import spelled as spelled
+from ._source import SourceLine as SourceLine
 from ._statuses import Status as Status
 from ._steps import ACTIONS as ACTIONS
 from ._steps import Click as Click

@@ -36,9 +36,10 @@ class NoText(_Condition):
 
 class UrlHas(_Condition):
     url: Text
+    exact: bool = False
 
     def __str__(self) -> str:
-        return f'URL contains "{self.url}"'
+        return f'URL {"is" if self.exact else "contains"} "{self.url}"'
 
 
 class TitleHas(_Condition):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
 MAX_OFFERED = 30
+MAX_ANSWER_TOKENS = 2_000  # with room for a model that reasons first
 _RECORDED = 5
 _INSTRUCTIONS = """\
 A saved browser task cannot find one control. The user's message is a JSON document about that
@@ -60,7 +61,7 @@ def ask_a_model(model: "str | Model", *, timeout_seconds: float = 60) -> Repaire
         prompt = json.dumps(brief(request, offered), ensure_ascii=False)
         try:
             with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop running
-                work = asyncio.wait_for(_request(model, prompt), timeout_seconds)
+                work = asyncio.wait_for(_request(model, prompt, offered), timeout_seconds)
                 response = thread.submit(asyncio.run, work).result()
         except TimeoutError:
             return decline.copy_with(reasons=(f"it gave no answer in {timeout_seconds:g} s",))
@@ -90,14 +91,34 @@ def _sort_out(request: RepairRequest) -> tuple[list[Element], tuple[Candidate, .
     return offered, tuple(withheld)
 
 
-async def _request(model: "str | Model", prompt: str) -> "ModelResponse":
+async def _request(model: "str | Model", prompt: str, offered: list[Element]) -> "ModelResponse":
     from pydantic_ai.direct import model_request
     from pydantic_ai.messages import ModelRequest
-    from pydantic_ai.models import infer_model
+    from pydantic_ai.models import ModelRequestParameters, infer_model
+    from pydantic_ai.output import OutputObjectDefinition
 
     message = ModelRequest.user_text_prompt(prompt, instructions=_INSTRUCTIONS)
+    answer = OutputObjectDefinition(_schema_for(offered), name="answer", strict=True)
     async with infer_model(model) as opened:
-        return await model_request(opened, [message], instrument=False)
+        takes_a_schema = opened.profile.get("supports_json_schema_output")
+        asked = ModelRequestParameters(output_mode="native", output_object=answer)
+        return await model_request(
+            opened,
+            [message],
+            model_settings={"max_tokens": MAX_ANSWER_TOKENS},
+            model_request_parameters=asked if takes_a_schema else None,
+            instrument=False,
+        )
+
+
+def _schema_for(offered: list[Element]) -> dict[str, Any]:
+    ref = {"anyOf": [{"type": "string", "enum": [each.ref for each in offered]}, {"type": "null"}]}
+    return {
+        "type": "object",
+        "properties": {"reason": {"type": "string"}, "ref": ref},
+        "required": ["reason", "ref"],
+        "additionalProperties": False,
+    }
 
 
 def _read(
@@ -109,6 +130,8 @@ def _read(
     text = response.text or ""
     version, tokens = response.model_name or "", response.usage.total_tokens
     decline = decline.copy_with(raw_answer=text, tokens=tokens, proposer_version=version)
+    if response.finish_reason == "length":
+        return decline.copy_with(reasons=(f"its answer passed {MAX_ANSWER_TOKENS:,} tokens",))
     try:
         answer = _Answer.model_validate_json(text.strip().strip("`").removeprefix("json"))
     except ValidationError:

@@ -26,6 +26,9 @@ from store.repository._reviews import decide_all as decide_all
 from store.repository._reviews import run_of as run_of
 from store.repository._runs import find_run as find_run
 from store.repository._runs import origin_of_edit as origin_of_edit
+from store.repository._sources import Sources as Sources
+from store.repository._sources import all_sources as all_sources
+from store.repository._sources import keep_sources as keep_sources
 from store.repository._verify import Verified as Verified
 from store.repository._verify import verified_in_words as verified_in_words
 from store.repository._versions import Addition as Addition

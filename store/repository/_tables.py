@@ -1,7 +1,8 @@
 """The tables as queries see them. The migrations create them, and a test holds the two together.
 
-`records`, `blobs` and `pictures` are the history. The rest but `unwiped` is derived from `records`.
-Every older schema has these too, but for `retirements` and `unwiped`, and is read as it is.
+`records`, `blobs` and `pictures` are the history. `unwiped` and `sources` are working notes. The
+rest is derived from `records`. An older schema lacks those two and `retirements`, and is read as it
+is.
 """
 
 from typing import Any
@@ -89,6 +90,14 @@ retirements = Table(
 )
 # The erasures whose content may still lie in the database's files.
 unwiped = Table("unwiped", metadata, _key("seq", _Number))
+# For `store pull`: where the steps of a program that came from a trace stand in its test's source.
+sources = Table(
+    "sources",
+    metadata,
+    _key("program", Text),
+    Column("version", _Number, nullable=False),
+    Column("lines", LargeBinary, nullable=False),
+)
 # The digests of pictures and evidence that a record dropped.
 pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
 

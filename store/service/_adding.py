@@ -4,8 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from store.program import Program, ProgramError, Target, printable, target_of, tidy
-from store.repository import Addition, Repository, Version, add_all, stamp
+from store.program import (
+    Program,
+    ProgramError,
+    SourceLine,
+    Step,
+    Target,
+    printable,
+    target_of,
+    tidy,
+)
+from store.repository import Addition, Repository, Sources, Version, add_all, keep_sources, stamp
 from store.service._merging import Draft, merged
 
 VERSIONS_BACK = 200
@@ -103,7 +112,8 @@ def _assert_keeps_repairs(repository: Repository, head: Program, program: Progra
 def add_import(
     repository: Repository,
     program: Program,
-    file: Path,
+    source: str,
+    lines: Sequence[SourceLine] = (),
     *,
     force: bool,
     reason: str,
@@ -111,15 +121,37 @@ def add_import(
 ) -> tuple[Version, bool]:
     """As `add_file`, but what was imported before stays as it has since been repaired or edited.
 
-    A program from another source keeps its name, and this one gets the file's added.
+    A program from another source keeps its name, and this one gets its source's added.
     """
-    source = printable(file.name)
-    for name in (program.name, f"{program.name[:150]} ({tidy(printable(file.stem))[:40]})"):
+    source = printable(source)
+    for name in (program.name, f"{program.name[:150]} ({tidy(Path(source).stem)[:40]})"):
         program = program.copy_with(name=name)
         history = repository.history(name) if head_of(repository, name) else []
-        if not force and program.digest in {each.digest for each in history}:
-            return history[-1], False
-        if not history or any(each.was_imported_from(source) for each in history):
+        same = [each for each in history if not force and _says_the_same(program, each.definition)]
+        if same or not history or any(each.was_imported_from(source) for each in history):
             break
-    reason = "; ".join(filter(None, [f"imported from {source}", reason]))
-    return add_file(repository, program, force=force, reason=reason, actor=actor, source=source)
+    if same:
+        head, is_new = history[-1], False
+    else:
+        reason = "; ".join(filter(None, [f"imported from {source}", reason]))
+        how = {"reason": reason, "source": source}
+        head, is_new = add_file(repository, program, force=force, actor=actor, **how)
+    if lines:
+        repository.write(keep_sources, Sources(name, (same or [head])[-1].version, lines))
+    return head, is_new
+
+
+def _says_the_same(imported: Program, stored: Program) -> bool:
+    """A test that got its repairs back imports without what a repair adds, and with fallbacks."""
+
+    def as_stored(step: Step, other: Step) -> Step:
+        target, repaired = target_of(step), target_of(other)
+        if not target or not repaired or repaired.or_selector or not repaired.role:
+            return step
+        learned = {"or_selector": None, "lookup_wait_ms": repaired.lookup_wait_ms}
+        return step.with_target(target.copy_with(role=target.role or repaired.role, **learned))
+
+    if imported == stored or len(imported.steps) != len(stored.steps):
+        return imported == stored
+    steps = tuple(map(as_stored, imported.steps, stored.steps))
+    return imported.copy_with(steps=steps) == stored

@@ -13,14 +13,17 @@ from store.formats import (
     FileChange,
     ProgramFile,
     StepChange,
+    invalid,
     program_file,
     program_files,
+    programs_among,
     with_changes,
 )
 from store.program import Program, ProgramError, Step, Target, target_of, writing_to
 from store.repository import Repository, Version
 from store.service._adding import VERSIONS_BACK, head_of
 from store.service._merging import Draft, merged
+from store.service._writing_back import write_back
 
 
 class Pulled(NamedTuple):
@@ -48,21 +51,27 @@ class _Wish(NamedTuple):
 
 def pull(repository: Repository | None, paths: Sequence[Path]) -> tuple[list[Pulled], list[str]]:
     """What was written, and what was left. No file is touched until all can be."""
-    named = program_files(paths)[0]
     if repository is None:
+        for missing in (each for each in paths if not each.exists()):
+            raise invalid(str(missing), "there is no such file or folder")
         return [], ["There is no store yet, so there is nothing to pull."]
+    suite = write_back(repository, paths)
+    named = programs_among(paths) if suite.has_sources else program_files(paths)[0]
     asked = {file for each in named for file in each.files}
     wishes = defaultdict[Path, dict[int, list[_Wish]]](lambda: defaultdict(list))
     rests: dict[Path, tuple[ProgramFile, Program]] = {}
-    left: list[str] = []
+    left = suite.left
     for file in [*named, *_other_users(named)]:
         draft = _draft_for(repository, file, left if file in named else [])
         if draft:
             rests[file.path.resolve()] = file, draft.program
             for place, wish in _wishes(file, draft):
                 wishes[Path(wish.document.source).resolve()][place].append(wish)
-    contents: dict[Path, bytes] = {}
-    written: list[Pulled] = []
+    contents = suite.contents
+    written = [
+        Pulled(f"{each.file}:{each.line}", None, f'"{each.old}" -> "{each.new}"')
+        for each in suite.rewritten
+    ]
     for path in sorted(asked & (wishes.keys() | rests.keys())):
         if disagreement := _disagreement(wishes[path]):
             left.append(disagreement)

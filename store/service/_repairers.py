@@ -14,20 +14,21 @@ _KNOWN = {
 }
 
 
-def load_repairers(specs: Sequence[str]) -> Repairer | None:
+def load_repairers(specs: Sequence[str], model_seconds: float = 60) -> Repairer | None:
     """One repairer or a chain of them; None stands for the default."""
-    if len(specs) < 2:
-        return _load(specs[0]) if specs else None
+    repairers = [_load(spec, model_seconds) for spec in specs]
+    if len(repairers) < 2:
+        return repairers[0] if repairers else None
     from store.repairers import chain
 
-    return chain(*map(_load, specs))
+    return chain(*repairers)
 
 
-def _load(spec: str) -> Repairer:
+def _load(spec: str, model_seconds: float) -> Repairer:
     if spec.startswith("model:"):
         from store.repairers import ask_a_model
 
-        return ask_a_model(spec.removeprefix("model:"))
+        return ask_a_model(spec.removeprefix("model:"), timeout_seconds=model_seconds)
     module, _, name = _KNOWN.get(spec, spec).partition(":")
     if "" not in sys.path:
         sys.path.append("")  # a module in the current folder

@@ -2,11 +2,13 @@
 
 import contextlib
 import dataclasses
+import logging
 import os
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from store.engine import (
     INTERRUPTED,
@@ -34,6 +36,7 @@ from store.program import (
     new_run_id,
     scope_of,
     split_version,
+    writing_to,
 )
 from store.repository import Repair, Repository, Run, Version, earlier_targets, stamp
 from store.rules import Archive
@@ -52,6 +55,7 @@ class RunResult:
     record: RunRecord
     stored: Run | None
     archive_error: Failure | None = None
+    trace: Path | None = None
 
     @property
     def program(self) -> str:
@@ -92,6 +96,7 @@ class RunResult:
             "repairs": [each.plain() for each in self.repairs] or unstored,
             "moves": [each.plain() for each in record.moves],
             "row": record.row,
+            "trace": self.trace and str(self.trace),
             "declines": [each.plain() for each in record.declines],
         }
 
@@ -144,6 +149,9 @@ def execute(
     header = _header(start.version, options, values, secrets, scope, run_id).copy_with(row=row)
     search = _search(choices or {}) if options.mend else None
     folder = journal_folders(repository)[0]
+    if options.trace:
+        with writing_to(options.trace):  # now, so that a wrong path costs no run
+            options.trace.mkdir(mode=0o700, parents=True, exist_ok=True)
     stop = stop or threading.Event()
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
         _localize(executor, program)
@@ -170,7 +178,10 @@ def execute(
         contents = Contents(*run_steps(setup, diagnose, mender or search))
         if search and choices is not None and contents.record.task == "passed":
             choices.update(search.made)
-        return _archive(repository, journal, contents)
+        result = _archive(repository, journal, contents)
+        if options.trace and not driver and result.task == "failed":
+            return _with_a_trace(result, cast("BrowserDriver", executor), options.trace)
+        return result
 
 
 @contextlib.contextmanager
@@ -231,6 +242,16 @@ def _archive(repository: Repository, journal: FileJournal, contents: Contents) -
     finally:
         journal.close(stored=stored is not None)
     return RunResult(contents.record, stored, stored.refusal)
+
+
+def _with_a_trace(result: RunResult, driver: "BrowserDriver", folder: Path) -> RunResult:
+    file = folder / f"{result.record.run_id}.zip"
+    try:
+        driver.save_trace(file)
+    except ProgramError as error:
+        logging.getLogger("store").warning("No trace was written. %s", error.message)
+        return result
+    return dataclasses.replace(result, trace=file)
 
 
 def _search(proven: "Choices") -> "Search":

@@ -27,7 +27,7 @@ MEASURE = """() => { %s
     if (check) cases.push([document.getElementById(step.element), check[3]]);
   }
   const collapse = (text) => text.replace(/\\s+/g, " ").trim();
-  return cases.map(([el, right]) => [collapse(right), nameFor(el), firstNameFor(el)]);
+  return cases.map(([el, right]) => [collapse(right), nameFor(el)]);
 }"""
 
 
@@ -41,14 +41,11 @@ def main(folder):
             with context.new_page() as page:
                 page.set_content(re.sub("(?=<script)", lambda _: STUBS, html, count=1))
                 results += [(file.name, *each) for each in page.evaluate(MEASURE % source())]
-    for name, right, ours, _ in results if "--errors" in sys.argv else ():
+    for name, right, ours in results if "--errors" in sys.argv else ():
         if ours != right:
             print(f"{name}: {right!r}, not {ours!r}")
-    counts = {
-        "right": sum(right == ours for _, right, ours, _ in results),
-        "right_in_the_first_release": sum(right == first for _, right, _, first in results),
-    }
-    print(json.dumps({"cases": len(results)} | counts))
+    right = sum(right == ours for _, right, ours in results)
+    print(json.dumps({"cases": len(results), "right": right}))
 
 
 if __name__ == "__main__":

@@ -121,6 +121,8 @@ const calls = {
     return shown.map((el) => [refOf(el), !!sensitivity(el), textOf(el).toWellFormed()]);
   },
 
+  selected: ({ selector }) => select(selector),
+
   these: ({ refs }) => refs.map(nodeOf).filter(Boolean),
 
   // An animation draws the outline without touching the page's elements or styles.

@@ -196,7 +196,7 @@ function describe(el, target = {}) {
     query_key: url ? shortHash(url.search + url.hash) : "",
     test_id: text(testIdOf(el)), selector: selectorOf(el).toWellFormed(),
     sensitive: sensitivity(el), disabled: isDisabled(el),
-    in_viewport: inViewport(el), in_container: !containers || isIn(el, containers),
+    in_viewport: inViewport(el), in_container: (!containers || isIn(el, containers)) && isInItsPlace(el, target.selector),
     tag: el.localName, id: text(attribute(el, "id")), field: text(attribute(el, "name")),
     type: el.localName === "input" || el.localName === "button" ? el.type : "",
     choice: sends ? text(attribute(el, "value")) : "",

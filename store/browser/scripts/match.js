@@ -23,7 +23,6 @@ function afresh(work) {
 const all = () => memo("all", 0, everything);
 const withRole = (role) => memo("roles", 0, () => Map.groupBy(all(), roleOf)).get(role) ?? [];
 const nameFor = (el) => memo("name", el, () => nameOf(el, roleOf(el)));
-const firstNameFor = (el) => memo("first name", el, () => firstNameOf(el, roleOf(el)));
 const inside = (el, selector) =>
   !!el && memo(selector, el, () => is(el, selector) || inside(parentOf(el), selector));
 
@@ -116,12 +115,9 @@ function havingText(wanted) {
   };
 }
 
-// The elements with this name. A name from the first release still means what it did.
 function named(pool, name) {
-  const equal = equalTo(name), now = pool.filter((el) => equal(nameFor(el)));
-  if (now.length === 1 && equal(firstNameFor(now[0]))) return now;
-  const then = pool.filter((el) => equal(firstNameFor(el)));
-  return then.filter(isVisible).length === 1 || !now.some(isVisible) ? then : now;
+  const equal = equalTo(name);
+  return pool.filter((el) => equal(nameFor(el)));
 }
 
 function innermost(elements) {
@@ -156,27 +152,6 @@ function leadsTo(el, href) {
   }
   const form = (url) => `${url.href.split(/[?#]/)[0]}?${url.searchParams}${want.hash && url.hash}`;
   return form(have) === form(want);
-}
-
-// CSS or XPath. ">>" goes on inside the elements found so far, and their shadow roots.
-function select(selector) {
-  let roots = [document];
-  for (const part of selector.split(/\s+>>\s+/)) {
-    const found = new Set();
-    for (const root of roots) {
-      if (/^(xpath=|\(*\/)/.test(part)) {
-        const result = document.evaluate(part.replace(/^xpath=/, ""), root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
-        for (let i = 0; i < result.snapshotLength; i++) found.add(result.snapshotItem(i));
-      } else {
-        const hosts = (root === document ? all() : [root, ...everything(root)]).filter((el) => el.shadowRoot);
-        for (const scope of [root, ...hosts.map((host) => host.shadowRoot)]) {
-          for (const el of scope.querySelectorAll(part.replace(/^css=/, ""))) found.add(el);
-        }
-      }
-    }
-    roots = [...found].filter((node) => node.nodeType === Node.ELEMENT_NODE);
-  }
-  return roots;
 }
 
 function match(target, action) {
