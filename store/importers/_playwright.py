@@ -59,6 +59,7 @@ class Replay:
         self._tabs: list[str] = []  # the ids of the open pages
         self._tab: str | None = None
         self._visited: set[str] = set()
+        self._is_closing = False
         self._is_in_a_password = False
         self._waits: list[tuple[Plain, str]] = []  # conditions, with the words that each needs
         snapshots = [each for call in trace.calls for each in call.snapshots]
@@ -81,13 +82,20 @@ class Replay:
             self._tabs.append(params["pageId"])
             self._tab = self._tab or params["pageId"]
         elif event.method == "pageClosed" and params["pageId"] in self._tabs:
-            self._tabs.remove(params["pageId"])
+            self._on_closed(params["pageId"])
         elif event.method == "download" and steps and steps[-1]["action"] == "click":
             steps[-1]["action"] = "download"
         elif event.method == "dialog" and params.get("type") != "beforeunload":
             if not steps or "dialog" in steps[-1]:
                 raise Unsupported("a step can answer one dialog only")
             steps[-1]["dialog"] = {"answer": "dismiss"}  # as Playwright does, with no handler
+
+    def _on_closed(self, page: str) -> None:
+        if self._is_closing:  # and not the page by itself
+            self._switch_to(page)
+            self._draft.add("close_tab")
+        self._is_closing = False
+        self._tabs.remove(page)
 
     def _on_call(self, call: Call) -> None:
         draft, method = self._draft, call.method
@@ -111,6 +119,8 @@ class Replay:
         elif method == "waitForTimeout":
             draft.wait_ms += int(call.params["waitTimeout"]) + 2000
             draft.note("A pause is now a longer wait for the next target.")
+        elif method == "close" and call.owner == "Page":
+            self._is_closing = True  # only the event that follows says which tab
         elif method == "newPage":
             if draft.steps:
                 raise Unsupported("it opens a second tab by itself")
@@ -129,9 +139,6 @@ class Replay:
             self._goto(urljoin(self._trace.options.get("baseURL") or "", params["url"]))
         elif method in ("reload", "goBack", "goForward"):
             self._revisit(call)
-        elif method == "close" and call.owner == "Page":
-            draft.add("close_tab")
-            self._tab = ""
         elif method == "keyboardPress":
             self._press(params["key"], None)
         elif method in ("keyboardType", "keyboardInsertText"):
@@ -232,11 +239,15 @@ class Replay:
         page = call.page_id or (self._tabs[0] if len(self._tabs) == 1 else None)
         if not page and len(self._tabs) > 1:
             raise Unsupported("it has several tabs, and the trace has no snapshots to say which")
-        if page and self._tab is not None and page != self._tab and page in self._tabs:
-            self._draft.add("switch_tab", index=self._tabs.index(page))
-        self._tab = page
+        if page:
+            self._switch_to(page)
         if element := element_of(call):
             self._draft.allow(element.snapshot.url)
+
+    def _switch_to(self, page: str) -> None:
+        if self._tab not in (None, page) and page in self._tabs:
+            self._draft.add("switch_tab", index=self._tabs.index(page))
+        self._tab = page
 
     def _check(self, call: Call) -> None:
         draft, params = self._draft, call.params

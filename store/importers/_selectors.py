@@ -11,7 +11,7 @@ from store.program import ROLES
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _REGEX = r"/(?:[^/\\\[]|\\.|\[(?:[^\]\\]|\\.)*\])+/[a-z]*"
 _TEXT = rf"(?:{_QUOTED})[is]?|{_REGEX}"
-_PART = re.compile(rf"(?:(?<==){_REGEX}(?=\]|\s*>>|$)|{_QUOTED}|\\.|[^>]|>(?!>))+", re.S)
+_PART = re.compile(rf"(?:(?<==){_REGEX}(?=\]|\s*>>|$)|{_QUOTED}|\\.|[^>]|(?<!>)>(?!>))+", re.S)
 _ENGINE = re.compile(r"(?:internal:)?([a-z][a-z-]*)=(.*)", re.S)
 _OPTION = re.compile(rf"\[([\w:, -]+)(?:=({_TEXT}|[^\]]*))?\]", re.S)
 _PSEUDO = re.compile(rf":(?:(has-text|text|text-is)\(\s*({_QUOTED})\s*\)|visible\b)")

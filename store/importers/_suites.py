@@ -105,7 +105,7 @@ def _take_settings(trace: Trace, draft: Draft, file: Path) -> None:
     language = next(filter(None, languages), "")
     if re.fullmatch(r"[A-Za-z]{2,3}(-\w{1,8})*", language):  # the browser's own is a list
         draft.settings["locale"] = language
-    settings = [*_files_above(file, "playwright.config.*"), *_files_above(file, "conftest.py")]
+    settings = _files_above(file, "playwright.config.*" if trace.by_the_runner else "conftest.py")
     zones = sorted(
         {zone for text in (*trace.sources, *settings) for zone in _TIME_ZONE.findall(text)}
     )
