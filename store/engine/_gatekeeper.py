@@ -108,7 +108,7 @@ class Gatekeeper:
         attempt = self._found.attempts.get(index)
         step = self._plan.program.steps[index]
         target = attempt.new_target if attempt else vars(step).get("target")
-        message = f"The guess {target} for step {index + 1} {words}."
+        message = f"The {'guess' if attempt else 'choice'} {target} for step {index + 1} {words}."
         return ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
 
     def guesses_ending_at(self, index: int) -> list[Guess]:

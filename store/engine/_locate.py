@@ -31,6 +31,7 @@ from store.program import (
     fill,
     had_peer,
     in_scope,
+    target_of,
     tidy,
 )
 from store.rules import assert_attempt, target_key, why_unrepairable, witnesses
@@ -76,7 +77,7 @@ class Locator:
             return Hit(self.step, self.lookup)
         repairer = run.options.repairer if run.options.repair else None
         origin = None if self.planned.chosen else self.planned.origin
-        if self.step.optional or not repairer or origin is None:
+        if self.step.optional or not repairer or origin is None or self._was_edited_before():
             raise self._failure(self._observe())
         if bar := why_unrepairable(run.plan.program, self.index):
             if self._watch() and self.matches < 2:
@@ -98,6 +99,16 @@ class Locator:
         if self._watch():
             return self._learn_wait()
         raise self._failure(request.observation, answer)
+
+    def _was_edited_before(self) -> bool:
+        """Whether --mend gave an earlier step another target for the same one.
+
+        Then the same choice is to be made here, and not a guess.
+        """
+        stored = self.run.setup.program.steps
+        edited = [e.origin for e in self.run.plan.steps[: self.index] if e.chosen]
+        old_targets = [target_of(stored[at]) for at in edited if at is not None]
+        return self.run.options.mend and self.target in old_targets
 
     def _is_further_down(self) -> bool:
         """In a virtual list or a feed, which has only some of its rows in the page."""

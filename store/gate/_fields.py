@@ -4,6 +4,7 @@ Parsing loses nothing that a server could act on. What cannot be parsed is one f
 bytes that are not UTF-8 stay distinct, as Python's surrogate escapes.
 """
 
+import itertools
 import json
 import re
 from collections import Counter
@@ -12,7 +13,7 @@ from email.message import Message
 from typing import Any, Literal, NamedTuple
 from urllib.parse import parse_qsl, urlsplit
 
-from store.gate._protocols import IGNORED_HEADERS
+from store.gate._protocols import IGNORED_HEADERS, KERNEL_PARTS, KERNEL_SOCKETS
 from store.gate._request import Request
 
 MAX_FIELDS = 500
@@ -80,6 +81,8 @@ def _body(request: Request) -> list[Field]:
     if boundary and (parts := _multipart(body, boundary.encode())):
         return parts
     if len(body) <= MAX_PARSED_BYTES:
+        if request.source == "socket" and KERNEL_SOCKETS.search(request.url):
+            body = _kernel_message(body) or body
         if leaves := _json(body):
             return leaves
         if content_type.get_content_type() == "application/x-www-form-urlencoded":
@@ -114,6 +117,23 @@ def _multipart(body: bytes, boundary: bytes) -> list[Field] | None:
             fields.append((f"{name} (file name)", Value(filename)))
             fields.append((name, Value(as_text(content), "file")))
     return fields
+
+
+def _kernel_message(frame: bytes) -> bytes | None:
+    """Jupyter's binary framing, as the JSON message that it stands for.
+
+    It starts with a count and that many offsets, of 8 bytes each. The parts lie between those.
+    """
+    numbers = [int.from_bytes(frame[at : at + 8], "little") for at in range(0, 56, 8)]
+    count, *offsets = numbers
+    is_whole = offsets[0] == 56 and offsets[-1] == len(frame) and offsets == sorted(offsets)
+    if count != len(KERNEL_PARTS) + 1 or not is_whole:
+        return None
+    channel, *documents = (frame[start:end] for start, end in itertools.pairwise(offsets))
+    if not channel.isalpha() or not all(map(_json, documents)):
+        return None
+    parts = zip(KERNEL_PARTS, [b'"%s"' % channel, *documents], strict=True)
+    return b'{%s,"buffers":[]}' % b",".join(b'"%s":%s' % part for part in parts)
 
 
 def _json(body: bytes) -> list[Field] | None:

@@ -39,6 +39,10 @@ SESSION_FIELDS = (
     (re.compile(r"/queue/(join|data)"), re.compile(r"\??session_hash")),  # Gradio
 )
 
+# Jupyter's kernel sockets, and the parts of a message in their binary framing.
+KERNEL_SOCKETS = re.compile(r"/api/kernels/[^/]+/channels")
+KERNEL_PARTS = (b"channel", b"header", b"parent_header", b"metadata", b"content")
+
 # Requests that name their handler only by position or by label: by address, and by a field.
 OPAQUE_ADDRESSES = re.compile(
     r"/_stcore/stream"  # Streamlit

@@ -65,15 +65,19 @@ class Options:
         shown_before: Set[str] | None = None,
         anywhere: bool = False,
         tried: Set[Target] = frozenset(),
+        only: Set[str] | None = None,
     ) -> Pick | None:
         """The control in the old one's place. With `shown_before`, only one that has appeared.
 
-        With `anywhere`, it may lie outside the target's container, as a row's menu does.
+        With `anywhere`, it may lie outside the target's container, as a row's menu does. `only` has
+        the refs to choose from.
         """
         if not self._step or not self.target:
             return None
         request = self._request()
         found = [each for each in request.observation.elements if anywhere or each.in_container]
+        if only is not None:
+            found = [each for each in found if each.ref in only]
         if shown_before is not None:
             found = [each for each in found if look_of(each) not in shown_before]
         while best := stand_in_for(request, found, revealed=shown_before is not None):
@@ -100,6 +104,18 @@ class Options:
         remembered = self._run.plan.steps[self._index].remembered
         roles = {each.role for each in remembered.element.containers} if remembered else set()
         return bool(self.own_control()) or not roles & {"dialog", "alertdialog"}
+
+    def in_the_cover(self) -> set[str]:
+        """The refs of its controls."""
+        controls = self._run.page.surroundings(self._run.filled(self.target)).in_cover
+        return {each.ref for each in controls}
+
+    def follows_an_opening_click(self) -> bool:
+        """Whether the step before is a click that sent no write, and led to no other page."""
+        run, before = self._run, self._index - 1
+        if before < 0 or run.plan.program.steps[before].action != "click":
+            return False
+        return all(each.kind == "read" or each.own for each in run.gate.sent_by(before) or ())
 
     def dismissers(self) -> list[Pick]:
         controls = self._run.page.surroundings(self._run.filled(self.target)).in_cover

@@ -118,13 +118,18 @@ class Search(Mender):
         if not options.target or (bar and bar[0] == "UNVERIFIABLE"):
             return False
         looker = Looker(self._run, options, self._deadline)
-        if options.is_covered() and self._dismiss(index, options, looker):
+        needs_another_target = not (bar or self._origin(index) is None or options.own_control())
+        if needs_another_target and self._as_before(index, options, looker):
             return True
-        if bar or self._origin(index) is None or options.own_control():
-            return False
-        return (
-            self._as_before(index, options, looker)
-            or self._use(index, options)
+        if options.is_covered():
+            # A dialog that the click before has opened may be where the control has moved to.
+            may_be_in_it = needs_another_target and options.follows_an_opening_click()
+            if may_be_in_it and self._use(index, options, only=options.in_the_cover()):
+                return True
+            if self._dismiss(index, options, looker):
+                return True
+        return needs_another_target and (
+            self._use(index, options)
             or self._open(index, options, looker)
             or self._drop(index, options)
         )
@@ -149,9 +154,9 @@ class Search(Mender):
         choice = self.made.get(key) or self._proven.get(key)
         if not choice or choice.target in self._tried[self._origin(index)]:
             return False
-        action = "click" if choice.openers else self._run.plan.program.steps[index].action
-        refs = self._run.find((*choice.openers, choice.target)[0], action).refs
-        if choice.openers:
+        refs = self._run.find(choice.target, self._run.plan.program.steps[index].action).refs
+        if choice.openers and not refs:
+            refs = self._run.find(choice.openers[0], "click").refs
             openers = [each for each in options.openers() if (each.element.ref,) == refs]
             way = looker.find_a_way(options.likely(openers))
             return way is not None and self._take(index, options, way)
@@ -160,8 +165,8 @@ class Search(Mender):
                 return self._take(index, options, Way((), Pick(element, choice.target)))
         return False
 
-    def _use(self, index: int, options: Options) -> bool:
-        pick = options.stand_in(tried=self._tried[self._origin(index)])
+    def _use(self, index: int, options: Options, only: set[str] | None = None) -> bool:
+        pick = options.stand_in(tried=self._tried[self._origin(index)], only=only)
         if not pick or not options.keeps_parameters([pick.target]):
             return False
         return self._take(index, options, Way((), pick))
