@@ -17,9 +17,9 @@ demo: setup
 
 WIDGETS := tests/widgets
 
-$(WIDGETS)/build/page.js: $(WIDGETS)/page.jsx $(WIDGETS)/package.json
+$(WIDGETS)/build/page.js: $(wildcard $(WIDGETS)/*.jsx) $(WIDGETS)/package.json
 	@sh .ci/system-packages npm
-	cd $(WIDGETS) && npm install --silent --no-package-lock && npx esbuild page.jsx --bundle --minify \
+	cd $(WIDGETS) && npm install --silent --no-package-lock && npx esbuild *.jsx --bundle --minify \
 	  --jsx=automatic --outdir=build --log-level=warning
 
 test: setup $(WIDGETS)/build/page.js

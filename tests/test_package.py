@@ -10,6 +10,7 @@ from pathlib import Path
 
 import store
 from store.cli._main import store as group
+from store.program import Code
 
 ROOT = Path(__file__).parent.parent
 
@@ -58,15 +59,15 @@ def test_every_public_name_loads_and_is_in_the_manual():
         assert re.search(rf"`{name}\b", doc("docs/python.md")), name
 
 
-def test_every_error_code_is_in_the_manual():
-    source = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "store").rglob("*.py"))
-    codes = set(re.findall(r'"((?:PROGRAM|STORE)_[A-Z_]+[A-Z])"', source))
-    codes |= {f"PROGRAM_REPAIR_{code}" for code in re.findall(r'yield \(?\s*"([A-Z_]+)",', source)}
-    assert len(codes) > 30
-    assert not {code for code in codes if f"`{code}`" not in doc("docs/commands.md")}
+def test_every_error_code_is_in_the_enum_and_in_the_manual():
+    in_the_manual = set(re.findall(r"`((?:PROGRAM|STORE)_[A-Z_]+)`", doc("docs/commands.md")))
+    settings = {"STORE_DB", "STORE_ACTOR", "STORE_BROWSER", "STORE_JOURNAL", "STORE_WEB_TOKEN"}
+    assert in_the_manual - settings == set(Code)
+    for file in (ROOT / "store").glob("*/*.py"):
+        assert not re.search(r'ProgramError\(\s*f?"', file.read_text(encoding="utf-8")), file
 
 
 def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
             assert (page.parent / link).exists(), (page.name, link)

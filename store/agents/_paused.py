@@ -8,7 +8,7 @@ from typing import Any
 
 from store.browser import Browser
 from store.engine import RepairRequest, RunOptions, proposal_for
-from store.program import Decline, ProgramError, RepairProposal, new_run_id
+from store.program import Code, Decline, ProgramError, RepairProposal, new_run_id
 from store.repairers import brief, rank
 from store.repository import Repository
 from store.service import execute
@@ -69,7 +69,7 @@ class PausedRun:
             except queue.Empty:
                 if self.is_alive() or not self._told.empty():
                     continue
-                told = ProgramError("PROGRAM_UNKNOWN", f"The run {self.id} has ended.")
+                told = ProgramError(Code.UNKNOWN, f"The run {self.id} has ended.")
             if isinstance(told, Exception):
                 raise told
             return told

@@ -15,6 +15,7 @@ from store.engine import RunOptions
 from store.formats import parse_program
 from store.program import (
     MAX_BYTES,
+    Code,
     Program,
     ProgramError,
     Status,
@@ -81,9 +82,11 @@ class Tools:
     def add_program(self, definition: Json | str, reason: str = "") -> Json:
         """Store a new program, given as an object or as YAML. Give each click an `expect`."""
         is_text = isinstance(definition, str)
-        content = (str(definition) if is_text else json.dumps(definition)).encode(errors="replace")
+        content = (str(definition) if is_text else json.dumps(definition)).encode(
+            errors="surrogatepass"
+        )
         if len(content) > MAX_BYTES:
-            raise ProgramError("PROGRAM_INVALID", "A definition is 5 MB at most.")
+            raise ProgramError(Code.INVALID, "A definition is 5 MB at most.")
         program = parse_program(content, "definition" if is_text else "definition.json")
         if any(param.secret for param in program.params.values()) or _uploads(program):
             self._require("secrets", "add a program that uses a secret or a local file")
@@ -115,7 +118,7 @@ class Tools:
         run = PausedRun(self._seconds)
         with self._lock:
             if sum(each.is_alive() for each in self._runs.values()) >= MAX_RUNS:
-                raise ProgramError("PROGRAM_CONFLICT", f"{MAX_RUNS} runs are under way. Wait.")
+                raise ProgramError(Code.CONFLICT, f"{MAX_RUNS} runs are under way. Wait.")
             self._runs[run.id], browser = run, self._browser
         return self._told(
             run, run.start(self._store, name, options, browser, agent=repairer == "agent")
@@ -125,7 +128,7 @@ class Tools:
         """Go on with a paused run. `ref` names the element that is the same control as the old
         one, with the same effect. It will be acted on, so leave it out unless you are sure."""
         if run_id not in self._runs:
-            raise ProgramError("PROGRAM_UNKNOWN", f"No run with the id '{run_id}' is paused.")
+            raise ProgramError(Code.UNKNOWN, f"No run with the id '{run_id}' is paused.")
         return self._told(self._runs[run_id], self._runs[run_id].answer(ref, reason))
 
     def review_repair(
@@ -168,7 +171,7 @@ class Tools:
     def _require(self, permission: str, deed: str) -> None:
         if permission not in self._allowed:
             raise ProgramError(
-                "STORE_NOT_ALLOWED",
+                Code.STORE_NOT_ALLOWED,
                 f"An agent may not {deed} unless a person starts `store mcp --allow {permission}`.",
             )
 

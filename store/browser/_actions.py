@@ -19,6 +19,7 @@ from store.browser._tabs import Tabs
 from store.engine import NotDispatched
 from store.gate import Form, Preset
 from store.program import (
+    Code,
     Drag,
     Enter,
     Goto,
@@ -144,7 +145,7 @@ class Action:
             await mouse.move(start["x"] + point["x"] + 12, start["y"] + point["y"] + 12, steps=4)
         await destination.scroll_into_view_if_needed()
         if not (box := await destination.bounding_box()):
-            raise ProgramError("PROGRAM_ACTION_FAILED", "The place to drag to went away.")
+            raise ProgramError(Code.ACTION_FAILED, "The place to drag to went away.")
         x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
         await mouse.move(x, y - 1, steps=8)
         await asyncio.sleep(0.1)
@@ -161,7 +162,7 @@ class Action:
         points = aim["point"] and self.step.action in _POINTER
         seen = await call(frame, "outcome") if points and (failure or aim["armed"]) else None
         if seen and seen["vetoed"] and seen["fired"]:
-            raise ProgramError("PROGRAM_ACTION_FAILED", "The element changed during the click.")
+            raise ProgramError(Code.ACTION_FAILED, "The element changed during the click.")
         if seen and seen["vetoed"]:
             return False
         if failure and seen and not seen["fired"]:
@@ -213,10 +214,10 @@ class Action:
         tabs, deadline = self.tabs, time.monotonic() + max(self.wait_ms, LOAD_MS) / 1000
         while not (started := tabs.downloads[earlier:]) or started[0] not in tabs.arrived:
             if not started and time.monotonic() > deadline:
-                raise ProgramError("PROGRAM_ACTION_FAILED", "The click started no download.")
+                raise ProgramError(Code.ACTION_FAILED, "The click started no download.")
             await asyncio.sleep(0.02)
         if not tabs.arrived[started[0]]:
-            raise ProgramError("PROGRAM_ACTION_FAILED", "No file was saved.")
+            raise ProgramError(Code.ACTION_FAILED, "No file was saved.")
         with writing_to(self.downloads):
             path = _free_path(self.downloads, started[0].suggested_filename)
         try:
@@ -263,7 +264,7 @@ async def _slide(slider: Locator, value: str) -> None:
         last, now = now, float(await slider.get_attribute("aria-valuenow") or "nan")
     if now != wanted:
         message = f"The slider stopped at {now:g}, and its keys cannot bring it to {wanted:g}."
-        raise ProgramError("PROGRAM_ACTION_FAILED", message)
+        raise ProgramError(Code.ACTION_FAILED, message)
 
 
 def _free_path(folder: Path, suggested: str) -> Path:

@@ -24,7 +24,7 @@ from store.browser._finding import find_chromium
 from store.browser._interception import Interception, Owner
 from store.browser._script import ENGINE, engine_source
 from store.browser._switches import SWITCHES
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 if TYPE_CHECKING:
     from store.engine import RunOptions
@@ -144,7 +144,7 @@ class Browser:
         path = find_chromium() or self._playwright.chromium.executable_path
         if not Path(path).is_file():
             raise ProgramError(
-                "STORE_BROWSER_MISSING",
+                Code.STORE_BROWSER_MISSING,
                 f"There is no Chromium at {path}. Install it with your system's package manager or "
                 "`playwright install chromium`, or set STORE_BROWSER to a Chromium or Chrome.",
             )
@@ -161,7 +161,7 @@ class Browser:
         except Error as error:
             hint = "A window needs a display." if self._headed else "Check STORE_BROWSER."
             message = f"{path} did not start: {cause_of(error)} {hint}"
-            raise ProgramError("STORE_BROWSER_MISSING", message) from None
+            raise ProgramError(Code.STORE_BROWSER_MISSING, message) from None
 
     async def _stop(self) -> None:
         with contextlib.suppress(Exception):
@@ -216,7 +216,7 @@ async def new_context(
         if not storage_state:
             raise
         message = f"{storage_state} cannot be read as a Playwright storage state."
-        raise ProgramError("PROGRAM_INVALID", message) from None
+        raise ProgramError(Code.INVALID, message) from None
 
 
 def cause_of(error: Error) -> str:
@@ -235,4 +235,4 @@ def cause_of(error: Error) -> str:
 
 
 def _failed(message: str) -> ProgramError:
-    return ProgramError("PROGRAM_ACTION_FAILED", message)
+    return ProgramError(Code.ACTION_FAILED, message)

@@ -25,6 +25,7 @@ from store.browser._traffic import Traffic
 from store.engine import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
 from store.gate import Request
 from store.program import (
+    Code,
     Condition,
     Downloaded,
     Element,
@@ -45,7 +46,8 @@ T = TypeVar("T")
 D = TypeVar("D", bound="BrowserDriver")
 
 _QUIET_SECONDS = 0.5
-# How long after an action its view may be taken to be still on its way, by each sign of that.
+# Seconds after an action for which the next view counts as still loading: while a request is
+# open, while the page says that it is busy, and after its address has changed.
 _SLOW_ANSWER, _BUSY, _NEW_ROUTE = 30, 10, 1.5
 _SAVING_SECONDS = 10
 _LONGEST_DOWNLOAD = 3600
@@ -173,7 +175,9 @@ class BrowserDriver:
                 answers.append((frame, answer))
         best = min((answer["level"] for _, answer in answers), default=0)
         answers = [(frame, answer) for frame, answer in answers if answer["level"] == best]
-        refs = [self._known(ref, frame) for frame, answer in answers for ref in answer["refs"]]
+        refs = [
+            self._with_its_frame(ref, frame) for frame, answer in answers for ref in answer["refs"]
+        ]
         if len(refs) != 1:
             return Lookup(refs=tuple(refs))
         [(frame, answer)] = answers
@@ -243,7 +247,7 @@ class BrowserDriver:
             for frame in (each for each in page.frames if each.url):
                 showing = await call(frame, "showing")
                 if showing is None:
-                    return None  # what cannot be masked is not pictured
+                    return None  # a secret in this frame could not be masked
                 refs = [ref for ref, sensitive, text in showing if sensitive or is_secret(text)]
                 masks += [locator(frame, "these", refs=refs)] if refs else []
             return await page.screenshot(mask=masks, mask_color="#444", timeout=10_000)
@@ -313,7 +317,7 @@ class BrowserDriver:
         """As `call`, but only a frame that is in scope answers."""
         answer = await call(frame, name, self.tabs.scope, **argument)
         if self.tabs.page.is_closed():
-            raise ProgramError("PROGRAM_ACTION_FAILED", "The browser or its last tab has closed.")
+            raise ProgramError(Code.ACTION_FAILED, "The browser or its last tab has closed.")
         return answer
 
     async def _close(self) -> None:
@@ -363,7 +367,7 @@ class BrowserDriver:
                 await asyncio.wait_for(tabs.answered.wait(), max(wait_ms / 1000, 5))
             except TimeoutError:
                 message = "The dialog that the step plans for did not open."
-                raise ProgramError("PROGRAM_ACTION_FAILED", message) from None
+                raise ProgramError(Code.ACTION_FAILED, message) from None
         return chosen
 
     async def _mark(self, refs: Sequence[str], *, numbers: bool) -> None:
@@ -375,10 +379,11 @@ class BrowserDriver:
             {} if await on_screen(frame) else {"in_viewport": False}
         )
         return [
-            Element(**each | extra | {"ref": self._known(each["ref"], frame)}) for each in found
+            Element(**each | extra | {"ref": self._with_its_frame(each["ref"], frame)})
+            for each in found
         ]
 
-    def _known(self, ref: str, frame: Frame) -> str:
+    def _with_its_frame(self, ref: str, frame: Frame) -> str:
         self._frames[ref.partition("-")[0]] = frame
         return ref
 

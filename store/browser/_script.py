@@ -13,7 +13,7 @@ from typing import Any
 from playwright.async_api import Error, Frame, Locator
 
 from store.browser._frames import as_seen_from
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 ENGINE = "store"
 HUNG_SECONDS = 60
@@ -98,9 +98,9 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
         return None
     if answer.get("error") == "SyntaxError":
         message = "The target has no valid selector: it is neither CSS nor XPath. Edit the target."
-        raise ProgramError("PROGRAM_TARGET_NOT_FOUND", message)
+        raise ProgramError(Code.TARGET_NOT_FOUND, message)
     if "error" in answer:
-        raise ProgramError("PROGRAM_ACTION_FAILED", f"Cannot read the page: {answer['message']}")
+        raise ProgramError(Code.ACTION_FAILED, f"Cannot read the page: {answer['message']}")
     return answer.get("value")
 
 
@@ -114,4 +114,6 @@ def _selected(frame: Frame, selector: str) -> Locator:
 
 
 def _locator(frame: Frame, asked: list[Any]) -> Locator:
-    return frame.locator(f"{ENGINE}={json.dumps(asked).encode().hex()}")  # hex is never syntax
+    return frame.locator(
+        f"{ENGINE}={json.dumps(asked).encode().hex()}"
+    )  # in hex, no character is selector syntax

@@ -18,7 +18,7 @@ class Tabs:
         self.opened: list[Page] = []
         self.visited: list[Page] = []
         self.downloads: list[Download] = []
-        self.arrived: dict[Download, bool] = {}  # for each download that has ended, whether whole
+        self.arrived: dict[Download, bool] = {}  # for each ended download: is it complete?
         self.remarks: list[str] = []
         self.messages: list[str] = []  # the alerts and notices that stood before the last action
         self.planned: PlannedDialog | None = None
@@ -64,7 +64,7 @@ class Tabs:
             pages = pages[step.index : step.index + 1]
         elif not step.url and not step.title:
             unseen = [page for page in pages if page not in self.visited]
-            # A tab that the last click is still opening must not lose to an old one.
+            # The last click may still be opening a tab. Do not choose an old one meanwhile.
             return unseen[-1:]
         url = step.url or ""
         framing = [page for page in pages if any(url in frame.url for frame in page.frames)]

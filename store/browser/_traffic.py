@@ -150,7 +150,7 @@ class Traffic:
         self._note_status(request, response.status)
         is_html = "html" in response.headers.get("content-type", "")
         is_shown = is_html and response.status not in range(204, 400)
-        # What a new document asks for is its own business. The way to it was the action's.
+        # The navigation belongs to the action. What the new page then loads does not.
         self.is_loading |= is_shown and _leaves_the_page(request)
 
     def _note_status(self, request: Request, status: int) -> None:

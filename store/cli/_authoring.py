@@ -13,7 +13,7 @@ from store.cli import _run_options as flags
 from store.cli._options import open_store
 from store.cli._output import emit, say, warn
 from store.cli._programs import announce
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 if TYPE_CHECKING:
     from store.program import Program
@@ -38,12 +38,12 @@ def import_file(path: Path, as_json: bool, **how: Any) -> None:
     for each in recordings:
         try:
             if not each.program:
-                raise ProgramError("PROGRAM_INVALID", each.reason)
+                raise ProgramError(Code.INVALID, each.reason)
             version, is_new = add_import(
                 repository, each.program, each.source or path.name, each.lines, **how
             )
         except ProgramError as error:
-            if error.code.startswith("STORE_"):
+            if error.is_the_stores:
                 raise
             result["skipped"].append({"name": each.name, "reason": error.message})
             if not as_json:
@@ -106,7 +106,7 @@ def record(
             tell=lambda line: click.echo(printable(line), err=True),
         )
     if not recording.program:
-        raise ProgramError("PROGRAM_INVALID", f"Nothing was stored: {recording.reason}.")
+        raise ProgramError(Code.INVALID, f"Nothing was stored: {recording.reason}.")
     announce(
         repository.add(recording.program, reason=reason or "recorded", actor=actor), True, as_json
     )
@@ -221,10 +221,10 @@ def edit(name: str, as_json: bool, reason: str, actor: str | None) -> None:
         click.edit(filename=file.name)
         program = load_program(file.name)
         if program.name != name:
-            raise ProgramError("PROGRAM_INVALID", "Another name makes another program.")
+            raise ProgramError(Code.INVALID, "Another name makes another program.")
         version = repository.add(program, reason=reason, actor=actor, base=head.version)
     except (ProgramError, click.ClickException) as error:
-        code = error.code if isinstance(error, ProgramError) else "PROGRAM_INVALID"
+        code = error.code if isinstance(error, ProgramError) else Code.INVALID
         kept = f"Your edit is kept in {file.name}; `store add` stores it once it is right."
         raise ProgramError(code, f"{error.message}\n{kept}") from None
     Path(file.name).unlink()

@@ -8,7 +8,7 @@ import click
 from store.cli import _options as options
 from store.cli._options import FILE, FOLDER, open_store, write_file
 from store.cli._output import progress_bar, report, when
-from store.program import ProgramError, writing_to
+from store.program import Code, ProgramError, writing_to
 
 _against = options.several(
     click.option("--checkpoint", type=FILE, help="A checkpoint that you kept."),
@@ -160,4 +160,4 @@ def _text(path: Path | None) -> str | None:
     try:
         return None if content is None else content.decode("utf-8-sig")
     except UnicodeError:
-        raise ProgramError("PROGRAM_INVALID", f"{path} is not UTF-8 text.") from None
+        raise ProgramError(Code.INVALID, f"{path} is not UTF-8 text.") from None

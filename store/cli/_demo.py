@@ -8,7 +8,7 @@ import click
 
 from store.cli._options import FILE
 from store.cli._output import say
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 _RUN = "run save-a-note --lookup-wait 500 --max-lookup-wait 2000"
 # The site's release, what to say, and each command with the exit status that the story needs.
@@ -49,7 +49,7 @@ def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
     from store.demo import PROGRAM, Site
 
     if keep and keep.exists():
-        raise ProgramError("PROGRAM_INVALID", f"{keep} exists. Name a new file.")
+        raise ProgramError(Code.INVALID, f"{keep} exists. Name a new file.")
     program = PROGRAM.read_text(encoding="utf-8")
     database = str(keep.absolute()) if keep else "store.db"
     with Site() as site, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

@@ -21,7 +21,7 @@ from store.cli import (
     _serving,
 )
 from store.cli._output import emit, warn
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 JOBS = {
     "Every day": "run fix list runs repairs held approve reject serve",
@@ -54,7 +54,7 @@ class _Store(click.Group):
                     "step_index": error.step_index,
                 }
                 emit({"error": facts})
-            ctx.exit(1 if error.code == "STORE_VERIFY_FAILED" else 2)
+            ctx.exit(1 if error.code == Code.STORE_VERIFY_FAILED else 2)
 
 
 @click.group(cls=_Store, context_settings={"help_option_names": ["-h", "--help"]})

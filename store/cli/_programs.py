@@ -10,7 +10,7 @@ import click
 from store.cli import _options as options
 from store.cli._options import open_store
 from store.cli._output import emit, listing, paged, report, say, show_changes, warn, when
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 if TYPE_CHECKING:
     from store.repository import Version
@@ -52,7 +52,7 @@ def pull(paths: tuple[Path, ...], as_json: bool) -> None:
     try:
         repository = open_store()
     except ProgramError as error:  # on the first night, nothing has been added yet
-        if error.code != "STORE_MISSING":
+        if error.code != Code.STORE_MISSING:
             raise
         repository = None
     written, left = pull_changes(repository, paths)
@@ -98,7 +98,7 @@ def list_programs(search: str, **form: bool) -> None:
         found = open_store().programs(search=search)
         empty = f"No programs have '{search}' in their name." if search else empty
     except ProgramError as error:  # before the first `store add`, there simply are none
-        if error.code != "STORE_MISSING" or click.get_current_context().meta.get("db"):
+        if error.code != Code.STORE_MISSING or click.get_current_context().meta.get("db"):
             raise
         warn(error.message)
         found = []
@@ -209,7 +209,9 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
     old = picked[0] if len(picked) == 2 else repository.get(name, max(new.version - 1, 1))
     changes = changes_between(old.definition, new.definition)
     if new.run_id and new.previous_digest == old.digest and not new.changes_expect:
-        changes = [each.copy_with(changes_expect=False) for each in changes]  # its run showed so
+        changes = [
+            each.copy_with(changes_expect=False) for each in changes
+        ]  # the run of this edit proved its conditions
     if as_json:
         emit({"from": old.version, "to": new.version, "changes": [c.model_dump() for c in changes]})
         return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from store.cli._options import FILE, FOLDER, several
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 if TYPE_CHECKING:
     from store.engine import RunOptions
@@ -101,7 +101,7 @@ def _read_params(file: Path) -> dict[str, str]:
     if not isinstance(data, dict) or not all(
         isinstance(each, str | bool) for each in data.values()
     ):
-        raise ProgramError("PROGRAM_INVALID", f"{file} must map each parameter's name to its text.")
+        raise ProgramError(Code.INVALID, f"{file} must map each parameter's name to its text.")
     return {
         key: str(each).lower() if isinstance(each, bool) else str(each)
         for key, each in data.items()

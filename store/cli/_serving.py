@@ -13,7 +13,7 @@ from store.cli import _options as options
 from store.cli import _run_options as flags
 from store.cli._options import open_store
 from store.cli._output import report, say
-from store.program import ProgramError, needs_extra
+from store.program import Code, ProgramError, needs_extra
 
 
 @click.command()
@@ -38,7 +38,7 @@ def serve(
     token = os.environ.get("STORE_WEB_TOKEN") or None
     if len(token or "") < 16 and (token or host not in ("127.0.0.1", "localhost", "::1")):
         raise ProgramError(
-            "PROGRAM_INVALID",
+            Code.INVALID,
             "Beyond loopback, set STORE_WEB_TOKEN to an access token of at least 16 characters.",
         )
     site = Site(
@@ -49,7 +49,7 @@ def serve(
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         message = f"Cannot listen on {shown}:{port}: {error.strerror}. Try another --port."
-        raise ProgramError("PROGRAM_INVALID", message) from None
+        raise ProgramError(Code.INVALID, message) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     say(f"Serving on http://{shown}:{listener.getsockname()[1]}/ until Ctrl-C.")
     threading.Thread(target=site.verify, daemon=True).start()

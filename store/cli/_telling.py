@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from store.cli._output import say, when
+from store.program import Code
 
 if TYPE_CHECKING:
     from store.program import Attempt, Candidate, Program, RunRecord, StepResult
     from store.repository import Run
     from store.service import RunResult, Stopped
 
-_STOPPED = "PROGRAM_REPAIR_EFFECT_CHANGED"  # its message and its cause say the same
+_STOPPED = Code.EFFECT_CHANGED  # its message and its cause say the same
 _MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL"}
 
 
@@ -30,7 +31,7 @@ def tell_progress(program: "Program", part: "StepResult | Attempt") -> None:
 
 
 def task_of(record: "RunRecord") -> str:
-    interrupted = record.error and record.error.code == "PROGRAM_INTERRUPTED"
+    interrupted = record.error and record.error.code == Code.INTERRUPTED
     return "interrupted" if interrupted else record.task
 
 

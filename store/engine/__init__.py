@@ -9,7 +9,6 @@ from store.engine._inputs import secrets_of as secrets_of
 from store.engine._inputs import values_for as values_for
 from store.engine._inputs import variable_for as variable_for
 from store.engine._locate import request_for as request_for
-from store.engine._loop import INTERRUPTED as INTERRUPTED
 from store.engine._loop import Mender as Mender
 from store.engine._loop import run_steps as run_steps
 from store.engine._protocols import Driver as Driver

@@ -10,6 +10,7 @@ from store.engine._locate import Hit
 from store.engine._protocols import Lookup, NotDispatched
 from store.program import (
     REDACTED,
+    Code,
     Element,
     Enter,
     Fingerprint,
@@ -108,4 +109,4 @@ def _rows(read: str) -> Rows:
     try:
         return TypeAdapter(Rows).validate_json(read)
     except ValueError:
-        raise ProgramError("PROGRAM_ACTION_FAILED", "This driver cannot read rows.") from None
+        raise ProgramError(Code.ACTION_FAILED, "This driver cannot read rows.") from None

@@ -14,7 +14,9 @@ def ask(repairer: Repairer, request: RepairRequest) -> RepairProposal | Decline:
             answer = Decline(reasons=("it proposed nothing",))
         if not isinstance(answer, RepairProposal | Decline):
             raise TypeError(f"it returned a {type(answer).__name__}")
-        answer = map_text(answer, lambda text: text[:2_000].encode(errors="replace").decode())
+        answer = map_text(
+            answer, lambda text: text[:2_000].encode(errors="backslashreplace").decode()
+        )
         answer = type(answer).model_validate(answer.model_dump())
     except Exception as error:
         answer = Decline(reasons=(f"it failed with {error!a}"[:500],))

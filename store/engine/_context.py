@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from store.engine._border import Border
-from store.engine._codes import Codes
 from store.engine._findings import Findings
 from store.engine._gatekeeper import Gatekeeper
+from store.engine._one_time_codes import Codes
 from store.engine._plan import Plan
 from store.engine._protocols import Lookup
 from store.engine._setup import Setup

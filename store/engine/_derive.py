@@ -72,7 +72,7 @@ def _href(element: Element, old: str) -> str:
 def _templated(text: str, old: str | None, values: Mapping[str, str]) -> str | None:
     """`text`, with the old field's parameters put back where their values stand."""
     template = templated(text, {name: values[name] for name in placeholders(old or "")})
-    if ANY_NUMBER in (old or ""):  # a number that the old field spelt out is no count
+    if ANY_NUMBER in (old or ""):  # a number that the old field had in digits stays
         stay = set(re.findall(r"\d+", old or ""))
         parts = re.split(r"(\{\{.*?\}\}| )", template)
         template = "".join(p if "{{" in p or p in stay else without_numbers(p) for p in parts)

@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from store.engine._context import Context
 from store.engine._plan import Planned
 from store.program import (
+    Code,
     Condition,
     Dialog,
     Failure,
@@ -192,4 +193,4 @@ def _adopt(run: Context, program: Program) -> None:
 
 
 def _invalid(message: str) -> ProgramError:
-    return ProgramError("PROGRAM_INVALID", message)
+    return ProgramError(Code.INVALID, message)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from store.engine._context import Context
-from store.program import Check, CloseTab, Condition, Goto, ProgramError, Read, SwitchTab
+from store.program import Check, CloseTab, Code, Condition, Goto, ProgramError, Read, SwitchTab
 from store.rules import fills_in_empty
 
 
@@ -12,7 +12,7 @@ def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> 
     """All the conditions must hold at the same look."""
     for condition in conditions:
         if fills_in_empty(condition, run.values):
-            raise ProgramError("PROGRAM_EXPECT_FAILED", f"{condition} fills in to empty text.")
+            raise ProgramError(Code.EXPECT_FAILED, f"{condition} fills in to empty text.")
     filled = [run.filled(condition) for condition in conditions]
     held: list[bool] = []
 
@@ -27,7 +27,7 @@ def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> 
     if not passed:
         missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
         raise ProgramError(
-            "PROGRAM_EXPECT_FAILED",
+            Code.EXPECT_FAILED,
             f"Not true within {wait_ms} ms, at {run.page.tab().url} : {missed}.",
         )
 
@@ -48,6 +48,6 @@ def assert_write_accepted(run: Context) -> None:
     run.page.finish_saving()
     if refused := run.page.refused_write():
         raise ProgramError(
-            "PROGRAM_ACTION_FAILED",
+            Code.ACTION_FAILED,
             f"The request {refused}. The conditions hold, but they did so before the action too.",
         )

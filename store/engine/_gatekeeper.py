@@ -12,6 +12,7 @@ from store.engine._protocols import Gated
 from store.engine._setup import Setup
 from store.gate import Fate, Gate, Guess, Look, Marker, Request, Seen
 from store.program import (
+    Code,
     Effect,
     Element,
     Enter,
@@ -109,7 +110,7 @@ class Gatekeeper:
         step = self._plan.program.steps[index]
         target = attempt.new_target if attempt else vars(step).get("target")
         message = f"The {'guess' if attempt else 'choice'} {target} for step {index + 1} {words}."
-        return ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
+        return ProgramError(Code.EFFECT_CHANGED, message)
 
     def guesses_ending_at(self, index: int) -> list[Guess]:
         with self._lock:

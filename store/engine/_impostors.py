@@ -37,7 +37,7 @@ def why_another(
         return f'it belongs to "{is_}", and that one to "{was}"'
     if _looks(old) == _looks(now) or now.name == name:
         return None
-    if old.name == name:  # a fallback is for a name that never fitted, and a rename is a repair
+    if old.name == name:  # the name fitted last time, so this is a rename, for a repair
         return "its name has changed"
     if any(each.role == old.role and _looks(each) == _looks(old) for each in others()):
         return "that one is now elsewhere on the page"

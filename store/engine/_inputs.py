@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from store.engine._codes import assert_keys
+from store.engine._one_time_codes import assert_keys
 from store.engine._protocols import Repairer
 from store.program import (
     MAX_WAIT_MS,
+    Code,
     Program,
     ProgramError,
     Secrets,
@@ -45,7 +46,7 @@ class RunOptions:
         lookups = (self.lookup_wait_ms, self.max_lookup_wait_ms)
         if min(*lookups, self.expect_wait_ms) < 0 or max(lookups) > MAX_WAIT_MS:
             raise ProgramError(
-                "PROGRAM_INVALID",
+                Code.INVALID,
                 f"No wait is negative, and no lookup's is above {MAX_WAIT_MS} ms.",
             )
 
@@ -70,7 +71,7 @@ def values_for(
         value = secret if param.secret else given.get(name, param.default)
         if value is None:
             advice = f"Set {variable_for(name)}" if param.secret else f"Pass -p {name}=VALUE"
-            raise ProgramError("PROGRAM_PARAM_MISSING", f"'{name}' has no value. {advice}.")
+            raise ProgramError(Code.PARAM_MISSING, f"'{name}' has no value. {advice}.")
         if not isinstance(value, str) or any("\ud800" <= char <= "\udfff" for char in value):
             raise _invalid(f"The value of '{name}' is not Unicode text.")
         values[name] = value
@@ -88,4 +89,4 @@ def secrets_of(program: Program, values: Mapping[str, str]) -> Secrets:
 
 
 def _invalid(message: str) -> ProgramError:
-    return ProgramError("PROGRAM_PARAM_INVALID", message)
+    return ProgramError(Code.PARAM_INVALID, message)

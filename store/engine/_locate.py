@@ -16,6 +16,7 @@ from store.program import (
     Attempt,
     Check,
     CloseTab,
+    Code,
     Decline,
     Declined,
     Element,
@@ -61,7 +62,7 @@ class Locator:
         self.ceiling = self.start + run.options.max_lookup_wait_ms / 1000
         self.wait_ms = max(run.options.lookup_wait_ms, target.lookup_wait_ms or 0)
         self.lookup = Lookup()
-        self.matches = 0  # the most that were seen once the step's own wait was over
+        self.matches = 0  # the largest number of matches seen after the first wait
         self.cut_short = False
         self.impostor: str | None = None  # why the target's one match does not count
 
@@ -83,7 +84,7 @@ class Locator:
             if self._watch() and self.matches < 2:
                 return Hit(self.step, self.lookup)
             message = f"{self._failure(self._observe()).message} {bar[1]}"
-            raise ProgramError(f"PROGRAM_REPAIR_{bar[0]}", message)
+            raise ProgramError(bar[0], message)
         run.poll(lambda: self._turned_up() or run.page.settled(), self.ceiling)
         if self._turned_up():
             return self._learn_wait()
@@ -199,7 +200,7 @@ class Locator:
         own_key = target_key(self.target)
         barred = any(each.covers(own_key) for each in self.run.plan.barred_at(self.index))
         if self.matches < 2 and not self.cut_short and (barred or wait <= self.wait_ms):
-            return Hit(self.step, self.lookup)  # its own target, with nothing to learn
+            return Hit(self.step, self.lookup)  # it was not late enough to learn a wait
         ref = self.lookup.refs[0]
         attempt = self._attempt(WAIT, ref).copy_with(
             new_target=self.target.copy_with(lookup_wait_ms=wait),
@@ -259,7 +260,7 @@ class Locator:
             attempt = attempt.copy_with(before=self._conditions_ahead())
             if run.options.propose_only:
                 raise ProgramError(
-                    "PROGRAM_REPAIR_PROPOSED",
+                    Code.PROPOSED,
                     f"It would have used {target} for {self.target}. Run without --propose-only "
                     "to try that.",
                 )
@@ -281,7 +282,7 @@ class Locator:
         is_a_persons = attempt.proposer.startswith("person:")  # who is asked about a difference
         if words and attempt.proposal and not is_a_persons:
             raise ProgramError(
-                "PROGRAM_REPAIR_EFFECT_CHANGED",
+                Code.EFFECT_CHANGED,
                 f"On an earlier run of this version, the guess {target} {words}. It is not tried "
                 "again.",
             )
@@ -315,10 +316,10 @@ class Locator:
         self, observation: Observation | None = None, answer: RepairProposal | Decline | None = None
     ) -> ProgramError:
         target = self.run.shown(self.target)
-        code = "PROGRAM_TARGET_NOT_FOUND"
+        code = Code.TARGET_NOT_FOUND
         parts = [f"Nothing matches {target}.", self.impostor]
         if self.matches > 1:
-            code = "PROGRAM_TARGET_AMBIGUOUS"
+            code = Code.TARGET_AMBIGUOUS
             parts = [f"{self.matches} elements match {target}.", "Narrow the target with `within`."]
         if observation:
             url = self.run.page.tab().url

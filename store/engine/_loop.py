@@ -16,6 +16,7 @@ from store.engine._setup import Setup
 from store.engine._stops import Stop, scene_of, stop_at
 from store.program import (
     CloseTab,
+    Code,
     Diagnosis,
     Failure,
     Fingerprint,
@@ -29,7 +30,6 @@ from store.program import (
 )
 from store.rules import candidate_of
 
-INTERRUPTED = "PROGRAM_INTERRUPTED"
 _LINGER_SECONDS = 0.3  # for a request that a handler sends on a timer
 _OVERLAY_MS = 300  # that a target may be covered before the optional steps are tried
 _WRITE_SECONDS = 2  # the least time that a remembered write is waited for
@@ -100,7 +100,7 @@ def _at_a_stop(
     ending = _Ending(_failure(run, error, remarks))
     if ending.error.step_index in run.found.steps:
         run.tell(run.found.steps[ending.error.step_index])
-    if ending.error.code == INTERRUPTED:
+    if ending.error.code == Code.INTERRUPTED:
         return ending
     try:
         run.gate.note_verdicts()
@@ -213,7 +213,7 @@ def _await_the_edits_writes(run: Context) -> None:
     first = min(move.step_index for move in run.found.moves)
     if not _await_writes(run, first, len(run.plan.steps) - 1):
         message = "The edited task did not send every write that the last passing run did."
-        raise ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
+        raise ProgramError(Code.EFFECT_CHANGED, message)
 
 
 def _await_writes(run: Context, first: int, last: int) -> bool:
@@ -251,13 +251,13 @@ def _fingerprint_of(run: Context, index: int) -> Fingerprint | None:
 
 
 def _failure(run: Context, error: BaseException, remarks: str) -> Failure:
-    code = "PROGRAM_ACTION_FAILED"
+    code: str = Code.ACTION_FAILED
     message = _in_words(run, error)
     if isinstance(error, ProgramError):
         code = error.code
         message = f"{message} {remarks}".strip()
     elif isinstance(error, KeyboardInterrupt):
-        code = INTERRUPTED
+        code = Code.INTERRUPTED
         message = "The run was interrupted. Check the site before a new run."
     return Failure(code=code, message=message, step_index=_next_step(run))
 

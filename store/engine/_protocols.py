@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 
 from store.gate import Request
 from store.program import (
+    Code,
     Condition,
     Control,
     Decline,
@@ -59,7 +60,7 @@ class NotDispatched(ProgramError):
     """
 
     def __init__(self, message: str, cover: str = "", *, may_pass: bool = False) -> None:
-        super().__init__("PROGRAM_ACTION_FAILED", message)
+        super().__init__(Code.ACTION_FAILED, message)
         self.cover = cover
         self.may_pass = may_pass
 

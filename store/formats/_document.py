@@ -3,6 +3,7 @@
 import contextlib
 import json
 import unicodedata
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +11,13 @@ from typing import Any
 
 import yaml
 
-from store.program import MAX_BYTES, ProgramError
+from store.program import MAX_BYTES, Code, ProgramError
 
 MAX_DEPTH = 40
 MAX_VALUES = 500_000
 
 Place = tuple[str | int, ...]
+_MARKS = {BOM_UTF8: "utf-8-sig", BOM_UTF16_LE: "utf-16", BOM_UTF16_BE: "utf-16"}
 
 
 class Blank(str):
@@ -57,16 +59,21 @@ def read_bytes(path: Path) -> bytes:
     return content
 
 
+def encoding_of(content: bytes) -> str:
+    """UTF-8, unless a byte-order mark says otherwise."""
+    return next((name for mark, name in _MARKS.items() if content.startswith(mark)), "utf-8")
+
+
 def invalid(source: str, cause: str, line: int | None = None) -> ProgramError:
     place = f"{source}, line {line}" if line else source
-    return ProgramError("PROGRAM_INVALID", f"{place}: {cause}")
+    return ProgramError(Code.INVALID, f"{place}: {cause}")
 
 
 def parse_json(content: bytes, source: str) -> Any:
     def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         result = dict(pairs)
         if len(result) < len(pairs):
-            parse_yaml(content.expandtabs(), source)  # which can name the line
+            parse_yaml(content.expandtabs(), source)  # raises, with the line of the repeated key
             raise invalid(source, "a key is repeated")
         return result
 

@@ -44,7 +44,9 @@ def program_files(paths: Sequence[Path]) -> tuple[list[ProgramFile], list[Path]]
         if (first := found.setdefault(each.program.name, each)) is not each:
             raise invalid(str(each.path), f"{first.path} has the name '{each.program.name}' too")
     if not found and len(files) == 1:
-        program_in(written_out(read_document(*files.values())))  # which says what it lacks
+        program_in(
+            written_out(read_document(*files.values()))
+        )  # raises, and names what the file lacks
     if not found:
         raise invalid(", ".join(map(str, paths)), "no YAML or JSON file here has a program's name")
     used = {file for each in found.values() for file in each.files}

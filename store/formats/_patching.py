@@ -1,12 +1,11 @@
 """Changing a program file's text, so that comments, layout and every other character stay."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ruamel.yaml.error import YAMLError
 
-from store.formats._document import Document
+from store.formats._document import Document, encoding_of
 from store.formats._reader import part_from
 from store.formats._splicing import Splice, Splicer
 from store.formats._writer import step_in_reading_order
@@ -35,15 +34,15 @@ class FileChange(NamedTuple):
 
 def with_changes(document: Document, change: FileChange) -> bytes:
     """The file's new content, which is read back before it is trusted."""
-    encoding = json.detect_encoding(document.content)
-    text = document.content.decode(encoding)
+    encoding = encoding_of(document.content)
     try:
+        text = document.content.decode(encoding)
         splicer = Splicer(text, is_json=document.source.lower().endswith(".json"))
         patched = splicer.spliced(_splices(splicer, document, change))
         after = Document.of(patched.encode(encoding), document.source)
         if _meaning(after) == _meaning(document, change):
             return after.content
-    except (YAMLError, ProgramError, LookupError):
+    except (YAMLError, ProgramError, LookupError, UnicodeError):
         pass
     first = min(change.steps, default=0)
     wanted = (

@@ -64,7 +64,7 @@ def program_in(whole: Whole) -> Program:
 
 def parse_part(kind: Any, line: str) -> Any:
     """A target, a step or a condition from one line of YAML."""
-    return part_from(kind, parse_yaml(line.encode(errors="replace"), "That line")[0])
+    return part_from(kind, parse_yaml(line.encode(errors="surrogatepass"), "That line")[0])
 
 
 def part_from(kind: Any, data: Any) -> Any:

@@ -2,14 +2,13 @@
 
 import csv
 import io
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from pathlib import Path
 
-from store.formats._document import invalid, read_bytes
+from store.formats._document import encoding_of, invalid, read_bytes
 from store.program import MAX_BYTES, did_you_mean
 
 MAX_ROWS = 100_000
@@ -44,7 +43,9 @@ def read_rows(path: Path, names: Collection[str]) -> dict[int, dict[str, str]]:
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
     content = read_bytes(path)
     try:
-        text = unicodedata.normalize("NFC", content.decode(json.detect_encoding(content)))
+        text = unicodedata.normalize("NFC", content.decode(encoding_of(content)))
+        if "\0" in text:
+            raise UnicodeError
     except UnicodeError:
         raise invalid(str(path), 'is not UTF-8 text. Save it as "CSV UTF-8".') from None
     file = io.StringIO(re.sub(r'^"?sep=."?\s*?[\r\n]+', "", text), newline=None)

@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from store.gate import _graphql
-from store.gate import _protocols as known
+from store.gate import _protocols as protocols
 from store.gate._fields import BODY, Value, as_text, fields_of
 from store.gate._request import Form, Preset, Request
 from store.gate._shapes import is_a_number, is_a_version, is_made_up, looks_generated
@@ -72,7 +72,7 @@ class Marker:
             late=request.late,
             incidental=_is_incidental(request, outside),
             opaque=self._is_opaque(request, fields, marks),
-            toggles=bool(known.TOGGLES.search(" ".join([what_it_does, *fields]))),
+            toggles=bool(protocols.TOGGLES.search(" ".join([what_it_does, *fields]))),
         )
         return Seen(
             effect=effect,
@@ -80,7 +80,7 @@ class Marker:
             source=request.source,
             polls=request.polls,
             is_retry=is_retry,
-            destroys=bool(known.DESTROYS.search(what_it_does)),
+            destroys=bool(protocols.DESTROYS.search(what_it_does)),
         )
 
     def mark_of(self, template: str) -> Given:
@@ -99,13 +99,13 @@ class Marker:
     def _segment(self, segment: str, request: Request) -> Marks:
         text = unquote(segment, errors="surrogateescape")
         marks = self._marks(Value(text), request)
-        if known.FILLERS.fullmatch(text) and len(marks) == 1:
+        if protocols.FILLERS.fullmatch(text) and len(marks) == 1:
             return (Constant(constant=self._digest(text), sort="filler"),)
         return marks
 
     def _field(self, name: str, fields: Mapping[str, Value], request: Request) -> Marks:
         value = fields[name]
-        if known.HANDLER_FIELDS.fullmatch(name):
+        if protocols.HANDLER_FIELDS.fullmatch(name):
             return (Constant(constant=self._digest(value.text), sort="handler"),)
         if value.sort == "unread":
             return (Volatile(volatile="any"),)
@@ -164,7 +164,7 @@ class Marker:
         """A generated part of a name becomes a field of its own, so that the name stays."""
         lasting: dict[str, Value] = {}
         for name, value in fields.items():
-            if known.HANDLER_FIELDS.fullmatch(name):
+            if protocols.HANDLER_FIELDS.fullmatch(name):
                 lasting[name] = value
             elif self.control and name == self.control.field and is_made_up(name):
                 lasting[_THE_BUTTON if self.control.role == "button" else name] = value
@@ -180,9 +180,9 @@ class Marker:
     def _is_opaque(
         self, request: Request, fields: Mapping[str, Value], marks: Mapping[str, Marks]
     ) -> bool:
-        if known.OPAQUE_ADDRESSES.search(request.url) or request.body is None:
+        if protocols.OPAQUE_ADDRESSES.search(request.url) or request.body is None:
             return True
-        if any(map(known.OPAQUE_FIELDS.fullmatch, fields)):
+        if any(map(protocols.OPAQUE_FIELDS.fullmatch, fields)):
             return True
         if request.source == "socket" and BODY in fields and not fields[BODY].text.isprintable():
             return True
@@ -215,37 +215,41 @@ class Marker:
 
 
 def _kind(request: Request, fields: Mapping[str, Value]) -> Literal["write", "page", "read"]:
-    if request.source == "socket" or any(map(known.METHOD_OVERRIDE.fullmatch, fields)):
+    if request.source == "socket" or any(map(protocols.METHOD_OVERRIDE.fullmatch, fields)):
         return "write"
-    if request.method in known.READING_METHODS:
+    if request.method in protocols.READING_METHODS:
         return "page" if request.source == "page" else "read"
     if request.method != "POST" or request.source != "script":
         return "write"
     last_segment = urlsplit(request.url).path.rstrip("/").rpartition("/")[2]
-    reads = last_segment in known.READING_PATHS or _graphql.only_reads(fields)
+    reads = last_segment in protocols.READING_PATHS or _graphql.only_reads(fields)
     return "read" if reads else "write"
 
 
 def _operations(fields: Mapping[str, Value]) -> list[str]:
     return [
-        value.text[:100] for name, value in fields.items() if known.OPERATION_FIELDS.search(name)
+        value.text[:100]
+        for name, value in fields.items()
+        if protocols.OPERATION_FIELDS.search(name)
     ]
 
 
 def _is_incidental(request: Request, outside: bool) -> bool:
     if request.source == "socket" or "EIO=" in request.url:
-        return bool(known.HEARTBEATS.fullmatch((request.body or b"")[:100]))
-    reports = request.source == "beacon" or known.ANALYTICS_PATHS.search(urlsplit(request.url).path)
+        return bool(protocols.HEARTBEATS.fullmatch((request.body or b"")[:100]))
+    reports = request.source == "beacon" or protocols.ANALYTICS_PATHS.search(
+        urlsplit(request.url).path
+    )
     return outside and bool(reports)
 
 
 def _is_a_token(name: str, value: Value, preset: Preset | None, request: Request) -> bool:
-    for address, names in known.SESSION_FIELDS:
+    for address, names in protocols.SESSION_FIELDS:
         if address.search(request.url) and names.fullmatch(name):
             return True
     if name.startswith("header ") and is_a_version(value.text):
         return True
-    if not known.TOKEN_FIELDS.search(name):
+    if not protocols.TOKEN_FIELDS.search(name):
         return False
     return bool(preset and preset.hidden) or looks_generated(value.text, request.at)
 

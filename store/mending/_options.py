@@ -6,6 +6,7 @@ from typing import NamedTuple
 from store.engine import Context, Opener, RepairRequest, look_of, request_for
 from store.program import (
     ANY_NUMBER,
+    Code,
     Element,
     Failure,
     Target,
@@ -19,7 +20,7 @@ from store.program import (
 from store.repairers import confirmer, dismissers, likely_openers, stand_in_for
 from store.rules import by_position, target_key
 
-_FAILURE = Failure(code="PROGRAM_TARGET_NOT_FOUND")
+_FAILURE = Failure(code=Code.TARGET_NOT_FOUND)
 
 
 class Pick(NamedTuple):

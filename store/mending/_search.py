@@ -17,7 +17,7 @@ from typing import NamedTuple
 from store.engine import Context, Editor, Exploring, Mender, Opener, Stop, accept_dialog
 from store.mending._looking import Looker, Way
 from store.mending._options import Options, Pick
-from store.program import Click, Diagnosis, Target
+from store.program import Click, Code, Diagnosis, Target
 from store.rules import target_key, why_unrepairable
 
 SEARCH_SECONDS = 20  # after which one stop's search starts no further look
@@ -115,7 +115,7 @@ class Search(Mender):
     def _mend_step(self, index: int) -> bool:
         options = Options(self._run, index)
         bar = why_unrepairable(self._run.plan.program, index)
-        if not options.target or (bar and bar[0] == "UNVERIFIABLE"):
+        if not options.target or (bar and bar[0] == Code.UNVERIFIABLE):
             return False
         looker = Looker(self._run, options, self._deadline)
         needs_another_target = not (bar or self._origin(index) is None or options.own_control())

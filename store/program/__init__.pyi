@@ -45,6 +45,7 @@ from ._element import Page as Page
 from ._element import StepFingerprint as StepFingerprint
 from ._element import had_peer as had_peer
 from ._element import without_far_names as without_far_names
+from ._errors import Code as Code
 from ._errors import ProgramError as ProgramError
 from ._errors import did_you_mean as did_you_mean
 from ._errors import needs_extra as needs_extra

@@ -8,7 +8,7 @@ from pydantic import AliasChoices, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 from store.program._conditions import Condition
-from store.program._errors import ProgramError, did_you_mean
+from store.program._errors import Code, ProgramError, did_you_mean
 from store.program._model import Label, Model, digest_of
 from store.program._steps import Goto, Read, Step
 from store.program._target import Text
@@ -80,32 +80,32 @@ def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for name in program.params:
         if not re.fullmatch(PARAM_NAME, name):
             yield ("params", name), "a parameter's name is a letter, then letters, digits, _ or -"
-    known = set(program.params)
+    declared = set(program.params)
     for index, origin in enumerate(program.scope):
-        yield from _undeclared(origin, known, ("scope", index))
+        yield from _undeclared(origin, declared, ("scope", index))
         if not _may_be_http(origin):
             yield ("scope", index), "a scope lists origins, such as https://example.com"
     # Finding a placeholder's place is slow, so first see whether one could be undeclared at all.
     text = program.model_dump_json(exclude_defaults=True)
-    suspect = placeholders(text) - known or re.search(r"\{\{[^}{]*\\", text)
+    suspect = placeholders(text) - declared or re.search(r"\{\{[^}{]*\\", text)
     for index, step in enumerate(program.steps):
         if type(step) is Read:
             if step.into in program.params or not re.fullmatch(PARAM_NAME, step.into):
                 yield ("steps", index, "into"), "an output needs a plain name that no parameter has"
-            yield from _undeclared(step.target, known, ("steps", index, "target"))
-            (known.add if step.shape == "text" else known.discard)(step.into)
+            yield from _undeclared(step.target, declared, ("steps", index, "target"))
+            (declared.add if step.shape == "text" else declared.discard)(step.into)
         elif type(step) is Goto and not _may_be_http(step.url):
             yield ("steps", index, "url"), "goto takes a whole http or https URL"
         if suspect:
-            yield from _undeclared(step, known, ("steps", index))
-    yield from _undeclared(program.expect, known, ("expect",))
+            yield from _undeclared(step, declared, ("steps", index))
+    yield from _undeclared(program.expect, declared, ("expect",))
 
 
 def _undeclared(
-    part: object, known: set[str], path: tuple[str | int, ...]
+    part: object, declared: set[str], path: tuple[str | int, ...]
 ) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for place, text in strings(part, path):
-        for name in sorted(placeholders(text) - known):
+        for name in sorted(placeholders(text) - declared):
             yield place, f"{{{{{name}}}}} is not declared under params.{did_you_mean(name, known)}"
 
 
@@ -135,7 +135,7 @@ def scope_of(program: Program, values: Mapping[str, str]) -> tuple[str, ...]:
             origins.add(origin)
         elif placeholders(template) <= values.keys():
             raise ProgramError(
-                "PROGRAM_PARAM_INVALID",
+                Code.PARAM_INVALID,
                 f"{template} does not fill in to an http or https URL. Check its parameters.",
             )
     return tuple(sorted(origins))

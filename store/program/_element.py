@@ -94,16 +94,18 @@ def without_far_names(seen: Fingerprint) -> Fingerprint:
     return seen.copy_with(far_peers=(), peer_digests=" ".join(sorted(digests)))
 
 
-def had_peer(known: Fingerprint, name: str) -> bool:
+def had_peer(remembered: Fingerprint, name: str) -> bool:
     name = name if len(name) <= _PEER_NAME else name[:_PEER_NAME] + "…"
     return (
-        name in known.peers or name in known.far_peers or _peer_digest(name) in known.peer_digests
+        name in remembered.peers
+        or name in remembered.far_peers
+        or _peer_digest(name) in remembered.peer_digests
     )
 
 
 def _peer_digest(name: str) -> str:
     """24 bits: enough to know a neighbour again, too few to work its name out."""
-    return digest_of(name.encode(errors="replace"))[:6]
+    return digest_of(name.encode(errors="surrogatepass"))[:6]
 
 
 class StepFingerprint(Model):

@@ -20,7 +20,7 @@ _CUT = r"(?=\s*…$)"  # a driver may have cut the text in the middle of a secre
 _OURS = frozenset(
     {"ref", "refs", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "sent", "salt"}
 )
-_MAY_HAVE_A_QUERY = _OURS | {"written_href", "selector"}  # to derive a target from
+_MAY_HAVE_A_QUERY = _OURS | {"written_href", "selector"}  # a repair derives its target from it
 _SECRET_FIELD = re.compile(
     r"pass(word|wort|wd|phrase|code)|(?<![a-z])(pass|pwd?|pin|t?otp|cv[cv]|token|secret)(?![a-z])"
     r"|pwd|api.?key|(card|cc).?num|one.?time.?code|kennwort|mot.de.passe|contrase[nñ]a|senha"

@@ -13,13 +13,13 @@ _CONDITIONS = 10
 
 def brief(request: RepairRequest, elements: Sequence[Element]) -> dict[str, Any]:
     """The step's value is left out: what is typed has no bearing on where."""
-    page, known = request.observation.page, request.fingerprint
+    page, remembered = request.observation.page, request.fingerprint
     return {
         "action": request.step.action,
         "missing_target": _cut(str(request.target), 3 * _TEXT),
         "expected_afterwards": [_cut(str(each)) for each in request.expect[:_CONDITIONS]],
-        "old_element": known and _described(known.element),
-        "old_page": known and {key: _cut(text) for key, text in vars(known.page).items()},
+        "old_element": remembered and _described(remembered.element),
+        "old_page": remembered and {key: _cut(text) for key, text in vars(remembered.page).items()},
         "page": {key: _cut(text) for key, text in vars(page).items()},
         "elements": [{"ref": each.ref, **_described(each)} for each in elements],
     }

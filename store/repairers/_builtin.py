@@ -36,9 +36,9 @@ from store.repairers._vetoes import another_control, outside_limits, was_there
 from store.repairers._words import words
 
 MIN_SCORE = 45
-# On a crowded page, a fingerprint cannot show that an element is new, so more must be as it was.
+# A fingerprint of a crowded page cannot show that an element is new, so the score must be higher.
 MIN_SCORE_IF_CROWDED = 65
-MIN_SCORE_IF_UNSURE = 70  # in all but its name
+MIN_SCORE_IF_UNSURE = 70  # only its name may differ
 MIN_LEAD = 10
 SHOWN = 5
 _UNTOLD_RECORDS = {Volatile(volatile="generated"), Volatile(volatile="number")}
@@ -85,13 +85,13 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
 
 def rank(request: RepairRequest) -> list[Ranked]:
     """Every element, the most alike first, with the reason if it is out of the question."""
-    old, known = old_control(request), request.fingerprint
+    old, remembered = old_control(request), request.fingerprint
     ranking = []
     for element in request.observation.elements:
         ruled_out = outside_limits(request, element)
-        if (known or request.target.role) and element.role != old.role:
+        if (remembered or request.target.role) and element.role != old.role:
             ruled_out = f"it is a {element.role}, and a role may not change"
-        elif known and not ruled_out and was_there(known, element):
+        elif remembered and not ruled_out and was_there(remembered, element):
             ruled_out = "it was already there beside the old control"
         ranking.append(Ranked(element, score(traits(old, element)), ruled_out))
     return sorted(ranking, key=lambda each: -each.score)
@@ -99,15 +99,15 @@ def rank(request: RepairRequest) -> list[Ranked]:
 
 def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
     (best, points, _), rivals = ranking[0], ranking[1:]
-    known, meaning = request.fingerprint, meaning_of(request, best)
+    remembered, meaning = request.fingerprint, meaning_of(request, best)
     if (doubt := _doubt(request, ranking[0])) and not _may_be_proved(request, best):
         yield doubt
     if best.disabled:
         yield "it is disabled"
     if request.observation.cut_short:
         yield "the page has more elements than could be observed"
-    if known:
-        yield from another_control(request, known, best)
+    if remembered:
+        yield from another_control(request, remembered, best)
     if rival := _rival(request, ranking[0], meaning, rivals):
         yield rival
     namesake = meaning.level < Level.SAME and _in_another_role(request, 0 if doubt else points)
@@ -117,16 +117,16 @@ def _objections(request: RepairRequest, ranking: list[Ranked]) -> Iterator[str]:
 
 def _doubt(request: RepairRequest, ranked: Ranked) -> str | None:
     """Why the page and the names alone are not convincing."""
-    old, known, (best, points, _) = old_control(request), request.fingerprint, ranked
+    old, remembered, (best, points, _) = old_control(request), request.fingerprint, ranked
     meaning = meaning_of(request, best)
     settled = anchor(old, best) and (best.href or best.role in FIELDS)
     nameless = not (old.name and best.name) and same_mark(old, best)
     enough = Level.NEAR if request.effects is None else Level.RELATED
     if meaning.level < (Level.UNKNOWN if settled or nameless else enough):
         return meaning.reason
-    if known and points < (MIN_SCORE_IF_CROWDED if known.more_peers else MIN_SCORE):
+    if remembered and points < (MIN_SCORE_IF_CROWDED if remembered.more_peers else MIN_SCORE):
         return f"too little of it is as it was (score {points:.0f})"
-    if not known and meaning.level < Level.SAME and not same_mark(old, best):
+    if not remembered and meaning.level < Level.SAME and not same_mark(old, best):
         return "no passing run has shown what stood around the old one, so only a synonym will do"
     return None
 
@@ -243,20 +243,20 @@ def likely_control(request: RepairRequest) -> tuple[Element, str] | None:
 
 def old_control(request: RepairRequest) -> Element:
     """The old control as its fingerprint has it, under the name that the target asks for now."""
-    target, known = request.target, request.fingerprint
+    target, remembered = request.target, request.fingerprint
     name = target.name or target.text or ""
-    if not known:
+    if not remembered:
         return Element(role=target.role or "generic", name=name, test_id=target.test_id or "")
-    if name and not with_any_number(name).fullmatch(known.element.name):
-        return known.element.copy_with(name=name)  # a parameter has another value
-    return known.element
+    if name and not with_any_number(name).fullmatch(remembered.element.name):
+        return remembered.element.copy_with(name=name)  # a parameter has another value
+    return remembered.element
 
 
 def meaning_of(request: RepairRequest, element: Element) -> Meaning:
-    old, known = old_control(request), request.fingerprint
+    old, remembered = old_control(request), request.fingerprint
     around = [old.heading, old.record, old.id, old.test_id, old.href]
     around += [text for _, text in strings((old.containers, request.expect))]
-    around += [known.page.heading, known.page.title, old.nearby] if known else []
+    around += [remembered.page.heading, remembered.page.title, old.nearby] if remembered else []
     names = [old.name, element.name]
     if ANY_NUMBER in (request.target.name or request.target.text or ""):
         names = [without_numbers(name).replace(ANY_NUMBER, "") for name in names]

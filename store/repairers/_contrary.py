@@ -28,7 +28,7 @@ def contradiction(old: str, new: str, role: str, context: str = "") -> str | Non
 
 
 def _negates_or_widens(change: Change, role: str) -> Iterator[str]:
-    asks_only = role in FIELDS  # a field's label does nothing
+    asks_only = role in FIELDS  # a field's label names no action
     for side, never in ((change.lost, _NEVER_LOST), (change.gained, _NEVER_GAINED)):
         for word in side:
             if word.sense in never[: 1 if asks_only else None]:

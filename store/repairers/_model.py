@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from store.engine import Repairer, RepairRequest, proposal_for
-from store.program import Candidate, Decline, Element, ProgramError, RepairProposal, needs_extra
+from store.program import (
+    Candidate,
+    Code,
+    Decline,
+    Element,
+    ProgramError,
+    RepairProposal,
+    needs_extra,
+)
 from store.repairers._brief import brief
 from store.repairers._builtin import old_control, rank
 from store.repairers._contrary import contradiction
@@ -51,7 +59,7 @@ def ask_a_model(model: "str | Model", *, timeout_seconds: float = 60) -> Repaire
         name = model if isinstance(model, str) else f"{model.system}:{model.model_name}"
         infer_model(model)  # a wrong name or a missing key stops the run before its first step
     except (UserError, ImportError) as error:
-        raise ProgramError("PROGRAM_INVALID", f"Cannot use the model '{name}': {error}") from None
+        raise ProgramError(Code.INVALID, f"Cannot use the model '{name}': {error}") from None
 
     def repairer(request: RepairRequest) -> RepairProposal | Decline:
         offered, withheld = _sort_out(request)

@@ -26,7 +26,7 @@ WEIGHTS = {
     "place": 1.5,
     "size": 0.5,
 }
-SAME_REGION = 0.25  # of nearness
+SAME_REGION = 0.25  # for `nearness`
 
 
 def traits(old: Element, new: Element) -> dict[str, float]:

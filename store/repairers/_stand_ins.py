@@ -74,17 +74,17 @@ def stand_in_for(
 
 def likely_openers(request: RepairRequest, openers: Sequence[Opener]) -> list[Opener]:
     """Those that are safe to look behind, the likeliest first."""
-    old, known = old_control(request), request.fingerprint
+    old, remembered = old_control(request), request.fingerprint
     usable = [each for each in openers if not each.is_open and _is_safe_to_look(each)]
-    if known and not request.target.within:
-        usable = [each for each in usable if not any(another_record(known, each.element))]
+    if remembered and not request.target.within:
+        usable = [each for each in usable if not any(another_record(remembered, each.element))]
     in_its_container = [each for each in usable if each.element.in_container]
     if request.target.within and request.target.within.has_text and in_its_container:
         usable = in_its_container
 
     def likelihood(opener: Opener) -> tuple[float, ...]:
         element = opener.element
-        is_new = known is not None and not was_there(known, element)
+        is_new = remembered is not None and not was_there(remembered, element)
         shares_a_word = bool(set(tokens(element.name)) & set(tokens(f"{old.name} {old.heading}")))
         says_more = _says(element, "reveals")
         hints = opener.declared + is_new + shares_a_word + says_more + nearness(old, element)
@@ -116,17 +116,17 @@ def confirmer(asked: str, controls: Sequence[Element]) -> Element | None:
 
 
 def _suits(request: RepairRequest, old: Element, element: Element) -> bool:
-    action, known = request.step.action, request.fingerprint
+    action, remembered = request.step.action, request.fingerprint
     usual = _TEXT_FIELDS if old.role in _TEXT_FIELDS else _COMMANDS | _SWITCHES
     if element.role not in _ROLES.get(action, usual) or element.disabled or action == "read":
         return False
-    if not known:
+    if not remembered:
         return not element.sensitive
     if element.sensitive != old.sensitive:
         return False
-    if element.role == old.role and was_there(known, element):
+    if element.role == old.role and was_there(remembered, element):
         return False
-    return bool(request.target.within) or not any(another_record(known, element))
+    return bool(request.target.within) or not any(another_record(remembered, element))
 
 
 def _is_safe_to_look(opener: Opener) -> bool:

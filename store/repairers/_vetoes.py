@@ -31,14 +31,20 @@ def outside_limits(request: RepairRequest, element: Element) -> str | None:
     return None
 
 
-def was_there(known: Fingerprint, element: Element) -> bool:
+def was_there(remembered: Fingerprint, element: Element) -> bool:
     """Whether it stood beside the old control, under its present name."""
-    same_link = bool(element.href and anchor(known.element, element))
-    return element.name != known.element.name and had_peer(known, element.name) and not same_link
+    same_link = bool(element.href and anchor(remembered.element, element))
+    return (
+        element.name != remembered.element.name
+        and had_peer(remembered, element.name)
+        and not same_link
+    )
 
 
-def another_control(request: RepairRequest, known: Fingerprint, element: Element) -> Iterator[str]:
-    old = known.element
+def another_control(
+    request: RepairRequest, remembered: Fingerprint, element: Element
+) -> Iterator[str]:
+    old = remembered.element
     vouched = bool(anchor(old, element)) or same_mark(old, element)
     renamed = compare(old.name, element.name, old.role).level < Level.SAME
     if old.sensitive != element.sensitive:
@@ -61,43 +67,51 @@ def another_control(request: RepairRequest, known: Fingerprint, element: Element
         yield f'it is the form field "{element.field}", not "{old.field}"'
     if renamed and "/" in old.form and "/" in element.form and _action(old) != _action(element):
         yield "its form goes to another address"
-    if known.more_peers and not same_mark(old, element) and nearness(old, element) < SAME_REGION:
+    if (
+        remembered.more_peers
+        and not same_mark(old, element)
+        and nearness(old, element) < SAME_REGION
+    ):
         yield "it is in another part of a crowded page, and may have been there all along"
     if _in_dialog(element) and not _in_dialog(old) and not _same_surroundings(old, element):
         yield "it is in a dialog, and the old control was not"
     if not request.target.within:
-        yield from another_record(known, element)
-    yield from _another_place(request, known, element, vouched)
-    if renamed and not anchor(old, element) and (peer := _renamed_peer(request, known, element)):
+        yield from another_record(remembered, element)
+    yield from _another_place(request, remembered, element, vouched)
+    if (
+        renamed
+        and not anchor(old, element)
+        and (peer := _renamed_peer(request, remembered, element))
+    ):
         yield f'it could as well be the new name of "{peer}", which is gone too'
 
 
-def another_record(known: Fingerprint, element: Element) -> Iterator[str]:
-    old = known.element
+def another_record(remembered: Fingerprint, element: Element) -> Iterator[str]:
+    old = remembered.element
     was, now = (
         [each.has_text for each in e.containers if each.has_text][:1] for e in (old, element)
     )
-    # A menu entry, or a field with its label, is all that its list item says.
+    # A list item that holds only a menu entry, or a field and its label, is no record.
     own_text = _alike(was, [old.name]) or _alike(now, [element.name])
     same_link = old.href and anchor(old, element)
     if was and now and not _alike(was, now) and not own_text and not same_link:
         yield f'it belongs to "{now[0]}", not to "{was[0]}"'
-    twins = had_peer(known, old.name) and not (anchor(old, element) or same_mark(old, element))
+    twins = had_peer(remembered, old.name) and not (anchor(old, element) or same_mark(old, element))
     if twins and (old.nearby != element.nearby or not old.nearby):
         yield "several controls had the old name, and nothing shows that it is this one"
 
 
 def _another_place(
-    request: RepairRequest, known: Fingerprint, element: Element, vouched: bool
+    request: RepairRequest, remembered: Fingerprint, element: Element, vouched: bool
 ) -> Iterator[str]:
-    old, page = known.element, request.observation.page
+    old, page = remembered.element, request.observation.page
     given = " ".join(map(str, (request.target, *request.expect)))
     names = {each.role: each.name for each in reversed(element.containers) if each.name}
     was = {each.role: each.name for each in reversed(old.containers) if each.name}
-    pairs = [("page", known.page.heading, page.heading)]
+    pairs = [("page", remembered.page.heading, page.heading)]
     # A heading that only repeats a part of the page's own opens no section.
     echo = set(tokens(element.heading)) <= set(tokens(page.heading))
-    if not (echo and old.heading == known.page.heading):
+    if not (echo and old.heading == remembered.page.heading):
         pairs.append(("section", old.heading, element.heading))
     pairs += [(role, name, names.get(role, "")) for role, name in was.items()]
     for what, before, now in pairs:
@@ -125,11 +139,11 @@ def _same_surroundings(old: Element, element: Element) -> bool:
     return same_text or (old.path, old.heading) == (element.path, element.heading)
 
 
-def _renamed_peer(request: RepairRequest, known: Fingerprint, element: Element) -> str | None:
+def _renamed_peer(request: RepairRequest, remembered: Fingerprint, element: Element) -> str | None:
     present = {each.name for each in request.observation.elements}
-    own = name_likeness(known.element.name, element.name)
-    for peer in known.peers:
-        gone = peer not in present and peer != known.element.name
+    own = name_likeness(remembered.element.name, element.name)
+    for peer in remembered.peers:
+        gone = peer not in present and peer != remembered.element.name
         as_alike = gone and name_likeness(peer, element.name) >= own
         if as_alike and compare(peer, element.name, element.role).level >= Level.RELATED:
             return peer

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 
 from store.program import (
     RULES_VERSION,
+    Code,
     Label,
     Model,
     Program,
@@ -38,7 +39,7 @@ def stamp(actor: str | None, reason: str) -> Stamp:
         actor = _label().validate_python(actor or system_user())
     except (ValueError, AttributeError):
         raise ProgramError(
-            "PROGRAM_INVALID", "An actor is one line of up to 200 characters, and a reason is text."
+            Code.INVALID, "An actor is one line of up to 200 characters, and a reason is text."
         ) from None
     return Stamp(at=timestamp(), actor=actor, reason=reason, rules=RULES_VERSION)
 
@@ -46,7 +47,7 @@ def stamp(actor: str | None, reason: str) -> Stamp:
 def admitted(kind: type[M], model: M) -> M:
     """The model as it will read back. `model_copy` skips validation, so it is done again here."""
     if not isinstance(model, kind):
-        code = "PROGRAM_INVALID" if kind is Program else "PROGRAM_REPAIR_UNVERIFIABLE"
+        code = Code.INVALID if kind is Program else Code.UNVERIFIABLE
         raise ProgramError(code, f"Pass a {kind.__name__}, not a {type(model).__name__}.")
     return validated(kind, as_data(model))
 
@@ -67,7 +68,7 @@ def _explained(kind: type[Model]) -> Iterator[None]:
         yield
     except ValueError as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else "it is not text"
-        raise ProgramError("PROGRAM_INVALID", f"The {kind.__name__} is invalid: {cause}.") from None
+        raise ProgramError(Code.INVALID, f"The {kind.__name__} is invalid: {cause}.") from None
 
 
 def admitted_record(record: RunRecord) -> RunRecord:
@@ -80,7 +81,7 @@ def is_storable(text: str) -> bool:
 
 
 def conflict(message: str) -> ProgramError:
-    return ProgramError("PROGRAM_CONFLICT", message)
+    return ProgramError(Code.CONFLICT, message)
 
 
 @cache

@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from store.program import (
     PRODUCT_VERSION,
+    Code,
     Fingerprints,
     Model,
     Program,
@@ -110,7 +111,7 @@ def load_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
         info = (folder / "bag-info.txt").read_bytes().splitlines()
         if not any(f"Program-Store-Format: {each}".encode() in info for each in _FORMATS):
             message = f"{folder} is not from `store export`, or is from a newer release."
-            raise ProgramError("STORE_TOO_NEW", message)
+            raise ProgramError(Code.STORE_TOO_NEW, message)
         head = read_checkpoint((folder / "data/checkpoint.txt").read_text(encoding="utf-8"))
         latest: dict[str, str] = {}
         for file in sorted((folder / "data/records").glob("*.jsonl")):

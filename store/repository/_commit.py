@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from store.program import Fingerprint, ProgramError, RunRecord, digest_of, new_salt, timestamp
+from store.program import Code, Fingerprint, ProgramError, RunRecord, digest_of, new_salt, timestamp
 from store.repository._admission import stamp
 from store.repository._bars import bars_on, past_of
 from store.repository._blobs import put_picture
@@ -49,7 +49,7 @@ def case_of(
         base = version_of(ledger, record.program, record.base_version)
     if (base.entry.program, base.entry.digest) != (record.program, record.base_digest):
         message = f"The run is bound to another definition than version {record.base_version}."
-        raise ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
+        raise ProgramError(Code.UNVERIFIABLE, message)
     past = Past()
     if has_bars and (record.repairs or record.moves) and rules < 3:
         past = past_of(ledger, record.program)
@@ -70,7 +70,7 @@ def _append_run(
     for digest in record.pictures:
         if digest not in given:
             message = f"The record names the picture {digest[:12]}, which was not given."
-            raise ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
+            raise ProgramError(Code.UNVERIFIABLE, message)
         put_picture(ledger.connection, given[digest])
     entry = RunEntry(
         type="run",

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Connection, QueuePool, create_engine, exc
 
-from store.program import ProgramError
+from store.program import Code, ProgramError
 from store.repository._location import read_location
 
 BUSY_SECONDS = 15
@@ -21,7 +21,7 @@ class Damaged(ProgramError):
     """A read met data that is not what the ledger says."""
 
     def __init__(self, cause: str) -> None:
-        super().__init__("STORE_DAMAGED", f"{cause}. Restore the store from a bag or a backup.")
+        super().__init__(Code.STORE_DAMAGED, f"{cause}. Restore the store from a bag or a backup.")
         self.cause = cause
 
 
@@ -95,17 +95,17 @@ class Database:
         name = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""
         if name.startswith(("SQLITE_BUSY", "55P03")):
             advice = "is locked by another process. Let that finish, then try again."
-            return ProgramError("STORE_LOCKED", f"{self.label} {advice}")
+            return ProgramError(Code.STORE_LOCKED, f"{self.label} {advice}")
         if name == "SQLITE_NOTADB":
             return self.foreign()
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR", "42P01")):
             return Damaged(f"{self.label}: {text[:200]}")
         advice = "its folder, permissions and disk space" if self.path else "the URL and the server"
-        return ProgramError("STORE_UNAVAILABLE", f"{self.label}: {text}. Check {advice}.")
+        return ProgramError(Code.STORE_UNAVAILABLE, f"{self.label}: {text}. Check {advice}.")
 
     def foreign(self) -> ProgramError:
         return ProgramError(
-            "STORE_FOREIGN",
+            Code.STORE_FOREIGN,
             f"{self.label} is not a program store, and was left untouched. "
             "Point --db or STORE_DB at a store, a new file or an empty database.",
         )

@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from store.program import (
     RULES_VERSION,
     Attempt,
+    Code,
     Count,
     Digest,
     Failure,
@@ -153,7 +154,7 @@ def parse_entry(seq: int, body: bytes) -> Entry:
         claim = _Claim.model_validate_json(body)
         if (rules := max(claim.rules, (claim.run or claim).rules)) > RULES_VERSION:
             raise ProgramError(
-                "STORE_TOO_NEW",
+                Code.STORE_TOO_NEW,
                 f"Record {seq} was written by a newer release, under version {rules} of the rules. "
                 "Upgrade program-store.",
             )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import insert, select
 
-from store.program import Model, ProgramError, RunRecord, spelled, strings, timestamp
+from store.program import Code, Model, ProgramError, RunRecord, spelled, strings, timestamp
 from store.repository._admission import Stamp
 from store.repository._blobs import dropped_by
 from store.repository._entries import Erasure, RunEntry, parse_entry
@@ -83,9 +83,7 @@ def _plan(ledger: Ledger, choice: Choice) -> _Plan:
     going, needed, repairs = set[str | None](), set[str | None](), 0
     for run_id in choice.run_ids:
         if not find_stored(ledger, run_id):
-            raise ProgramError(
-                "PROGRAM_UNKNOWN", f"No run has the id '{run_id}'. See `store runs`."
-            )
+            raise ProgramError(Code.UNKNOWN, f"No run has the id '{run_id}'. See `store runs`.")
     for stored, record in each_run(ledger):
         entry = stored.entry
         if record is None:

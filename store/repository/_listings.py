@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import BindParameter, ColumnElement, Table, and_, bindparam, exists, select
 
-from store.program import ProgramError, Status, timestamp
+from store.program import Code, ProgramError, Status, timestamp
 from store.repository._entries import Entry, Review, VersionEntry, parse_entry
 from store.repository._ledger import PAGE, Ledger
 from store.repository._runs import run_views
@@ -141,7 +141,7 @@ def run_of_repair(ledger: Ledger, id: int) -> Run:
     for run in _runs_of(ledger, [id]) if 0 < id < ledger.size else ():
         if run.id < id <= run.id + len(run.repairs):
             return run
-    raise ProgramError("PROGRAM_UNKNOWN", f"No repair has the id {id}. See `store repairs`.")
+    raise ProgramError(Code.UNKNOWN, f"No repair has the id {id}. See `store repairs`.")
 
 
 def _runs_of(ledger: Ledger, repair_ids: list[int]) -> list[Run]:

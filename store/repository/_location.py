@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from sqlalchemy import URL
 
-from store.program import ProgramError, needs_extra
+from store.program import Code, ProgramError, needs_extra
 
 _SERVER = re.compile(r"postgres(?:ql)?(?:\+\w+)?://")
 _KEYWORDS = re.compile(r"(?:^|\s)(?:host|hostaddr|port|dbname|user|password|service)\s*=")
@@ -72,4 +72,4 @@ def _server(text: str) -> Location:
 
 
 def _unreadable(message: str) -> ProgramError:
-    return ProgramError("STORE_UNAVAILABLE", message)
+    return ProgramError(Code.STORE_UNAVAILABLE, message)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from store.program import ProgramError
+from store.program import Code, ProgramError
 from store.repository._ledger import Ledger
 from store.standards import (
     Checkpoint,
@@ -36,7 +36,7 @@ def prove(ledger: Ledger, id: int | None, note: str | None, since: str | None) -
         [record], path = ledger.bodies([id]), inclusion_path(id, new.size, ledger.subtree)
         return Proof(checkpoint=note, index=id, record=record.decode(), path=tuple(map(b64, path)))
     raise ProgramError(
-        "PROGRAM_UNKNOWN",
+        Code.UNKNOWN,
         f"The checkpoint covers {new.size} records, counted from 0. Name one of them, "
         "or an earlier checkpoint that is not empty.",
     )

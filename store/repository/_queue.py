@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, func, select, text
 
-from store.program import ProgramError
+from store.program import Code, ProgramError
 from store.repository._database import Database
 
 SCHEMA = "store_queue"
@@ -43,7 +43,7 @@ class QueueTables:
     def __init__(self, database: Database, library_schema: str) -> None:
         if database.path:
             raise ProgramError(
-                "PROGRAM_INVALID",
+                Code.INVALID,
                 "Workers share a PostgreSQL store. Point --db or STORE_DB at one; `store export` "
                 "and `store restore` move a SQLite store there.",
             )
@@ -67,7 +67,7 @@ class QueueTables:
         except psycopg.Error as error:
             advice = "The queue needs a direct connection, not one through a pooler."
             raise ProgramError(
-                "STORE_UNAVAILABLE", f"{self.explain(error).message} {advice}"
+                Code.STORE_UNAVAILABLE, f"{self.explain(error).message} {advice}"
             ) from None
         return settings
 

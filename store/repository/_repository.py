@@ -8,7 +8,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from store.program import Failure, Fingerprint, Program, ProgramError, RunRecord, Status, writing_to
+from store.program import (
+    Code,
+    Failure,
+    Fingerprint,
+    Program,
+    ProgramError,
+    RunRecord,
+    Status,
+    writing_to,
+)
 from store.repository import _audit, _proofs, _reviews
 from store.repository._admission import Stamp, admitted_record, stamp
 from store.repository._bag import load_bag, write_bag
@@ -72,7 +81,7 @@ class Repository:
             self._db.is_current = revision == REVISIONS[-1]
             if not revision and not create and (self._db.path or not upgrade):
                 raise ProgramError(
-                    "STORE_MISSING",
+                    Code.STORE_MISSING,
                     f"There is no store at {self.location}. Check --db and STORE_DB, or make one "
                     "with `store add`, `store record` or `store import`.",
                 )
@@ -350,7 +359,7 @@ class Repository:
         path = Path(folder)
         with writing_to(path), self._reading() as ledger:
             if path.exists() and any(path.iterdir()):
-                raise ProgramError("PROGRAM_INVALID", f"{path} is not empty. Name a new folder.")
+                raise ProgramError(Code.INVALID, f"{path} is not empty. Name a new folder.")
             verify(ledger, None, progress)
             write_bag(ledger, path, progress)
             return ledger.size
@@ -368,7 +377,7 @@ class Repository:
         with self._writing() as ledger:
             if ledger.size:
                 message = f"{self.location} has a history. Restore into a new store."
-                raise ProgramError("STORE_NOT_EMPTY", message)
+                raise ProgramError(Code.STORE_NOT_EMPTY, message)
             load_bag(ledger, Path(folder), progress)
             if not self._db.path:  # or the planner still takes the tables for empty
                 ledger.connection.exec_driver_sql("ANALYZE")

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Literal
 
-from store.program import ProgramError, origin_of
+from store.program import Code, ProgramError, origin_of
 from store.repository._admission import Stamp, conflict
 from store.repository._commit import case_of
 from store.repository._entries import Review
@@ -58,7 +58,7 @@ def reject(ledger: Ledger, id: HeldId, by: Stamp) -> Run:
     head = version_of(ledger, run.record.program)
     for entry in waiting(ledger, run.record.program):
         refusal = decide(case_of(ledger, entry.latest.record, head, by["rules"])).refusal
-        for other in entry.runs if refusal and refusal.code == "PROGRAM_REPAIR_REJECTED" else ():
+        for other in entry.runs if refusal and refusal.code == Code.REJECTED else ():
             ledger.append(_following(review, other))
     return get_run(ledger, run.record.run_id)
 
@@ -116,7 +116,7 @@ def run_of(ledger: Ledger, id: HeldId) -> Run:
         return run
     if id.isdecimal() and len(id) < 10:
         return run_of_repair(ledger, int(id))
-    raise ProgramError("PROGRAM_UNKNOWN", f"No run or repair has the id '{id}'. See `store runs`.")
+    raise ProgramError(Code.UNKNOWN, f"No run or repair has the id '{id}'. See `store runs`.")
 
 
 def _named(id: HeldId) -> str:

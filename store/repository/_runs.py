@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from pydantic import ValidationError
 from sqlalchemy import bindparam, select
 
-from store.program import ProgramError, RunRecord, Status, target_of
+from store.program import Code, ProgramError, RunRecord, Status, target_of
 from store.repository._admission import is_storable
 from store.repository._blobs import dropped_by
 from store.repository._database import Damaged
@@ -84,7 +84,7 @@ def origin_of_edit(ledger: Ledger, version: Version) -> Literal["fix", "proposal
 def get_run(ledger: Ledger, run_id: str) -> Run:
     if run := find_run(ledger, run_id):
         return run
-    raise ProgramError("PROGRAM_UNKNOWN", f"No run has the id '{run_id}'. See `store runs`.")
+    raise ProgramError(Code.UNKNOWN, f"No run has the id '{run_id}'. See `store runs`.")
 
 
 def run_views(ledger: Ledger, seqs: Sequence[int]) -> list[Run]:

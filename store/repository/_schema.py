@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import inspect
 
-from store.program import ProgramError, timestamp
+from store.program import Code, ProgramError, timestamp
 from store.repository._database import BUSY_SECONDS, Database
 from store.repository._tables import REVISIONS
 
@@ -31,7 +31,7 @@ def revision_of(database: Database) -> str | None:
         raise database.foreign()
     if found not in REVISIONS:
         raise ProgramError(
-            "STORE_TOO_NEW",
+            Code.STORE_TOO_NEW,
             f"{database.label} was written by a newer release (schema {found!r}), and was left "
             "untouched. Upgrade program-store.",
         )
@@ -48,7 +48,7 @@ def make_current(database: Database, *, asked: bool) -> Path | None:
         return None
     if revision and not (asked or database.path):
         raise ProgramError(
-            "STORE_TOO_OLD",
+            Code.STORE_TOO_OLD,
             f"{database.label} has an older schema. Back it up, then run `store upgrade`.",
         )
     database.start_writing()
@@ -82,7 +82,7 @@ def _use_wal(database: Database) -> None:
             with database.transaction("PRAGMA page_size = 2048", "PRAGMA journal_mode = WAL"):
                 return
         except ProgramError as error:  # this switch does not wait for the busy timeout
-            if error.code != "STORE_LOCKED" or time.monotonic() > deadline:
+            if error.code != Code.STORE_LOCKED or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
 

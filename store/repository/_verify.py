@@ -81,7 +81,7 @@ def verify(ledger: Ledger, checkpoint: Checkpoint | None, progress: Progress | N
 def _blamed(place: str, error: ProgramError) -> ProgramError:
     if isinstance(error, Damaged):
         return unverified(place + error.cause)
-    return error if error.code.startswith("STORE_") else unverified(place + error.message)
+    return error if error.is_the_stores else unverified(place + error.message)
 
 
 def _tables_of(ledger: Ledger) -> list[Table]:

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, exists, func, select
 
 from store.program import (
     MAX_BYTES,
+    Code,
     Program,
     ProgramError,
     changes_a_condition,
@@ -69,7 +70,7 @@ class Found(NamedTuple):
     def assert_active(self) -> None:
         if self.retired:
             message = f"'{self.entry.program}' is retired. `store retire --undo` revives it."
-            raise ProgramError("PROGRAM_RETIRED", message)
+            raise ProgramError(Code.RETIRED, message)
 
 
 def find_version(ledger: Ledger, name: str, number: int | None = None) -> Found | None:
@@ -97,10 +98,10 @@ def version_of(ledger: Ledger, name: str, number: int | None = None) -> Found:
         return found
     if head := find_version(ledger, name):
         message = f"'{name}' has versions 1 to {head.entry.version}, not {number}."
-        raise ProgramError("PROGRAM_UNKNOWN", message)
+        raise ProgramError(Code.UNKNOWN, message)
     names = map(str, ledger.connection.scalars(select(programs.c.name).limit(10_000)))
     raise ProgramError(
-        "PROGRAM_UNKNOWN",
+        Code.UNKNOWN,
         f"No program is named '{name}' in {ledger.database.label}.{did_you_mean(name, names)} "
         "`store list` shows the programs, and `store add FILE` stores one.",
     )
@@ -115,9 +116,7 @@ def version_as_of(ledger: Ledger, name: str, moment: datetime) -> Found:
         query = query.where(v.seq < func.coalesce(later.scalar_subquery(), ledger.size))
     if number := ledger.connection.scalar(query):
         return version_of(ledger, name, number)
-    raise ProgramError(
-        "PROGRAM_UNKNOWN", f"'{name}' did not exist then. It was added at {first.at}."
-    )
+    raise ProgramError(Code.UNKNOWN, f"'{name}' did not exist then. It was added at {first.at}.")
 
 
 def view_of(ledger: Ledger, seq: int, entry: VersionEntry, content: bytes | None = None) -> Version:
@@ -149,7 +148,7 @@ def append_version(
 ) -> Version:
     content = program.canonical()
     if len(content) > MAX_BYTES:
-        raise ProgramError("PROGRAM_INVALID", f"A definition is {MAX_BYTES // 10**6} MB at most.")
+        raise ProgramError(Code.INVALID, f"A definition is {MAX_BYTES // 10**6} MB at most.")
     if head:
         head.assert_active()
     previous = head.entry.digest if head else None

@@ -47,7 +47,9 @@ class Version:
     def was_imported_from(self, file: str) -> bool:
         if self._entry.rules > 1:
             return self._entry.source == file
-        return f"{self.reason}; ".startswith(f"imported from {file}; ")  # its only trace back then
+        return f"{self.reason}; ".startswith(
+            f"imported from {file}; "
+        )  # all that the first release recorded of it
 
     def plain(self) -> dict[str, Any]:
         """JSON data, without the definitions."""

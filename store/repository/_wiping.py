@@ -8,7 +8,7 @@ import time
 
 from sqlalchemy import Connection, delete, func, select, text
 
-from store.program import ProgramError
+from store.program import Code, ProgramError
 from store.repository._database import BUSY_SECONDS, Database
 from store.repository._tables import unwiped
 
@@ -58,7 +58,7 @@ def _wipe_sqlite(database: Database) -> None:
     with database.transaction("VACUUM") as connection:
         if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
             cause = f"a reader keeps the log of {database.label} in use"
-            raise ProgramError("STORE_LOCKED", f"{_STILL_THERE}: {cause}. {_LATER}")
+            raise ProgramError(Code.STORE_LOCKED, f"{_STILL_THERE}: {cause}. {_LATER}")
 
 
 def _wipe_postgresql(database: Database, patience: float) -> None:
@@ -68,13 +68,13 @@ def _wipe_postgresql(database: Database, patience: float) -> None:
         if not all(connection.scalar(_IS_OWNER, {"name": name}) for name in names):
             cause = "only the role that owns the tables can rewrite them"
             advice = "Run the same `store erase` as that role."
-            raise ProgramError("STORE_NOT_ALLOWED", f"{_STILL_THERE}: {cause}. {advice}")
+            raise ProgramError(Code.STORE_NOT_ALLOWED, f"{_STILL_THERE}: {cause}. {advice}")
         while connection.scalar(_OLDER_READERS) or not _rewrite(connection, names):
             if time.monotonic() > deadline:
                 cause = (
                     "a transaction or a replica that is older than the erasure can still see them"
                 )
-                raise ProgramError("STORE_LOCKED", f"{_STILL_THERE}: {cause}. {_LATER}")
+                raise ProgramError(Code.STORE_LOCKED, f"{_STILL_THERE}: {cause}. {_LATER}")
             time.sleep(0.2)
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from store.program import Program, ProgramError, RunRecord
+from store.program import Code, Program, ProgramError, RunRecord
 
 
 def assert_coherent(base: Program, run: RunRecord) -> None:
     for cause in _contradictions(base, run):
         message = f"The run record contradicts itself: {cause}."
-        raise ProgramError("PROGRAM_REPAIR_UNVERIFIABLE", message)
+        raise ProgramError(Code.UNVERIFIABLE, message)
 
 
 def _contradictions(base: Program, run: RunRecord) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from store.program import (
+    Code,
     Move,
     Program,
     ProgramError,
@@ -20,7 +21,7 @@ def assert_proposable(base: Program, edited: Program, moves: Sequence[Move]) -> 
     """It changes no condition, value, parameter, address or pinned step."""
     for cause in _breaches(base, edited, moves):
         message = f"A run may not propose this edit: {cause}. Make it with `store fix`."
-        raise ProgramError("PROGRAM_REPAIR_NOT_TARGET_ONLY", message)
+        raise ProgramError(Code.NOT_TARGET_ONLY, message)
 
 
 def _breaches(base: Program, edited: Program, moves: Sequence[Move]) -> Iterator[str]:

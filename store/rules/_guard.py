@@ -11,6 +11,7 @@ from store.program import (
     IDENTIFYING,
     REDACTED,
     Attempt,
+    Code,
     Element,
     Enter,
     Program,
@@ -35,13 +36,13 @@ _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
 )
 
-_Breach = tuple[str, str]
+_Breach = tuple[Code, str]
 
 
 def patch_target(step: Step, target: Target) -> Step:
     """The original step with `target` laid on it, and nothing else changed."""
     if target_of(step) is None:
-        raise _refusal("NOT_TARGET_ONLY", f"A {step.action} step like this has no target.")
+        raise _refusal(Code.NOT_TARGET_ONLY, f"A {step.action} step like this has no target.")
     return step.with_target(target)
 
 
@@ -50,7 +51,9 @@ def assert_target_repair(original_step: Step, candidate_step: Step) -> None:
     old, new = target_of(original_step), target_of(candidate_step)
     # Rule 1. Whole steps are compared, so a field that is added later is protected too.
     if not old or not new or vars(patch_target(candidate_step, old)) != vars(original_step):
-        raise _refusal("NOT_TARGET_ONLY", "A repair may change a step's target and nothing else.")
+        raise _refusal(
+            Code.NOT_TARGET_ONLY, "A repair may change a step's target and nothing else."
+        )
     for code, message in _limits_stay(old, new):
         raise _refusal(code, message)
 
@@ -59,7 +62,7 @@ def assert_only_targets(base: Program, candidate: Program) -> None:
     """Rules 1 and 2, for two whole definitions."""
     alike = isinstance(candidate, Program) and len(candidate.steps) == len(base.steps)
     if not alike or vars(candidate) | {"steps": base.steps} != vars(base):
-        raise _refusal("NOT_TARGET_ONLY", "A repair may change steps' targets and nothing else.")
+        raise _refusal(Code.NOT_TARGET_ONLY, "A repair may change steps' targets and nothing else.")
     for old, new in zip(base.steps, candidate.steps, strict=True):
         if vars(old) != vars(new):
             assert_target_repair(old, new)
@@ -70,9 +73,9 @@ def why_unrepairable(program: Program, index: int) -> _Breach | None:
     step = program.steps[index]
     if step.pinned or step.optional:
         flag = "pinned" if step.pinned else "optional"
-        return "PINNED", f"The step is {flag}, so it is never repaired."
+        return Code.PINNED, f"The step is {flag}, so it is never repaired."
     if not program.expect and not any(later.expect for later in program.steps[index:]):
-        return "UNVERIFIABLE", (
+        return Code.UNVERIFIABLE, (
             "No condition at or after this step could show that a repair was wrong. "
             "Add an expect; `store suggest` offers some."
         )
@@ -81,7 +84,7 @@ def why_unrepairable(program: Program, index: int) -> _Breach | None:
 
 def assert_repairable(program: Program, index: int) -> None:
     if breach := why_unrepairable(program, index):
-        raise ProgramError(f"PROGRAM_REPAIR_{breach[0]}", breach[1], index)
+        raise ProgramError(*breach, index)
 
 
 def assert_attempt(
@@ -114,58 +117,67 @@ def _breaches(
     old, new = attempt.old_target, attempt.new_target
     # Rule 6
     if attempt.already_dispatched:
-        yield "ALREADY_DISPATCHED", "The step's action may have reached the page already."
+        yield Code.ALREADY_DISPATCHED, "The step's action may have reached the page already."
     # Rule 1
     if old != target_of(step):
-        yield "NOT_TARGET_ONLY", "The repair starts from a target that the step does not have."
+        yield Code.NOT_TARGET_ONLY, "The repair starts from a target that the step does not have."
     # Rule 4
     failed = (attempt.step_index, attempt.tab_id)
     if proposal and (proposal.step_index, proposal.tab_id) != failed:
-        yield "STEP_MISMATCH", "The proposal is for another step or tab than the one that failed."
+        yield (
+            Code.STEP_MISMATCH,
+            "The proposal is for another step or tab than the one that failed.",
+        )
     # Rule 3
     if element is None or new is None or (proposal and proposal.ref != element.ref):
-        yield "STALE_REF", "The proposed element is unknown, or gone, replaced or renamed since."
+        yield Code.STALE_REF, "The proposed element is unknown, or gone, replaced or renamed since."
         return
     changed = not same_apart_from_wait(old, new)
     guessed = changed or proposal is not None  # otherwise it is the step's own target, only late
     # Rule 2. An earlier target makes no version, and may be one that an edit replaced.
     if not (attempt.known and run.rules >= 3):
         if {old.role, new.role} - {None, element.role}:
-            yield "ROLE_CHANGED", f"The element is a {element.role}, not a {old.role or new.role}."
+            yield (
+                Code.ROLE_CHANGED,
+                f"The element is a {element.role}, not a {old.role or new.role}.",
+            )
         yield from _limits_stay(old, new)
         if guessed:
             yield from _element_keeps_limits(old, new, element)
     # Rule 3
     if not in_scope(element.url, run.scope):
-        yield "OUT_OF_SCOPE", "The element lies outside the program's scope."
+        yield Code.OUT_OF_SCOPE, "The element lies outside the program's scope."
     if guessed and element.href and not in_scope(element.href, run.scope):
-        yield "OUT_OF_SCOPE", "The element leads outside the program's scope."
+        yield Code.OUT_OF_SCOPE, "The element leads outside the program's scope."
     if guessed and not _as_sensitive(base, step, attempt.old_element, element):
         kind = element.sensitive or "plain"
-        yield "SENSITIVE", f"The element is a {kind} field, and the old one was not."
+        yield Code.SENSITIVE, f"The element is a {kind} field, and the old one was not."
     # Rule 12
     if any(REDACTED in text for _, text in strings(new)):
-        yield "SENSITIVE", "The new target would contain a secret."
+        yield Code.SENSITIVE, "The new target would contain a secret."
     # Rule 5
     learned = new.lookup_wait_ms if new.lookup_wait_ms != old.lookup_wait_ms else None
     wait = max(learned or 0, (proposal and proposal.lookup_wait_ms) or 0)
     if wait > run.max_lookup_wait_ms:
-        yield "WAIT_TOO_LONG", f"{wait} ms is above the ceiling of {run.max_lookup_wait_ms} ms."
+        yield Code.WAIT_TOO_LONG, f"{wait} ms is above the ceiling of {run.max_lookup_wait_ms} ms."
     if new == old or (attempt.ambiguous and not changed):
-        yield "TARGET_UNCHANGED", "The target is the same as before, and waiting cannot help it."
+        yield Code.TARGET_UNCHANGED, "The target is the same as before, and waiting cannot help it."
     # Rule 3
     values = values_at(base, run, attempt.step_index)
     limits = new if attempt.known and run.rules >= 3 else old
     if guessed and not _describes(fill(limits, values), fill(new, values), element):
-        yield "STALE_REF", "The new target does not describe the element that was seen."
+        yield Code.STALE_REF, "The new target does not describe the element that was seen."
     if attempt.matches != 1 or (guessed and by_position(new.selector or "")):
-        yield "NOT_UNIQUE", "No target matches that element alone, other than by its position."
+        yield Code.NOT_UNIQUE, "No target matches that element alone, other than by its position."
     # Rule 11
     bars = [each for each in barred if each.step_index == attempt.step_index]
     bar = next((each for each in bars if each.covers(target_key(new))), None)
     if bar or attempt.was_rejected:
         why = next((each.why for each in [bar, *bars] if each and each.why), "")
-        yield "REJECTED", f"This target is barred on this step: {why or 'a person ruled it out'}."
+        yield (
+            Code.REJECTED,
+            f"This target is barred on this step: {why or 'a person ruled it out'}.",
+        )
     yield from _verdict_allows(attempt)
 
 
@@ -174,26 +186,35 @@ def _verdict_allows(attempt: Attempt) -> Iterator[_Breach]:
     was_gated = attempt.gate is not None or attempt.trial is not None
     is_unsure = bool(attempt.proposal and attempt.proposal.unsure)
     if is_unsure and not was_gated:
-        yield "UNVERIFIABLE", "An unsure guess needs a gate, and the requests of a passing run."
+        yield Code.UNVERIFIABLE, "An unsure guess needs a gate, and the requests of a passing run."
     if attempt.effect != "unseen" and not was_gated:
-        yield "UNVERIFIABLE", f"The record calls its requests {attempt.effect}, with no gate."
+        yield Code.UNVERIFIABLE, f"The record calls its requests {attempt.effect}, with no gate."
     if attempt.effect == "blocked":
-        yield "EFFECT_CHANGED", "The guess tried to send something else than the old control did."
+        yield (
+            Code.EFFECT_CHANGED,
+            "The guess tried to send something else than the old control did.",
+        )
     if attempt.effect == "opaque" and is_unsure:
-        yield "UNVERIFIABLE", "No request can prove an unsure guess here: none says what it calls."
+        yield (
+            Code.UNVERIFIABLE,
+            "No request can prove an unsure guess here: none says what it calls.",
+        )
 
 
 def _limits_stay(old: Target, new: Target) -> Iterator[_Breach]:
     if old.role and new.role != old.role:
-        yield "ROLE_CHANGED", f"The role was {old.role}, and may not change."
+        yield Code.ROLE_CHANGED, f"The role was {old.role}, and may not change."
     if old.within and new.within != old.within:
-        yield "CONSTRAINT_LOOSENED", f"The target must stay in {old.within}."
+        yield Code.CONSTRAINT_LOOSENED, f"The target must stay in {old.within}."
     if new.in_viewport != old.in_viewport:
-        yield "CONSTRAINT_LOOSENED", "in_viewport may not change."
+        yield Code.CONSTRAINT_LOOSENED, "in_viewport may not change."
     if new.or_selector not in (None, old.or_selector):
-        yield "CONSTRAINT_LOOSENED", "A repair may drop or_selector, and never add one."
+        yield Code.CONSTRAINT_LOOSENED, "A repair may drop or_selector, and never add one."
     if _placeholders(old) != _placeholders(new):
-        yield "CONSTRAINT_LOOSENED", "Every {{placeholder}} must stay in its field, and none come."
+        yield (
+            Code.CONSTRAINT_LOOSENED,
+            "Every {{placeholder}} must stay in its field, and none come.",
+        )
 
 
 def _placeholders(target: Target) -> set[object]:
@@ -204,16 +225,19 @@ def _placeholders(target: Target) -> set[object]:
 
 def _element_keeps_limits(old: Target, new: Target, element: Element) -> Iterator[_Breach]:
     if not element.in_container:
-        yield "CONSTRAINT_LOOSENED", f"The element is not in {old.within}."
+        yield Code.CONSTRAINT_LOOSENED, f"The element is not in {old.within}."
     if old.in_viewport and not element.in_viewport:
-        yield "CONSTRAINT_LOOSENED", "The target must be on screen, and the element is not."
+        yield Code.CONSTRAINT_LOOSENED, "The target must be on screen, and the element is not."
     for field in IDENTIFYING:
         if getattr(old, field) and getattr(element, field) and not getattr(new, field):
-            yield "CONSTRAINT_LOOSENED", f"The element has a {field}, so the target must keep one."
+            yield (
+                Code.CONSTRAINT_LOOSENED,
+                f"The element has a {field}, so the target must keep one.",
+            )
     if old.text and element.name and not new.text:
-        yield "CONSTRAINT_LOOSENED", "The element has a text, so the target must keep one."
+        yield Code.CONSTRAINT_LOOSENED, "The element has a text, so the target must keep one."
     if not new.role:
-        yield "CONSTRAINT_LOOSENED", "The role must be learned from the element."
+        yield Code.CONSTRAINT_LOOSENED, "The role must be learned from the element."
 
 
 def _as_sensitive(base: Program, step: Step, old: Element | None, element: Element) -> bool:
@@ -242,7 +266,7 @@ def _describes(old: Target, new: Target, element: Element) -> bool:
 def _may_select(selector: str | None, old: str | None, element: Element) -> bool:
     """A new selector is the element's own. A kept one can be judged only if it is a plain id."""
     own = {element.selector, f"#{element.id}"}
-    if not selector or selector in own or by_position(selector):  # which has a code of its own
+    if not selector or selector in own or by_position(selector):  # NOT_UNIQUE refuses that
         return True
     has_an_id = element.id or element.selector.startswith("#")
     return selector == old and not (has_an_id and re.fullmatch(r"#[\w-]+", selector))
@@ -255,6 +279,6 @@ def _same_path(written: str, absolute: str) -> bool:
     return urlsplit(written).path.rstrip("/") == urlsplit(absolute).path.rstrip("/")
 
 
-def _refusal(code: str, message: str, index: int | None = None) -> ProgramError:
+def _refusal(code: Code, message: str, index: int | None = None) -> ProgramError:
     advice = "If the task itself has changed, edit the program."
-    return ProgramError(f"PROGRAM_REPAIR_{code}", f"{message} {advice}", index)
+    return ProgramError(code, f"{message} {advice}", index)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from store.program import (
     REDACTED,
+    Code,
     Condition,
     Goto,
     Program,
@@ -87,11 +88,11 @@ def _assert_moves_allowed(run: RunRecord, barred: Sequence[Barred]) -> None:
     for move in run.moves:
         if move.effect == "blocked":
             message = "The edit tried to send something else than the old steps did."
-            raise ProgramError("PROGRAM_REPAIR_EFFECT_CHANGED", message)
+            raise ProgramError(Code.EFFECT_CHANGED, message)
         for bar in barred:
             if bar.step_index == move.origin and bar.covers(move_key(move)):
                 message = f"This change is barred on step {bar.step_index + 1}: {bar.why}."
-                raise ProgramError("PROGRAM_REPAIR_REJECTED", message)
+                raise ProgramError(Code.REJECTED, message)
 
 
 def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str, ...]:
@@ -213,6 +214,6 @@ def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
 
 def unverifiable(cause: str) -> ProgramError:
     return ProgramError(
-        "PROGRAM_REPAIR_UNVERIFIABLE",
+        Code.UNVERIFIABLE,
         f"The run record proves no repair: {cause}. Run the whole task again.",
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from store.program import (
+    Code,
     Program,
     ProgramError,
     SourceLine,
@@ -28,7 +29,7 @@ def head_of(repository: Repository, name: str) -> Version | None:
     try:
         return repository.get(name)
     except ProgramError as error:
-        if error.code != "PROGRAM_UNKNOWN":
+        if error.code != Code.UNKNOWN:
             raise
     return None
 
@@ -84,7 +85,7 @@ def _assert_keeps_fixes(repository: Repository, head: Program, program: Program)
         only_runs_since = all(each.run_id for each in history if each.version > version.version)
         if (is_in_the_head and lacks(program, version)) or (is_older and only_runs_since):
             raise ProgramError(
-                "PROGRAM_UNDOES_REPAIR",
+                Code.UNDOES_REPAIR,
                 f"This would undo {version.program}@{version.version}, an edit that "
                 f"{version.actor} made with `store fix` or approved. {_ADVICE}",
             )
@@ -102,7 +103,7 @@ def _assert_keeps_repairs(repository: Repository, head: Program, program: Progra
             lineage[repair.old_target] = current
             if repair.old_target in returning:
                 raise ProgramError(
-                    "PROGRAM_UNDOES_REPAIR",
+                    Code.UNDOES_REPAIR,
                     f"This would undo repair {repair.id} of {head.name}: step "
                     f"{repair.step_index + 1} now uses {current}, and the file still has "
                     f"{repair.old_target}. {_ADVICE}",

@@ -8,8 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from store.engine import INTERRUPTED, RunOptions
-from store.program import Failure, Press, ProgramError, split_version
+from store.engine import RunOptions
+from store.program import Code, Failure, Press, ProgramError, split_version
 from store.repository import Repository, standings
 from store.service._running import RunResult, execute
 
@@ -32,12 +32,12 @@ class NotRun:
     error: Failure
 
     @classmethod
-    def because(cls, program: str, code: str, message: str) -> "NotRun":
+    def because(cls, program: str, code: Code, message: str) -> "NotRun":
         return cls(program, Failure(code=code, message=message))
 
     @property
     def was_interrupted(self) -> bool:
-        return self.error.code == INTERRUPTED
+        return self.error.code == Code.INTERRUPTED
 
     def plain(self) -> dict[str, Any]:
         nothing: dict[str, Any] = {
@@ -71,9 +71,7 @@ def select_programs(repository: Repository, patterns: Sequence[str]) -> list[str
         elif matches := [name for name in active if fnmatch.fnmatchcase(name, pattern)]:
             chosen += matches
         else:
-            raise ProgramError(
-                "PROGRAM_UNKNOWN", f"No program matches '{pattern}'. See `store list`."
-            )
+            raise ProgramError(Code.UNKNOWN, f"No program matches '{pattern}'. See `store list`.")
     return list(dict.fromkeys(chosen))
 
 
@@ -84,9 +82,7 @@ def options_for(
     declared = [repository.get(*split_version(name)).definition.params for name in names]
     for key in options.params:
         if not any(key in params for params in declared):
-            raise ProgramError(
-                "PROGRAM_PARAM_INVALID", f"No such program has the parameter '{key}'."
-            )
+            raise ProgramError(Code.PARAM_INVALID, f"No such program has the parameter '{key}'.")
     return [
         dataclasses.replace(
             options, params={k: v for k, v in options.params.items() if k in params}
@@ -119,7 +115,7 @@ def run_batch(
         if first_alone and index:
             wait(futures[:1])
         if halt.is_set():
-            return NotRun.because(job.name, INTERRUPTED, "The batch ended before its turn.")
+            return NotRun.because(job.name, Code.INTERRUPTED, "The batch ended before its turn.")
         result: RunResult | NotRun
         try:
             result = execute(

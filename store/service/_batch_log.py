@@ -15,7 +15,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from store.program import ProgramError, digest_of, new_salt, writing_to
+from store.program import Code, ProgramError, digest_of, new_salt, writing_to
 from store.repository import Repository
 from store.service._journal import journal_folders
 
@@ -98,7 +98,7 @@ def _locked(path: Path) -> Iterator[None]:
             yield
     except Timeout:
         message = "Another batch is running some of these rows. Let that finish."
-        raise ProgramError("PROGRAM_CONFLICT", message) from None
+        raise ProgramError(Code.CONFLICT, message) from None
 
 
 def _remove(path: Path) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import unquote
 
 from store.engine import RepairRequest, Sight, Stop
-from store.program import Cause, Diagnosis, Goto, Page, as_name
+from store.program import Cause, Code, Diagnosis, Goto, Page, as_name
 
 _Finding = tuple[Cause, str]
 
@@ -19,9 +19,9 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
     alerts = [*sight.alerts, *_dismissed("alert", stop.remarks)]
     was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
-    if guess and guess.element and code == "PROGRAM_REPAIR_REJECTED":
+    if guess and guess.element and code == Code.REJECTED:
         yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
-    if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED" and was_stopped:
+    if guess and guess.element and code == Code.EFFECT_CHANGED and was_stopped:
         yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
     if sight.status == 401:
         advice = "Give the login in the `goto`, as https://USER:{{password}}@HOST/."
@@ -34,19 +34,19 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
     for question in [stop.new_dialog, *_dismissed("confirm", stop.remarks)]:
         if question and not sight.trouble and not _is_found_in_it(stop):
             yield "dialog", f'A dialog opened that the last passing run did not see: "{question}".'
-    if guess and guess.element and code == "PROGRAM_REPAIR_EFFECT_CHANGED":
+    if guess and guess.element and code == Code.EFFECT_CHANGED:
         yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
     if stop.missed and alerts and sight.status < 500 and "status 5" not in sight.trouble:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if sight.status >= 400:
         yield "site_error", f"The page {stop.url} answered with the status {sight.status}."
-    if code == "PROGRAM_ACTION_FAILED" and stop.failure.message.startswith("The request "):
+    if code == Code.ACTION_FAILED and stop.failure.message.startswith("The request "):
         yield "site_error", stop.failure.message
     if stop.cover and stop.lookup:
         yield "covered", f"{stop.lookup.target} is covered by {stop.cover}."
     if stop.lookup and stop.matches > 1:
         yield "ambiguous", f"{stop.matches} elements match {stop.lookup.target}."
-    lost = stop.lookup if not stop.matches or code == "PROGRAM_TARGET_NOT_FOUND" else None
+    lost = stop.lookup if not stop.matches or code == Code.TARGET_NOT_FOUND else None
     if (usual := _left_behind(stop)) and (lost or stop.missed):
         title = f' ("{sight.title[:100]}")' if sight.title else ""
         yield (

@@ -4,7 +4,7 @@ import glob
 from collections.abc import Collection
 from datetime import datetime
 
-from store.program import ProgramError, tidy
+from store.program import Code, ProgramError, tidy
 from store.repository import Choice, Erased, Repository, stamp
 from store.service._journal import journals_of, recover
 
@@ -25,7 +25,7 @@ def erase(
     were left in journals are stored first, so that they are erased too.
     """
     if not (runs or containing or before) or (containing is not None and not tidy(containing)):
-        raise ProgramError("PROGRAM_INVALID", "Say what to erase: a run, some text, or a date.")
+        raise ProgramError(Code.INVALID, "Say what to erase: a run, some text, or a date.")
     by = None if dry_run else stamp(actor, reason)
     if by:
         recover(repository)

@@ -9,6 +9,7 @@ from store.formats import parse_part
 from store.mending import Options, Pick
 from store.program import (
     Click,
+    Code,
     Condition,
     Diagnosis,
     Element,
@@ -111,7 +112,7 @@ class _Desk(Mender):
             f"The page {difference}.\nType `allow` to let it leave. Any other line drops it."
         )
         is_allowed = (self._read() or "").strip().lower() == "allow"
-        self.choices.append("allow" if is_allowed else "drop")
+        self.choices.append("allow" if is_allowed else "no")
         return is_allowed
 
     def _take_back_a_guess(self, stop: Stop, *, was_stopped: bool) -> None:
@@ -307,4 +308,4 @@ def _as_line(part: Model) -> str:
 
 
 def _invalid(message: str) -> ProgramError:
-    return ProgramError("PROGRAM_INVALID", message)
+    return ProgramError(Code.INVALID, message)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from store.engine import INTERRUPTED, JournalPart
+from store.engine import JournalPart
 from store.program import (
     Attempt,
+    Code,
     Failure,
     Fingerprint,
     ProgramError,
@@ -88,7 +89,7 @@ class FileJournal:
         try:
             self._write("run", contents.record.canonical())
         except ProgramError:
-            with contextlib.suppress(OSError):  # a new name needs no room
+            with contextlib.suppress(OSError):  # renaming works on a full disk too
                 self.path = self.path.rename(self.path.with_suffix(f".{contents.record.task}"))
             return
         prints = {index: each.plain() for index, each in contents.fingerprints.items()}
@@ -131,7 +132,7 @@ class FileJournal:
             yield
         except OSError as error:
             raise ProgramError(
-                "STORE_JOURNAL_FAILED",
+                Code.STORE_JOURNAL_FAILED,
                 f"Cannot write the journal {self.path}: {error.strerror}. Free some space, or set "
                 "STORE_JOURNAL to another folder.",
             ) from None
@@ -168,7 +169,7 @@ def recover(repository: Repository) -> Recovery:
         except (ValueError, TypeError, OSError):
             result.problems.append(f"{path} is not a readable journal.")
         except ProgramError as error:
-            if error.code.startswith("STORE_"):
+            if error.is_the_stores:
                 raise
             result.problems.append(f"{path}: {error.message}")
         finally:
@@ -180,7 +181,7 @@ def _read(path: Path) -> Contents | None:
     record = None
     steps, repairs, prints = {}, {}, {}
     pictures, writes = [], []
-    for line in path.read_bytes().split(b"\n")[:-1]:  # then comes the reserve, or a line cut short
+    for line in path.read_bytes().split(b"\n")[:-1]:  # the rest is reserved space, or half a line
         kind, value = json.loads(line)
         if kind == "run":
             record = RunRecord.model_validate(value)
@@ -196,7 +197,7 @@ def _read(path: Path) -> Contents | None:
             prints = {int(index): Fingerprint.model_validate(each) for index, each in value.items()}
     if record and not record.finished:
         message = "The run was interrupted: its process died. Check the site before a new run."
-        error = Failure(code=INTERRUPTED, message=message, step_index=max(steps, default=None))
+        error = Failure(code=Code.INTERRUPTED, message=message, step_index=max(steps, default=None))
         record = record.copy_with(
             steps=tuple(steps.values()),
             repairs=tuple(repairs.values()),

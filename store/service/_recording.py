@@ -54,7 +54,7 @@ def steps_from(
     for name, param in program.params.items():
         draft.new_name(name)
         draft.params[name] = param.plain()
-    draft.add("goto", url="http://localhost")  # a draft begins with one
+    draft.add("goto", url="http://localhost")  # every draft begins with a goto
     templates = {value: "{{" + name + "}}" for name, value in values.items() if value}
     transcript = Transcript(draft, templates)
     for deed in deeds:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from store.engine import Repairer
-from store.program import ProgramError
+from store.program import Code, ProgramError
 
 _KNOWN = {
     "built-in": "store.repairers._builtin:built_in",
@@ -38,7 +38,7 @@ def _load(spec: str, model_seconds: float) -> Repairer:
             raise TypeError("it is not callable")
     except Exception as error:
         raise ProgramError(
-            "PROGRAM_INVALID",
+            Code.INVALID,
             f"Cannot load the repairer '{spec}': {error}. "
             "Use built-in, ask, model:PROVIDER:NAME or MODULE:CALLABLE.",
         ) from None

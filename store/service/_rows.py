@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from store.engine import RunOptions, values_for
 from store.program import (
+    Code,
     Program,
     ProgramError,
     as_text,
@@ -139,7 +140,7 @@ class RowBatch:
                     result = RunResult(run.record, run)
                     earlier = RowResult(row, result, self._wrote(result, row), is_earlier=True)
                 elif run_id in unread:
-                    unknown = NotRun.because(self._name, "STORE_JOURNAL_FAILED", _UNKNOWN)
+                    unknown = NotRun.because(self._name, Code.STORE_JOURNAL_FAILED, _UNKNOWN)
                     earlier = RowResult(row, unknown, wrote=True, is_earlier=True)
                 else:
                     continue
@@ -188,9 +189,9 @@ def _outcome(each: RowResult, outputs: list[str]) -> list[str]:
 def _options_of(program: Program, options: RunOptions, cells: Mapping[str, str]) -> RunOptions:
     for key, cell in cells.items():
         if key in options.params:
-            raise ProgramError("PROGRAM_PARAM_INVALID", f"'{key}' is given twice. Leave out -p.")
+            raise ProgramError(Code.PARAM_INVALID, f"'{key}' is given twice. Leave out -p.")
         if not cell.strip() and program.params[key].default is None:
-            raise ProgramError("PROGRAM_PARAM_MISSING", _EMPTY_CELL.format(key))
+            raise ProgramError(Code.PARAM_MISSING, _EMPTY_CELL.format(key))
     own = dataclasses.replace(options, params={**options.params, **cells})
     scope_of(program, values_for(program, own.params, os.environ))
     return own

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from store.engine import (
-    INTERRUPTED,
     Driver,
     History,
     Localized,
@@ -25,6 +24,7 @@ from store.engine import (
     values_for,
 )
 from store.program import (
+    Code,
     Decline,
     Failure,
     Program,
@@ -71,7 +71,7 @@ class RunResult:
 
     @property
     def was_interrupted(self) -> bool:
-        return self.record.error is not None and self.record.error.code == INTERRUPTED
+        return self.record.error is not None and self.record.error.code == Code.INTERRUPTED
 
     @property
     def repairs(self) -> tuple[Repair, ...]:
@@ -201,7 +201,7 @@ def _localize(driver: Driver, program: Program) -> None:
         driver.localize(program.locale, program.timezone_id)
     elif program.locale or program.timezone_id:
         message = f"'{program.name}' has a locale or a time zone, and this driver cannot set one."
-        raise ProgramError("PROGRAM_INVALID", message)
+        raise ProgramError(Code.INVALID, message)
 
 
 def _header(

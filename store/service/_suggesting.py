@@ -76,7 +76,7 @@ def suggest(
         if not isinstance(result, StepResult) or result.status == "failed":
             return
         step, after = program.steps[result.step_index], _look(driver, secrets)
-        if driver.got_an_older_answer():  # plain text may be that answer's, and not the step's
+        if driver.got_an_older_answer():  # that text may come from the late answer, not the step
             after = after._replace(
                 parts=[p for p in after.parts if p[0] not in ("text", "heading")]
             )

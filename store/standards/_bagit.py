@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
-from store.program import ProgramError
+from store.program import Code, ProgramError
 from store.standards._checkpoint import unverified
 
 _DECLARATION = b"BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n"
@@ -50,7 +50,7 @@ class BagWriter:
 def validate(folder: Path) -> None:
     """Raise unless the bag is complete and every checksum holds."""
     if not folder.is_dir():
-        raise ProgramError("PROGRAM_INVALID", f"{folder} is not a folder. A bag is one.")
+        raise ProgramError(Code.INVALID, f"{folder} is not a folder. A bag is one.")
     try:
         declaration = (folder / "bagit.txt").read_bytes()
         if declaration.splitlines() != _DECLARATION.splitlines():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from store.program import Count, Model, ProgramError
+from store.program import Code, Count, Model, ProgramError
 from store.standards._merkle import Frontier, leaf_hash, proves_consistency, proves_inclusion
 
 _BODY = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,15})\n([A-Za-z0-9+/]{43}=)\n(?:[^\n]+\n)*")
@@ -17,7 +17,7 @@ _SIGNATURE = re.compile(
 
 
 def unverified(cause: str) -> ProgramError:
-    return ProgramError("STORE_VERIFY_FAILED", cause.rstrip(".") + ".")
+    return ProgramError(Code.STORE_VERIFY_FAILED, cause.rstrip(".") + ".")
 
 
 class Checkpoint(NamedTuple):
@@ -28,7 +28,7 @@ class Checkpoint(NamedTuple):
     def note(self, private_key: bytes | None = None) -> str:
         """The checkpoint's text, signed if a PEM key is given."""
         if not re.fullmatch(r"[^\s+]+", self.origin) or not self.origin.isprintable():
-            raise ProgramError("PROGRAM_INVALID", "An origin has no spaces and no plus sign.")
+            raise ProgramError(Code.INVALID, "An origin has no spaces and no plus sign.")
         body = f"{self.origin}\n{self.size}\n{b64(self.root)}\n"
         if private_key is None:
             return body
@@ -60,9 +60,7 @@ def read_checkpoint(note: str, public_key: bytes | None = None) -> Checkpoint:
     note = note.removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n") + "\n"
     body = _BODY.match(note)
     if not body:
-        raise ProgramError(
-            "PROGRAM_INVALID", "That is not a checkpoint. `store checkpoint` writes one."
-        )
+        raise ProgramError(Code.INVALID, "That is not a checkpoint. `store checkpoint` writes one.")
     if public_key is not None:
         key = _load_key(public_key, private=False)
         signed = [(name, base64.b64decode(s)) for name, s in _SIGNATURE.findall(note[body.end() :])]
@@ -77,7 +75,7 @@ def read_checkpoint(note: str, public_key: bytes | None = None) -> Checkpoint:
 
 def kept_checkpoint(note: str | None, public_key: bytes | None) -> Checkpoint | None:
     if note is None and public_key is not None:
-        raise ProgramError("PROGRAM_INVALID", "A public key checks a checkpoint. Give one too.")
+        raise ProgramError(Code.INVALID, "A public key checks a checkpoint. Give one too.")
     return None if note is None else read_checkpoint(note, public_key)
 
 
@@ -103,7 +101,7 @@ def verify_proof(
         parsed = Proof.model_validate_json(proof)
         path = [base64.b64decode(each, validate=True) for each in parsed.path]
     except (ValidationError, ValueError):
-        raise ProgramError("PROGRAM_INVALID", "That is not a proof from `store prove`.") from None
+        raise ProgramError(Code.INVALID, "That is not a proof from `store prove`.") from None
     new = read_checkpoint(parsed.checkpoint, None if checkpoint else public_key)
     old = read_checkpoint(parsed.since) if parsed.since else new
     if checkpoint and read_checkpoint(checkpoint, public_key)[1:] not in (old[1:], new[1:]):
@@ -142,7 +140,7 @@ def _load_key(pem: bytes, *, private: bool) -> Any:
     if not isinstance(key, ed25519.Ed25519PrivateKey | ed25519.Ed25519PublicKey):
         command = "genpkey -algorithm ed25519" if private else "pkey -pubout -in PRIVATE.pem"
         raise ProgramError(
-            "PROGRAM_INVALID",
+            Code.INVALID,
             f"That is not an unencrypted Ed25519 {'private' if private else 'public'} key in PEM "
             f"form. `openssl {command}` makes one.",
         )

@@ -4,7 +4,7 @@ import urllib.request
 from datetime import datetime
 from http.client import HTTPException
 
-from store.program import ProgramError, origin_of
+from store.program import Code, ProgramError, origin_of
 from store.standards._checkpoint import unverified
 
 _SECONDS = 30
@@ -17,7 +17,7 @@ def timestamp_for(content: bytes, url: str) -> bytes:
 
     origin = origin_of(url)
     if not origin:
-        raise ProgramError("PROGRAM_INVALID", "A timestamp authority is an http or https URL.")
+        raise ProgramError(Code.INVALID, "A timestamp authority is an http or https URL.")
     query = TimestampRequestBuilder().data(content).nonce(nonce=True).build()
     headers = {"Content-Type": "application/timestamp-query"}
     try:
@@ -50,9 +50,7 @@ def time_of(content: bytes, token: bytes, certificates: bytes) -> datetime:
     try:
         roots = load_pem_x509_certificates(certificates)
     except ValueError:
-        raise ProgramError(
-            "PROGRAM_INVALID", "The authority's file has no PEM certificate."
-        ) from None
+        raise ProgramError(Code.INVALID, "The authority's file has no PEM certificate.") from None
     try:
         response = decode_timestamp_response(token)
         VerifierBuilder(roots=roots).build().verify_message(response, content)
@@ -62,4 +60,4 @@ def time_of(content: bytes, token: bytes, certificates: bytes) -> datetime:
 
 
 def _no_timestamp(origin: str, cause: str) -> ProgramError:
-    return ProgramError("STORE_UNAVAILABLE", f"{origin} gave no timestamp: {cause}.")
+    return ProgramError(Code.STORE_UNAVAILABLE, f"{origin} gave no timestamp: {cause}.")

@@ -10,7 +10,7 @@ import pytest
 
 from store.browser import Browser
 from store.engine import RunOptions
-from store.program import ProgramError, printable
+from store.program import Code, ProgramError, printable
 from store.repository import Repository
 from store.service import RunResult, diffs_of, execute, options_for, select_programs, stopped_in
 from store.testing import REPAIR
@@ -83,7 +83,7 @@ def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunR
     diffs = [f"{printable(name)}, {each}" for each in diffs_of(shared.repository, result.stored)]
     item.user_properties += [(REPAIR, each) for each in diffs]
     if failure := result.record.error or result.archive_error:
-        if failure.code == "PROGRAM_INTERRUPTED":
+        if failure.code == Code.INTERRUPTED:
             raise KeyboardInterrupt
         stop = stopped_in(shared.repository, result.record)
         lines = dict.fromkeys([*(stop.lines() if stop else ()), failure.message])

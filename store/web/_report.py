@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from store.program import ProgramError, digest_of, timestamp, writing_to
+from store.program import Code, ProgramError, digest_of, timestamp, writing_to
 from store.repository import Repository
 from store.web._pages import TEMPLATES, Pages, Query
 
@@ -60,5 +60,5 @@ def _earlier_files(folder: Path) -> set[str]:
     if (folder / _MARK).exists():
         return {Path(name).name for name in (folder / _MARK).read_text(encoding="utf-8").split()}
     if folder.exists() and any(not each.name.startswith(_MARK) for each in folder.iterdir()):
-        raise ProgramError("PROGRAM_INVALID", f"{folder} is not empty. Name a new folder.")
+        raise ProgramError(Code.INVALID, f"{folder} is not empty. Name a new folder.")
     return set()

@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from store.program import ProgramError, system_user
+from store.program import Code, ProgramError, system_user
 from store.repository import Decision, Repository, Run, decide_all, run_of, stamp
 from store.web._pages import ROWS, TEMPLATES, Pages, Query
 from store.web._verifying import Verifier
@@ -29,7 +29,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATUS = {"PROGRAM_UNKNOWN": 404, "PROGRAM_INVALID": 400}
+_STATUS = {Code.UNKNOWN: 404, Code.INVALID: 400}
 _MAX_FORM_BYTES = 65_536
 _DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
 _OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."
@@ -161,7 +161,7 @@ class Site:
             by = stamp(actor, str(form.get("reason", "")))
             runs = self._store.write(decide_all, ids, decision, by, alike="alike" in form)
         except ProgramError as error:
-            if error.code.startswith("STORE_") or error.code == "PROGRAM_UNKNOWN":
+            if error.is_the_stores or error.code == Code.UNKNOWN:
                 raise
             runs = [self._store.read(run_of, each) for each in ids]
             is_a_double_click = all(_was_decided(each, decision, actor) for each in runs)
@@ -186,7 +186,7 @@ def _was_decided(run: Run, decision: Decision, actor: str) -> bool:
 
 
 def _status_of(error: ProgramError) -> int:
-    return 503 if error.code.startswith("STORE_") else _STATUS.get(error.code, 409)
+    return 503 if error.is_the_stores else _STATUS.get(error.code, 409)
 
 
 def _credentials(request: Request) -> tuple[str, str]:

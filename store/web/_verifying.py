@@ -6,7 +6,7 @@ import sys
 import threading
 from typing import NamedTuple
 
-from store.program import timestamp
+from store.program import Code, timestamp
 from store.repository import Repository, Verified, verified_in_words
 
 
@@ -48,4 +48,4 @@ class Verifier:
 
 
 def shows_damage(code: str) -> bool:
-    return code in ("STORE_VERIFY_FAILED", "STORE_DAMAGED")
+    return code in (Code.STORE_VERIFY_FAILED, Code.STORE_DAMAGED)

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 
 from store import Step
 from store.cli._main import JOBS, store
-from store.engine._codes import Codes
+from store.engine._one_time_codes import Codes
 from store.program._secrets import Secrets
 from tests.builders import DONE, click, fill, program, refused
 from tests.conftest import QUICK_FLAGS

@@ -9,7 +9,6 @@ import pytest
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
 from store.repository._admission import stamp
-from store.repository._blobs import drop_blobs
 from store.repository._entries import PruningEntry, RunEntry
 from store.repository._tables import REVISIONS
 from store.service._journal import FileJournal, journal_folders, journals_of

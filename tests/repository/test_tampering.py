@@ -9,7 +9,8 @@ import pytest
 
 from store import ProgramError, Repository
 from store.repository import _versions
-from store.repository._past import fingerprints_for, past_of
+from store.repository._bars import past_of
+from store.repository._past import fingerprints_for
 from store.repository._tables import metadata
 from store.repository._versions import version_of
 from store.rules import _outcome

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store import ProgramError, Target, load_program
+from store import ProgramError, Step, Target, load_program
 from store.formats._document import Document
-from store.formats._patching import with_targets
+from store.formats._patching import FileChange, StepChange, with_changes
 from store.formats._reader import parse_program
 from store.service._pulling import pull
 from tests.builders import SITE, repair
@@ -31,7 +31,8 @@ JSON = """{\n\t"name": "note",\n\t"steps": [{"action": "close_tab"},
 
 def patched(text, source="note.yaml", encoding="utf-8", **fields):
     document = Document.of(text.encode(encoding), source)
-    return with_targets(document, {1: Target(role="button", **fields)}).decode(encoding)
+    step = Step(**document.data["steps"][1]).with_target(Target(role="button", **fields))
+    return with_changes(document, FileChange({1: StepChange((), step, ())})).decode(encoding)
 
 
 @pytest.mark.parametrize(

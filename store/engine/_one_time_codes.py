@@ -6,7 +6,7 @@ import re
 import time
 from typing import TYPE_CHECKING
 
-from store.program import Program, ProgramError, Secrets, Step, placeholders, strings
+from store.program import Code, Program, ProgramError, Secrets, Step, placeholders, strings
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.twofactor.totp import TOTP
@@ -52,7 +52,7 @@ def _key(name: str, text: str) -> "TOTP":
         if len(key) >= 10:  # many sites give out fewer bits than RFC 4226 asks for
             return TOTP(key, 6, SHA1(), _PERIOD, enforce_key_length=False)
     raise ProgramError(
-        "PROGRAM_PARAM_INVALID",
+        Code.PARAM_INVALID,
         f"'{name}' must be the key for one-time codes: at least 16 characters of base 32 (A to Z "
         "and 2 to 7). It is not a code itself.",
     )
