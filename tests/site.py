@@ -36,6 +36,7 @@ class Site(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.elsewhere = f"http://localhost:{self.server_port}"
         self.files = {}
+        self.on_request = lambda line: None
         self.show("")
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -53,6 +54,10 @@ class Site(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def parse_request(self):
+        self.server.on_request(self.raw_requestline.decode())
+        return super().parse_request()
+
     def do_GET(self):
         path = urlsplit(self.path).path
         if path == "/slow":

@@ -100,7 +100,8 @@ def _came_or_went(old: Effect, new: Effect) -> Iterator[Likeness]:
     lists = {_without_places(name) for name in old.fields.keys() & new.fields.keys()}
     for verb, fields in (("lost", went), ("gained", came)):
         for name, marks in fields.items():
-            if _without_places(name) in lists:
+            is_a_token = marks == (Volatile(volatile="token"),)  # each part of a form may have one
+            if _without_places(name) in lists and not is_a_token:
                 yield Likeness(Level.CONTRADICTS, f'its list "{name}" has another length')
             level = Level.CONTRADICTS if _decides(name, marks, verb) else Level.DRIFTED
             yield Likeness(level, f'it {verb} the field "{name}"')

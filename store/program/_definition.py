@@ -106,7 +106,10 @@ def _undeclared(
 ) -> Iterator[tuple[tuple[str | int, ...], str]]:
     for place, text in strings(part, path):
         for name in sorted(placeholders(text) - declared):
-            yield place, f"{{{{{name}}}}} is not declared under params.{did_you_mean(name, known)}"
+            yield (
+                place,
+                f"{{{{{name}}}}} is not declared under params.{did_you_mean(name, declared)}",
+            )
 
 
 def _may_be_http(template: str) -> bool:

@@ -29,7 +29,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
-_STATUS = {Code.UNKNOWN: 404, Code.INVALID: 400}
+_STATUS: dict[str, int] = {Code.UNKNOWN: 404, Code.INVALID: 400}
 _MAX_FORM_BYTES = 65_536
 _DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
 _OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."

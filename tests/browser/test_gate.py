@@ -3,11 +3,12 @@
 import base64
 import hashlib
 import itertools
+import time
 from pathlib import Path
 
 import pytest
 
-from store import RepairProposal
+from store import Program, RepairProposal
 from tests.builders import DONE, click, fill
 
 SCRIPT = """<script>
@@ -55,6 +56,16 @@ WAYS = {
     "navigation": ("location = '/WHERE'", ""),
     "script's GET": ("fetch('/WHERE').then(done)", ""),
     "worker": (f"{WORKER}; setTimeout(done, 600)", ""),
+    "shared worker": (f"{WORKER.replace('Worker', 'SharedWorker')}; setTimeout(done, 900)", ""),
+    "cloned request": (
+        "fetch(new Request('/x', {method: 'POST', body: 'WHERE'}).clone()).then(done)",
+        "",
+    ),
+    "blob": ("fetch('/x', {method: 'POST', body: new Blob(['WHERE'])}).then(done)", ""),
+    "header": (
+        "fetch('/x', {method: 'POST', body: 'load', headers: {'X-Do': 'WHERE'}}).then(done)",
+        "",
+    ),
     "timer": ("done(); setTimeout(post, 100, '/WHERE')", ""),
 }
 PAGES = {"load": seen, "wipe": seen}
@@ -141,13 +152,92 @@ def test_an_opener_is_judged_by_the_write_that_follows(task):
     assert task.passes(opening("Put by", "/cards/9")).archive == "committed"
 
 
-def test_the_gate_opens_again_after_the_next_write(task):
+def test_the_gate_stays_up_until_the_run_ends(task):
     def pages(name, second):
-        return page(name, "post('/load')", f"""<button onclick="post('{second}')">Next</button>""")
+        after = f"""<button onclick="post('{second}').then(() => later(0, 'End'))">Next</button>"""
+        return page(name, "post('/load')", after)
 
-    task.add(click("Load", expect=DONE), click("Next"))
+    task.add(click("Load", expect=DONE), click("Next", expect=[{"text": "End"}]))
     task.passes(pages("Load", "/one"))
-    assert task.passes(pages("Open", "/two")).archive == "committed"
+    result = task.run(pages("Open", "/two"))
+    assert (result.record.error.code, task.site.done) == (CHANGED, ["POST /load {}"])
+    assert [each.step_index for each in result.record.writes] == [1]
+
+
+RULES = """out.append(Object.assign(document.createElement('script'), {type: 'speculationrules',
+  text: JSON.stringify({KIND: [{urls: ['/wipe']}]})}))"""
+ROUND_THE_GATE = {
+    "fetchLater": "fetchLater('/wipe', {method: 'POST'})",
+    "pagehide": "onpagehide = () => navigator.sendBeacon('/wipe')",
+    "download": "Object.assign(document.createElement('a'), {href: '/wipe', download: 'a'}).click()",
+    "image": "new Image().src = '/wipe'",
+    "GET": "fetch('/wipe')",
+    "prefetch": RULES.replace("KIND", "prefetch"),
+    "prerender": RULES.replace("KIND", "prerender"),
+    "late PUT": "setTimeout(post, 800, '/wipe', {}, 'PUT')",
+    "metrics": "post('/metrics/wipe')",
+}
+
+
+@pytest.mark.parametrize("way", ROUND_THE_GATE)
+def test_nothing_gets_round_the_gate_in_the_place_of_the_write(task, way):
+    task.add(click("Load", expect=DONE))
+    task.passes(page("Load", "post('/load')"))
+    result = task.run(page("Open", f"done(); {ROUND_THE_GATE[way]}"), PAGES)
+    time.sleep(1)  # for what the page sends as it closes
+    assert (result.repairs[0].effect, task.site.done) == ("blocked", [])
+
+
+def test_with_no_passing_run_a_guess_cannot_write(task):
+    task.add(click("Save", expect=DONE))
+    result = task.run(page("Save changes", "post('/save')"))
+    assert (result.record.error.code, task.site.done) == (CHANGED, [])
+
+
+def test_a_service_worker_that_passes_requests_on_changes_no_verdict(task):
+    def worker(request):
+        source = (
+            "onactivate = () => clients.claim(); onfetch = (e) => e.respondWith(fetch(e.request))"
+        )
+        request.answer(source, Content_Type="text/javascript")
+
+    def served(name, path):
+        registers = """<script>navigator.serviceWorker.register('/worker');
+        navigator.serviceWorker.oncontrollerchange = () => later(0, 'Ready')</script>"""
+        return page(name, f"post('{path}')", registers), {"worker": worker}
+
+    ready = {"action": "hover", "target": {"role": "heading"}, "expect": [{"text": "Ready"}]}
+    task.add(ready, click("Load", expect=DONE))
+    task.passes(*served("Load", "/load"), expect_wait_ms=9000)
+    stopped = task.run(*served("Wipe", "/wipe"), expect_wait_ms=9000)
+    assert (stopped.record.error.code, task.site.done) == (CHANGED, [])
+    assert task.passes(*served("Open", "/load"), expect_wait_ms=9000).archive == "committed"
+
+
+def test_runs_in_one_browser_have_a_gate_each(task, command):
+    for name in ("a", "b", "c"):
+        steps = [{"action": "goto", "url": f"{task.site.url}/{name}"}, click("Load", expect=DONE)]
+        task.repository.add(Program(name=name, steps=steps))
+    task.site.show("", **{name: page("Load", f"post('/load/{name}')") for name in "abc"})
+    command("run", "--all")
+    look_alike, renamed = page("Open", "post('/load/b')"), page("Open", "post('/load/b')")
+    task.site.show("", a=look_alike, b=renamed, c=page("Load", "post('/new')"))
+    results = command.json("run", "--all", "--jobs", "3", status=1)
+    assert [each["task"] for each in results] == ["failed", "passed", "passed"]
+    assert sorted(task.site.done) == ["POST /load/b {}", "POST /new {}"]
+
+
+def test_a_large_body_on_a_page_that_polls_fast_is_compared_to_its_last_byte(task):
+    def sending(name, last):
+        polls = "<script>n = 0; setInterval(() => fetch('/news?after=' + n++), 20)</script>"
+        body = f"'a'.repeat(2e7) + '{last}'"
+        return page(name, f"fetch('/load', {{method: 'POST', body: {body}}}).then(done)", polls)
+
+    task.add(click("Load", expect=DONE))
+    task.passes(sending("Load", "a"), expect_wait_ms=60_000)
+    stopped = task.run(sending("Wipe", "b"), repairer=insist("Wipe"), expect_wait_ms=60_000)
+    assert (stopped.record.error.code, len(task.site.done)) == (CHANGED, 0)
+    assert task.passes(sending("Open", "a"), expect_wait_ms=60_000).archive == "committed"
 
 
 def test_background_traffic_passes(task):

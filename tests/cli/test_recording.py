@@ -87,6 +87,74 @@ def test_a_recording_replays_what_the_person_did(command, site, local, case):
     assert site.done[1:] == site.done[:1] != []
 
 
+def paste_the_code(page):
+    page.click("#code", click_count=3)
+    page.keyboard.press("Control+c")
+    page.click("#f")
+    page.keyboard.press("Control+v")
+
+
+FIELD = "<script>state = () => f.value</script>"
+GESTURES = {
+    "typing over a number": (
+        "<input aria-label=Count id=f type=number value=3 onkeydown=0>" + FIELD,
+        keys("#f", "6", "Control+a"),
+    ),
+    "a slider": (
+        "<input aria-label=Level id=f type=range>" + FIELD,
+        lambda page: page.click("#f", position={"x": 20, "y": 5}),
+    ),
+    "a field that saves when it is left": (
+        "<input aria-label=Note id=f onchange='kept = value'><script>state = () => kept</script>",
+        lambda page: [page.click("#f"), page.keyboard.type("a"), page.mouse.click(900, 600)],
+    ),
+    "a drag": (
+        """<p draggable=true id=a>Card</p><script>state = () => kept</script>
+        <p id=b ondragover="event.preventDefault()" ondrop="kept = 1">Finished</p>""",
+        lambda page: page.drag_and_drop("#a", "#b"),
+    ),
+}
+
+
+@pytest.mark.parametrize("gesture", GESTURES)
+def test_a_replay_ends_with_the_value_that_the_gesture_gave(command, site, local, gesture):
+    html, deed = GESTURES[gesture]
+    site.show(html + SHOW)
+    with recording(command, site.url) as page:
+        deed(page)
+        page.click("text=Show")
+    command("run", "task")
+    assert site.done[1:] == site.done[:1] != []
+
+
+def test_what_was_copied_from_the_page_is_copied_afresh(command, site, local):
+    html = f"<p id=code>Plover</p><input aria-label=Code id=f>{FIELD}{SHOW}"
+    site.show(html)
+    with recording(command, site.url) as page:
+        paste_the_code(page)
+        page.click("text=Show")
+    site.show(html.replace("Plover", "Heron"))
+    command("run", "task")
+    assert site.done == ["Heron"]
+
+
+def test_a_day_of_a_calendar_is_not_picked_in_another_month(command, site, local):
+    def calendar(month):
+        days = (f"""<button onclick="f.value = '{month} {n}'">{n}</button>""" for n in range(1, 29))
+        grid = f"<div><h2>{month} 2031</h2>{''.join(days)}</div>"
+        return f"<input aria-label=Day id=f readonly>{grid}{FIELD}{SHOW}"
+
+    site.show(calendar("March"))
+    with recording(command, site.url) as page:
+        page.get_by_role("button", name="21").click()
+        page.wait_for_timeout(500)
+        page.click("text=Show")
+    command("run", "task")
+    site.show(calendar("April"))
+    command("run", "task", "--expect-wait", "500", status=1)
+    assert site.done == []
+
+
 def test_what_cannot_be_recorded_is_said(command, site, local):
     site.show("<button style='width:300px'>Slide</button>")
     with recording(command, site.url, told := []) as page:

@@ -272,12 +272,14 @@ def test_rule_10_a_database_that_fails_does_not_fail_the_task(run, local, monkey
 
 
 @pytest.mark.parametrize("undo", ["reject", "rollback"])
-def test_rule_11_an_undone_target_is_not_tried_again_until_an_edit(run, local, undo):
+def test_rule_11_an_undone_target_is_not_tried_again_until_its_step_is_edited(run, local, undo):
     first = run(FakeDriver(control("X")), Proposes("X"), review=undo == "reject")
     local.reject(first.repairs[0].id) if undo == "reject" else local.rollback("note")
     driver = FakeDriver(control("X"))
     assert_stopped(run(driver, Proposes("X")), driver, "PROGRAM_REPAIR_REJECTED")
-    assert run(driver, Proposes("X"), program(description="edited")).archive == "committed"
+    edited = run(driver, Proposes("X"), program(description="edited"))
+    assert_stopped(edited, driver, "PROGRAM_REPAIR_REJECTED")
+    assert run(driver, Proposes("X"), program(click("Keep", expect=DONE))).archive == "committed"
 
 
 def test_rule_11_a_rejected_element_is_not_tried_under_a_narrower_target(run, local):
@@ -354,9 +356,9 @@ def test_a_repairer_that_declines_or_fails_is_a_clean_stop(run, local, repairer,
     assert reason in local.runs()[0].record.declines[0].decline.reasons[0]
 
 
-def test_a_fingerprint_survives_an_edit_elsewhere_but_not_a_change_of_procedure(run, local):
+def test_a_fingerprint_survives_an_edit_elsewhere_but_not_one_of_its_own_step(run, local):
     run(FakeDriver(control("Save", id="real")))
     local.add(program(expect=DONE))
     assert 1 in local.start("note").fingerprints
     local.add(program(click("Other", expect=DONE)))
-    assert not local.start("note").fingerprints
+    assert 1 not in local.start("note").fingerprints

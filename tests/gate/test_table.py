@@ -85,7 +85,7 @@ def test_after_a_stop_nothing_leaves():
     gate = guessing(MEMORY, 1)
     send(gate, BURN)
     assert {send(gate, each).fate for each in (KEEP, VIEW, get("/a", source="asset"))} == {DROPPED}
-    assert (verdict(gate), gate.stop[1].stopped) == ("blocked", "POST /cards/…/burn")
+    assert (verdict(gate), gate.stop[1].stopped) == ("blocked", "POST /cards/4/burn")
 
 
 def test_an_unsure_guess_may_not_drift_until_it_is_proved():

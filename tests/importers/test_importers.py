@@ -283,3 +283,33 @@ def test_a_mutated_file_gives_a_program_or_a_program_error(name):
         except ProgramError as error:
             outcomes.add(error.code)
     assert outcomes == {"read", "PROGRAM_INVALID"}
+
+
+@pytest.mark.parametrize(
+    ("command", "value", "typed"),
+    [
+        ("type", r" one\ntwo ", "one\ntwo"),
+        ("editContent", "<p>a &amp; b</p><p>c<br>d</p>", "a & b\nc\nd"),
+        ("editContent", "<b>loud</b>", None),
+        ("select", "label=exact:A*", "A*"),
+        ("select", "label=regexp:A.*", None),
+    ],
+)
+def test_a_selenium_value_means_what_it_does_there(command, value, typed):
+    made = read(side(SITE, OPEN, (command, "id=a", value))).program
+    assert (made and made.steps[1].value) == typed
+
+
+@pytest.mark.parametrize(
+    ("operator", "visible", "key"),
+    [
+        ("==", False, "visible"),
+        ("<=", False, "visible"),
+        ("<=", True, "hidden"),
+        ("==", True, "count"),
+    ],
+)
+def test_the_recorders_visible_turns_a_count_of_none_round(operator, visible, key):
+    wait = {"type": "waitForElement", "selectors": [["#a"]], "count": 0}
+    made = read(recorder(SITE, wait | {"operator": operator, "visible": visible})).program
+    assert key in made.steps[0].expect[-1].plain()

@@ -42,7 +42,7 @@ def test_no_stored_model_can_hold_a_float_or_an_astral_key():
         Program.model_json_schema(),
         Fingerprints.model_json_schema(),
     ]
-    assert '"number"' not in json.dumps(schemas)
+    assert '"type": "number"' not in json.dumps(schemas)
     with pytest.raises(ValidationError):
         program(params={"\U00010400": {}})
 

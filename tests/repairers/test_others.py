@@ -69,6 +69,15 @@ def test_a_models_name_tokens_and_answer_are_recorded(run, model):
     assert (proposal.tokens, proposal.raw_answer) == (42, model.answer)
 
 
+def test_a_model_gets_a_limit_a_schema_and_its_time(run, model):
+    model.delay = 1
+    result, _ = run(load_repairers([f"model:{MODEL}"], 0.5))
+    assert result.record.declines[0].decline.reasons == ("it gave no answer in 0.5 s",)
+    [asked] = model.asked
+    choices = asked["response_format"]["json_schema"]["schema"]["properties"]["ref"]["anyOf"]
+    assert (asked["max_completion_tokens"], set(choices[0]["enum"])) == (2000, {"Stash", "Other"})
+
+
 @pytest.mark.parametrize(
     ("behaviour", "reason"),
     [
@@ -139,6 +148,7 @@ def test_a_person_sees_the_candidates_numbered_on_the_page(task, monkeypatch):
     monkeypatch.setattr("sys.stdin.readline", lambda: seen.append(badges()) or "1")
     task.add(click("Save", expect=DONE))
     page = "<button>Other</button><button onclick='did(1)'>Saver</button>"
+    task.passes(page.replace("Saver", "Save"))
     assert task.passes(page, repairer=ask_a_person).repairs[0].proposer.startswith("person:")
     assert seen == [["1", "2"]]
 

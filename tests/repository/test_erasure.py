@@ -3,14 +3,18 @@ import shutil
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest.mock import Mock
 from urllib.parse import quote
 
+import psycopg
 import pytest
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
 from store.repository._admission import stamp
 from store.repository._entries import PruningEntry, RunEntry
 from store.repository._tables import REVISIONS
+from store.repository._wiping import is_unfinished, wipe
+from store.rules import target_key
 from store.service._journal import FileJournal, journal_folders, journals_of
 from tests.builders import FORMATS, program, repair, repaired
 
@@ -135,7 +139,7 @@ def test_only_an_erasure_record_excuses_missing_evidence(local):
     with local._writing() as ledger:
         [entry] = ledger.read(RunEntry, [1])
         ledger.append(PruningEntry(type="pruning", pictures=[entry.evidence], **stamp(None, "")))
-        drop_blobs(ledger.connection, [entry.evidence])
+        ledger.blobs.drop([entry.evidence])
     with pytest.raises(ProgramError, match="is no erasure"):
         local.verify()
 
@@ -175,3 +179,62 @@ def test_at_a_terminal_it_shows_what_will_go_and_asks(local, command, answer, er
     shown = command("erase", "--run", run, stdin=theirs, status=int(not erased)).stderr
     assert "This would erase the content of 1 run" in shown
     assert bool(local.get_run(run).erasure) == erased
+
+
+def test_an_erasure_that_was_cut_short_is_finished_by_the_next_write(repository, request):
+    repository.add(program())
+    run, before = visit(repository, WHO), packed(repository)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("store.repository._repository.wipe", Mock(side_effect=KeyboardInterrupt))
+        erase(repository, runs=[run])
+    gone = before - packed(repository)
+    with Repository(repository.location) as later:
+        later.add(program(name="next"))
+    on_disk = b"".join(file.read_bytes() for file in files_of(repository, request))
+    assert (len(gone), [each for each in gone if each in on_disk]) == (2, [])
+
+
+def test_an_older_snapshot_makes_an_erasure_fail_until_it_is_closed(server, monkeypatch):
+    monkeypatch.setitem(wipe.__kwdefaults__, "patience", 0.2)
+    with Repository(url := server.new_database()) as store:
+        store.add(program())
+        run = visit(store, WHO)
+        with psycopg.connect(url) as reader:
+            reader.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+            reader.execute("SELECT 1")
+            with pytest.raises(ProgramError, match="still in the files"):
+                erase(store, runs=[run])
+        erase(store, runs=[run])
+        assert not is_unfinished(store._db)
+
+
+def test_a_role_that_cannot_rewrite_the_tables_is_told_so(server):
+    with Repository(url := server.new_database()) as store, psycopg.connect(url) as admin:
+        store.add(program())
+        run = visit(store, WHO)
+        admin.execute("CREATE ROLE clerk LOGIN; GRANT ALL ON ALL TABLES IN SCHEMA public TO clerk")
+    with (
+        Repository(url.replace("store@", "clerk@")) as store,
+        pytest.raises(ProgramError, match="own"),
+    ):
+        erase(store, runs=[run])
+
+
+def test_a_database_without_an_encoding_works(server):
+    with server.connect() as admin:
+        admin.execute("CREATE DATABASE plain ENCODING 'SQL_ASCII' TEMPLATE template0")
+    with Repository(server.url("plain")) as store:
+        store.add(program())
+        visit(store, WHO)
+        assert len(erase(store, containing=WHO).runs) == 1
+        store.verify()
+
+
+def test_an_erased_target_cannot_be_confirmed_by_its_digest(local):
+    local.add(program())
+    run = repair(local, WHO, task="failed")
+    erase(local, runs=[run.record.run_id])
+    local.export("bag")
+    kept = b"".join(each.read_bytes() for each in Path("bag").rglob("*") if each.is_file())
+    for digest in (run.record.candidate_digest, target_key(run.repairs[0].new_target)):
+        assert digest.encode() not in kept

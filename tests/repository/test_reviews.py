@@ -1,8 +1,10 @@
 """The review queue can be emptied."""
 
+import pytest
+
 from store.repository import decide_all
 from store.repository._admission import stamp
-from tests.builders import program, refused, repair
+from tests.builders import DONE, click, program, refused, repair
 
 
 def hold(repository, to="Store", name="note", **facts):
@@ -35,16 +37,36 @@ def test_identical_runs_are_one_entry_with_one_decision(repository):
     assert repository.programs()[0].held == 0
 
 
-def test_a_rejection_bars_a_target_only_if_it_was_made_on_the_head(repository):
+def test_a_superseded_repair_can_be_rejected_and_that_bars_it(repository):
     repository.add(program())
     stale = hold(repository, "Store")
     repair(repository, "Keep")
     with refused("PROGRAM_CONFLICT"):
         repository.approve(stale)
     repository.reject(stale)
-    repository.reject(hold(repository, "Put"))
-    assert [repair(repository, to).archive for to in ("Put", "Store")] == ["failed", "committed"]
+    assert [repair(repository, to).archive for to in ("Store", "Put")] == ["failed", "committed"]
     repository.verify()
+
+
+def test_a_bar_follows_its_step_until_a_person_gives_that_another_target(repository):
+    repository.add(program())
+    repository.reject(hold(repository, "Store"))
+    repository.add(program(click("More"), click("Save", expect=DONE), description="edited"))
+    assert repair(repository, "Store", index=2).archive == "failed"
+    repository.add(program(click("More"), click("Keep", expect=DONE)))
+    assert repair(repository, "Store", index=2).archive == "committed"
+    repository.verify()
+
+
+def test_a_trigger_keeps_a_programs_row_as_its_records_have_it(repository):
+    repository.add(program())
+    repository.add(program(description="second"))
+    for change in ("head = 1", "retired = 1", "name = 'other'"):
+        with (
+            pytest.raises(Exception, match="history only grows"),
+            repository._db.engine.begin() as db,
+        ):
+            db.exec_driver_sql(f"UPDATE programs SET {change}")
 
 
 def test_a_retired_programs_repairs_leave_the_queue(repository):

@@ -2,10 +2,9 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from store import Repository, Target
+from store import Target
 from tests.builders import DONE, SITE, click, fill, fill_with_a_past, program, repair, repaired
 from tests.cli.test_commands import wait_until
 from tests.repository.test_reviews import hold
@@ -25,30 +24,6 @@ BROKEN_WORDS = r"""() => {
   }
   return found;
 }"""
-
-
-@pytest.fixture
-def location(new_location, monkeypatch):
-    monkeypatch.setenv("STORE_DB", where := new_location())
-    return where
-
-
-@pytest.fixture
-def store(location):
-    with Repository(location) as opened:
-        opened.add(program())
-        yield opened
-
-
-@pytest.fixture
-def visit(store, command, page):
-    with serving(command, "--actor", "ann") as client:
-
-        def go(path):
-            page.goto(f"{client.base_url}{path}")
-            return page.get_by_role("main")
-
-        yield go
 
 
 def press(main, name):

@@ -1,13 +1,11 @@
-"""Real widgets from npm: a replay must send what the person did. `make test` builds them."""
+"""Real widgets from npm: a replay must send what the person did."""
 
 import json
-from pathlib import Path
 
 from store.program._steps import target_of
 from store.rules._guard import by_position
 from tests.cli.test_authoring import recording
-
-BUILD = Path(__file__).parent / "build"
+from tests.widgets import BUILD
 
 
 def test_a_recording_of_real_widgets_replays(command, site, local):

@@ -1,0 +1,189 @@
+"""A run does what was meant, or stops. No repair is involved."""
+
+import base64
+import os
+import re
+import time
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from store import Program
+from store.browser._browser import Browser
+from store.browser._finding import find_chromium
+from store.browser._switches import SWITCHES
+from tests.builders import DONE, button, click, fill
+from tests.site import Site
+
+NOTE = "<input id=n aria-label=Note>"
+SEND = """<button onclick="did(n.value)">Send</button>"""
+
+
+def script(source, seconds=0):
+    def answer(request):
+        time.sleep(seconds)
+        request.answer(source, Content_Type="text/javascript")
+
+    return answer
+
+
+def test_a_step_waits_for_the_script_that_gives_its_button_a_handler(task):
+    task.add(click("Send", expect=DONE))
+    page = "<button id=b>Send</button><script async src=/late></script>"
+    task.passes(page, {"late": script("b.onclick = () => did('sent')", 4)})
+    assert task.site.done == ["sent"]
+
+
+def test_a_value_that_the_page_wiped_is_not_sent_empty(task):
+    wipes = "<script>n.oninput = () => setTimeout(() => { n.value = ''; later(0, 'Ready') }, 200)"
+    ready = {"action": "hover", "target": button("Send"), "expect": [{"text": "Ready"}]}
+    task.add(fill("Note", "urgent"), ready, click("Send", expect=DONE))
+    result = task.run(f"{NOTE}{SEND}{wipes}</script>", expect_wait_ms=5000)
+    assert ("emptied" in result.record.error.message, task.site.done) == (True, [])
+
+
+def test_an_old_message_does_not_pass_a_write_that_was_refused(task):
+    task.add(click("Save", expect=[{"text": "Saved"}]))
+    page = """Saved yesterday <button onclick="fetch('/save', {method: 'POST'})">Save</button>"""
+    assert task.run(page, {"save": lambda request: request.answer("", 500)}).task == "failed"
+    task.passes(page)
+
+
+@pytest.mark.parametrize("leaves", [False, True])
+def test_a_pending_autosave_is_waited_for(task, leaves):
+    away = [{"action": "goto", "url": task.site.url + "/other"}] * leaves
+    task.add(fill("Note", "urgent"), *away)
+    task.passes(NOTE + "<script>n.oninput = () => setTimeout(did, 1200, n.value)</script>")
+    assert task.site.done == ["urgent"]
+
+
+def test_a_position_does_not_act_on_another_record_among_plain_divs(task):
+    def cards(*names):
+        card = """<div><b>{0}</b> <button onclick="did('{0}')">Remove</button></div>"""
+        return f"<main>{''.join(map(card.format, names))}</main>"
+
+    second = {"selector": "main > div:nth-child(2) > button"}
+    task.add({"action": "click", "target": second, "expect": DONE})
+    task.passes(cards("Heron", "Plover", "Wren"))
+    task.run(cards("Avocet", "Heron", "Plover", "Wren"))
+    assert task.site.done in ([], ["Plover"])
+
+
+def test_a_parameters_value_is_no_wildcard(task):
+    task.add(click("Delete invoice {{n}}", expect=DONE), params={"n": {}})
+    page = "<button onclick='did(17)'>Delete invoice 17</button>"
+    assert (task.run(page, params={"n": "{{#}}"}).task, task.site.done) == ("failed", [])
+
+
+def test_an_optional_step_also_closes_an_overlay_that_comes_later(task):
+    cover = "<div id=c style=position:fixed;inset:0><button onclick=c.remove()>Close</button></div>"
+    task.add(click("Close", optional=True), fill("Note", "a"), click("Send", expect=DONE))
+    shows = f"n.oninput = () => out.insertAdjacentHTML('afterend', '{cover}')"
+    task.passes(f"{NOTE}{SEND}<script>{shows}</script>", max_lookup_wait_ms=5000)
+    assert task.site.done == ["a"]
+
+
+def test_a_target_far_down_a_virtual_list_is_scrolled_to(task):
+    page = """<div id=box style="height:300px;overflow:auto;position:relative"></div><script>
+    const draw = () => {
+      const first = Math.floor(box.scrollTop / 30);
+      box.innerHTML = "<div style=height:9000px></div>" + [...Array(11).keys()].map((n) => n + first)
+        .map((n) => `<button style=position:absolute;top:${n * 30}px onclick=did(${n})>Crate ${n}
+        </button>`).join("");
+    };
+    (box.onscroll = draw)()</script>"""
+    task.add(click("Crate 140", expect=DONE))
+    task.passes(page)
+    assert task.site.done == ["140"]
+
+
+DRAGS = {
+    "native": """<p draggable=true>Card</p>
+    <p ondragover="event.preventDefault()" ondrop="did('dropped')">Finished</p>""",
+    "by pointer": """<p onpointerdown="held = true">Card</p>
+    <p onpointerup="window.held && did('dropped')">Finished</p>""",
+}
+
+
+@pytest.mark.parametrize("how", DRAGS)
+def test_a_drag_ends_on_its_destination(task, how):
+    ends = {"target": {"text": "Card"}, "to": {"text": "Finished"}}
+    task.add({"action": "drag", **ends, "expect": DONE})
+    task.passes(DRAGS[how])
+    assert task.site.done == ["dropped"]
+
+
+def test_locale_and_time_zone_reach_the_page(task):
+    task.add(locale="de-CH", timezone_id="Asia/Seoul", expect=[{"text": "de-CH Asia/Seoul"}])
+    zone = "Intl.DateTimeFormat().resolvedOptions().timeZone"
+    task.passes(f"<script>document.write(navigator.language + ' ' + {zone})</script>")
+
+
+def test_a_long_name_of_a_download_is_cut_between_letters(task):
+    task.add({"action": "download", "target": {"role": "link"}})
+    task.passes(f"<a href='data:,x' download='{'한' * 120}.csv'>Get</a>", downloads=Path("out"))
+    [file] = Path("out").iterdir()
+    assert re.fullmatch(r"한+\.csv", file.name)
+
+
+def asking(header, status, challenge):
+    def answer(request):
+        if request.headers[header] == "Basic " + base64.b64encode(b"ann:wren/52").decode():
+            return "Welcome <script>document.write(location.href)</script>"
+        return request.answer("", status, **{challenge: "Basic realm=site"})
+
+    return answer
+
+
+def test_a_login_in_a_goto_answers_the_site_and_stays_out_of_the_address(task, monkeypatch):
+    monkeypatch.setenv("STORE_PARAM_KEY", "wren/52")
+    url = task.site.url.replace("//", "//ann:{{key}}@")
+    steps = [{"action": "goto", "url": url, "expect": [{"text": f"Welcome {task.site.url}"}]}]
+    task.repository.add(Program(name="task", params={"key": {"secret": True}}, steps=steps))
+    task.passes(asking("Authorization", 401, "WWW_Authenticate"))
+
+
+def test_a_proxy_gets_its_password_and_chromium_makes_no_call_of_its_own(task, monkeypatch):
+    """The proxy is a site of this test's own. It answers for every host, and passes nothing on."""
+    asked = []
+    with Site() as proxy:
+        proxy.show(asking("Proxy-Authorization", 407, "Proxy_Authenticate"))
+        proxy.on_request = asked.append
+        for name in ("http_proxy", "https_proxy"):
+            monkeypatch.setenv(name, proxy.url.replace("//", "//ann:wren%2F52@"))
+        for name in ("no_proxy", "NO_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "all_proxy"):
+            monkeypatch.delenv(name, raising=False)
+        steps = [{"action": "goto", "url": "http://shop.test/", "expect": [{"text": "Welcome"}]}]
+        task.repository.add(Program(name="task", steps=steps))
+        with Browser() as task.browser:
+            result = task.passes()
+            time.sleep(8)  # Chromium's own services start some seconds after it does
+    assert "wren" not in result.record.model_dump_json()
+    assert [each for each in asked if "shop.test" not in each] == []
+
+
+def test_a_browser_or_a_driver_that_died_is_started_again(task):
+    task.add(expect=[{"text": "Here"}])
+    with Browser() as task.browser:
+        task.passes("Here")
+        task.browser.wait(task.browser._launch.result().close(), 30)
+        task.passes()
+        os.killpg(task.browser._driver.get_pid(), 9)
+        while not task.browser._has_died():
+            time.sleep(0.05)
+        task.passes()
+
+
+def test_our_lists_of_features_hold_all_of_playwrights():
+    def features(arguments, switch):
+        lists = (each.partition("=")[2] for each in arguments if each.startswith(switch))
+        return {name for each in lists for name in each.split(",")}
+
+    with sync_playwright() as playwright:
+        running = playwright.chromium.launch(executable_path=find_chromium())
+        page = running.new_page()
+        page.goto("chrome://version")
+        theirs = page.inner_text("#command_line").split()
+    for switch in ("--disable-features", "--enable-features"):
+        assert set() < features(theirs, switch) <= features(SWITCHES, switch)
