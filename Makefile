@@ -45,6 +45,7 @@ bench-names: setup
 	@$(BIN)/python -m tests.benchmarks.names $(DATA)
 
 bench: $(BIN)/store
+	@sh .ci/system-packages postgresql
 	@$(BIN)/python -m tests.benchmarks.storage
 
 bench-run: setup

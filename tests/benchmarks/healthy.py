@@ -3,6 +3,7 @@
 Both are whole processes that do the same steps and checks in the same Chromium, in turns.
 """
 
+from store.browser._switches import SWITCHES
 import json
 import os
 import statistics
@@ -45,7 +46,7 @@ import csv, sys
 from playwright.sync_api import expect, sync_playwright
 
 with sync_playwright() as playwright, open(sys.argv[3]) as file:
-    browser = playwright.chromium.launch(executable_path=sys.argv[2])
+    browser = playwright.chromium.launch(executable_path=sys.argv[2], args=sys.argv[4:])
     for row in csv.DictReader(file):
         with browser.new_context() as context:
             page = context.new_page()
@@ -75,11 +76,12 @@ def seconds(*arguments):
     return time.perf_counter() - start
 
 
-def ratio(label, lines, turns):
-    taken = [[seconds(*line) for line in lines] for _ in range(turns + 1)][1:]
-    ours, bare = map(statistics.median, zip(*taken, strict=True))
-    print(f"{label}: {ours:.2f} s, bare {bare:.2f} s, ratio {ours / bare:.2f}")
-    return round(ours / bare, 2)
+def ratios(label, lines, turns):
+    """The first line's time over that of each other."""
+    taken = [[seconds(*line) for line in lines] for _ in range(turns)]
+    ours, *peers = map(statistics.median, zip(*taken, strict=True))
+    print(f"{label}: {ours:.2f} s, beside", " and ".join(f"{each:.2f} s" for each in peers))
+    return [round(ours / each, 2) for each in peers]
 
 
 def add(name, site, *steps, **fields):
@@ -99,16 +101,15 @@ def repair_seconds(site):
     return round(statistics.median(extra), 2)
 
 
-def rows_ratio(site, folder):
+def rows_ratios(site, folder):
     names, file = ("Customer", "Article", "Count"), Path(folder, "rows.csv")
     file.write_text(",".join(names) + "".join(f"\nc{n},a{n},{n}" for n in range(ROWS)))
     steps = [*(fill(name, "{{" + name + "}}") for name in names), click("Order", expect=DONE)]
     add("order", site, *steps, params={name: {} for name in names})
     site.show(FORM)
     ours = ("-m", "store", "run", "order", "--rows", file)
-    return ratio(
-        f"{ROWS} rows", [ours, ("-c", BARE_ROWS, site.url, find_chromium(), file)], ROW_TURNS
-    )
+    bare = ("-c", BARE_ROWS, site.url, find_chromium(), file)
+    return ratios(f"{ROWS} rows", [ours, bare, (*bare, *SWITCHES)], ROW_TURNS)
 
 
 def main(site, folder):
@@ -124,11 +125,13 @@ def main(site, folder):
     found = {}
     for name, html in pages.items():
         site.show(html)
-        found[f"{name}_vs_playwright"] = ratio(name, lines, TURNS)
+        [found[f"{name}_vs_playwright"]] = ratios(name, lines, TURNS)
     found["repair_seconds"] = repair_seconds(site)
-    found["rows_vs_playwright"] = rows_ratio(site, folder)
-    log = statistics.median(seconds("-m", "store", "log", "task") for _ in range(TURNS))
-    print(json.dumps(found | {"log_seconds": round(log, 2)}))
+    found["rows_vs_playwright"], found["rows_vs_tuned_playwright"] = rows_ratios(site, folder)
+    for name, line in {"log": ("log", "task"), "help": ("--help",)}.items():
+        taken = statistics.median(seconds("-m", "store", *line) for _ in range(TURNS))
+        found[f"{name}_seconds"] = round(taken, 2)
+    print(json.dumps(found))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ repair and one an edit. The peers store each as JSON, and check nothing. All tak
 so that a slow spell of the machine hits all. Times are medians over the rounds.
 """
 
+from tests.benchmarks import first_release
 import itertools
 import json
 import random
@@ -234,7 +235,7 @@ def main(count, folder):
         "commits_vs_continuum": commit["continuum"] / commit["store"],
         "repair_commits_vs_git": commit["git"] / commit["store, repairs only"],
     }
-    figures |= growth(folder, 500)
+    figures |= growth(folder, 500) | first_release.ratios(folder)
     print(json.dumps({key: round(value, 2) for key, value in figures.items()}))
 
 
