@@ -33,7 +33,16 @@ _NO_PREFETCH = (
     "/kPrefetchSchedulerTestingActiveSetSizeLimitForBurst/0"
 )
 
+# Chromium would ask Google about each form, for updates, and for a list of accounts.
+_NO_AUTOFILL_SERVER = "AutofillServerCommunication"
+_NO_OTHER_CALLS = (
+    "--component-updater=url-source=about:blank",
+    "--gaia-url=https://localhost:1",  # Chromium refuses this port, so it opens no connection
+)
+
 SWITCHES = (
-    "--disable-features=" + ",".join([*_PLAYWRIGHT_DISABLES, *_ADDRESS_BAR, _NO_PRERENDER]),
+    *_NO_OTHER_CALLS,
+    "--disable-features="
+    + ",".join([*_PLAYWRIGHT_DISABLES, *_ADDRESS_BAR, _NO_PRERENDER, _NO_AUTOFILL_SERVER]),
     "--enable-features=" + ",".join([*_PLAYWRIGHT_ENABLES, _NO_PREFETCH]),
 )

@@ -40,7 +40,6 @@ browser = several(
     click.option("--headed", is_flag=True, help="Show the browser."),
     click.option("--storage-state", type=FILE, help="A saved login: Playwright's storage state."),
     click.option("--out", "downloads", type=FOLDER, help="Where downloads go. Default: here."),
-    click.option("--trace", type=FOLDER, help="Write Playwright's trace of a failed run here."),
 )
 repair = several(
     click.option("--no-repair", is_flag=True, help="Never repair, and never learn a wait."),

@@ -45,6 +45,7 @@ def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set
     "--restart", is_flag=True, help="Do not go on with a batch that broke off: run every row."
 )
 @click.option("--results", type=options.FILE, help="Write what became of each row, as CSV.")
+@click.option("--trace", type=options.FOLDER, help="Write Playwright's trace of a failed run here.")
 @flags.mend
 @_of_a_run
 @click.pass_context

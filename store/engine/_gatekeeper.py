@@ -30,6 +30,8 @@ from store.program import (
 
 AskAPerson = Callable[[str], bool]
 
+_PASSIVE_ACTIONS = ("hover", "read", "switch_tab")
+
 
 class Gatekeeper:
     """With a driver that has no gate, it remembers nothing and stops nothing."""
@@ -94,7 +96,7 @@ class Gatekeeper:
                 self._marker, values=dict(values), entered=entered, control=control
             )
             self._index = index
-            self._gate.begin(index)
+            self._gate.begin(index, is_passive=step.action in _PASSIVE_ACTIONS)
 
     def chose(self, step: Enter, value: str) -> None:
         """A list sends an option's value, where the step gave its label."""

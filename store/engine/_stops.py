@@ -12,6 +12,7 @@ from store.program import (
     Control,
     Failure,
     Fingerprint,
+    Goto,
     Page,
     ProgramError,
     Scene,
@@ -103,6 +104,8 @@ def _new_dialog(run: Context, sight: Sight | None) -> str:
     acted = run.found.record().last_dispatched_step
     if not sight or not sight.dialog or acted is None:
         return ""
+    if isinstance(run.plan.program.steps[acted], Goto):
+        return ""  # one that comes with a page is a cover
     following = _remembered(run, acted, 1)
     roles = {each.role for each in following.element.containers} if following else set()
     was_expected = bool(roles & {"dialog", "alertdialog"})

@@ -41,10 +41,10 @@ def spots_of(
     numbers = _statement_at(lines, line, language)
     found = []
     for spot in (each for number in numbers for each in _strings(lines, number, language)):
-        before = "".join([*lines[numbers[0] : spot.line], lines[spot.line][: spot.start]])
-        after = "".join([lines[spot.line][spot.end :], *lines[spot.line + 1 : numbers[-1] + 1]])
-        stands_alone = re.match(r"\s*[,)}]", after)  # and is not the start of a longer expression
-        if spot.text in texts and lead.search(before) and stands_alone:
+        before = [*lines[numbers[0] : spot.line], lines[spot.line][: spot.start]]
+        after = [lines[spot.line][spot.end :], *lines[spot.line + 1 : numbers[-1] + 1]]
+        is_whole = re.match(r"\s*[,)}]", _bare(after, language))  # and no part of an expression
+        if spot.text in texts and lead.search(_bare(before, language)) and is_whole:
             found.append(spot)
     return found
 
@@ -102,6 +102,12 @@ def _tokens(language: str) -> re.Pattern[str]:
     return re.compile(rf"({_STRING})|{_COMMENT.get(language, _USUAL_COMMENT)}")
 
 
+def _bare(lines: Sequence[str], language: str) -> str:
+    """Without comments, and with a letter for each string."""
+    tokens = _tokens(language)
+    return "".join(tokens.sub(lambda found: "s" if found[1] else "", each) for each in lines)
+
+
 def _strings(lines: Sequence[str], number: int, language: str) -> Iterator[Spot]:
     for found in _tokens(language).finditer(lines[number]):
         if found[1]:
@@ -114,7 +120,7 @@ def _statement_at(lines: Sequence[str], line: int, language: str) -> range:
         return range(0)
 
     def code(start: int, end: int) -> str:
-        return "".join(_tokens(language).sub("", each) for each in lines[start : end + 1])
+        return _bare(lines[start : end + 1], language)
 
     def depths(start: int, end: int) -> list[int]:
         levels = [0]

@@ -58,6 +58,7 @@ class Gate:
     def __init__(self, memory: Sequence[Sequence[Effect] | None]) -> None:
         self._steps = [_step_with(effects) for effects in memory]
         self._index = 0
+        self._writer = 0  # the step that a write belongs to
         self._guesses: dict[int, Guess] = {}
         self._retriable: list[Effect] = []
         self._let_through: dict[int, str] = {}  # by step, in words
@@ -74,9 +75,10 @@ class Gate:
         """After a stop nothing leaves, until `reopen`."""
         return self._stopped
 
-    def begin(self, index: int) -> None:
-        """This step's action begins."""
+    def begin(self, index: int, *, is_passive: bool = False) -> None:
+        """This step's action begins. If it only looks, a write is still the last action's."""
         self._index = index
+        self._writer = self._writer if is_passive else index
         self._steps[index].acted = True
 
     @property
@@ -282,7 +284,8 @@ class Gate:
             effect = effect.copy_with(own=True)
         if effect.own and not self.is_up and effect not in self._own:
             self._own = [*self._own[-MAX_WRITES:], effect]
-        sent = self._steps[self._index].sent
+        index = min(self._writer, self._index) if effect.kind == "write" else self._index
+        sent = self._steps[index].sent
         alike = [each for each in sent if (each.kind, each.own) == (effect.kind, effect.own)]
         if effect.kind == "write" and not effect.own:
             has_room = len(alike) < MAX_WRITES

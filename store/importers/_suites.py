@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import linecache
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ HOW_TO_TRACE = (
 )
 _RUNNERS_TITLE = re.compile(r"(.+?):\d+ › (.+)")
 _TIME_ZONE = re.compile(r"""time_?zone_?id["']?\s*[:=(]\s*["']([\w/+-]+)["']""", re.I)
+_API_CALL = re.compile(r"\.(get|post|put|patch|delete|fetch|head)(Async)?\(", re.I)
 _FOLDERS_UP = 3  # from a trace to its project, where the runner keeps its settings
 _SHORTEST_TOKEN = 12
 
@@ -56,6 +58,7 @@ def recording_of(files: list[Path]) -> Recording:
     draft = Draft(titled[2] if titled else trace.title or file_name)
     try:
         _assert_passed(trace, files[0])
+        _assert_no_hidden_request(trace)
         if trace.browser_contexts > 1:
             raise Unsupported("it uses several browser contexts, and a program has one")
         draft.viewport = trace.options.get("viewport")
@@ -79,6 +82,17 @@ def _assert_passed(trace: Trace, file: Path) -> None:
         has_failed = a_call_failed or _letters(trace.title) in _failed_in_pytest(file)
     if has_failed:
         raise Unsupported("the test failed")
+
+
+def _assert_no_hidden_request(trace: Trace) -> None:
+    """`page.request` leaves only its place in a trace. So does saving a download, which is fine."""
+    has_a_download = any(each.method == "download" for each in trace.calls)
+    for file, line in sorted(trace.untraced):
+        source = linecache.getline(file, line) if Path(file).is_file() else ""
+        if _API_CALL.search(source):
+            raise Unsupported(f"line {line}: it calls an API (request)")
+        if not source and not has_a_download:
+            raise Unsupported(f"line {line}: the trace lacks this call, which may be to an API")
 
 
 def _failed_in_pytest(file: Path) -> set[str]:

@@ -54,6 +54,7 @@ class Trace:
     browser_contexts: int = 0
     by_the_runner: bool = False
     runner_saw_a_failure: bool = False
+    untraced: set[tuple[str, int]] = field(default_factory=set)  # calls that left only their place
     own_checks: int = 0  # expects on the test's own values, which never reach the browser
 
 
@@ -94,7 +95,7 @@ def _read_archive(archive: zipfile.ZipFile, trace: Trace, source: str) -> None:
             else:
                 _read_context(lines, trace, calls)
     for name in (each for each in names if each.endswith(".stacks")):
-        _add_places(json.loads(archive.read(name)), calls)
+        _add_places(json.loads(archive.read(name)), trace, calls)
     trace.by_the_runner |= bool(runner_steps)
     trace.runner_saw_a_failure |= any(each["type"] == "error" for each in runner_steps)
     trace.own_checks += sum(
@@ -148,8 +149,11 @@ def _read_context(lines: list[Plain], trace: Trace, calls: dict[str, Call]) -> N
         trace.language = header.get("sdkLanguage", "")
 
 
-def _add_places(stacks: Plain, calls: dict[str, Call]) -> None:
+def _add_places(stacks: Plain, trace: Trace, calls: dict[str, Call]) -> None:
     for call_id, frames in stacks["stacks"]:
-        if frames and call_id in calls:
-            file_index, line = frames[0][:2]
-            calls[call_id].place = str(stacks["files"][file_index]), int(line)
+        for file_index, line, *_ in frames[:1]:
+            place = str(stacks["files"][file_index]), int(line)
+            if call_id in calls:
+                calls[call_id].place = place
+            else:
+                trace.untraced.add(place)

@@ -174,7 +174,8 @@ class Search(Mender):
     def _open(self, index: int, options: Options, looker: Looker) -> bool:
         tried = self._tried[self._origin(index)]
         openers: list[Opener] = options.likely(options.openers())
-        openers = [each for each in openers if all(t.name != each.element.name for t in tried)]
+        tried_names = {each.name for each in tried}
+        openers = [e for e in openers if e.declared or e.element.name not in tried_names]
         if options.only_opened_something():  # then a click on any button would do more harm
             openers = [each for each in openers if each.declared]
         way = looker.find_a_way(openers)

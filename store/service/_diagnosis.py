@@ -38,6 +38,10 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
         yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
     if stop.missed and alerts and sight.status < 500 and "status 5" not in sight.trouble:
         yield "form_error", f"The page says {_quoted(alerts)}."
+    if guess and guess.element and guess.effect == "blocked" and stop.missed and sight.status < 400:
+        lost_one = f"Nothing matches {guess.old_target}, and {guess.element} is not it."
+        news = f" This appeared: {_quoted(sight.news)}." if sight.news else ""
+        yield "removed", f"{lost_one} {_cause(stop)}{news}"
     if sight.status >= 400:
         yield "site_error", f"The page {stop.url} answered with the status {sight.status}."
     if code == Code.ACTION_FAILED and stop.failure.message.startswith("The request "):

@@ -82,6 +82,9 @@ class Transcript:
     def _read_the_copy(self, deed: Deed, target: Plain) -> None:
         """What a person selects and copies is read from the page on a run."""
         if target and deed.value:
+            selected = {"text": literal(tidy(deed.value))}
+            while any(self._draft.take_back(each, selected) for each in ("click", "double_click")):
+                pass  # those clicks only selected it
             into = self._draft.new_name("copied")
             self._draft.add("read", target, into=into)
             self._templates[tidy(deed.value)] = self._templates[deed.value] = "{{" + into + "}}"

@@ -37,10 +37,12 @@ def ref_of(paused, name):
 
 
 def test_an_agent_adds_a_program_and_repairs_it_under_the_rules(talk, site):
-    site.show(SAVE.replace(">Save", ">Squirrel away") + "<a href='/' onclick='did(1)'>Save</a>")
+    site.show(SAVE)
 
     async def story(call):
         assert (await call("add_program", definition=on(site).plain()))["version"] == 1
+        await call("run_program", name="note")
+        site.show(SAVE.replace(">Save", ">Squirrel away") + "<a href='/' onclick='did(1)'>Save</a>")
         for name, state in (("Save", "refused"), ("Squirrel away", "committed")):
             paused = await call("run_program", name="note", repairer="agent")
             assert (paused["state"], paused["step_index"], site.done) == ("paused", 1, [])

@@ -52,7 +52,8 @@ print(json.dumps(taken | {"MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxr
 def checked_out(folder):
     archive = subprocess.run(["git", "archive", FIRST_RELEASE], cwd=ROOT, capture_output=True)
     assert archive.returncode == 0, f"this clone lacks the commit {FIRST_RELEASE}"
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     shutil.copytree(folder / "migrations", folder / "store" / "migrations")
     return folder
 

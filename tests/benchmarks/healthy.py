@@ -3,7 +3,6 @@
 Both are whole processes that do the same steps and checks in the same Chromium, in turns.
 """
 
-from store.browser._switches import SWITCHES
 import json
 import os
 import statistics
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from store import Program, Repository
 from store.browser._finding import find_chromium
+from store.browser._switches import SWITCHES
 from tests.builders import DONE, click, fill
 from tests.site import Site
 

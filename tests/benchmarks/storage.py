@@ -6,7 +6,6 @@ repair and one an edit. The peers store each as JSON, and check nothing. All tak
 so that a slow spell of the machine hits all. Times are medians over the rounds.
 """
 
-from tests.benchmarks import first_release
 import itertools
 import json
 import random
@@ -23,6 +22,7 @@ from sqlalchemy import orm
 from sqlalchemy_continuum import make_versioned, version_class
 
 from store import Element, Fingerprint, Program, Repository, patch_target
+from tests.benchmarks import first_release
 from tests.builders import SITE, click, fill, program, repaired
 
 WORDS = ["account", "address", "billing", "order", "invoice", "search", "customer", "report"]

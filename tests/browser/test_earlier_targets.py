@@ -40,14 +40,12 @@ def test_one_that_has_since_stood_beside_the_target_is_another_control(task):
     assert (task.run("<h1>Portal</h1>" + beside).task, task.site.done) == ("failed", [])
 
 
-def test_neither_a_rollback_nor_an_edit_of_the_step_leaves_its_targets(task):
+def test_a_rollback_leaves_no_earlier_target_and_an_edit_by_hand_starts_anew(task):
     renamed(task)
     task.repository.rollback("task")
-    task.add(click("Log in", expect=DONE), description="An edit lifts every bar.")
-    assert outcome(task.passes(page("Sign in"))) == ("committed", ["committed"])
-    task.add(click("Sign in", expect=DONE), description="The step is as it was.")
-    assert outcome(task.passes(page("Log in"))) == ("unchanged", ["known"])
+    assert task.run(page("Sign in")).task == "failed"
     task.add(click("Sign on", expect=DONE))
+    task.passes(page("Sign on"))
     assert outcome(task.passes(page("Log in"))) == ("committed", ["committed"])
 
 

@@ -258,9 +258,10 @@ def test_a_field_that_the_site_filled_in_may_differ(task):
         send = "post('/start', {users: users.value, spawn_rate: f.spawnRate.value})"
         return page(name, send, f"<form id=f><input id=users aria-label=Users>{rest}</form>")
 
-    task.add(fill("Users", "1"), click("Load", expect=DONE))
-    task.passes(settings("Load", 1))
-    assert task.passes(settings("Open", 2)).archive == "committed"
+    task.add(fill("Users", "1"), click("Save", expect=DONE))
+    task.passes(settings("Save", 1))
+    result = task.passes(settings("Save changes", 2))
+    assert (result.archive, result.repairs[0].effect) == ("committed", "drifted")
 
 
 def test_a_search_as_one_types_may_ask_elsewhere(task):

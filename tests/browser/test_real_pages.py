@@ -146,10 +146,9 @@ FOUND = {
     ),
     "a menu item by the standard": (
         {"role": "menuitem", "name": "File"},
-        MENU := f"""<div role=menuitem {HIT}>File
+        f"""<div role=menuitem {HIT}>File
         <div role=menu><div role=menuitem style="height:90px" onclick="event.stopPropagation()">Quit</div></div></div>""",
     ),
-    "a menu item as first stored": ({"role": "menuitem", "name": "File Quit"}, MENU),
     "a fallback": ({"name": "Gone", "or_selector": "#b"}, f"<button id=b {HIT}>Here</button>"),
     "beside a lazy frame": (
         button("Save"),

@@ -78,6 +78,7 @@ def test_rule_5_a_slow_page_is_not_taken_for_a_rename(task):
 
 def test_a_page_that_never_settles_is_observed_at_the_ceiling(task):
     task.add(click("Save", expect=DONE))
+    task.passes(SAVE)
     assert (
         task.passes(RENAMED + "<script>setInterval(() => fetch('/'), 100)</script>").archive
         == "committed"
@@ -91,6 +92,7 @@ def test_rule_9_a_condition_that_already_held_in_the_next_tab_proves_nothing(tas
         {"action": "switch_tab", "expect": [{"text": "Hello"}]},
     )
     page = RENAMED + "<a href='/other' target='_blank'>Open</a>"
+    task.passes(page.replace(RENAMED, SAVE), {"other": "Hello"})
     assert task.passes(page, {"other": "Hello"}).archive == "held"
 
 
@@ -105,7 +107,7 @@ def test_rule_9_a_condition_that_already_held_in_the_next_tab_proves_nothing(tas
 )
 def test_rule_3_the_new_target_is_derived_from_the_element(task, old, page, new):
     task.add({"action": "click", "target": old, "expect": DONE})
-    task.passes(page + " onclick='did(1)'>New</a>", repairer=takes("New"))
+    task.passes(page + " onclick='out.append(`Done`); return false'>New</a>", repairer=takes("New"))
     assert task.target(1) == {"role": "link", "name": "New"} | new
     assert "tulip" not in repr(task.repository.runs())
 
@@ -123,6 +125,7 @@ def test_rule_12_a_typed_secret_is_in_no_record_picture_or_file(task, monkeypatc
             seen.append(request)
             return takes("Save changes")(request)
 
+        task.passes(page % SAVE)
         result = task.passes(page % RENAMED, repairer=repairer, review=True)
         pictures.append(result.repairs[0].picture_before)
     assert pictures[0] == pictures[1], "the picture depends on the secret"

@@ -170,6 +170,8 @@ def wait_until(condition, seconds=60):
 def midway(command, site, local):
     """A run that has clicked a guess, and waits for a condition that never comes."""
     local.add(on(site, click("Save", expect=[{"text": "Never"}])))
+    site.show(SAVE + "Never")
+    command("run", "note")
     site.show(SAVE.replace(">Save", ">Save changes"))
     line = [*command.line, "run", "note", "--json", "--lookup-wait", "0", "--expect-wait", "100000"]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True, process_group=0) as process:
@@ -196,7 +198,7 @@ def test_a_stopped_run_leaves_a_record_and_no_process(midway, local, blow):
         code,
         1,
     )
-    assert [each.status for each in local.runs()[0].repairs] == ["failed"]
+    assert [each.status for each in local.runs()[-1].repairs] == ["failed"]
 
 
 def test_a_killed_run_is_recovered_as_interrupted(midway, command, local):
@@ -204,7 +206,7 @@ def test_a_killed_run_is_recovered_as_interrupted(midway, command, local):
     midway[0].kill()
     midway[0].wait()
     assert "interrupted" in command("recover").stdout
-    (run,) = local.runs()
+    _, run = local.runs()
     assert (run.record.last_dispatched_step, run.repairs[0].new_target.name) == (1, "Save changes")
     local.verify()
 
@@ -213,6 +215,8 @@ def test_rule_10_a_pass_that_could_not_be_stored_exits_3_and_is_recovered_once(
     command, site, local
 ):
     local.add(on(site, click("Save", expect=DONE)))
+    site.show(SAVE)
+    command("run", "note")
     site.show(SAVE.replace(">Save", ">Save changes"))
     other = sqlite3.connect("store.db", isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
@@ -228,7 +232,7 @@ def test_rule_10_a_pass_that_could_not_be_stored_exits_3_and_is_recovered_once(
     for _ in range(2):
         command("recover")
         journal.write_bytes(content)  # as if the process had died before it removed the file
-    assert (len(local.runs()), local.get("note").version, site.done) == (1, 2, ["save"])
+    assert (len(local.runs()), local.get("note").version, site.done) == (2, 2, ["save"])
 
 
 @pytest.mark.parametrize(

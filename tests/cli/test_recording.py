@@ -156,10 +156,10 @@ def test_a_day_of_a_calendar_is_not_picked_in_another_month(command, site, local
 
 
 def test_what_cannot_be_recorded_is_said(command, site, local):
-    site.show("<button style='width:300px'>Slide</button>")
+    site.show("<canvas aria-label=Sketch width=300></canvas>")
     with recording(command, site.url, told := []) as page:
-        page.drag_and_drop("button", "button", target_position={"x": 290, "y": 5})
-    assert "not recorded: dragging" in "".join(told)
+        page.drag_and_drop("canvas", "canvas", target_position={"x": 290, "y": 5})
+    assert "not recorded: drawing" in "".join(told)
 
 
 def test_suggest_passes_over_what_came_late_and_offers_a_download(command, site, local):

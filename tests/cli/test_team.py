@@ -35,7 +35,9 @@ def test_one_run_for_each_row_and_one_repair_for_all(task, command):
     Path("rows.csv").write_text("who\nAnn\nBo\n\n007\n")
     line = ("run", "task", "--rows", "rows.csv", *QUICK_FLAGS)
     done = command(*line, "--jobs", 3, "--junit", "j.xml", status=1)
-    assert done.stdout.endswith("--only-rows 3\n2 passed, 1 failed, 0 held, 1 repaired\n")
+    assert done.stdout.endswith(
+        "check them on the site: 3.\n2 passed, 1 failed, 0 held, 1 repaired\n"
+    )
     assert (sorted(task.site.done), len(task.repository.repairs())) == (["007", "Ann", "Bo"], 1)
     assert ElementTree.parse("j.xml").find(".//failure/..").get("name") == "task, row 3"
     [again] = command.json(*line, "--only-rows", 3, status=1)

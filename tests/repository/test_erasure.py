@@ -108,7 +108,10 @@ def test_the_erasure_does_not_repeat_the_text_and_names_what_is_out_of_reach(loc
 def test_a_held_repair_keeps_its_evidence_and_the_command_says_so(local, command):
     local.add(program())
     held = repair(local, "Store", review=True).repairs[0].id
-    assert f"held repairs: {held}." in command("erase", "--before", "2999-01-01", status=1).stdout
+    assert (
+        f"held repairs and edits: {held}."
+        in command("erase", "--before", "2999-01-01", status=1).stdout
+    )
     assert local.approve(held).version == 2
     assert command.json("erase", "--before", "2999-01-01")["repairs"] == 1
     assert "evidence was erased: 1" in command("verify").stdout

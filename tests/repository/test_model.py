@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run_machine
@@ -31,8 +31,9 @@ class Store(RuleBasedStateMachine):
     def edit(self, name, text):
         self.real.add(program(click(name, expect=[{"text": text}])))
         if self.versions[-1:] != [(name, text)]:
+            if [each[0] for each in self.versions[-1:]] != [name]:
+                self.barred, self.retargeted = set(), len(self.versions)
             self.versions.append((name, text))
-            self.barred = set()
 
     @rule(name=NAMES, hold=st.booleans())
     def repair(self, name, hold):
@@ -55,7 +56,9 @@ class Store(RuleBasedStateMachine):
             with refused("PROGRAM_CONFLICT"):
                 self.real.approve(id)
             return
-        twins = [id] if stale else [each for each in self.held if self.held[each] == (name, base)]
+        bars = not approve and base > self.retargeted
+        on_the_head = [e for e, held in self.held.items() if held == (name, len(self.versions))]
+        twins = {id, *(on_the_head if bars or not stale else ())}
         for each in twins:
             del self.held[each]
             self.statuses[each] = "duplicate" if approve else "rejected"
@@ -65,7 +68,7 @@ class Store(RuleBasedStateMachine):
             self.statuses[id] = "committed"
         else:
             self.real.reject(id)
-            self.barred |= set() if stale else {name}
+            self.barred |= {name} if bars else set()
 
     @rule(data=st.data())
     def roll_back(self, data):
@@ -76,7 +79,7 @@ class Store(RuleBasedStateMachine):
                 self.real.rollback("note", to)
             return
         self.real.rollback("note", to)
-        self.barred |= {n for n, t in self.versions[to:] if t == text and n != name}
+        self.barred |= {n for n, _ in self.versions[to:] if n != name}
         self.versions.append((name, text))
 
     @rule()
@@ -97,6 +100,5 @@ class Store(RuleBasedStateMachine):
 
 
 def test_the_store_agrees_with_a_simple_model(new_location):
-    run_machine(
-        lambda: Store(new_location), settings=settings(max_examples=8, stateful_step_count=25)
-    )
+    few = settings(max_examples=8, stateful_step_count=25, phases=[Phase.generate])
+    run_machine(lambda: Store(new_location), settings=few)

@@ -90,14 +90,16 @@ def test_a_forged_index_changes_no_status_and_no_health(local):
         connection.executescript(
             "UPDATE runs SET task = 'passed'; UPDATE repairs SET status = 'committed'"
         )
-    assert (local.programs()[0].last_task, local.repairs()[0].status) == ("failed", "failed")
+    assert local.repairs()[0].status == "failed"
+    with refused("STORE_DAMAGED"):
+        local.programs()
 
 
 def test_a_record_of_later_rules_is_too_new_and_no_damage(repository):
     later = {"type": "something new", "rules": RULES_VERSION + 1}
     entry = PruningEntry(type="pruning", pictures=(), **stamp(None, ""))
     with repository._writing() as ledger:
-        ledger.append(entry, json.dumps(later).encode())
+        ledger.append_all([(entry, json.dumps(later).encode())])
     with refused("STORE_TOO_NEW"):
         repository.verify()
 
@@ -160,13 +162,14 @@ def test_a_wrong_clock_does_not_falsify_as_of(repository, monkeypatch, years, ve
     assert repository.get("note", as_of=datetime(2022, 1, 1, tzinfo=UTC)).version == version
 
 
-def test_health_follows_the_head(repository):
+def test_health_is_that_of_the_last_run_whichever_version_it_ran(repository):
     repository.add(program())
-    repair(repository, "Store")
-    repository.archive(RunRecord.of(program(), 1, task="failed"))
-    assert [each.last_task for each in repository.programs(health="passing")] == ["passed"]
-    repository.add(program(description="not run yet"))
     assert [each.last_task for each in repository.programs(health="new")] == [None]
+    repair(repository, "Store")
+    assert [each.last_task for each in repository.programs(health="passing")] == ["passed"]
+    repository.archive(RunRecord.of(program(), 1, task="failed"))
+    repository.add(program(description="not run yet"))
+    assert [each.last_task for each in repository.programs(health="failing")] == ["failed"]
 
 
 @pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])

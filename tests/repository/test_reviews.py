@@ -97,8 +97,8 @@ def test_several_ids_are_decided_together_or_not_at_all(local, command):
     for name in "ab":
         local.add(program(name=name))
     ids = [hold(local, name="a"), hold(local, name="b"), hold(local, "Keep", name="b")]
-    assert "superseded" in command("approve", *ids, status=2).stderr
+    assert "Approve one of them" in command("approve", *ids, status=2).stderr
     assert statuses(local) == ["held"] * 3
     assert [each["version"] for each in command.json("approve", *ids[:2])] == [2, 2]
-    assert "bars nothing" in command("reject", ids[2]).stdout
+    assert "Rejected" in command("reject", ids[2]).stdout
     assert "approved" in command("runs", "a").stdout

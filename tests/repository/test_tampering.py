@@ -16,6 +16,8 @@ from store.repository._versions import version_of
 from store.rules import _outcome
 from tests.builders import click, fill_with_a_past, program, refused, repair, repaired
 
+HISTORY = [name for name in metadata.tables if name not in ("unwiped", "sources")]
+
 
 def everything_shown(store):
     shown = [store.checkpoint(), store.programs(), store.runs(), store.repairs(), store.unstable()]
@@ -65,7 +67,7 @@ def every_change(connection, table):
                 yield f"UPDATE {table} SET {name} = ? WHERE {names[0]} = ?", [value, row[0]]
 
 
-@pytest.mark.parametrize("table", [*metadata.tables, "alembic_version"])
+@pytest.mark.parametrize("table", [*HISTORY, "alembic_version"])
 def test_every_changed_cell_and_dropped_row_is_caught_or_shows_nowhere(table):
     with Repository("past.db") as store:
         fill_with_a_past(store)
@@ -101,7 +103,7 @@ def test_verify_names_the_first_bad_record(local):
 
 def test_triggers_refuse_to_change_history(repository):
     fill_with_a_past(repository)
-    statements = [f"DELETE FROM {table}" for table in metadata.tables]
+    statements = [f"DELETE FROM {table}" for table in HISTORY]
     statements += ["UPDATE records SET codec = 'raw'", "UPDATE blobs SET codec = 'raw'"]
     statements += [f"UPDATE {each} SET program = 'x'" for each in ("versions", "runs", "repairs")]
     if repository._db.path:

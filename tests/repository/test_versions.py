@@ -137,12 +137,13 @@ def test_rule_11_approval_needs_the_head_to_be_the_base(repository):
     assert repository.get_repair(held.id).status == "superseded"
 
 
-def test_rule_11_approval_checks_the_rules_again(repository):
+def test_rule_11_a_rejection_takes_the_runs_along_that_it_bars(repository):
     repository.add(program())
     slow = Target(role="button", name="Store", lookup_wait_ms=3000)  # so that they are no twins
     first, second = (repair(repository, to, review=True).repairs[0] for to in ("Store", slow))
     repository.reject(first.id)
-    with refused("PROGRAM_REPAIR_REJECTED"):
+    assert repository.get_repair(second.id).status == "rejected"
+    with refused("PROGRAM_CONFLICT"):
         repository.approve(second.id)
 
 

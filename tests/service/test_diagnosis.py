@@ -78,8 +78,8 @@ def test_a_stopped_guess_says_whether_this_run_stopped_it(task):
     task.add(click("Save", expect=DONE))
     task.passes(SAVE)
     first, second = (task.run(CHANGES["another request"][0]).record.diagnosis for _ in range(2))
-    assert "but that was stopped before it sent POST /did" in first.message
-    assert "but that was stopped on an earlier run" in second.message
+    assert "That was stopped before it sent POST /did" in first.message
+    assert ("an earlier run" in second.message, "POST /did" in second.message) == (True, True)
 
 
 def test_a_namesake_comes_first_and_unlikely_controls_are_not_discussed(task):

@@ -80,7 +80,7 @@ def test_a_step_that_has_acted_is_never_repeated(task, mend):
     asks = (
         """<button onclick="did('ask', 'Sure?'); y.hidden = false">Delete</button><p id=y hidden>"""
     )
-    result = mend(asks + button("Yes"), "skip", "use {name: Yes}", "find Yes", "insert 1")
+    result = mend(asks + button("Yes"), "skip", "use {name: Yes}", "find Yes", "insert 1", "allow")
     assert (result.archive, task.site.done) == ("committed", ["ask", "Yes"])
     assert sum("never repeated" in line for line in mend.told) == 2
     assert [len(each.expect) for each in task.repository.get("task").definition.steps] == [0, 0, 1]
@@ -98,7 +98,7 @@ def test_a_persons_target_is_not_repaired_and_an_unfinished_fix_makes_no_version
     task.add(click("Export"), click("Send", expect=DONE))
     page = link("Export") + button("Log in")
     result = mend(
-        page, "use {role: button, name: Sign in}", "use {role: link, name: Export}", "quit"
+        page, "use {role: button, name: Sign in}", "use {role: link, name: Export}", "allow", "quit"
     )
     assert (result.task, result.archive, task.site.done) == ("failed", "unchanged", ["Export"])
     assert task.repository.get("task").version == 1
@@ -126,7 +126,7 @@ def test_a_person_records_the_missing_steps_and_points_at_a_control(task, mend):
     task.add(click("Save", expect=DONE), params={"user": {"default": "ann"}})
     fields = "<label>User <input></label><label>Password <input type=password></label>"
     page = fields + button("Enter", "Hello") + link("Keep")
-    result = mend(page, "record", log_in, "point", point, "use 1", headed=True)
+    result = mend(page, "record", log_in, "point", point, "use 1", "allow", headed=True)
     assert (result.archive, task.site.done) == ("committed", ["Enter", "Keep"]), mend.told
     head = task.repository.get("task").definition
     assert [vars(step).get("value") for step in head.steps[1:]] == [
@@ -141,6 +141,7 @@ def test_a_person_records_the_missing_steps_and_points_at_a_control(task, mend):
 
 def test_the_command_reads_standard_input_and_a_stale_file_cannot_undo_it(task, command, tmp_path):
     task.add(click("Export", expect=DONE))
+    task.passes(button("Export"))
     task.site.show(link("Export"))
     (tmp_path / "task.yaml").write_text(command("show", "task", "--format", "yaml").stdout)
     command("fix", "task", *QUICK_FLAGS, input="", status=1)
@@ -148,3 +149,18 @@ def test_the_command_reads_standard_input_and_a_stale_file_cannot_undo_it(task, 
     assert "store fix" in command("add", "task.yaml", status=2).stderr
     command("pull", "task.yaml")
     assert "already has" in command("add", "task.yaml").stdout
+
+
+def test_a_choice_that_sends_another_request_leaves_only_on_allow(task, mend):
+    task.add(click("Export", expect=DONE))
+    task.passes(button("Export"))
+    page = link("Export").replace("did('Export'", "did('Wipe'")
+    assert (mend(page, "use 1", "no").task, task.site.done) == ("failed", [])
+    assert 'use {"role": "link", "name": "Export"}' in mend.told[-1]
+    assert (mend(page, "use 1", "allow").archive, task.site.done) == ("committed", ["Wipe"])
+
+
+def test_a_fix_on_review_is_held(task, mend):
+    task.add(click("Export", expect=DONE))
+    task.passes(button("Export"))
+    assert mend(link("Export"), "use 1", review=True).archive == "held"

@@ -12,8 +12,10 @@ RENAMED = SAVE.replace(">Save", ">Save changes")
 
 
 @pytest.fixture
-def run(pytester, local, site):
+def run(pytester, local, site, command):
     local.add(on(site))
+    site.show(SAVE)
+    command("run", "note", "--db", local.location)
     site.show(RENAMED)
     return lambda *flags: pytester.runpytest_subprocess(f"--store-db={local.location}", *flags)
 
@@ -59,6 +61,8 @@ def test_a_batch_isolates_its_programs_and_reports_for_ci(command, local, site):
     local.add(on(site, click("Visit", expect=[{"text": "visit 1"}]), name="first"))
     local.add(on(site, click("Visit", expect=[{"text": "visit 1"}]), name="second"))
     visit = "did(0, 'visit ' + (localStorage.n = +(localStorage.n ?? 0) + 1))"
+    site.show(SAVE)
+    command("run", name)
     site.show(f'{RENAMED}<button onclick="{visit}">Visit</button>')
     flags = ["--junit", "out/junit.xml", "--summary", "summary.md", *QUICK_FLAGS]
     results = command.json("run", "--all", "--jobs", "2", *flags, status=1)
@@ -68,5 +72,5 @@ def test_a_batch_isolates_its_programs_and_reports_for_ci(command, local, site):
     assert '+ button "Save changes"' in suite.findtext("testcase/system-out")
     summary = Path("summary.md").read_text(encoding="utf-8")
     assert "3 passed, 2 failed, 0 held, 1 repaired\n\n### `` a <b> `@ann` \\uffff ``" in summary
-    assert '- button "Save"\n+ button "Save changes"\n```' in summary
+    assert '- button "Save"\n+ button "Save changes"\nIt sent the same request' in summary
     assert [each["program"] for each in command.json("run", "f*", "sec?nd")] == ["first", "second"]

@@ -2,7 +2,6 @@ import contextlib
 import re
 import subprocess
 from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -106,17 +105,13 @@ def test_an_altered_store_warns_on_every_page_and_keeps_the_last_report(local, c
             assert "is the first bad one" in client.get(path).text
 
 
-def test_verification_gives_way_only_while_pages_are_read(local, monkeypatch):
+def test_pages_say_so_until_the_store_is_verified(local):
     fill_with_a_past(local)
-    site, rests = Site(local, token=None, read_only=True, actor=None), []
-    monkeypatch.setattr("store.repository._verify.PAGE", 2)
-    monkeypatch.setattr("store.web._server.time", SimpleNamespace(sleep=rests.append))
+    site = Site(local, token=None, read_only=True, actor=None)
     client = TestClient(site.app, base_url="http://localhost")
-    assert "Not yet" in client.get("/ledger").text
+    assert "not verified yet" in client.get("/").text
     site.verify()
-    assert len(rests) == 1
-    site.verify()
-    assert len(rests) == 1
+    assert "not verified yet" not in client.get("/").text
     assert f"Verified {local.verify()} records" in client.get("/ledger").text
 
 

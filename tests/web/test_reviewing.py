@@ -59,7 +59,7 @@ def test_a_late_reviewer_sees_who_decided_and_a_stale_entry_who_changed(store, v
     expect(main.get_by_role("alert")).to_contain_text("Nothing was changed")
     expect(main).to_contain_text("Approved by bo")
     expect(visit(f"repair?id={stale}")).to_contain_text("changed in version 2 by bo")
-    expect(main.get_by_role("button")).to_have_count(0)
+    expect(main.get_by_role("button")).to_have_text(["Reject"])
     expect(visit("review")).to_contain_text("No repair is waiting")
 
 
