@@ -39,6 +39,8 @@ class Browser:
 
     def __init__(self, *, headed: bool = False, arguments: tuple[str, ...] = ()) -> None:
         self._headed, self._arguments = headed, arguments
+        self.opens_ahead = False  # only for runs that differ in nothing but their parameters
+        self.spare: tuple[object, asyncio.Future[Any]] | None = None  # see `new_session`
         self._playwright: Playwright | None = None
         self._has_engine = False
         self._interceptions: dict[Chromium, Interception] = {}

@@ -12,14 +12,15 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from playwright.async_api import Error, Frame
 
-from store.browser._actions import LOAD_MS, Action
-from store.browser._browser import Browser, new_context
+from store.browser._actions import Action
+from store.browser._browser import Browser
 from store.browser._conditions import holds
 from store.browser._interception import Owner
 from store.browser._logins import split_login
 from store.browser._requests import Requests
 from store.browser._script import HUNG_SECONDS, call, locator
 from store.browser._scrolling import Scroller
+from store.browser._session import new_session
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
 from store.engine import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
@@ -68,6 +69,8 @@ def blocking(
 class BrowserDriver:
     tabs: Tabs
     traffic: Traffic
+    _requests: Requests
+    _owner: Owner
 
     def __init__(
         self, browser: Browser, options: RunOptions, stop: threading.Event | None = None
@@ -75,8 +78,6 @@ class BrowserDriver:
         self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
         self._settings: dict[str, Any] = {}
-        self._requests = Requests()
-        self._owner = Owner(self._requests.on_paused)
         self._route: str | None = None  # the address at which the last action was done
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
@@ -89,13 +90,9 @@ class BrowserDriver:
     @blocking
     async def _open_a_context(self, scope: Sequence[str], viewport: Viewport | None) -> None:
         settings = self._settings | ({"viewport": viewport.plain()} if viewport else {})
-        context = await new_context(self.browser, self._options, self._owner, **settings)
-        context.set_default_timeout(max(LOAD_MS, self._options.expect_wait_ms))
-        self.tabs, self.traffic = Tabs(context, scope), Traffic(context)
-        await self._requests.watch(context, self.traffic)
-        if self._options.trace:
-            await context.tracing.start(screenshots=True, snapshots=True)
-        self.tabs.visited.append(await context.new_page())
+        session = await new_session(self.browser, self._options, settings)
+        self.tabs, self.traffic, self._requests, self._owner = session
+        self.tabs.scope = scope
 
     @blocking
     async def save_trace(self, file: Path) -> None:
@@ -149,7 +146,7 @@ class BrowserDriver:
             timers = [await call(frame, "hasPendingTimer") for frame in self.tabs.frames()]
             if not any(timers) and not self.traffic.is_writing() and not self._requests.is_judging:
                 return
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.01)
 
     def scroll_to(self, target: Target, action: str) -> bool:
         return self.browser.wait(self._scroll_to(target, action), None, self._stop)

@@ -13,7 +13,7 @@ from store.program import SwitchTab, in_scope, tidy
 
 
 class Tabs:
-    def __init__(self, context: BrowserContext, scope: Sequence[str]) -> None:
+    def __init__(self, context: BrowserContext, scope: Sequence[str] = ()) -> None:
         self.context, self.scope = context, scope
         self.opened: list[Page] = []
         self.visited: list[Page] = []

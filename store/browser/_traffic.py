@@ -15,6 +15,7 @@ from store.program import in_scope, stored_url
 
 _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
 _TO_RENDER = 0.05  # seconds from a response to the view that shows it
+_TO_FOLLOW = 0.02  # from a response to the request that it sets off
 _TO_READ = 0.25  # Chromium never reports the end of a body that the page does not read
 _PROMPT = 0.3  # what begins this soon after an action, or after an answer to it, follows from it
 _OWN_SCRIPT = 15  # seconds
@@ -29,6 +30,7 @@ class _Call:
     kind: str
     is_the_actions: bool
     method: str
+    answered: float = math.inf
     ends: float = math.inf
 
 
@@ -84,7 +86,9 @@ class Traffic:
         return {each for each, call in open_ if call.began >= since and self._matters(call)}
 
     def is_writing(self) -> bool:
-        return any(each.method != "GET" for each in self.under_way(self.since))
+        """Whether a write has no answer yet, or has had it so lately that another may follow."""
+        writes = (each for each in self.under_way(self.since) if each.method != "GET")
+        return any(self._calls[each].answered > time.time() - _TO_FOLLOW for each in writes)
 
     def awaits_scripts(self, scope: Sequence[str]) -> bool:
         """Whether the page's code is still on its way. Another site's script gets less time."""
@@ -131,7 +135,8 @@ class Traffic:
 
     def _on_end(self, request: Request, grace: float) -> None:
         if call := self._calls.get(request):
-            call.ends = time.time() + grace
+            call.answered = time.time()
+            call.ends = call.answered + grace
             if call.began >= self.since and call.is_the_actions and self._matters(call):
                 self._prompt_until = max(self._prompt_until, time.time() + _PROMPT)
 

@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so that each starts quickly."""
 
+import gc
 import io
 import os
 import signal
@@ -96,4 +97,5 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search for them is slow
+    gc.set_threshold(50_000)  # imports make many objects, and hardly any garbage
     store(prog_name="store")

@@ -111,6 +111,7 @@ class RowBatch:
                 self.gave_up |= failed_writes >= MAX_FAILED_WRITES
                 return not self.gave_up
 
+            browser.opens_ahead = True
             runs = [Job(self._name, row.options, row.number) for row in due]
             ran = run_batch(
                 self._repository,
