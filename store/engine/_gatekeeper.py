@@ -25,7 +25,6 @@ from store.program import (
     fill_text,
     known_origin,
     new_salt,
-    scope_templates,
 )
 
 AskAPerson = Callable[[str], bool]
@@ -239,7 +238,9 @@ class Gatekeeper:
 def _first_marker(setup: Setup, salt: str) -> Marker:
     program = setup.program
     origins: dict[str, str] = {}
-    for template in scope_templates(program):
+    # An origin goes by its `goto` first, so that {{site}} is the same site on staging.
+    visited = [step.url for step in program.steps if isinstance(step, Goto)]
+    for template in (*visited, *program.scope):
         if origin := known_origin(template, setup.params):
             head, slashes, rest = template.partition("://")
             name = f"{head}://{rest.partition('/')[0]}" if slashes else head.partition("/")[0]

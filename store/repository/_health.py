@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from store.program import tidy
 from store.repository._database import Damaged
@@ -20,9 +20,16 @@ from store.repository._waiting import waiting
 Health = Literal["failing", "held", "passing", "new", "retired"]
 
 _P = programs.c
+# A run of NAME@N, when that was no longer the head, says nothing about the program.
+_RAN_AN_OLD_VERSION = (
+    exists()
+    .where(versions.c.program == runs.c.program, versions.c.version == runs.c.version + 1)
+    .where(versions.c.seq < runs.c.seq)
+    .correlate(runs)
+)
 _LAST_RUN = (
     select(runs.c.seq)
-    .where(runs.c.program == _P.name, runs.c.archive != "failed")
+    .where(runs.c.program == _P.name, runs.c.archive != "failed", ~_RAN_AN_OLD_VERSION)
     .order_by(runs.c.seq.desc())
     .limit(1)
     .correlate(programs)

@@ -333,3 +333,13 @@ def test_an_effect_keeps_no_value(task):
     kept = b"".join(each.read_bytes() for each in Path("bag").rglob("*") if each.is_file())
     assert b"list.0.name" in kept
     assert [word for word in (b"osprey", b"heron", b"plover") if word in kept] == []
+
+
+def test_the_site_is_the_same_one_on_staging_also_under_a_written_scope(task):
+    here, staging = task.site.url, task.site.elsewhere
+    steps = [{"action": "goto", "url": "{{site}}/"}, click("Load", expect=DONE)]
+    params = {"site": {"default": here}}
+    task.repository.add(Program(name="task", params=params, scope=[here, staging], steps=steps))
+    task.passes(page("Load", "post('/load')"))
+    result = task.passes(page("Open", "post('/load')"), params={"site": staging})
+    assert (result.archive, result.repairs[0].effect) == ("held", "same")

@@ -162,12 +162,13 @@ def test_a_wrong_clock_does_not_falsify_as_of(repository, monkeypatch, years, ve
     assert repository.get("note", as_of=datetime(2022, 1, 1, tzinfo=UTC)).version == version
 
 
-def test_health_is_that_of_the_last_run_whichever_version_it_ran(repository):
+def test_health_is_that_of_the_last_run_of_what_was_then_the_head(repository):
     repository.add(program())
     assert [each.last_task for each in repository.programs(health="new")] == [None]
     repair(repository, "Store")
-    assert [each.last_task for each in repository.programs(health="passing")] == ["passed"]
     repository.archive(RunRecord.of(program(), 1, task="failed"))
+    assert [each.last_task for each in repository.programs(health="passing")] == ["passed"]
+    repair(repository, "Keep", task="failed")
     repository.add(program(description="not run yet"))
     assert [each.last_task for each in repository.programs(health="failing")] == ["failed"]
 
