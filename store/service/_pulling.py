@@ -56,6 +56,9 @@ def pull(repository: Repository | None, paths: Sequence[Path]) -> tuple[list[Pul
             raise invalid(str(missing), "there is no such file or folder")
         return [], ["There is no store yet, so there is nothing to pull."]
     suite = write_back(repository, paths)
+    is_a_folder = all(each.is_dir() for each in paths)
+    if is_a_folder and suite.elsewhere and not suite.has_sources and not programs_among(paths):
+        return [], [f"No imported test has its source here. One is in {suite.elsewhere}."]
     named = programs_among(paths) if suite.has_sources else program_files(paths)[0]
     asked = {file for each in named for file in each.files}
     wishes = defaultdict[Path, dict[int, list[_Wish]]](lambda: defaultdict(list))

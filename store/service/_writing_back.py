@@ -24,9 +24,13 @@ class Rewritten(NamedTuple):
 
 
 class WriteBack(NamedTuple):
-    """`contents` has each file as it is to be, and `left` what a person must write."""
+    """`contents` has each file as it is to be, and `left` what a person must write.
+
+    `elsewhere` is a source file of an imported test that is not below the paths.
+    """
 
     has_sources: bool
+    elsewhere: str
     contents: dict[Path, bytes]
     rewritten: list[Rewritten]
     left: list[str]
@@ -48,15 +52,17 @@ def write_back(repository: Repository, paths: Sequence[Path]) -> WriteBack:
     wishes = defaultdict[Path, list[_Wish]](list)
     left: list[str] = []
     has_sources = False
+    elsewhere = ""
     for sources in repository.read(all_sources):
         inside = [each for each in sources.lines if _is_below(each.file, roots)]
         has_sources |= bool(inside)
+        elsewhere = next((each.file for each in sources.lines if each not in inside), elsewhere)
         for each in _changes(repository, sources._replace(lines=inside)) if inside else ():
             if isinstance(each, str):
                 left.append(each)
             else:
                 wishes[Path(each.source.file).resolve()].append(each)
-    result = WriteBack(has_sources, {}, [], left)
+    result = WriteBack(has_sources, elsewhere, {}, [], left)
     for file, of_the_file in sorted(wishes.items()):
         _rewrite(file, of_the_file, result)
     return result._replace(left=list(dict.fromkeys(left)))

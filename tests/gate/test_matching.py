@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import itertools
 import uuid
 
 import pytest
@@ -236,3 +237,35 @@ def test_requests_that_differ_outside_their_varying_parts_never_match(old, other
 
     new = tuple(b if take else a for a, b, take in zip(old, other, taken, strict=True))
     assert (level(built(*old, ID), new=built(*new, OTHER_ID)) == SAME) == (old == new)
+
+
+def test_a_part_of_the_path_that_differed_between_passing_runs_varies():
+    assert level(request("/cards/4"), request("/cards/5"), new=request("/cards/6")) == SAME
+    assert level(request("/cards/4"), request("/cards/4"), new=request("/cards/6")) == CONTRADICTS
+
+
+def test_a_form_may_repeat_its_token_and_not_its_records():
+    def form(text):
+        hidden = Form({"csrf": Preset("a", hidden=True)})
+        return request(body=text.encode(), headers=FORM, form=hidden)
+
+    assert level(form("csrf=a&id=1"), new=form("csrf=a&csrf=a&id=1")) == DRIFTED
+    assert level(form("csrf=a&id=1"), new=form("csrf=a&id=1&id=2")) == CONTRADICTS
+
+
+def test_a_kernels_message_is_the_same_in_either_framing():
+    def on_the_socket(content):
+        return request("/api/kernels/k/channels", content, "SEND", source="socket")
+
+    def framed(code):
+        parts = [b"shell", b'{"msg_type":"run"}', b"{}", b"{}", b'{"code":"%s"}' % code]
+        offsets = itertools.accumulate(map(len, parts), initial=56)
+        return b"".join([*(each.to_bytes(8, "little") for each in (6, *offsets)), *parts])
+
+    old = on_the_socket(
+        b'{"buffers":[],"channel":"shell","content":{"code":"1"},"header":{"msg_type":"run"},'
+        b'"metadata":{},"parent_header":{}}'
+    )
+    assert level(old, new=on_the_socket(framed(b"1"))) == SAME
+    assert level(old, new=on_the_socket(framed(b"2"))) == CONTRADICTS
+    assert level(old, new=on_the_socket(framed(b"1") + b"more")) == CONTRADICTS

@@ -1,13 +1,15 @@
 """The six rows, and the verdict on a guess."""
 
 import hashlib
+import string
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from store.gate import Fate, Gate, Look
-from tests.gate.builders import get, guessing, learned, marker, request, see, send, verdict
+from store.gate._gate import MAX_OTHERS
+from tests.gate.builders import FORM, get, guessing, learned, marker, request, see, send, verdict
 
 LEAVES, DROPPED, STOPS = Fate
 KEEP = request("/cards/4/keep", {"a": 1})
@@ -257,3 +259,52 @@ def test_no_look_or_timing_lets_out_a_write_that_matches_nothing(one, memory):
     ruling = send(guessing(memory, 1, convinced=False), one)
     assert ruling.row in (5, 6)
     assert ruling.fate is not LEAVES
+
+
+def test_a_step_that_is_taken_back_has_its_write_due_again():
+    gate = guessing(learned([request()]))
+    send(gate, request())
+    gate.take_back(0)
+    assert (gate.has_acted_on_the_site(0), send(gate, request()).row) == (False, 1)
+
+
+def test_nothing_is_expected_of_a_step_that_no_passing_run_has_shown():
+    assert [Gate([memory]).expected(0, 0) for memory in (None, ())] == [None, []]
+
+
+def test_a_step_remembers_each_write_and_a_repeated_read_once():
+    reads = [get(f"/{letter}") for letter in string.ascii_letters]
+    [memory] = learned([get("/list"), get("/list"), request(), request(), *reads])
+    kinds = [each.kind for each in memory]
+    assert (kinds[:3], kinds.count("read")) == (["read", "write", "write"], MAX_OTHERS)
+
+
+def test_a_write_during_a_step_that_only_looks_belongs_to_the_action_before():
+    gate = Gate([None, None])
+    gate.begin(0)
+    gate.begin(1, is_passive=True)
+    send(gate, request())
+    send(gate, get("/tip"))
+    assert [[each.kind for each in gate.learned(n)] for n in (0, 1)] == [["write"], ["read"]]
+
+
+def test_the_verdict_rests_on_the_write_and_not_on_a_read_beside_it():
+    gate = guessing(learned([request(), get("/list")]))
+    for each in (request(), get("/list")):
+        send(gate, each)
+    assert gate.verdict(gate.guesses[0]).report.words.endswith("POST /cards/4")
+
+
+def test_a_submit_button_with_a_made_up_name_is_known_as_the_button():
+    def submitted(name):
+        sent = request(body=f"{name}=Save".encode(), headers=FORM)
+        return see(sent, control={"name": "Save", "field": name}).effect.fields.keys()
+
+    assert submitted("j_idt12") == submitted("j_idt45") != submitted("save")
+
+
+def test_a_stop_counts_the_tasks_own_writes_with_the_parameters_that_they_carry():
+    knowing = marker(who="Ann", where="Oslo")
+    write, read = (knowing.see(each) for each in (request(body={"a": "Ann"}), get("/list")))
+    assert (write.is_the_tasks_write, read.is_the_tasks_write) == (True, False)
+    assert knowing.params_in(write.effect) == ("who",)

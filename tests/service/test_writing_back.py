@@ -105,3 +105,9 @@ def test_any_name_reads_back(name, quote):
     changed = with_string(line, spot, name)
     assert ast.parse(changed).body[0].value.args[0].value == name
     assert len(spots_of([changed], 0, "python", "text", {name})) == 1
+
+
+def test_another_folder_is_told_where_the_suite_is(repository, imported):
+    imported()
+    Path("other").mkdir()
+    assert "e2e/a.spec.ts" in pull(repository, [Path("other")])[1][0]
