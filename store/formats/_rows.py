@@ -12,6 +12,7 @@ from store.formats._document import encoding_of, invalid, read_bytes
 from store.program import MAX_BYTES, did_you_mean
 
 MAX_ROWS = 100_000
+_TOTALS = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|합계|合計):?", re.IGNORECASE)
 
 
 def read_rows(path: Path, names: Collection[str]) -> dict[int, dict[str, str]]:
@@ -37,6 +38,11 @@ def read_rows(path: Path, names: Collection[str]) -> dict[int, dict[str, str]]:
         raise invalid(
             source, "has no rows. Its first line names the parameters, and each other is a run."
         )
+    number, last = next(reversed(rows.items()))
+    label = next((cell.strip() for cell in last.values() if cell.strip()), "")
+    if len(rows) > 1 and _TOTALS.fullmatch(label):
+        cause = f"row {number} seems to hold totals. Remove it, or if it is a run, move it up."
+        raise invalid(source, cause)
     return rows
 
 

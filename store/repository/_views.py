@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from store.program import Attempt, Failure, Model, Program, RunRecord, Status, Target, digest_of
 from store.repository._database import Damaged
@@ -65,6 +65,9 @@ class Version:
         return f"<Version {self.program}@{self.version} ({self.kind})>"
 
 
+_ALWAYS_SHOWN = {"effect", "decided_at", "decided_by", "decided_because", "undone_in", "erased"}
+
+
 class Repair(Attempt):
     """A stored attempt, with its status today. `id` is its record's place in the ledger.
 
@@ -77,14 +80,14 @@ class Repair(Attempt):
     base_version: int
     run_id: str
     at: str
-    decided_at: str | None
-    decided_by: str | None
-    decided_because: str | None
-    undone_in: int | None
-    erased: bool
+    decided_at: str | None = None
+    decided_by: str | None = None
+    decided_because: str | None = None
+    undone_in: int | None = None
+    erased: bool = False
 
     def plain(self) -> dict[str, Any]:
-        return super().plain() | {"effect": self.effect}
+        return super().plain() | self.model_dump(include=_ALWAYS_SHOWN)
 
 
 class Run(Model):
@@ -97,7 +100,9 @@ class Run(Model):
     at: str
     record: RunRecord
     archive: Archive
-    fate: Archive | Literal["superseded", "approved", "rejected", "duplicate"]
+    fate: Archive | Literal["superseded", "approved", "rejected", "duplicate"] = Field(
+        default_factory=lambda fields: fields["archive"]
+    )
     version: int
     held_because: tuple[str, ...] = ()
     refusal: Failure | None = None

@@ -63,3 +63,9 @@ def test_a_file_that_could_be_misread_is_refused(content, told):
     with pytest.raises(ProgramError) as raised:
         read(content)
     assert told in raised.value.message
+
+
+def test_a_last_row_of_totals_is_no_run():
+    Path("rows.csv").write_text("who,count\nAnn,1\nBo,2\nTotal,3\n")
+    with pytest.raises(ProgramError, match="row 4 seems to hold totals"):
+        read_rows(Path("rows.csv"), ["who", "count"])
