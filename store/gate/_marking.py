@@ -11,7 +11,7 @@ from store.gate import _graphql
 from store.gate import _protocols as protocols
 from store.gate._fields import BODY, Value, as_text, fields_of
 from store.gate._request import Form, Preset, Request
-from store.gate._shapes import is_a_number, is_a_version, is_made_up, looks_generated
+from store.gate._shapes import is_a_code, is_a_number, is_a_version, is_made_up, looks_generated
 from store.gate._table import Seen
 from store.program import (
     Constant,
@@ -251,7 +251,8 @@ def _is_a_token(name: str, value: Value, preset: Preset | None, request: Request
         return True
     if not protocols.TOKEN_FIELDS.search(name):
         return False
-    return bool(preset and preset.hidden) or looks_generated(value.text, request.at)
+    is_hidden = bool(preset and preset.hidden)
+    return is_hidden or is_a_code(value.text) or looks_generated(value.text, request.at)
 
 
 def _preset_for(name: str, value: Value, form: Form) -> Preset | None:

@@ -21,6 +21,11 @@ def looks_generated(text: str, now: float) -> bool:
     return bool(_PLAINLY_GENERATED.fullmatch(text)) or _is_near(text, now) or _is_random(text)
 
 
+def is_a_code(text: str) -> bool:
+    """Long, and no plain words. By chance, a random token may not look random."""
+    return bool(_CODE.fullmatch(text) and _CHANGE.search(text))
+
+
 def is_made_up(name: str) -> bool:
     """Whether a build generated the name of a form's control, or counted it out."""
     parts = re.findall(r"[A-Za-z0-9]+", name)

@@ -269,3 +269,12 @@ def test_a_kernels_message_is_the_same_in_either_framing():
     assert level(old, new=on_the_socket(framed(b"1"))) == SAME
     assert level(old, new=on_the_socket(framed(b"2"))) == CONTRADICTS
     assert level(old, new=on_the_socket(framed(b"1") + b"more")) == CONTRADICTS
+
+
+def test_a_token_varies_also_when_it_happens_to_look_orderly():
+    def guarded(token):
+        return request(headers={"x-xsrftoken": token})
+
+    orderly = "2|11112222|333344445555666677778888aaaabbbb|1798605086"
+    assert level(guarded(orderly), new=guarded(orderly.replace("3", "9"))) == SAME
+    assert level(guarded("keep"), new=guarded("drop")) == CONTRADICTS
