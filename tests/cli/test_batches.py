@@ -3,6 +3,7 @@
 import csv
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,9 @@ def test_a_batch_that_broke_off_goes_on_with_the_rows_that_sent_nothing(command,
     """The second row has written, and waits for an answer that does not come."""
     rows("ann", "bo", "cy")
     site.show(FORM.replace("n.value", "n.value, n.value === 'bo' ? 'Wait' : 'Done'"))
-    with subprocess.Popen([*command.line, *RUN, "--expect-wait", "100000"]) as process:
+    line = [*command.line, *RUN, "--expect-wait", "100000"]
+    as_at_a_terminal = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # also under nohup
+    with subprocess.Popen(line, preexec_fn=as_at_a_terminal) as process:
         wait_until(lambda: site.done == ["ann", "bo"])
         process.send_signal(how)
     site.show(FORM)
