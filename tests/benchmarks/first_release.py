@@ -34,7 +34,7 @@ with Repository(sys.argv[1]) as store:
     store.export(sys.argv[2])
 """
 MEASURE = """
-import json, resource, sys, time
+import json, re, sys, time
 from store import Repository
 
 def seconds(act, *given):
@@ -45,7 +45,9 @@ def seconds(act, *given):
 with Repository(sys.argv[1]) as store:
     taken = {"restore": seconds(store.restore, sys.argv[2]), "verify": seconds(store.verify)}
     taken["export"] = seconds(store.export, sys.argv[3])
-print(json.dumps(taken | {"MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}))
+# getrusage would give the peak of the process that started this one, if that is higher.
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+print(json.dumps(taken | {"MB": int(peak) / 1024}))
 """
 
 
