@@ -137,9 +137,8 @@ class Watcher:
 
     async def _reported(self, deed: Deed, frame: Frame) -> None:
         others = [each for each in frame.page.frames if each != frame]
-        with contextlib.suppress(
-            Error, ProgramError
-        ):  # the step is kept, even if this frame cannot be read
+        # The step is kept, even if one of those frames cannot be read.
+        with contextlib.suppress(Error, ProgramError):
             while len(deed.targets) > 1:
                 asked: dict[str, Any] = {"target": deed.targets[0].plain(), "action": deed.action}
                 found = [await call(each, "find", **asked) for each in others]

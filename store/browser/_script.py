@@ -114,6 +114,5 @@ def _selected(frame: Frame, selector: str) -> Locator:
 
 
 def _locator(frame: Frame, asked: list[Any]) -> Locator:
-    return frame.locator(
-        f"{ENGINE}={json.dumps(asked).encode().hex()}"
-    )  # in hex, no character is selector syntax
+    # In hex, no character is selector syntax.
+    return frame.locator(f"{ENGINE}={json.dumps(asked).encode().hex()}")

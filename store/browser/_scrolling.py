@@ -51,8 +51,7 @@ class Scroller:
         return False
 
     async def _scroll(self, index: int, to: str, pause: float) -> bool:
-        answer = await call(self._frame, "scrollBox", index=index, to=to)
-        if moved := bool(answer and answer["moved"]):
+        if moved := bool(await call(self._frame, "scrollBox", index=index, to=to)):
             await self._settle(pause)
         return moved
 

@@ -29,7 +29,6 @@ class _Call:
     began: float
     kind: str
     is_the_actions: bool
-    method: str
     answered: float = math.inf
     ends: float = math.inf
 
@@ -129,9 +128,7 @@ class Traffic:
         self.has_written |= request.method != "GET" and not (
             self.is_loading or self._polls(address)
         )
-        self._calls[request] = _Call(
-            address, now, request.resource_type, is_the_actions, request.method
-        )
+        self._calls[request] = _Call(address, now, request.resource_type, is_the_actions)
 
     def _on_end(self, request: Request, grace: float) -> None:
         if call := self._calls.get(request):
@@ -162,7 +159,7 @@ class Traffic:
         call = self._calls.get(request)
         answer = f"the status {status}" if status else "no answer"
         told = f"{request.method} {stored_url(request.url)} got {answer}"
-        if call and call.began >= self.since and call.method != "GET" and self._matters(call):
+        if call and call.began >= self.since and request.method != "GET" and self._matters(call):
             self.refused.pop(call.address, None)  # it may be a retry
             if not 0 < status < 400:
                 self.refused[call.address] = told

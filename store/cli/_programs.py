@@ -209,9 +209,8 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
     old = picked[0] if len(picked) == 2 else repository.get(name, max(new.version - 1, 1))
     changes = changes_between(old.definition, new.definition)
     if new.run_id and new.previous_digest == old.digest and not new.changes_expect:
-        changes = [
-            each.copy_with(changes_expect=False) for each in changes
-        ]  # the run of this edit proved its conditions
+        # The run of this edit proved its conditions.
+        changes = [each.copy_with(changes_expect=False) for each in changes]
     if as_json:
         emit({"from": old.version, "to": new.version, "changes": [c.model_dump() for c in changes]})
         return

@@ -107,12 +107,11 @@ class Editor:
             acted = run.plan.program.steps[self.index]
             last = steps[-1].copy_with(expect=(*steps[-1].expect, *acted.expect))
             self._splice(self.index, 1, [acted.copy_with(expect=()), *steps[:-1], last], params)
-            self._forget_checks()
         else:
             self._splice(start, 0, steps, params)
             if not self._at_the_end:
                 self.take_back(start)
-            self._forget_checks()
+        self._forget_checks()
         origin = run.plan.steps[min(self.index, len(run.plan.steps) - 1)].origin
         chosen: Literal["", "convinced"] = "" if done else "convinced"
         run.plan.steps[start:start] = [Planned(chosen=chosen, done=done) for _ in steps]

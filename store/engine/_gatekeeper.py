@@ -25,6 +25,7 @@ from store.program import (
     fill_text,
     known_origin,
     new_salt,
+    target_of,
 )
 
 AskAPerson = Callable[[str], bool]
@@ -109,7 +110,7 @@ class Gatekeeper:
     def refusal(self, index: int, words: str) -> ProgramError:
         attempt = self._found.attempts.get(index)
         step = self._plan.program.steps[index]
-        target = attempt.new_target if attempt else vars(step).get("target")
+        target = attempt.new_target if attempt else target_of(step)
         message = f"The {'guess' if attempt else 'choice'} {target} for step {index + 1} {words}."
         return ProgramError(Code.EFFECT_CHANGED, message)
 

@@ -51,9 +51,10 @@ def case_of(
         message = f"The run is bound to another definition than version {record.base_version}."
         raise ProgramError(Code.UNVERIFIABLE, message)
     past = Past()
-    if has_bars and (record.repairs or record.moves) and rules < 3:
+    could_be_barred = has_bars and (record.repairs or record.moves)
+    if could_be_barred and rules < 3:
         past = past_of(ledger, record.program)
-    elif has_bars and (record.repairs or record.moves):
+    elif could_be_barred:
         past = Past(barred=tuple(bars_on(ledger, record.program, record.base_version)))
     now = Head(head.entry.version, head.entry.digest, head.retired)
     return Case(base.definition, record, now, past)

@@ -114,15 +114,17 @@ def run_of(ledger: Ledger, id: HeldId) -> Run:
         return run_of_repair(ledger, id)
     if run := find_run(ledger, id):
         return run
-    if id.isdecimal() and len(id) < 10:
+    if _could_be_a_repairs(id):
         return run_of_repair(ledger, int(id))
     raise ProgramError(Code.UNKNOWN, f"No run or repair has the id '{id}'. See `store runs`.")
 
 
+def _could_be_a_repairs(id: HeldId) -> bool:
+    return isinstance(id, int) or (id.isdecimal() and len(id) < 10)
+
+
 def _named(id: HeldId) -> str:
-    return (
-        f"repair {id}" if isinstance(id, int) or (id.isdecimal() and len(id) < 10) else f"run {id}"
-    )
+    return f"repair {id}" if _could_be_a_repairs(id) else f"run {id}"
 
 
 def _entry_of(run: Run) -> tuple[str, int, str]:

@@ -6,14 +6,14 @@ They are no history. Each import replaces them, and a bag does not hold them.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import ConfigDict, TypeAdapter
 from sqlalchemy import delete, insert, select
 
 from store.program import SourceLine
 from store.repository._ledger import Ledger
 from store.repository._tables import programs, sources
 
-_LINES = TypeAdapter(tuple[SourceLine, ...])
+_LINES = TypeAdapter(tuple[SourceLine, ...], config=ConfigDict(defer_build=True))
 
 
 class Sources(NamedTuple):

@@ -47,9 +47,8 @@ class Version:
     def was_imported_from(self, file: str) -> bool:
         if self._entry.rules > 1:
             return self._entry.source == file
-        return f"{self.reason}; ".startswith(
-            f"imported from {file}; "
-        )  # all that the first release recorded of it
+        # The first release recorded it only in the reason.
+        return f"{self.reason}; ".startswith(f"imported from {file}; ")
 
     def plain(self) -> dict[str, Any]:
         """JSON data, without the definitions."""

@@ -117,7 +117,7 @@ function aim(asked) {
   if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
   noteDialogs();
   noteEntry(el, asked);
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, role: roleOf(el), link: leavesThePage(el), presets: presets(el), buttons: submitNames(el), messages: messages() };
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, role: roleOf(el), presets: presets(el), buttons: submitNames(el), messages: messages() };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that

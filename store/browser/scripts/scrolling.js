@@ -10,12 +10,12 @@ function scrollingBoxes() {
   return scrolled.length;
 }
 
-// `to` is "top", "next", "end" or "back". Says whether the box moved, and how often the page has changed.
+// `to` is "top", "next", "end" or "back". Says whether the box moved.
 function scrollBox({ index, to }) {
   const [el, before] = scrolled[index], from = el.scrollTop;
   const top = { top: 0, next: from + el.clientHeight * 0.85, end: el.scrollHeight, back: before }[to];
   el.scrollTo({ top, behavior: "instant" });
-  return { moved: Math.abs(el.scrollTop - from) > 1 };
+  return Math.abs(el.scrollTop - from) > 1;
 }
 
 // It differs when other rows are in the box.
