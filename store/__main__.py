@@ -1,3 +1,3 @@
-from store.cli._main import main
+from store.front.cli._main import main
 
 main()

@@ -8,7 +8,7 @@ from hypothesis import settings
 
 from store import Program, Repository, RunOptions
 from store.browser._browser import Browser
-from store.service._running import execute
+from store.front.tasks._running import execute
 from tests import postgres
 from tests.site import Site
 

@@ -9,7 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import store
-from store.cli._main import store as group
+from store.front.cli._main import store as group
 from store.program import Code
 
 ROOT = Path(__file__).parent.parent

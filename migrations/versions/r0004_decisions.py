@@ -8,7 +8,7 @@ import json
 import sqlalchemy as sa
 from alembic import op
 
-from store.repository._codecs import decode  # a codec never changes
+from store.repository.database._codecs import decode  # a codec never changes
 
 revision = "0004"
 down_revision = "0003"

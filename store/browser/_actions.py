@@ -16,8 +16,6 @@ from store.browser._logins import split_login
 from store.browser._requests import Requests
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs
-from store.engine import NotDispatched
-from store.gate import Form, Preset
 from store.program import (
     Code,
     Drag,
@@ -32,6 +30,8 @@ from store.program import (
     target_of,
     writing_to,
 )
+from store.run import NotDispatched
+from store.run.gate import Form, Preset
 
 LOAD_MS = 30_000  # for a site to answer
 _EXTRAS_MS = 3_000  # for the images and other parts of a page that can already be used

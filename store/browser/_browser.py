@@ -27,7 +27,7 @@ from store.browser._switches import SWITCHES
 from store.program import Code, ProgramError
 
 if TYPE_CHECKING:
-    from store.engine import RunOptions
+    from store.run import RunOptions
 
 T = TypeVar("T")
 

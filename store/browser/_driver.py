@@ -23,8 +23,6 @@ from store.browser._scrolling import Scroller
 from store.browser._session import new_session
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
-from store.engine import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
-from store.gate import Request
 from store.program import (
     Code,
     Condition,
@@ -41,6 +39,8 @@ from store.program import (
     route_of,
     writing_to,
 )
+from store.run import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
+from store.run.gate import Request
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 from store.browser._browser import Browser, new_context
 from store.browser._script import call, source
 from store.browser._tabs import url_of
-from store.engine import RunOptions
 from store.program import ProgramError, Target, origin_of
+from store.run import RunOptions
 
 _MARK = "program-store deed "
 _TYPED = ("typed", "address_bar", "auto_bookmark", "generated", "keyword")

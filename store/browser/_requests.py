@@ -13,7 +13,7 @@ from playwright.async_api import BrowserContext, Error, Frame, Page, Worker
 from store.browser._interception import Event, is_a_navigation
 from store.browser._script import SOCKETS, script, socket_script
 from store.browser._traffic import Traffic
-from store.gate import Form, Request, Source
+from store.run.gate import Form, Request, Source
 
 _ASSETS = ("Script", "Stylesheet", "Font")
 _ONLY_SHOWN = ("Image", "Media", "TextTrack", "Manifest", "Prefetch")

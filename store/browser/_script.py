@@ -34,11 +34,20 @@ _FILES = (
     "surroundings",
     "calls",
 )
+_FROM_HEX = """
+const fromHex = (hex) =>
+  new TextDecoder().decode(Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16)));
+"""
+
+_SELECTING = """
+const queryAll = (root, hex) => afresh(() => select(fromHex(hex)));
+return { queryAll, query: (root, hex) => queryAll(root, hex)[0] };
+"""
+
 # An engine can only return elements, so data comes back on one that is in no document.
 _ENGINE = """
 const query = (root, hex) => {
-  const bytes = Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16));
-  const [asData, ...asked] = JSON.parse(new TextDecoder().decode(bytes));
+  const [asData, ...asked] = JSON.parse(fromHex(hex));
   if (!asData) return call(...asked) ?? [];
   const carrier = document.createElementNS("http://www.w3.org/1999/xhtml", "p");
   try {
@@ -64,16 +73,22 @@ def socket_script(*, hold: bool = False) -> str:
     )
 
 
-def source(*more: str) -> str:
-    """The body of a function that has all the scripts."""
+def source(*more: str, files: Sequence[str] = _FILES) -> str:
+    """The body of a function that has these scripts."""
     from store.program import MADE_UP_ID, ROLES
 
     shared = f"const ROLES = new Set({json.dumps(ROLES)}), MADE_UP = /{MADE_UP_ID.pattern}/;"
-    return "\n".join([shared, *map(script, (*_FILES, *more))])
+    return "\n".join([shared, *map(script, (*files, *more))])
 
 
 def engine_source() -> str:
-    return f"(() => {{ {source()} {_ENGINE} }})()"
+    return f"(() => {{ {_FROM_HEX} {source()} {_ENGINE} }})()"
+
+
+def selector_engine() -> str:
+    """For an exported script: an engine that only reads selectors."""
+    needed = source(files=("aria", "names", "match", "select"))
+    return f"(() => {{ {_FROM_HEX} {needed} {_SELECTING} }})()"
 
 
 async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **argument: Any) -> Any:

@@ -9,7 +9,7 @@ from store.browser._interception import Owner
 from store.browser._requests import Requests
 from store.browser._tabs import Tabs
 from store.browser._traffic import Traffic
-from store.engine import RunOptions
+from store.run import RunOptions
 
 
 class Session(NamedTuple):

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Frame, Page
 
-from store.engine import NotDispatched
 from store.program import Dialog as PlannedDialog
 from store.program import SwitchTab, in_scope, tidy
+from store.run import NotDispatched
 
 
 class Tabs:

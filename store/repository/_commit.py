@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping
 
 from store.program import Code, Fingerprint, ProgramError, RunRecord, digest_of, new_salt, timestamp
-from store.repository._admission import stamp
-from store.repository._bars import bars_on, past_of
-from store.repository._blobs import put_picture
-from store.repository._entries import Entry, Evidence, Kind, RepairEntry, RunEntry
-from store.repository._ledger import Ledger
-from store.repository._past import put_fingerprints
-from store.repository._runs import Stored, find_stored, run_view
-from store.repository._versions import Found, append_version, version_of
-from store.repository._views import Run
-from store.rules import Case, Head, Outcome, Past, candidate_of, decide, outline, target_key
+from store.repository.history._cases import case_of
+from store.repository.history._past import put_fingerprints
+from store.repository.history._runs import Stored, find_stored, run_view
+from store.repository.ledger._admission import stamp
+from store.repository.ledger._blobs import put_picture
+from store.repository.ledger._entries import Entry, Evidence, Kind, RepairEntry, RunEntry
+from store.repository.ledger._ledger import Ledger
+from store.repository.ledger._versions import append_version, version_of
+from store.repository.ledger._views import Run
+from store.rules import Outcome, candidate_of, decide, outline, target_key
 
 
 def archive_run(
@@ -38,26 +38,6 @@ def archive_run(
         kind: Kind = "edit" if record.edited else "repair"
         append_version(ledger, head, candidate, kind, by, run_id=record.run_id)
     return run_view(ledger, stored, record)
-
-
-def case_of(
-    ledger: Ledger, record: RunRecord, head: Found, rules: int, *, has_bars: bool = True
-) -> Case:
-    """All that this version of the rules needs to judge a run."""
-    base = head
-    if head.entry.version != record.base_version:
-        base = version_of(ledger, record.program, record.base_version)
-    if (base.entry.program, base.entry.digest) != (record.program, record.base_digest):
-        message = f"The run is bound to another definition than version {record.base_version}."
-        raise ProgramError(Code.UNVERIFIABLE, message)
-    past = Past()
-    could_be_barred = has_bars and (record.repairs or record.moves)
-    if could_be_barred and rules < 3:
-        past = past_of(ledger, record.program)
-    elif could_be_barred:
-        past = Past(barred=tuple(bars_on(ledger, record.program, record.base_version)))
-    now = Head(head.entry.version, head.entry.digest, head.retired)
-    return Case(base.definition, record, now, past)
 
 
 def _append_run(

@@ -18,17 +18,23 @@ from store.program import (
     Status,
     writing_to,
 )
-from store.repository import _audit, _proofs, _reviews
-from store.repository._admission import Stamp, admitted_record, stamp
-from store.repository._bag import load_bag, write_bag
-from store.repository._blobs import find_picture
+from store.repository import _reviews
 from store.repository._commit import archive_run
-from store.repository._database import Database
-from store.repository._entries import Retirement
-from store.repository._erasure import Choice, Erased, erase_runs
-from store.repository._health import Health, overview
-from store.repository._ledger import PAGE, Ledger, reading, writing
-from store.repository._listings import (
+from store.repository.archive import _proofs
+from store.repository.archive._bag import load_bag, write_bag
+from store.repository.archive._checkpoint import kept_checkpoint
+from store.repository.archive._erasure import Choice, Erased, erase_runs
+from store.repository.archive._proofs import checkpoint_of
+from store.repository.archive._pruning import prune
+from store.repository.archive._verify import Progress, Verified, verify
+from store.repository.database._database import Database
+from store.repository.database._queue import QueueTables
+from store.repository.database._schema import make_current, revision_of
+from store.repository.database._tables import REVISIONS
+from store.repository.database._wiping import is_unfinished, wipe
+from store.repository.history import _audit
+from store.repository.history._health import Health, overview
+from store.repository.history._listings import (
     Paging,
     in_period,
     list_changed_expects,
@@ -37,20 +43,22 @@ from store.repository._listings import (
     list_versions,
     run_of_repair,
 )
-from store.repository._past import Start, start_of
-from store.repository._proofs import checkpoint_of
-from store.repository._pruning import prune
-from store.repository._queue import QueueTables
-from store.repository._runs import get_run
-from store.repository._schema import make_current, revision_of
-from store.repository._tables import REVISIONS
-from store.repository._verify import Progress, Verified, verify
-from store.repository._versions import add_version, roll_back, version_as_of, version_of, view_of
-from store.repository._views import Repair, Run, Summary, Unstable, Version
-from store.repository._waiting import waiting
-from store.repository._wiping import is_unfinished, wipe
+from store.repository.history._past import Start, start_of
+from store.repository.history._runs import get_run
+from store.repository.history._waiting import waiting
+from store.repository.ledger._admission import Stamp, admitted_record, stamp
+from store.repository.ledger._blobs import find_picture
+from store.repository.ledger._entries import Retirement
+from store.repository.ledger._ledger import PAGE, Ledger, reading, writing
+from store.repository.ledger._versions import (
+    add_version,
+    roll_back,
+    version_as_of,
+    version_of,
+    view_of,
+)
+from store.repository.ledger._views import Repair, Run, Summary, Unstable, Version
 from store.rules import assert_only_targets, unverifiable
-from store.standards import kept_checkpoint
 
 P = ParamSpec("P")
 T = TypeVar("T")

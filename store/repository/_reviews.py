@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Literal
 
 from store.program import Code, ProgramError, origin_of
-from store.repository._admission import Stamp, conflict
-from store.repository._commit import case_of
-from store.repository._entries import Review
-from store.repository._ledger import Ledger
-from store.repository._listings import run_of_repair
-from store.repository._runs import find_run, get_run
-from store.repository._versions import append_version, version_of
-from store.repository._views import Run, Version, own_repairs
-from store.repository._waiting import waiting
+from store.repository.history._cases import case_of
+from store.repository.history._listings import run_of_repair
+from store.repository.history._runs import find_run, get_run
+from store.repository.history._waiting import waiting
+from store.repository.ledger._admission import Stamp, conflict
+from store.repository.ledger._entries import Review
+from store.repository.ledger._ledger import Ledger
+from store.repository.ledger._versions import append_version, version_of
+from store.repository.ledger._views import Run, Version, own_repairs
 from store.rules import candidate_of, decide, target_key
 
 Decision = Literal["approved", "rejected"]

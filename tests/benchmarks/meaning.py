@@ -8,7 +8,7 @@ A model gets the best threshold that it could have: just above its most convinci
 import sys
 from pathlib import Path
 
-from store.repairers._meaning import Level, compare
+from store.run.ranking._meaning import Level, compare
 
 
 def pairs():

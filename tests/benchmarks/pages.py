@@ -10,7 +10,7 @@ from pathlib import Path
 from store import Repository
 from tests.benchmarks.large import build, milliseconds
 from tests.conftest import Command
-from tests.web.test_pages import serving
+from tests.front.web.test_pages import serving
 
 
 def main(file):

@@ -1,7 +1,7 @@
 """Our roles and names against Playwright's, which exported scripts rely on."""
 
 from store import RunOptions, Step, Target
-from store.service._running import chromium
+from store.front.tasks._running import chromium
 
 PAGE = """
 <style>.req::after{content:"*"} .block::before{content:"New";display:block}

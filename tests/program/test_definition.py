@@ -13,7 +13,7 @@ from store.program._element import Fingerprints
 from store.program._promises import changes_expect
 from store.program._text import fill_text, literal
 from store.program._urls import origin_of, stored_url
-from store.repository._entries import entry_adapter
+from store.repository.ledger._entries import entry_adapter
 from tests.builders import DONE, click, fill, program
 
 

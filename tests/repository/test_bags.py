@@ -26,7 +26,7 @@ def exported(local):
 
 
 def test_a_restored_store_is_the_same_store(local, repository, monkeypatch):
-    monkeypatch.setattr("store.repository._bag._RECORDS_PER_FILE", 4)
+    monkeypatch.setattr("store.repository.archive._bag._RECORDS_PER_FILE", 4)
     fill_with_a_past(exported := local)
     exported.export("bag")
     assert repository.restore("bag") == exported.verify()

@@ -10,12 +10,12 @@ import psycopg
 import pytest
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
-from store.repository._admission import stamp
-from store.repository._entries import PruningEntry, RunEntry
-from store.repository._tables import REVISIONS
-from store.repository._wiping import is_unfinished, wipe
+from store.repository.database._tables import REVISIONS
+from store.repository.database._wiping import is_unfinished, wipe
+from store.repository.ledger._admission import stamp
+from store.repository.ledger._entries import PruningEntry, RunEntry
 from store.rules import target_key
-from store.service._journal import FileJournal, journal_folders, journals_of
+from store.run._journal import FileJournal, journal_folders, journals_of
 from tests.builders import FORMATS, program, repair, repaired
 
 WHO = "Zoë.Quill@example.com"

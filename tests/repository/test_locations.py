@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from store import ProgramError, Repository
-from store.repository._location import read_location
-from store.service._journal import journal_folders
+from store.repository.database._location import read_location
+from store.run._journal import journal_folders
 from tests import postgres
 from tests.builders import fill_with_a_past, program, refused
 

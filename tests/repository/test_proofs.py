@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from store import verify_proof
-from store.standards import _merkle as merkle
+from store.repository.ledger import _merkle as merkle
 from tests.builders import fill_with_a_past, program, refused, repair
 
 

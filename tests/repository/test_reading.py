@@ -13,12 +13,12 @@ import pytest
 from store import Element, Fingerprint, Repository, RunRecord, Target
 from store.program._model import timestamp
 from store.program._record import RULES_VERSION
-from store.repository import _admission, _versions
-from store.repository._admission import stamp
-from store.repository._entries import PruningEntry
-from store.repository._tables import REVISIONS
+from store.repository.database._tables import REVISIONS
+from store.repository.ledger import _admission, _versions
+from store.repository.ledger._admission import stamp
+from store.repository.ledger._entries import PruningEntry
+from store.repository.ledger._merkle import leaf_hash
 from store.rules._versions import rules_of
-from store.standards._merkle import leaf_hash
 from tests.builders import FORMATS, fill_with_a_past, program, refused, repair, repaired
 from tests.repository.test_tampering import everything_shown, unguarded
 

@@ -3,7 +3,7 @@
 import pytest
 
 from store.repository import decide_all
-from store.repository._admission import stamp
+from store.repository.ledger._admission import stamp
 from tests.builders import DONE, click, program, refused, repair
 
 

@@ -9,9 +9,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from store import Repository, verify_bag
-from store.repository._database import Database
-from store.repository._schema import migrate
-from store.repository._tables import REVISIONS, metadata
+from store.repository.database._database import Database
+from store.repository.database._schema import migrate
+from store.repository.database._tables import REVISIONS, metadata
 from tests.builders import FORMATS, program, refused, repair
 from tests.repository.test_tampering import everything_shown
 

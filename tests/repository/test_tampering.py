@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from store import ProgramError, Repository
-from store.repository import _versions
-from store.repository._bars import past_of
-from store.repository._past import fingerprints_for
-from store.repository._tables import metadata
-from store.repository._versions import version_of
+from store.repository.database._tables import metadata
+from store.repository.history._bars import past_of
+from store.repository.history._past import fingerprints_for
+from store.repository.ledger import _versions
+from store.repository.ledger._versions import version_of
 from store.rules import _outcome
 from tests.builders import click, fill_with_a_past, program, refused, repair, repaired
 

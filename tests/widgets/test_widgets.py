@@ -4,7 +4,7 @@ import json
 
 from store.program._steps import target_of
 from store.rules._guard import by_position
-from tests.cli.test_authoring import recording
+from tests.front.cli.test_authoring import recording
 from tests.widgets import BUILD
 
 

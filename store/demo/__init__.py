@@ -1,4 +1,0 @@
-"""A small site, and the story that `store demo` tells on it."""
-
-from store.demo._site import PROGRAM as PROGRAM
-from store.demo._site import Site as Site

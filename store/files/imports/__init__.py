@@ -1,0 +1,6 @@
+"""One module per foreign format."""
+
+from store.files.imports._draft import Draft as Draft
+from store.files.imports._draft import Recording as Recording
+from store.files.imports._draft import Unsupported as Unsupported
+from store.files.imports._files import read_recordings as read_recordings

@@ -1,0 +1,266 @@
+"""A program in the making, from a recording of any kind."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote
+
+from store.files.formats import program_from
+from store.program import (
+    MADE_UP_ID,
+    MAX_CONDITION_WAIT_MS,
+    MAX_STEPS,
+    MAX_WAIT_MS,
+    REDACTED,
+    Program,
+    ProgramError,
+    Secrets,
+    SourceLine,
+    as_name,
+    literal,
+    names_a_secret,
+    origin_of,
+    placeholders,
+    printable,
+    tidy,
+)
+from store.rules import by_position
+
+Plain = dict[str, Any]
+
+_URL = re.compile(r"([a-zA-Z][\w+.-]*://)(?:([^/?#]*)@)?([^/?#]*)(.*)", re.DOTALL)
+_USUAL_WAIT_MS = 10_000
+_WHO = re.compile(r"user|login|mail|name|account", re.IGNORECASE)
+
+
+class Unsupported(Exception):
+    """The recording does something that no program can."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One test of a file: its program, or else the `reason` why it has none.
+
+    `notes` names everything that was left out or changed. A traced test also has the `source` that
+    it is known by from one import to the next, and the `lines` of its steps.
+    """
+
+    name: str
+    program: Program | None = None
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+    source: str = ""
+    lines: tuple[SourceLine, ...] = ()
+
+
+class Draft:
+    """Text that is passed in is a template already; `literal` makes one of a site's words."""
+
+    def __init__(self, name: str) -> None:
+        self.name = re.sub(r"@(\d+)$", r" \1", tidy(printable(name))[:190].strip()) or "untitled"
+        self.params: dict[str, Plain] = {}
+        self.steps: list[Plain] = []
+        self.viewport: Plain | None = None
+        self.settings: Plain = {}  # locale and timezone_id
+        self.wait_ms = 0  # for the next target
+        self._notes: dict[str, None] = {}
+        self._secrets: dict[str, str] = {}  # each value, and its parameter
+        self._scope: dict[str, bool] = {}  # each origin, and whether a goto names it
+        self._site = ""
+        self._taken, self._repeats = {"site"}, Counter[str]()
+
+    def note(self, text: str) -> None:
+        self._notes[text[:300]] = None
+
+    def new_name(self, wanted: str) -> str:
+        """Names differ in more than case, as a secret's variable has none."""
+        name = base = as_name(wanted)
+        while name.lower() in self._taken:
+            self._repeats[base.lower()] += 1
+            name = f"{base}_{self._repeats[base.lower()] + 1}"
+        self._taken.add(name.lower())
+        return name
+
+    def param(self, wanted: str, **fields: Any) -> str:
+        name = self.new_name(wanted)
+        self.params[name] = fields
+        return "{{" + name + "}}"
+
+    def secret(self, value: str, wanted: str = "password") -> str:
+        if value not in self._secrets:
+            if len(self._secrets) == 100:
+                raise Unsupported("it has more than 100 secrets")
+            self._secrets[value] = self.param(wanted, secret=True)
+        return self._secrets[value]
+
+    def add(self, action: str, target: Plain | None = None, **fields: Any) -> None:
+        if len(self.steps) == MAX_STEPS:
+            raise Unsupported(f"it has more than the limit of {MAX_STEPS:,} steps")
+        if target and self.wait_ms:
+            target, self.wait_ms = target | {"lookup_wait_ms": min(self.wait_ms, MAX_WAIT_MS)}, 0
+        self.steps.append({"action": action, **({"target": target} if target else {}), **fields})
+
+    def enter(self, action: str, target: Plain, value: str, clues: str) -> None:
+        """`clues` is all that the recording says about the field."""
+        if value and names_a_secret(clues):
+            value = self.as_secret(value)
+        self.add(action, target, value=value)
+
+    def upload(self, target: Plain, path: str) -> None:
+        """A browser hides where a file is, so such a path becomes a parameter."""
+        if not path or "fakepath" in path.lower():
+            path = self.param("file")
+            self.note("A browser does not tell where a file is, so its path is a parameter.")
+        self.add("upload", target, file=path)
+
+    def take_back(self, action: str, target: Plain) -> bool:
+        """Drop the last step if it is just this action on this target."""
+        last = self.steps[-1] if self.steps else {}
+        if last.keys() - {"value"} != {"action", "target"}:
+            return False
+        if (last["action"], last["target"]) != (action, target):
+            return False
+        value = self.steps.pop().get("value", "")
+        if value == next(reversed(self._secrets.values()), None) and value not in self._values():
+            self._secrets.popitem()
+            del self.params[value.strip("{}")]
+            self._taken.discard(value.strip("{}").lower())
+            self._repeats.clear()
+        return True
+
+    def is_at_a_secret(self) -> bool:
+        last = next((step for step in reversed(self.steps[-50:]) if "target" in step), {})
+        return (
+            names_a_secret(str(last.get("target"))) or last.get("value") in self._secrets.values()
+        )
+
+    def goto(self, url: str) -> None:
+        parts = _URL.fullmatch(url.strip())
+        if not parts and url.startswith("{{"):
+            self.add("goto", url=url)
+        elif not parts or url.startswith("chrome://new"):
+            self.note("A visit to a blank or built-in page is left out.")
+        else:
+            origin = self.allow(parts[1] + parts[3], by_goto=True)
+            if parts[2]:
+                login = self.secret(unquote(parts[2]), "login")
+                self.note(f"The user:password in a URL is now the secret {login}.")
+                origin = f"{parts[1]}{login}@{parts[3]}"
+            self.add("goto", url=origin + re.sub(r"([?&#][^?&=]+=)([^&]+)", self._query, parts[4]))
+
+    def allow(self, url: str, *, by_goto: bool = False) -> str:
+        """Put a URL's origin in scope, and return its template. The first becomes {{site}}."""
+        origin = origin_of(url) or url
+        if by_goto and not self._site:
+            self._site = origin
+            self.params["site"] = {"default": origin} if origin_of(url) else {}
+            if not origin_of(url):
+                self.note(f"{origin} is not http or https. Give an address with -p site=URL.")
+        template = self.template_of(origin)
+        if by_goto or origin_of(url):
+            self._scope[template] = by_goto or self._scope.get(template, False)
+        return template
+
+    def template_of(self, origin: str) -> str:
+        return "{{site}}" if origin == self._site else origin
+
+    def expect(self, condition: Plain, wait_ms: float = 0) -> None:
+        """A pause before a check is a wait for it, too."""
+        if (wait_ms := max(wait_ms, self.wait_ms)) > _USUAL_WAIT_MS:
+            condition = condition | {"wait_ms": min(int(wait_ms), MAX_CONDITION_WAIT_MS)}
+        if not self.steps:
+            raise Unsupported("it checks a page before it opens one")
+        conditions = self.steps[-1].setdefault("expect", [])
+        if len(conditions) == 100:
+            raise Unsupported("it has more than 100 checks in a row")
+        for earlier in [each for each in conditions if _subject(each) == _subject(condition)]:
+            conditions.remove(earlier)
+            if earlier != condition:  # a step's conditions must hold together
+                self.note(f"Step {len(self.steps)}: a wait for a passing state is left out.")
+        conditions.append(condition)
+
+    def finish(self) -> Recording:
+        if not any(step["action"] == "goto" for step in self.steps):
+            return self.skipped("it opens no page")
+        data: Plain = {"name": self.name, "params": self.params, "steps": self.steps}
+        data |= {"viewport": self.viewport, "scope": list(self._scope), **self.settings}
+        if all(self._scope.values()) and not any("@" in s.get("url", "") for s in self.steps):
+            del data["scope"]
+        try:
+            program = program_from(self._with_placeholders(data), "it makes no program")
+        except ProgramError as error:
+            return self.skipped(error.message)
+        return Recording(
+            self.name, program, notes=Secrets(self._secrets).remove(tuple(self._notes))
+        )
+
+    def skipped(self, reason: str) -> Recording:
+        return Recording(self.name, reason=reason)
+
+    def without_secrets(self, lines: list[SourceLine]) -> tuple[SourceLine, ...]:
+        """A line whose locator has a secret in it keeps only its place."""
+        return tuple(
+            each.copy_with(by="", string="")
+            if any(s in each.string for s in self._secrets)
+            else each
+            for each in lines
+        )
+
+    def _values(self) -> str:
+        return " ".join(step.get("value") or step.get("url", "") for step in self.steps)
+
+    def as_secret(self, value: str, wanted: str = "password") -> str:
+        if not placeholders(value):
+            return self.secret(value.replace(literal("{{"), "{{"), wanted)
+        for name in placeholders(value) & self.params.keys():
+            if default := self.params[name].get("default"):
+                self._secrets[default] = "{{" + name + "}}"
+            self.params[name] = {"secret": True}
+        return value
+
+    def _query(self, pair: re.Match[str]) -> str:
+        if names_a_secret(pair[1]) and not placeholders(pair[2]):
+            return pair[1] + self.secret(pair[2], pair[1])
+        return pair[0]
+
+    def _with_placeholders(self, data: Plain) -> Plain:
+        """A secret may stand again: typed into a second field, or echoed by the page.
+
+        One that is a plain word ("admin") is replaced only where it is all of a field's value.
+        """
+        for step in self.steps:
+            if step.get("value") in self._secrets and not _WHO.search(str(step["target"])):
+                step["value"] = self._secrets[step["value"]]
+        for value, placeholder in self._secrets.items():
+            if len(value) >= (12 if value.isalpha() else 6):
+                for name, param in self.params.items():
+                    if value in param.get("default", ""):
+                        self.params[name] = {"secret": True}
+                data["steps"] = _replaced(data["steps"], Secrets([value]), placeholder)
+        return data
+
+
+def fragility(selector: str) -> int:
+    """For choosing among selectors: a made-up id fails at once, and a position soon."""
+    ids = re.findall(r"""#((?:[\w-]|\\.)+)|id=["']([^"']+)""", selector)
+    made_up = any(MADE_UP_ID.search((a or b).replace("\\", "")) for a, b in ids)
+    return 2 if made_up else int(by_position(selector))
+
+
+def _subject(condition: Plain) -> object:
+    shown = condition.get("visible") or condition.get("hidden")
+    return shown or (
+        condition.keys() - {"wait_ms"},
+        condition.get("target") or condition.get("text"),
+    )
+
+
+def _replaced(part: Any, secret: Secrets, placeholder: str) -> Any:
+    if isinstance(part, dict):
+        return {key: _replaced(item, secret, placeholder) for key, item in part.items()}
+    if isinstance(part, list):
+        return [_replaced(item, secret, placeholder) for item in part]
+    if isinstance(part, str) and part != placeholder and (scrubbed := secret.remove(part)) != part:
+        return scrubbed.replace(REDACTED, placeholder)
+    return part

@@ -1,0 +1,96 @@
+"""The target for the locator of a traced call."""
+
+import re
+from typing import NamedTuple
+
+from store.files.imports._draft import Plain
+from store.files.imports._selectors import Part, Text, joined, parts_of
+from store.files.imports._snapshots import Node
+from store.files.imports._trace import Call
+from store.program import ROLES, literal, tidy
+
+_OUR_TEST_IDS = ("data-testid", "data-test-id", "data-test", "data-qa", "data-cy")
+_GIVE_A_NAME = ("label", "placeholder", "alt", "title")
+_LONGEST_NAME = 200
+
+
+class Located(NamedTuple):
+    """`part` holds the string in the test's source by which it finds the element, if one does."""
+
+    target: Plain
+    part: Part | None = None
+
+
+def element_of(call: Call) -> Node | None:
+    return next(filter(None, (each.target() for each in call.snapshots)), None)
+
+
+def parts_for(call: Call, selector: str) -> list[Part]:
+    """Playwright looks in one frame. A target looks in all, unless its selector says which."""
+    parts = parts_of(selector)
+    if any("Proceeding with the first one" in line for line in call.log):
+        parts.append(Part("nth=0"))
+    element = element_of(call)
+    is_in_a_frame = element and not element.snapshot.is_main_frame
+    has_frames = any(not each.is_main_frame for each in call.snapshots)
+    if has_frames and not is_in_a_frame and Part("frame") not in parts:
+        parts.insert(0, Part("page"))
+    return parts
+
+
+def by_selector(parts: list[Part]) -> Plain:
+    return {"selector": literal(joined(parts))}
+
+
+def locate(call: Call) -> Located:
+    """With a role and a whole name where it can, since that is what a repair works on.
+
+    The trace has no styles, so the whole name may be a little off. The locator itself stays as the
+    fallback, which counts only for a name that never fitted.
+    """
+    parts = parts_for(call, call.params["selector"])
+    element = element_of(call)
+    *place, last = parts
+    fields: Plain = {}
+    if last.by == "role":
+        return Located({"role": last.written.removeprefix("role="), **_inside(place)})
+    if last.by == "name":
+        fields = {"role": place.pop().written.removeprefix("role=")}
+        fields["name"] = _whole(last.text, element.name() if element else "")
+    elif last.by in _GIVE_A_NAME and element and element.role in ROLES:
+        name = element.name()
+        if last.text and _fits(last.text, name):
+            fields = {"role": element.role, "name": _whole(last.text, name)}
+    elif last.by == "text":
+        fields = {"text": _whole(last.text, element.text() if element else "")}
+    elif last.by in _OUR_TEST_IDS and last.text and last.text.is_whole:
+        return Located({"test_id": literal(last.text.text), **_inside(place)}, last)
+    if not fields or not all(fields.values()):
+        is_all_css = last.by == "css" and place in ([], [Part("page")])
+        return Located(by_selector(parts), last if is_all_css else None)
+    fields |= _inside(place)
+    if not (last.by == "name" and last.text and last.text.is_whole):
+        fields["or_selector"] = literal(joined(parts))
+    return Located(fields, last if last.text and last.text.flags is None else None)
+
+
+def _inside(place: list[Part]) -> Plain:
+    return by_selector([*place, Part("*")]) if place else {}
+
+
+def _whole(asked: Text | None, seen: str) -> str:
+    """A number that the locator leaves out, such as a count or a time, may differ tomorrow."""
+    if not asked:
+        return ""
+    has_other_numbers = re.findall(r"\d+", seen) != re.findall(r"\d+", asked.text)
+    if _fits(asked, seen) and not has_other_numbers and len(seen) <= _LONGEST_NAME:
+        return literal(seen)
+    return literal(tidy(asked.text)) if asked.flags is None else ""
+
+
+def _fits(asked: Text, seen: str) -> bool:
+    """A pattern is never run here. One that is more than plain words counts as not fitting."""
+    wanted = tidy(asked.text)
+    if asked.flags is not None:
+        wanted = wanted.strip("^$")
+    return wanted == seen if asked.is_whole else wanted.casefold() in seen.casefold()

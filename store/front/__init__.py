@@ -1,0 +1,1 @@
+"""The command, the pages, agents, workers and pytest, and what they share."""

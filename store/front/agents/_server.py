@@ -1,0 +1,57 @@
+"""The tools, over the official SDK."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+
+from store.front.agents._paused import CANCELLED
+from store.front.agents._tools import MAX_RUNS, Tools
+from store.program import PRODUCT_VERSION, ProgramError
+
+_INSTRUCTIONS = (
+    "A versioned store of browser programs. When a site renames a control, a run may repair that "
+    "step's target and nothing else, and the repair is kept only if the whole task then passes."
+)
+
+
+def serve_agent(tools: Tools) -> None:
+    server: MCPServer[Any] = MCPServer(
+        "program-store", instructions=_INSTRUCTIONS, version=PRODUCT_VERSION, log_level="WARNING"
+    )
+    reads = (tools.list_programs, tools.get_program, tools.get_history, tools.list_repairs)
+    changes = (tools.add_program, tools.run_program, tools.answer_repair, tools.review_repair)
+    for tool in (*reads, tools.list_held, tools.get_schema, *changes):
+        hints = ToolAnnotations(read_only_hint=tool not in changes)
+        server.add_tool(_explained(tool), annotations=hints)
+    try:
+        asyncio.run(_serve(server))
+    finally:
+        tools.close()
+
+
+async def _serve(server: MCPServer[Any]) -> None:
+    # Each run under way holds a thread, and other calls must still be answered.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(4 * MAX_RUNS))
+    await server.run_stdio_async()
+
+
+def _explained(tool: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(tool)
+    async def call(**arguments: Any) -> Any:
+        CANCELLED.set(cancelled := threading.Event())
+        try:
+            return await asyncio.to_thread(tool, **arguments)
+        except asyncio.CancelledError:
+            cancelled.set()
+            raise
+        except ProgramError as error:
+            raise ToolError(str(error)) from None
+
+    return call

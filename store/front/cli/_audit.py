@@ -1,0 +1,164 @@
+"""Commands that ask about repairs, and decide on held ones."""
+
+from functools import partial
+from typing import Any, get_args
+
+import click
+
+from store.front.cli import _options as options
+from store.front.cli._options import open_store
+from store.front.cli._output import listing, paged, report, when
+from store.front.cli._programs import announce_all
+from store.program import Status
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--status", type=click.Choice(get_args(Status)), help="Only this status.")
+@click.option("--proposer", help="Only this proposer, such as built-in or wait.")
+@options.period
+@options.limit
+@options.tabulates
+def repairs(
+    name: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
+) -> None:
+    """List proposals and learned waits, whatever became of them."""
+    columns: dict[str, Any] = {
+        "id": lambda r: r.id,
+        "program": lambda r: f"{r.program}@{r.base_version}",
+        "step": lambda r: r.step_index + 1,
+        "status": lambda r: r.status,
+        "old target": lambda r: r.old_target,
+        "new target": lambda r: r.new_target or ("(erased)" if r.erased else ""),
+        "proposer": lambda r: r.proposer,
+        "when (UTC)": lambda r: when(r.decided_at or r.at),
+        "decided by": lambda r: r.decided_by or "",
+        "because": lambda r: r.decided_because or "",
+        "undone in": lambda r: f"{r.program}@{r.undone_in}" if r.undone_in else "",
+    }
+    if as_csv:
+        columns |= {
+            "ran (UTC)": lambda r: when(r.at),
+            "run": lambda r: r.run_id,
+            "refusal": lambda r: r.refusal.code if r.refusal else "",
+        }
+    found = paged(partial(open_store().repairs, name, **filters), limit, whole=as_json or as_csv)
+    listing(
+        found, columns, lambda r: r.plain(), as_json=as_json, as_csv=as_csv, empty="No repairs."
+    )
+
+
+_held = options.several(
+    click.argument("ids", nargs=-1, required=True, metavar="ID..."),
+    click.option(
+        "--alike", is_flag=True, help="Also the same change on the same site in other programs."
+    ),
+    options.changes,
+)
+
+
+@click.command()
+@_held
+def approve(
+    ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+) -> None:
+    """Commit what held runs changed. ID is that of a repair, or of a run."""
+    from store.repository import decide_all, stamp
+
+    repository = open_store()
+    runs = repository.write(decide_all, ids, "approved", stamp(actor, reason), alike=alike)
+    made = [repository.get(each.record.program, each.version + 1) for each in runs]
+    announce_all([(each, True) for each in made], as_json, single=len(ids) == 1 and not alike)
+
+
+@click.command()
+@_held
+def reject(
+    ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+) -> None:
+    """Reject what held runs changed. ID is that of a repair, or of a run."""
+    from store.repository import decide_all, own_repairs, stamp
+
+    runs = open_store().write(decide_all, ids, "rejected", stamp(actor, reason), alike=alike)
+    lines = []
+    for run in runs:
+        numbers = ", ".join(str(each.id) for each in own_repairs(run))
+        what = f"the edit of run {run.record.run_id}" if run.is_an_edit else f"repair {numbers}"
+        lines.append(f"Rejected {what} of {run.record.program}. It is not tried again.")
+    rejected = [each.id for run in runs for each in own_repairs(run)]
+    run_ids = [each.record.run_id for each in runs]
+    report(as_json, {"rejected": rejected, "runs": run_ids}, "\n".join(lines))
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.tabulates
+def held(name: str | None, **form: bool) -> None:
+    """List the repairs and edits that wait for review."""
+    from store.front.tasks import RunResult
+    from store.front.wording import changes_in_words
+
+    columns: dict[str, Any] = {
+        "id": lambda run: run.held_id,
+        "program": lambda run: f"{run.record.program}@{run.version}",
+        "change": lambda run: "; ".join(changes_in_words(run)),
+        "held because": lambda run: "; ".join(run.held_because),
+        "last run (UTC)": lambda run: when(run.at),
+    }
+    found = open_store().held(name)
+    listing(
+        found, columns, lambda r: RunResult(r.record, r).plain(), empty="Nothing waits.", **form
+    )
+
+
+@click.command()
+@click.argument("name", metavar="NAME[@N]")
+@options.tabulates
+def blame(name: str, **form: bool) -> None:
+    """Show which version last changed each step, and why."""
+    from store.program import split_version
+
+    repository = open_store()
+    version = repository.get(*split_version(name))
+    blamed = repository.blame(version.program, version.version)
+    rows = list(enumerate(zip(version.definition.steps, blamed, strict=True)))
+    columns: dict[str, Any] = {
+        "step": lambda row: row[0] + 1,
+        "action": lambda row: row[1][0],
+        "version": lambda row: row[1][1].version,
+        "kind": lambda row: row[1][1].kind,
+        "when (UTC)": lambda row: when(row[1][1].at),
+        "actor": lambda row: row[1][1].actor,
+        "reason": lambda row: row[1][1].reason,
+    }
+
+    def plain(row: Any) -> dict[str, Any]:
+        return {"step_index": row[0], "step": row[1][0].plain(), **row[1][1].plain()}
+
+    listing(rows, columns, plain, empty="", **form)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--at-least", type=click.IntRange(1, 10**9), default=2, help="Committed repairs. Default: 2."
+)
+@options.tabulates
+def unstable(name: str | None, at_least: int, **form: bool) -> None:
+    """List steps that keep being repaired, or that live on an earlier target."""
+    columns: dict[str, Any] = {
+        "program": lambda u: u.program,
+        "step": lambda u: u.step_index + 1,
+        "repairs": lambda u: u.repairs,
+        "flips": lambda u: u.flips,
+        "runs by an earlier target": lambda u: u.known,
+        "targets": lambda u: " | ".join(map(str, u.targets)),
+    }
+    found = open_store().unstable(name, at_least=at_least)
+    listing(
+        found,
+        columns,
+        lambda u: u.plain() | {"known": u.known},
+        empty="No step keeps being repaired.",
+        **form,
+    )

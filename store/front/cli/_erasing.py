@@ -1,0 +1,68 @@
+"""Commands that drop content, and leave the ledger's records as they are."""
+
+import sys
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from store.front.cli import _options as options
+from store.front.cli._options import open_store
+from store.front.cli._output import report
+from store.program import counted, printable
+
+if TYPE_CHECKING:
+    from store.repository import Erased
+
+
+@click.command()
+@click.option("--before", type=options.Moment(), help="Pictures older than this. Default: a year.")
+@options.changes
+def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None) -> None:
+    """Drop old pictures and keep their digests. Held repairs keep theirs."""
+    cutoff = before or datetime.now(UTC) - timedelta(days=365)
+    count = open_store().prune(cutoff, reason=reason, actor=actor)
+    report(
+        as_json, {"pictures": count}, f"Dropped {count:,} pictures from before {cutoff:%Y-%m-%d}."
+    )
+
+
+@click.command()
+@click.option("--run", "runs", multiple=True, metavar="ID", help="This run. Repeat it for more.")
+@click.option("--containing", metavar="TEXT", help="Runs that hold this text, in any letter case.")
+@click.option("--before", type=options.Moment(), help="Runs that were stored before this time.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask at a terminal.")
+@options.changes
+@click.pass_context
+def erase(ctx: click.Context, /, dry_run: bool, yes: bool, as_json: bool, **given: Any) -> None:
+    """Erase what runs took from their parameters and from pages, for good."""
+    from store.front.tasks import erase as erase_from
+
+    repository = open_store()
+    if not (dry_run or yes) and sys.stdin.isatty():
+        plan = erase_from(repository, dry_run=True, **given)
+        click.echo(printable(_told(plan, "This would erase")), err=True)
+        click.confirm("It cannot be undone. Erase?", abort=True, err=True)
+    erased = erase_from(repository, dry_run=dry_run, **given)
+    report(as_json, erased.model_dump(), _told(erased, "This would erase" if dry_run else "Erased"))
+    ctx.exit(1 if erased.held and not dry_run else 0)
+
+
+def _told(erased: "Erased", verb: str) -> str:
+    lines = [
+        f"{verb} the content of {counted(len(erased.runs), 'run')}, with the evidence of "
+        f"{counted(erased.repairs, 'repair')} and {counted(erased.pictures, 'picture')}."
+    ]
+    notes = {
+        "The runs": erased.runs,
+        "Not erased until someone approves or rejects these held repairs and edits": erased.held,
+        "Records that cannot be erased (definitions, reasons, older runs)": erased.out_of_reach,
+        "These files may have the content too": erased.files,
+    }
+    for label, items in notes.items():
+        more = f" and {len(items) - 20:,} more (see --json)" if len(items) > 20 else ""
+        lines += [f"{label}: {', '.join(map(str, items[:20]))}{more}."] if items else []
+    if erased.unfinished:
+        lines.append("An earlier erasure has left its bytes in the files. Any erase finishes that.")
+    return "\n".join(lines)

@@ -1,0 +1,107 @@
+"""The options of a run, as flags and as `RunOptions`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from store.front.cli._options import FILE, FOLDER, several
+from store.program import Code, ProgramError
+
+if TYPE_CHECKING:
+    from store.run import RunOptions
+
+_LOOKUP = click.IntRange(0, 30_000)
+
+programs = several(
+    click.argument("names", nargs=-1, metavar="NAME[@N]|PATTERN..."),
+    click.option("--all", "everything", is_flag=True, help="Every program that is not retired."),
+)
+jobs = click.option("--jobs", type=click.IntRange(1, 64), default=1, help="How many run at once.")
+_params = several(
+    click.option("-p", "--param", "pairs", multiple=True, metavar="KEY=VALUE", help="A parameter."),
+    click.option("--params-file", type=FILE, help="A JSON or YAML mapping of parameters."),
+)
+waits = several(
+    click.option("--lookup-wait", "lookup_wait_ms", type=_LOOKUP, metavar="MS",
+                 help="How long a step waits for its target. Default: 2000."),
+    click.option("--max-lookup-wait", "max_lookup_wait_ms", type=_LOOKUP, metavar="MS",
+                 help="The ceiling for watching and for a learned wait. Default: 10000."),
+    click.option("--expect-wait", "expect_wait_ms", type=click.IntRange(0, 3_600_000), metavar="MS",
+                 help="How long conditions may take to hold. Default: 10000."),
+)  # fmt: skip
+inputs = several(_params, waits)
+certificates = click.option(
+    "--ignore-certificate-errors", is_flag=True, help="Trust a staging site's own certificate."
+)
+browser = several(
+    certificates,
+    click.option("--headed", is_flag=True, help="Show the browser."),
+    click.option("--storage-state", type=FILE, help="A saved login: Playwright's storage state."),
+    click.option("--out", "downloads", type=FOLDER, help="Where downloads go. Default: here."),
+)
+repair = several(
+    click.option("--no-repair", is_flag=True, help="Never repair, and never learn a wait."),
+    click.option("--review", is_flag=True, help="Hold every repair for a person's approval."),
+    click.option(
+        "--propose-only", is_flag=True, help="Stop before a repaired action, and show it."
+    ),
+    click.option("--no-pictures", is_flag=True, help="Take no screenshots of a repair."),
+)
+mend = click.option(
+    "--mend", is_flag=True, help="Where no repair helps, look for an edit, and hold it for review."
+)
+repairers = several(
+    click.option("--repairer", "repairers", multiple=True, metavar="WHO",
+                 help="built-in (the default), ask, model:PROVIDER:NAME or MODULE:CALLABLE. "
+                 "Repeat to chain."),
+    click.option("--model-timeout", type=click.FloatRange(0, 3_600, min_open=True), default=60,
+                 metavar="SECONDS", help="How long a model may take to answer. Default: 60."),
+)  # fmt: skip
+
+
+def patterns(names: Sequence[str], everything: bool) -> Sequence[str]:
+    if everything == bool(names):
+        raise click.UsageError("Name a program, or pass --all.")
+    return names or ["*"]
+
+
+def run_options(
+    *,
+    pairs: Sequence[str] = (),
+    params_file: Path | None = None,
+    repairers: Sequence[str] = (),
+    model_timeout: float = 60,
+    no_repair: bool = False,
+    no_pictures: bool = False,
+    **flags: Any,
+) -> "RunOptions":
+    from store.front.tasks import load_repairers
+    from store.run import RunOptions
+
+    if not all("=" in pair for pair in pairs):
+        raise click.UsageError("-p takes KEY=VALUE.")
+    params = _read_params(params_file) if params_file else {}
+    return RunOptions(
+        params=params | dict(pair.split("=", 1) for pair in pairs),
+        repair=not no_repair,
+        pictures=not no_pictures,
+        repairer=load_repairers(repairers, model_timeout),
+        **{key: value for key, value in flags.items() if value is not None},
+    )
+
+
+def _read_params(file: Path) -> dict[str, str]:
+    from store.files.formats import parse_json, parse_yaml, read_bytes
+
+    content, source = read_bytes(file), str(file)
+    data = parse_json(content, source) if file.suffix == ".json" else parse_yaml(content, source)[0]
+    if not isinstance(data, dict) or not all(
+        isinstance(each, str | bool) for each in data.values()
+    ):
+        raise ProgramError(Code.INVALID, f"{file} must map each parameter's name to its text.")
+    return {
+        key: str(each).lower() if isinstance(each, bool) else str(each)
+        for key, each in data.items()
+    }

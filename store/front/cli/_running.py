@@ -1,0 +1,118 @@
+"""Commands that run programs."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from store.front.cli import _options as options
+from store.front.cli import _run_options as flags
+from store.front.cli._output import say
+from store.front.cli._session import Session
+from store.front.cli._telling import tell_progress
+
+_outcome = options.several(
+    click.option("--junit", type=options.FILE, help="Also write the results as JUnit XML."),
+    click.option("--summary", type=options.FILE, help="Also write a Markdown summary."),
+    click.option(
+        "--fail-on",
+        type=click.Choice(["held", "repair"]),
+        help="Exit with 1 if a run was held, or if it needed any new repair.",
+    ),
+)
+_of_a_run = options.several(
+    _outcome, flags.inputs, flags.repair, flags.repairers, flags.browser, options.changes
+)
+
+
+def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set[int] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\s*\d{1,6}(-\d{1,6})?\s*(,\s*\d{1,6}(-\d{1,6})?\s*)*", text):
+        raise click.BadParameter("give row numbers, such as 3,17-20")
+    ranges = [sorted(map(int, each.split("-"))) for each in text.split(",")]
+    return {number for each in ranges for number in range(each[0], each[-1] + 1)}
+
+
+@click.command()
+@flags.programs
+@flags.jobs
+@click.option("--rows", type=options.FILE, help="A CSV file: one run for each of its rows.")
+@click.option("--only-rows", metavar="N,N-N", callback=_row_numbers, help="Only these of the rows.")
+@click.option(
+    "--restart", is_flag=True, help="Do not go on with a batch that broke off: run every row."
+)
+@click.option("--results", type=options.FILE, help="Write what became of each row, as CSV.")
+@click.option("--trace", type=options.FOLDER, help="Write Playwright's trace of a failed run here.")
+@flags.mend
+@_of_a_run
+@click.pass_context
+def run(
+    ctx: click.Context,
+    /,
+    names: tuple[str, ...],
+    everything: bool,
+    jobs: int,
+    rows: Path | None,
+    only_rows: set[int] | None,
+    restart: bool,
+    results: Path | None,
+    **given: Any,
+) -> None:
+    """Run programs, repair what the rules allow, and archive the results.
+
+    NAME@N runs an old version, without repair. A secret comes from $STORE_PARAM_<NAME>.
+    """
+    patterns = flags.patterns(names, everything)
+    if (rows and len(names) != 1) or ((only_rows or restart or results) and not rows):
+        raise click.UsageError(
+            "--rows takes one program. --only-rows, --restart and --results need --rows."
+        )
+    if rows and results and rows.resolve() == results.resolve():
+        raise click.UsageError("--results would replace the file of rows. Name another.")
+    session = Session(ctx, given)
+    from store.front.tasks import Job, execute, is_pattern, options_for, select_programs
+
+    repository, chosen = session.repository, session.options
+    if rows:
+        session.run_rows(
+            names[0], rows, only=only_rows, restart=restart, results_file=results, jobs=jobs
+        )
+    elif len(names) == 1 and not is_pattern(names[0]):
+        with session.printing():
+            result = execute(
+                repository, names[0], chosen, browser=session.browser, progress=session.progress
+            )
+        session.end_with(result)
+    else:
+        selected = select_programs(repository, patterns)
+        runs = list(map(Job, selected, options_for(repository, selected, chosen)))
+        session.run_all(runs, jobs)
+
+
+@click.command()
+@click.argument("name")
+@_of_a_run
+@click.pass_context
+def fix(ctx: click.Context, /, name: str, **given: Any) -> None:
+    """Run a program, and mend it where it stops, with the page still open.
+
+    At a stop it reads lines: find TEXT, use N or TARGET, insert STEP, record, point, skip, expect
+    CONDITION and quit. If the whole task then passes, the changes become one edit.
+    """
+    session = Session(ctx, given)
+    from store.front.tasks import fix as run_and_mend
+
+    def read() -> str | None:
+        click.echo("fix> ", nl=False)
+        line = sys.stdin.buffer.readline().decode(errors="backslashreplace")
+        if not (sys.stdin.isatty() and line):
+            say(line.strip())
+        return line or None
+
+    with session.printing():
+        talk: dict[str, Any] = {"read": read, "tell": say, "progress": tell_progress}
+        result = run_and_mend(session.repository, name, session.options, session.browser, **talk)
+    session.end_with(result)

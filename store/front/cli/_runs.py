@@ -1,0 +1,78 @@
+"""Commands that show and recover runs."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from store.front.cli import _options as options
+from store.front.cli._options import open_store
+from store.front.cli._output import emit, listing, paged, report, warn, when
+from store.front.cli._telling import task_of, tell_run
+
+if TYPE_CHECKING:
+    from store.repository import Run
+
+
+@click.command()
+@click.argument("which", metavar="[NAME|ID]", required=False)
+@options.limit
+@options.tabulates
+def runs(which: str | None, limit: int | None, **form: bool) -> None:
+    """List runs, or show one step by step."""
+    from store.repository import find_run
+
+    repository = open_store()
+    if found := which and repository.read(find_run, which):
+        record = found.record
+        if form["as_json"]:
+            scene = record.scene and record.scene.model_dump(mode="json")
+            emit(_plain(found) | {"scene": scene, "record": record.plain()})
+        else:
+            tell_run(found, repository.get(record.program, record.base_version).definition)
+        return
+    columns: dict[str, Any] = {
+        "run": lambda r: r.record.run_id,
+        "program": lambda r: f"{r.record.program}@{r.record.base_version}",
+        "when (UTC)": lambda r: when(r.record.started),
+        "task": lambda r: task_of(r.record),
+        "archive": lambda r: r.fate,
+        "row": lambda r: r.record.row or "",
+        "error": lambda r: r.record.error.code if r.record.error else "",
+        "content": lambda r: "erased" if r.erasure else "",
+    }
+    found_runs = paged(partial(repository.runs, which), limit, whole=any(form.values()))
+    listing(found_runs, columns, _plain, empty="No runs. `store run NAME` makes one.", **form)
+
+
+def _plain(stored: "Run") -> dict[str, Any]:
+    from store.front.tasks import RunResult
+
+    record = stored.record
+    facts = {"id": stored.id, "started": record.started, "actor": record.actor}
+    review = stored.review and stored.review.plain()
+    return (
+        RunResult(record, stored, stored.refusal).plain()
+        | facts
+        | {"review": review, "erased": stored.erasure is not None}
+    )
+
+
+@click.command()
+@options.reports
+@click.pass_context
+def recover(ctx: click.Context, as_json: bool) -> None:
+    """Store the runs that a crash or a database failure left in their journals."""
+    from store.run import recover as recover_journals
+
+    stored, problems = recover_journals(open_store())
+    lines = [
+        f"Stored run {r.record.run_id} of {r.record.program}: "
+        f"task {task_of(r.record)}, archive {r.archive}."
+        for r in stored
+    ]
+    value = {"stored": [_plain(each) for each in stored], "problems": problems}
+    report(as_json, value, "\n".join(lines) or "Nothing to recover.")
+    for problem in problems:
+        warn(problem)
+    ctx.exit(1 if problems else 0)

@@ -1,0 +1,268 @@
+"""Run a program and archive the result. Every front end comes through here."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+from store.program import (
+    Code,
+    Decline,
+    Failure,
+    Program,
+    ProgramError,
+    RepairProposal,
+    RunRecord,
+    Secrets,
+    diagnosis_of,
+    new_run_id,
+    scope_of,
+    split_version,
+    writing_to,
+)
+from store.repository import Repair, Repository, Run, Version, earlier_targets, stamp
+from store.rules import Archive
+from store.run import (
+    Contents,
+    Driver,
+    FileJournal,
+    History,
+    Localized,
+    Mender,
+    Progress,
+    RepairRequest,
+    RunOptions,
+    Setup,
+    diagnose,
+    journal_folders,
+    run_steps,
+    secrets_of,
+    values_for,
+)
+
+if TYPE_CHECKING:
+    from store.browser import Browser, BrowserDriver
+    from store.run.search import Choices, Search
+
+
+@dataclass(frozen=True)
+class RunResult:
+    """Rule 10: `task` says whether the task passed, and `archive` what the store made of it."""
+
+    record: RunRecord
+    stored: Run | None
+    archive_error: Failure | None = None
+    trace: Path | None = None
+
+    @property
+    def program(self) -> str:
+        return self.record.program
+
+    @property
+    def task(self) -> Literal["passed", "failed"]:
+        return self.record.task
+
+    @property
+    def archive(self) -> Archive:
+        return self.stored.archive if self.stored else "failed"
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.record.error is not None and self.record.error.code == Code.INTERRUPTED
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        return self.stored.repairs if self.stored else ()
+
+    def plain(self) -> dict[str, Any]:
+        record, stored = self.record, self.stored
+        unstored = [{"id": None, "status": None, **each.plain()} for each in record.repairs]
+        return {
+            "run_id": record.run_id,
+            "program": record.program,
+            "task": self.task,
+            "archive": self.archive,
+            "version": stored.version if stored else record.base_version,
+            "error": record.error and record.error.model_dump(),
+            "diagnosis": (diagnosis := diagnosis_of(record)) and diagnosis.model_dump(),
+            "archive_error": self.archive_error and self.archive_error.model_dump(),
+            "held_because": list(stored.held_because) if stored else [],
+            "last_dispatched_step": record.last_dispatched_step,
+            "writes": [each.model_dump() for each in record.writes],
+            "outputs": record.model_dump(mode="json", include={"outputs"})["outputs"],
+            "repairs": [each.plain() for each in self.repairs] or unstored,
+            "moves": [each.plain() for each in record.moves],
+            "row": record.row,
+            "trace": self.trace and str(self.trace),
+            "declines": [each.plain() for each in record.declines],
+        }
+
+
+def run_program(
+    repository: Repository,
+    name: str,
+    options: RunOptions | None = None,
+    *,
+    driver: Driver | None = None,
+    progress: Progress | None = None,
+    cancel: threading.Event | None = None,
+) -> RunResult:
+    """Run NAME, or NAME@N without repair, in Chromium or with your own `driver`.
+
+    Raises `ProgramError` only when the run cannot start. A task that fails is a result. Once
+    `cancel` is set, from any thread, no further action begins and the run is stored as interrupted.
+    """
+    options = options or RunOptions()
+    return execute(repository, name, options, driver=driver, progress=progress, stop=cancel)
+
+
+def execute(
+    repository: Repository,
+    name: str,
+    options: RunOptions,
+    *,
+    driver: Driver | None = None,
+    browser: "Browser | None" = None,
+    progress: Progress | None = None,
+    stop: threading.Event | None = None,
+    run_id: str | None = None,
+    mender: Mender | None = None,
+    choices: "Choices | None" = None,
+    row: int | None = None,
+) -> RunResult:
+    """`choices` is shared by the runs of a batch, which mend the same target in the same way."""
+    name, number = split_version(name)
+    start = repository.start(name, number)
+    program = start.version.definition
+    values = values_for(program, options.params, os.environ)
+    secrets = secrets_of(program, values)
+    scope = scope_of(program, values)
+    options = dataclasses.replace(
+        options,
+        repair=options.repair and number is None,
+        repairer=options.repairer or _built_in,
+        mend=options.mend and number is None and not options.propose_only and not mender,
+    )
+    header = _header(start.version, options, values, secrets, scope, run_id).copy_with(row=row)
+    search = _search(choices or {}) if options.mend else None
+    folder = journal_folders(repository)[0]
+    if options.trace:
+        with writing_to(options.trace):  # now, so that a wrong path costs no run
+            options.trace.mkdir(mode=0o700, parents=True, exist_ok=True)
+    stop = stop or threading.Event()
+    with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
+        _localize(executor, program)
+        executor.start(scope, program.viewport)
+        journal = FileJournal(folder, header)
+        history = History(
+            fingerprints=start.fingerprints,
+            barred=start.barred,
+            blocked=start.blocked,
+            earlier_targets=lambda index: repository.read(earlier_targets, start.version, index),
+        )
+        setup = Setup(
+            program=program,
+            header=header,
+            options=options,
+            params=values,
+            secrets=secrets,
+            driver=executor,
+            journal=journal,
+            history=history,
+            progress=progress,
+            cancel=stop,
+        )
+        contents = Contents(*run_steps(setup, diagnose, mender or search))
+        if search and choices is not None and contents.record.task == "passed":
+            choices.update(search.made)
+        result = _archive(repository, journal, contents)
+        if options.trace and not driver and result.task == "failed":
+            return _with_a_trace(result, cast("BrowserDriver", executor), options.trace)
+        return result
+
+
+@contextlib.contextmanager
+def chromium(
+    options: RunOptions, shared: "Browser | None" = None, stop: threading.Event | None = None
+) -> "Iterator[BrowserDriver]":
+    from store.browser import Browser, BrowserDriver
+
+    with contextlib.nullcontext(shared) if shared else Browser(headed=options.headed) as browser:
+        driver = BrowserDriver(browser, options, stop)
+        with contextlib.closing(driver):
+            yield driver
+
+
+def _localize(driver: Driver, program: Program) -> None:
+    if isinstance(driver, Localized):
+        driver.localize(program.locale, program.timezone_id)
+    elif program.locale or program.timezone_id:
+        message = f"'{program.name}' has a locale or a time zone, and this driver cannot set one."
+        raise ProgramError(Code.INVALID, message)
+
+
+def _header(
+    version: Version,
+    options: RunOptions,
+    values: dict[str, str],
+    secrets: Secrets,
+    scope: tuple[str, ...],
+    run_id: str | None,
+) -> RunRecord:
+    program = version.definition
+    by = stamp(options.actor, options.reason)
+    given = {name: values[name] for name, param in program.params.items() if not param.secret}
+    return RunRecord.of(
+        program,
+        version.version,
+        run_id=run_id or new_run_id(),
+        task="failed",
+        actor=by["actor"],
+        reason=secrets.scrub(options.reason),
+        review=options.review,
+        mend=options.mend,
+        ignore_certificate_errors=options.ignore_certificate_errors,
+        max_lookup_wait_ms=options.max_lookup_wait_ms,
+        params=secrets.scrub(given),
+        scope=secrets.scrub(scope),
+    )
+
+
+def _archive(repository: Repository, journal: FileJournal, contents: Contents) -> RunResult:
+    stored = None
+    try:
+        journal.finish(contents)
+        stored = contents.store_in(repository)
+    except ProgramError as error:
+        message = f"{error.message} The run is kept in {journal.path}; `store recover` stores it."
+        return RunResult(contents.record, None, Failure(code=error.code, message=message))
+    finally:
+        journal.close(stored=stored is not None)
+    return RunResult(contents.record, stored, stored.refusal)
+
+
+def _with_a_trace(result: RunResult, driver: "BrowserDriver", folder: Path) -> RunResult:
+    file = folder / f"{result.record.run_id}.zip"
+    try:
+        driver.save_trace(file)
+    except ProgramError as error:
+        logging.getLogger("store").warning("No trace was written. %s", error.message)
+        return result
+    return dataclasses.replace(result, trace=file)
+
+
+def _search(proven: "Choices") -> "Search":
+    from store.run.search import Search
+
+    return Search(proven)
+
+
+def _built_in(request: RepairRequest) -> RepairProposal | Decline:
+    from store.run.ranking import built_in
+
+    return built_in(request)

@@ -1,0 +1,202 @@
+"""The pages over HTTP. They hold no script and set no cookie."""
+
+import base64
+import contextlib
+import re
+import secrets
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic import ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.routing import Route
+
+from store.front.web._pages import ROWS, TEMPLATES, Pages, Query
+from store.front.web._verifying import Verifier
+from store.program import Code, ProgramError, system_user
+from store.repository import Decision, Repository, Run, decide_all, run_of, stamp
+
+_LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_STATUS: dict[str, int] = {Code.UNKNOWN: 404, Code.INVALID: 400}
+_MAX_FORM_BYTES = 65_536
+_DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
+_OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."
+
+
+def link(page: str, **given: Any) -> str:
+    query = urlencode({key: value for key, value in given.items() if value})
+    return "/" + ("" if page == "index" else page) + (f"?{query}" if query else "")
+
+
+class Site:
+    """Without a `token`, only requests that name a loopback host are answered."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        *,
+        token: str | None,
+        read_only: bool,
+        actor: str | None,
+        user_header: str | None = None,
+    ) -> None:
+        self._store = repository
+        self._token = token
+        self._actor = actor
+        self._user_header = user_header
+        self._read_only = read_only
+        self._csrf = secrets.token_urlsafe()
+        self._pages = Pages(repository, link, live=True, csrf=self._csrf, read_only=read_only)
+        self._verifier = Verifier(repository)
+        self.app = Starlette(routes=[Route("/{page:path}", self._answer, methods=["GET", "POST"])])
+
+    def verify(self) -> None:
+        """The pages show the result."""
+        self._pages.verification = self._verifier.verify()
+
+    def close(self) -> None:
+        self._verifier.stop()
+
+    async def _answer(self, request: Request) -> Response:
+        response = self._refusal(request) or await self._respond(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    def _refusal(self, request: Request) -> Response | None:
+        if self._token and not _same(_credentials(request)[1], self._token):
+            challenge = {"WWW-Authenticate": 'Basic realm="program-store", charset="UTF-8"'}
+            return PlainTextResponse("Give the access token as the password.", 401, challenge)
+        if not self._token and not _LOOPBACK.fullmatch(request.headers.get("host", "")):
+            return PlainTextResponse("This server answers only to a loopback name.", 400)
+        if self._user_header and not self._reviewer(request):
+            return PlainTextResponse(f"The proxy must name one user in {self._user_header}.", 403)
+        return None
+
+    async def _respond(self, request: Request) -> Response:
+        page, reviewer = request.path_params["page"] or "index", self._reviewer(request)
+        if request.method != "POST":
+            given = {key: value for key, value in request.query_params.items() if value}
+            return await self._guarded(lambda: self._get(page, given, reviewer))
+        length = request.headers.get("content-length", "")
+        if not length.isdigit() or int(length) > _MAX_FORM_BYTES:
+            return self._error(403, "This form is too large.")
+        form = await request.form(max_files=0)
+        return await self._guarded(lambda: self._post(page, form, reviewer))
+
+    def _reviewer(self, request: Request) -> str:
+        """With a token, anyone may be at the other end, so the server's own user never counts."""
+        if self._user_header:
+            names = request.headers.getlist(self._user_header)
+            name = names[0].strip() if len(names) == 1 else ""
+            return name.encode("latin-1").decode(errors="backslashreplace")  # proxies send UTF-8
+        return _credentials(request)[0].strip() if self._token else self._actor or system_user()
+
+    async def _guarded(self, work: Callable[[], Response]) -> Response:
+        try:
+            return await run_in_threadpool(work)
+        except ValidationError as error:
+            first = error.errors()[0]
+            return self._error(400, f"{first['loc'][0]}: {first['msg']}.")
+        except ProgramError as error:
+            self._pages.note(error)
+            return self._error(_status_of(error), error.message)
+
+    def _get(self, page: str, given: dict[str, str], reviewer: str = "") -> Response:
+        digest = given.get("digest", "")
+        if page in self._pages.views:
+            return HTMLResponse(
+                self._pages.render(page, Query.model_validate(given), reviewer=reviewer)
+            )
+        if page == "style":
+            return Response((TEMPLATES / "style.css").read_bytes(), media_type="text/css")
+        named = page == "picture" and re.fullmatch("[0-9a-f]{64}", digest)
+        if picture := named and self._store.picture(digest):
+            return Response(picture, media_type="image/png")
+        return self._error(404, "There is no such page.")
+
+    def _post(self, page: str, form: FormData, reviewer: str) -> Response:
+        is_ours = _same(str(form.get("csrf", "")), self._csrf)
+        if page == "ledger":
+            if is_ours:
+                self.verify()
+            problem = "" if is_ours else _OUT_OF_DATE
+            return HTMLResponse(
+                self._pages.render(page, Query(), problem=problem), 200 if is_ours else 403
+            )
+        if page not in _DECISIONS:
+            return self._error(404 if is_ours else 403, "There is no such page.")
+        if self._read_only:
+            return self._error(403, "This server is read-only.")
+        return self._decide(_DECISIONS[page], form, reviewer, is_ours=is_ours)
+
+    def _decide(
+        self, decision: Decision, form: FormData, reviewer: str, *, is_ours: bool
+    ) -> Response:
+        ids = [str(each) for each in form.getlist("id")]
+        actor = reviewer or str(form.get("actor", "")).strip()
+        page, place = _page_of_the_form(ids, form)
+
+        def again(status: int, problem: str) -> Response:
+            """The form's own page, as it is now, with what was typed and ticked."""
+            shown = {"reviewer": reviewer, "problem": problem, "form": dict(form), "ticked": ids}
+            return HTMLResponse(self._pages.render(page, Query(**place), **shown), status)
+
+        if not is_ours:
+            return again(403, _OUT_OF_DATE)
+        if not ids or not actor:
+            return again(400, "Give your name, for the history." if ids else "Choose a repair.")
+        try:
+            by = stamp(actor, str(form.get("reason", "")))
+            runs = self._store.write(decide_all, ids, decision, by, alike="alike" in form)
+        except ProgramError as error:
+            if error.is_the_stores or error.code == Code.UNKNOWN:
+                raise
+            runs = [self._store.read(run_of, each) for each in ids]
+            is_a_double_click = all(_was_decided(each, decision, actor) for each in runs)
+            if not is_a_double_click:
+                return again(_status_of(error), f"Nothing was changed. {error.message}")
+        decided = " ".join(each.record.run_id for each in runs[:ROWS])
+        return RedirectResponse(link(page, **place or {"decided": decided}), 303)
+
+    def _error(self, status: int, message: str) -> Response:
+        message = message.replace(self._store.location, "this store")
+        return HTMLResponse(self._pages.render("error", Query(), message=message), status)
+
+
+def _page_of_the_form(ids: list[str], form: FormData) -> tuple[str, dict[str, Any]]:
+    if len(ids) != 1 or "queue" in form:
+        return "review", {}
+    return ("run", {"run": ids[0]}) if "edit" in form else ("repair", {"id": ids[0]})
+
+
+def _was_decided(run: Run, decision: Decision, actor: str) -> bool:
+    return run.review is not None and (run.review.decision, run.review.actor) == (decision, actor)
+
+
+def _status_of(error: ProgramError) -> int:
+    return 503 if error.is_the_stores else _STATUS.get(error.code, 409)
+
+
+def _credentials(request: Request) -> tuple[str, str]:
+    scheme, _, value = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with contextlib.suppress(ValueError):
+            user, _, password = base64.b64decode(value).decode().partition(":")
+            return user, password
+    return "", value
+
+
+def _same(given: str, secret: str) -> bool:
+    return secrets.compare_digest(given.encode(), secret.encode())

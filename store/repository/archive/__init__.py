@@ -1,0 +1,1 @@
+"""What an auditor does: verify, prove, export, restore and erase."""

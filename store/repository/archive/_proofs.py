@@ -1,0 +1,42 @@
+"""The ledger's own checkpoint, and proofs that lead to one."""
+
+from sqlalchemy import func, select
+
+from store.program import Code, ProgramError
+from store.repository.archive._checkpoint import Checkpoint, Proof, b64, read_checkpoint
+from store.repository.ledger._ledger import Ledger
+from store.repository.ledger._merkle import consistency_path, inclusion_path, leaf_hash, range_hash
+
+
+def checkpoint_of(ledger: Ledger, origin: str | None = None) -> Checkpoint:
+    """By default a log is named after its first record, which a restore keeps."""
+    first = leaf_hash(*ledger.bodies([0])).hex()[:16] if ledger.size else "empty"
+    return Checkpoint(origin or f"program-store/{first}", ledger.size, ledger.frontier.root())
+
+
+def prove(ledger: Ledger, id: int | None, note: str | None, since: str | None) -> Proof:
+    note = note or checkpoint_of(ledger).note()
+    new, old = read_checkpoint(note), read_checkpoint(since or note)
+    for each in (new, old):
+        each.assert_reached(ledger.size)
+        if each.size:
+            each.assert_root(range_hash(0, each.size, ledger.subtree))
+    if since and 0 < old.size <= new.size:
+        path = consistency_path(old.size, new.size, ledger.subtree)
+        return Proof(checkpoint=note, since=since, path=tuple(map(b64, path)))
+    if not since and id is not None and 0 <= id < new.size:
+        [record], path = ledger.bodies([id]), inclusion_path(id, new.size, ledger.subtree)
+        return Proof(checkpoint=note, index=id, record=record.decode(), path=tuple(map(b64, path)))
+    raise ProgramError(
+        Code.UNKNOWN,
+        f"The checkpoint covers {new.size} records, counted from 0. Name one of them, "
+        "or an earlier checkpoint that is not empty.",
+    )
+
+
+def identity_of(ledger: Ledger) -> str:
+    """The same for a store however its address is spelled, and another for a restored copy."""
+    if path := ledger.database.path:
+        return str(path.resolve())
+    name = ledger.connection.scalar(select(func.current_database()))
+    return f"{checkpoint_of(ledger).origin} {name}"

@@ -1,0 +1,85 @@
+"""The work queue's place in PostgreSQL: a schema of its own, which is no part of the history."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, func, select, text
+
+from store.program import Code, ProgramError
+from store.repository.database._database import Database
+
+SCHEMA = "store_queue"
+_LOCK = 0x5155455545
+_JOBS = text(f"""
+    SELECT job.id, job.args ->> 'name', job.args ->> 'run_id', job.status::text, problem.message,
+           worker.last_heartbeat > now() - make_interval(secs => :seconds)
+    FROM {SCHEMA}.procrastinate_jobs job
+    LEFT JOIN {SCHEMA}.procrastinate_workers worker ON worker.id = job.worker_id
+    LEFT JOIN {SCHEMA}.problems problem ON problem.run_id = job.args ->> 'run_id'
+    WHERE job.status = 'doing' OR NOT :doing
+    ORDER BY job.id DESC LIMIT :limit
+""")
+_PROBLEM = text(f"INSERT INTO {SCHEMA}.problems VALUES (:run, :message) ON CONFLICT DO NOTHING")
+
+
+_FORGET = text(f"""
+    WITH gone AS (
+        DELETE FROM {SCHEMA}.procrastinate_jobs WHERE status NOT IN ('todo', 'doing') AND (
+            args ->> 'run_id' = ANY(:runs) OR strpos(lower(args ->> 'options'), lower(:text)) > 0
+        ) RETURNING args ->> 'run_id' AS run_id
+    ) DELETE FROM {SCHEMA}.problems WHERE run_id IN (SELECT run_id FROM gone)
+""")
+
+
+def forget_jobs(connection: Connection, run_ids: Sequence[str], containing: str | None) -> None:
+    """A finished job still has its run's parameters."""
+    if connection.scalar(select(func.to_regnamespace(SCHEMA))):
+        connection.exec_driver_sql(f"SET LOCAL search_path = {SCHEMA}, public")
+        connection.execute(_FORGET, {"runs": list(run_ids), "text": containing})
+        connection.exec_driver_sql("SET LOCAL search_path = DEFAULT")
+
+
+class QueueTables:
+    def __init__(self, database: Database, library_schema: str) -> None:
+        if database.path:
+            raise ProgramError(
+                Code.INVALID,
+                "Workers share a PostgreSQL store. Point --db or STORE_DB at one; `store export` "
+                "and `store restore` move a SQLite store there.",
+            )
+        self._db = database
+        with database.write() as connection:
+            run = connection.execution_options(no_parameters=True).exec_driver_sql
+            run(f"SELECT pg_advisory_xact_lock({_LOCK})")
+            if not run(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'").first():
+                run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
+                run(library_schema)
+                run("CREATE TABLE problems (run_id text PRIMARY KEY, message text)")
+
+    def connection_arguments(self) -> dict[str, Any]:
+        """For the queue's own connections, which keep a session and so cannot be pooled."""
+        import psycopg
+
+        settings = self._db.settings
+        settings = settings | {"options": f"{settings.get('options', '')} -c search_path={SCHEMA}"}
+        try:
+            psycopg.connect(**settings).close()
+        except psycopg.Error as error:
+            advice = "The queue needs a direct connection, not one through a pooler."
+            raise ProgramError(
+                Code.STORE_UNAVAILABLE, f"{self.explain(error).message} {advice}"
+            ) from None
+        return settings
+
+    def explain(self, error: BaseException) -> ProgramError:
+        return self._db.explain(error)
+
+    def jobs(self, seconds: float, limit: int, *, doing: bool) -> list[tuple[Any, ...]]:
+        """Id, program, run id, status, problem, and whether its worker was heard from lately."""
+        with self._db.snapshot() as connection:
+            rows = connection.execute(_JOBS, {"seconds": seconds, "limit": limit, "doing": doing})
+            return [tuple(row) for row in rows][::-1]
+
+    def note_problem(self, run_id: str, message: str) -> None:
+        with self._db.write() as connection:
+            connection.execute(_PROBLEM, {"run": run_id, "message": message})

@@ -1,0 +1,1 @@
+"""Reading runs, repairs and decisions out of the ledger."""

@@ -1,0 +1,123 @@
+"""The programs, and how each one is doing. Names sort and match alike on both databases."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from sqlalchemy import exists, func, select
+
+from store.program import tidy
+from store.repository.database._database import Damaged
+from store.repository.database._tables import programs, runs, versions
+from store.repository.history._waiting import waiting
+from store.repository.ledger._entries import RunEntry, VersionEntry
+from store.repository.ledger._ledger import PAGE, Ledger
+from store.repository.ledger._retirements import retirements_in
+from store.repository.ledger._views import Summary, own_repairs
+
+Health = Literal["failing", "held", "passing", "new", "retired"]
+
+_P = programs.c
+# A run of NAME@N, when that was no longer the head, says nothing about the program.
+_RAN_AN_OLD_VERSION = (
+    exists()
+    .where(versions.c.program == runs.c.program, versions.c.version == runs.c.version + 1)
+    .where(versions.c.seq < runs.c.seq)
+    .correlate(runs)
+)
+_LAST_RUN = (
+    select(runs.c.seq)
+    .where(runs.c.program == _P.name, runs.c.archive != "failed", ~_RAN_AN_OLD_VERSION)
+    .order_by(runs.c.seq.desc())
+    .limit(1)
+    .correlate(programs)
+    .scalar_subquery()
+)
+
+
+class Standing(NamedTuple):
+    """What the indexes say of a program."""
+
+    id: int
+    name: str
+    head: int
+    retired: bool
+    last_run: int | None
+    task: str | None
+    held: int
+
+    def has(self, health: Health) -> bool:
+        if self.retired or health == "retired":
+            return bool(self.retired) and health == "retired"
+        if health == "held":
+            return self.held > 0
+        return self.task == {"failing": "failed", "passing": "passed", "new": None}[health]
+
+
+def standings(ledger: Ledger, search: str = "") -> list[Standing]:
+    """By name, for the programs that have `search` in it."""
+    last, execute = runs.alias(), ledger.connection.execute
+    held = Counter[str]()
+    for entry in waiting(ledger):
+        run = entry.latest
+        held[run.record.program] += 1 if run.is_an_edit else len(own_repairs(run))
+    query = select(_P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task)
+    rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN))
+    wanted = _searchable(search)
+    found = (row for row in rows if not wanted or wanted in _searchable(row.name))
+    return sorted(
+        (Standing._make([*row, held[row.name]]) for row in found),
+        key=lambda each: str(each.name),
+    )
+
+
+def summaries(
+    ledger: Ledger,
+    among: Sequence[Standing],
+    health: Health | None,
+    after: str | None,
+    limit: int | None,
+) -> Iterator[Summary]:
+    """What is shown comes from the records."""
+    chosen = [e for e in among if e.name > (after or "") and (not health or e.has(health))][:limit]
+    heads = select(func.max(versions.c.seq)).group_by(versions.c.program)
+    retired = retirements_in(ledger)
+    for start in range(0, len(chosen), PAGE):
+        page = chosen[start : start + PAGE]
+        seqs = ledger.seqs(heads.where(versions.c.program.in_([each.name for each in page])))
+        head = {entry.program: entry for entry in ledger.read(VersionEntry, seqs)}
+        seqs = [each.last_run for each in page if each.last_run]
+        last = {entry.run.program: entry for entry in ledger.read(RunEntry, seqs)}
+        for each in page:
+            if each.name not in head:
+                raise Damaged(f"The head of {each.name!r} is missing")
+            run = last.get(each.name)
+            recorded = (head[each.name].version, each.name in retired, run and run.run.task)
+            if recorded != (each.head, bool(each.retired), each.task):
+                raise Damaged(f"The rows of {each.name!r} differ from its records")
+            yield Summary(
+                id=each.id,
+                name=each.name,
+                version=head[each.name].version,
+                changed=head[each.name].at,
+                retired=each.retired,
+                last_task=run.run.task if run else None,
+                last_run=run.at if run else None,
+                held=each.held,
+            )
+
+
+def overview(
+    ledger: Ledger, search: str, health: Health | None, after: str | None, limit: int | None
+) -> tuple[list[Standing], list[Summary]]:
+    """Every program that matches the search, and one page of those with this health."""
+    everything = standings(ledger, search)
+    return everything, list(summaries(ledger, everything, health, after, limit))
+
+
+def _searchable(text: str) -> str:
+    """Without case and accents."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return tidy(letters).casefold()

@@ -1,0 +1,166 @@
+"""Lists of versions, runs and repairs. An index picks each page, and records fill it."""
+
+import bisect
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import BindParameter, ColumnElement, Table, and_, bindparam, exists, select
+
+from store.program import Code, ProgramError, Status, timestamp
+from store.repository.database._tables import (
+    CHANGES_EXPECT,
+    IS_WAITING,
+    ON_HEAD,
+    repairs,
+    reviews,
+    runs,
+    versions,
+)
+from store.repository.history._runs import run_views
+from store.repository.ledger._entries import Entry, Review, VersionEntry, parse_entry
+from store.repository.ledger._ledger import PAGE, Ledger
+from store.repository.ledger._versions import version_of, view_of
+from store.repository.ledger._views import Repair, Run, Version
+
+_STATUS_TODAY = {"held": IS_WAITING, "superseded": (repairs.c.status == "held") & ~ON_HEAD}
+
+
+class Paging(NamedTuple):
+    """`limit` keeps the newest, or with `after` the oldest. `before` and `after` are ids."""
+
+    limit: int | None = None
+    before: int | None = None
+    after: int | None = None
+
+    @property
+    def keeps_newest(self) -> bool:
+        return self.limit is not None and self.after is None
+
+
+def list_versions(
+    ledger: Ledger, name: str | None, paging: Paging, *where: ColumnElement[bool]
+) -> list[Version]:
+    seqs = _page(ledger, versions, name, paging, *where)
+    return [
+        view_of(ledger, *each) for each in zip(seqs, ledger.read(VersionEntry, seqs), strict=True)
+    ]
+
+
+def in_period(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
+    """For `list_versions`."""
+    return _between(versions.c.at, since, until)
+
+
+def list_changed_expects(
+    ledger: Ledger, name: str | None, paging: Paging, *where: ColumnElement[bool]
+) -> list[Version]:
+    """The index has the stored marks. The first release's edits are looked at one by one."""
+
+    def is_todays(seq: int) -> bool:
+        return parse_entry(seq, *ledger.bodies([seq])).rules > 1
+
+    earlier = versions.c.seq < bisect.bisect(range(ledger.size), False, key=is_todays)
+    found = list_versions(ledger, name, paging, CHANGES_EXPECT, ~earlier, *where)
+    edits = (earlier, versions.c.kind.in_(["edit", "rollback"]))
+    old = list_versions(ledger, name, paging._replace(limit=None), *edits, *where)
+    found = [*(each for each in old if each.changes_expect), *found]
+    return (
+        found[max(len(found) - (paging.limit or 0), 0) :]
+        if paging.keeps_newest
+        else found[: paging.limit]
+    )
+
+
+def list_runs(ledger: Ledger, name: str | None, paging: Paging) -> list[Run]:
+    return run_views(ledger, _page(ledger, runs, name, paging))
+
+
+def list_repairs(
+    ledger: Ledger,
+    name: str | None,
+    paging: Paging,
+    status: Status | None = None,
+    proposer: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    step_index: int | None = None,
+    among: Sequence[str] | None = None,
+) -> list[Repair]:
+    r = repairs.c
+    where = [
+        *([_STATUS_TODAY.get(status, r.status == status)] if status else []),
+        *([r.program.in_(among)] if among is not None else []),
+        *([r.proposer == proposer] if proposer else []),
+        *([_decided_between(ledger, since, until)] if since or until else []),
+        *([r.step_index == step_index] if step_index is not None else []),
+    ]
+    seqs, found = _page(ledger, repairs, name, paging, *where), list[Repair]()
+    for start in range(0, len(seqs), PAGE):
+        wanted = seqs[start : start + PAGE]
+        found += [
+            each for run in _runs_of(ledger, wanted) for each in run.repairs if each.id in wanted
+        ]
+    return found
+
+
+def records_before(ledger: Ledger, before: int | None, limit: int) -> list[tuple[int, Entry]]:
+    """The newest first, each with its number."""
+    seqs = range(ledger.size)[:before][::-1][:limit]
+    return list(zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True))
+
+
+def _decided_between(
+    ledger: Ledger, since: datetime | None, until: datetime | None
+) -> ColumnElement[bool]:
+    """A repair that a person decided goes by the time of that review, and any other by its run."""
+    first, last = timestamp(since) if since else "", timestamp(until) if until else "9"
+    seqs = ledger.seqs(select(reviews.c.seq))
+    in_time = [
+        seq
+        for seq, review in zip(seqs, ledger.read(Review, seqs), strict=True)
+        if first <= review.at <= last
+    ]
+    chosen: BindParameter[list[int]] = bindparam(
+        "chosen", in_time, expanding=True, literal_execute=True
+    )
+    of_its_run = exists().where(reviews.c.run_id == repairs.c.run_id).correlate(repairs)
+    was_reviewed = of_its_run & (repairs.c.status != "known")
+    by_its_run = and_(~was_reviewed, *_between(repairs.c.at, since, until))
+    return by_its_run | (was_reviewed & of_its_run.where(reviews.c.seq.in_(chosen)))
+
+
+def _between(
+    at: ColumnElement[str], since: datetime | None, until: datetime | None
+) -> list[ColumnElement[bool]]:
+    where = [at >= timestamp(since)] if since else []
+    return [*where, at <= timestamp(until)] if until else where
+
+
+def run_of_repair(ledger: Ledger, id: int) -> Run:
+    for run in _runs_of(ledger, [id]) if 0 < id < ledger.size else ():
+        if run.id < id <= run.id + len(run.repairs):
+            return run
+    raise ProgramError(Code.UNKNOWN, f"No repair has the id {id}. See `store repairs`.")
+
+
+def _runs_of(ledger: Ledger, repair_ids: list[int]) -> list[Run]:
+    query = select(runs.c.seq).join(repairs, repairs.c.run_id == runs.c.run_id)
+    seqs = sorted(set(ledger.seqs(query.where(repairs.c.seq.in_(repair_ids)))))
+    return run_views(ledger, seqs)
+
+
+def _page(
+    ledger: Ledger, table: Table, name: str | None, paging: Paging, *where: ColumnElement[bool]
+) -> list[int]:
+    seq = table.c.seq
+    query = select(seq).where(*where)
+    if name is not None:
+        query = query.where(table.c.program == version_of(ledger, name).entry.program)
+    if paging.before is not None:
+        query = query.where(seq < paging.before)
+    if paging.after is not None:
+        query = query.where(seq > paging.after)
+    return sorted(
+        ledger.seqs(query.order_by(seq.desc() if paging.keeps_newest else seq).limit(paging.limit))
+    )

@@ -1,0 +1,1 @@
+"""The append-only records, their Merkle tree, and the versions that they hold."""

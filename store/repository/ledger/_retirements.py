@@ -1,0 +1,39 @@
+"""Whether a program is retired, by its records."""
+
+from sqlalchemy import select, union_all
+
+from store.repository.database._database import Damaged
+from store.repository.database._tables import (
+    pruned,
+    records,
+    repairs,
+    retirements,
+    reviews,
+    runs,
+    versions,
+)
+from store.repository.ledger._entries import Retirement, parse_entry
+from store.repository.ledger._ledger import Ledger
+
+
+def retirement_of(ledger: Ledger, name: str) -> Retirement | None:
+    """The record that retired the program, unless a later one brought it back."""
+    return retirements_in(ledger, name).get(name)
+
+
+def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirement]:
+    if ledger.database.is_current:
+        query = select(retirements.c.seq).order_by(retirements.c.seq)
+        seqs = ledger.seqs(query.where(retirements.c.program == name) if name else query)
+    else:  # in an older schema, they are among the records that no index names
+        indexed = union_all(*(select(t.c.seq) for t in (versions, runs, repairs, reviews, pruned)))
+        seqs = sorted(ledger.seqs(select(records.c.seq).except_(indexed.subquery().select())))
+    entries = map(parse_entry, seqs, ledger.bodies(seqs))
+    last = {each.program: each for each in entries if isinstance(each, Retirement)}
+    return {program: each for program, each in last.items() if each.retired}
+
+
+def assert_as_recorded(ledger: Ledger, name: str, *, retired: bool) -> None:
+    """An older schema would have to be searched whole, so there only `verify` tells."""
+    if ledger.database.is_current and retired != bool(retirement_of(ledger, name)):
+        raise Damaged(f"The row of {name!r} in 'programs' differs from its records")

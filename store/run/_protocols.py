@@ -1,0 +1,248 @@
+"""What the engine asks of an executor and of a repairer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
+
+from store.program import (
+    Code,
+    Condition,
+    Control,
+    Decline,
+    Effect,
+    Element,
+    Failure,
+    Fingerprint,
+    Model,
+    Page,
+    ProgramError,
+    RepairProposal,
+    Step,
+    Target,
+    Viewport,
+)
+from store.run.gate import Request
+
+
+class Lookup(Model):
+    """The refs of everything that a target matches, and a fingerprint if that is one element.
+
+    `leaving` is set for a while if the last action is still replacing that element's view.
+    """
+
+    refs: tuple[str, ...] = ()
+    fingerprint: Fingerprint | None = None
+    leaving: bool = False
+
+
+class Observation(Model):
+    """Every element of the tab that can be acted on, in page order, unless `cut_short`.
+
+    `target_hidden` is set if the target is in the page, and not shown.
+    """
+
+    page: Page = Page()
+    elements: tuple[Element, ...] = ()
+    cut_short: bool = False
+    target_hidden: bool = False
+
+
+def look_of(element: Element) -> str:
+    """What a control is known by from one look to the next, when the page may have redrawn it."""
+    return f"{element} {element.icon} {element.record} {element.containers[:1]}"
+
+
+class NotDispatched(ProgramError):
+    """A driver raises this when it is certain that the action never reached the page.
+
+    `cover` names what lay over the element, if that was the cause. `may_pass` says that the element
+    was only out of reach for as long as the driver was to wait.
+    """
+
+    def __init__(self, message: str, cover: str = "", *, may_pass: bool = False) -> None:
+        super().__init__(Code.ACTION_FAILED, message)
+        self.cover = cover
+        self.may_pass = may_pass
+
+
+class Driver(Protocol):
+    """An executor for one run. Placeholders are filled in, and the engine redacts what comes back.
+
+    Only `act` waits. A ref names one node for as long as that node lives.
+    """
+
+    def start(self, scope: Sequence[str], viewport: Viewport | None) -> None:
+        """Get ready to act, on these origins only."""
+
+    def tab(self) -> tuple[str, str]:
+        """The current tab's id and URL."""
+
+    def find(self, target: Target, action: str) -> Lookup:
+        """The visible, in-scope elements that match right now."""
+
+    def settled(self) -> bool:
+        """Whether the page has stopped loading and changing."""
+
+    def observe(self, target: Target) -> Observation:
+        """`in_container` tells which elements lie in the target's `within`."""
+
+    def inspect(self, ref: str, target: Target) -> Element | None:
+        """The same node as it is now, or None if it is gone or hidden."""
+
+    def act(self, step: Step, ref: str | None, *, same_node: bool, wait_ms: int) -> str | None:
+        """Do the action once, and return what a `read` reads, or the value of a chosen option.
+
+        Rows are read as JSON. Without `same_node`, a node that the page replaced may be looked up
+        again first.
+        """
+
+    def holds(self, condition: Condition, *, any_tab: bool = False) -> bool | None:
+        """None when the page cannot tell, as in the middle of a navigation."""
+
+    def picture(self, ref: str | None, is_secret: Callable[[str], bool]) -> bytes | None:
+        """A PNG with the element outlined, and sensitive fields and secret text masked."""
+
+    def highlight(self, refs: Sequence[str]) -> None:
+        """Number these elements on screen for a person; an empty list clears them."""
+
+    def remarks(self) -> str:
+        """Anything unplanned since the last call, such as a dialog that was dismissed."""
+
+
+@runtime_checkable
+class Patient(Protocol):
+    """What a driver may have besides, so that a run keeps pace with its site."""
+
+    def working(self) -> bool:
+        """Whether the last action still waits for an answer or a download. Not for ever.
+
+        While it says yes, no wait runs out.
+        """
+
+    def refused_write(self) -> str:
+        """In words, a write of the last action that the site answered with an error."""
+
+    def finish_saving(self) -> None:
+        """Wait, not for long, for what the last action has yet to send, and for its answer."""
+
+    def scroll_to(self, target: Target, action: str) -> bool:
+        """Whether the target turns up in a list that has only some of its rows in the page."""
+
+
+@runtime_checkable
+class Localized(Protocol):
+    """What a driver needs for a program that has a `locale` or a `timezone_id`."""
+
+    def localize(self, locale: str | None, timezone_id: str | None) -> None:
+        """Called before `start`."""
+
+
+class Sight(Model):
+    """The tab at a stop. `status` is that of its document, and 0 if the site did not answer.
+
+    The rest came since the last action: `trouble` tells of a request that failed, `alerts` are the
+    messages that say something is wrong, `news` all other text, and `dialog` names one that opened.
+    """
+
+    title: str = ""
+    text: str = ""
+    controls: tuple[Control, ...] = ()
+    status: int = 200
+    trouble: str = ""
+    alerts: tuple[str, ...] = ()
+    news: tuple[str, ...] = ()
+    dialog: str = ""
+
+
+@runtime_checkable
+class Sighted(Protocol):
+    """What a driver may have besides, so that a failed run keeps its scene."""
+
+    def sight(self) -> Sight:
+        """The current tab as it is now."""
+
+
+@runtime_checkable
+class Gated(Protocol):
+    """What a driver may have besides, for rule 13. Without it, names alone decide."""
+
+    def intercept(self, may_leave: Callable[[Request], bool]) -> None:
+        """From now until the pages have closed, a request leaves only if `may_leave` says so.
+
+        Call it from any thread, for one request at a time. It may take as long as a person does.
+        """
+
+    def hold(self) -> None:
+        """The gate goes up. What could be reported after it had left must now wait too."""
+
+
+class Opener(Model):
+    """A control that may reveal others. It is `declared` if its markup says that it does."""
+
+    element: Element
+    declared: bool = False
+    holds_target: bool = False  # what it controls has the hidden target in it
+    is_open: bool = False
+
+
+class Surroundings(Model):
+    """What a search for an edit can work with.
+
+    `in_dialog` has the controls of a dialog that the last action opened, and `in_cover` those of
+    what lies over the target.
+    """
+
+    openers: tuple[Opener, ...] = ()
+    in_dialog: tuple[Element, ...] = ()
+    is_covered: bool = False
+    in_cover: tuple[Element, ...] = ()
+
+
+@runtime_checkable
+class Exploring(Protocol):
+    """What a driver may have besides, so that a run can look for an edit. It must be `Gated`."""
+
+    def surroundings(self, target: Target | None) -> Surroundings:
+        """The current tab as it is now."""
+
+    def targets_for(self, ref: str, action: str) -> list[Target]:
+        """What a person could write for the element, the plainest first."""
+
+    def on_confirm(self, accept: Callable[[], bool]) -> None:
+        """Ask `accept`, from any thread, about each `confirm` that no step planned for."""
+
+
+@dataclass(frozen=True)
+class RepairRequest:
+    """A failed lookup. Nothing in it holds a secret.
+
+    `target` and `expect` (the conditions that will judge the repair) have their parameters filled
+    in; `step` is as the program has it. `effects` is what the gate will hold a guess to, or None
+    if there is no gate. A person's repairer can hand `on_difference` a function, which is then told
+    how a request differs and may let it through.
+    """
+
+    program: str
+    step_index: int
+    tab_id: str
+    step: Step
+    target: Target
+    error: Failure
+    observation: Observation
+    fingerprint: Fingerprint | None = None
+    expect: tuple[Condition, ...] = ()
+    highlight: Callable[[Sequence[str]], None] = field(default=lambda refs: None, repr=False)
+    effects: Sequence[Effect] | None = None
+    on_difference: Callable[[Callable[[str], bool]], None] = field(
+        default=lambda ask: None, repr=False
+    )
+
+
+def proposal_for(request: RepairRequest, ref: str, grounds: Decline) -> RepairProposal:
+    """A proposal with the name, reasons and candidates that a decline would have had."""
+    return RepairProposal(
+        step_index=request.step_index, tab_id=request.tab_id, ref=ref, **vars(grounds)
+    )
+
+
+Repairer = Callable[[RepairRequest], RepairProposal | Decline | None]

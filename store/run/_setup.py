@@ -1,0 +1,55 @@
+"""What a run is given. None of it changes while the run goes on."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from store.program import (
+    Attempt,
+    Fingerprint,
+    Program,
+    RunRecord,
+    Secrets,
+    StepResult,
+    Target,
+    Write,
+)
+from store.rules import Barred
+from store.run._inputs import RunOptions
+from store.run._protocols import Driver
+
+Progress = Callable[[Program, StepResult | Attempt], None]
+JournalPart = RunRecord | StepResult | Attempt | Write | bytes
+
+
+class Journal(Protocol):
+    def note(self, part: JournalPart, *, flush: bool = False) -> None:
+        """Keep this where it outlives the process; with `flush`, also a loss of power."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    """What the store remembers for a run of one version. Steps are counted in that version.
+
+    `blocked` says, for the key of each guess that the gate has stopped, what that guess did.
+    """
+
+    fingerprints: Mapping[int, Fingerprint] = field(default_factory=dict)
+    barred: Sequence[Barred] = ()
+    blocked: Mapping[str, str] = field(default_factory=dict)
+    earlier_targets: Callable[[int], Sequence[Target]] = lambda index: ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    program: Program
+    header: RunRecord
+    options: RunOptions
+    params: Mapping[str, str]
+    secrets: Secrets
+    driver: Driver
+    journal: Journal
+    history: History
+    progress: Progress | None = None
+    cancel: threading.Event = field(default_factory=threading.Event)

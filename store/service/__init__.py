@@ -1,5 +1,0 @@
-"""What the front ends share: run a program and archive the result."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

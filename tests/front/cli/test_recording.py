@@ -1,0 +1,172 @@
+"""What the recorder makes of fields and controls that are not plain."""
+
+import pytest
+
+from tests.builders import button, click, fill
+from tests.front.cli.test_authoring import recording
+from tests.front.cli.test_commands import on
+
+SHOW = """<button onclick="did(state())">Show</button>"""
+
+
+def keys(css, text, *presses):
+    def deed(page):
+        page.click(css)
+        for key in presses:
+            page.keyboard.press(key)
+        page.keyboard.type(text)
+
+    return deed
+
+
+CASES = {
+    "a field that takes the keys itself": (
+        """<input aria-label=Sum id=f onkeypress="event.preventDefault(); value += event.key + '-'">
+        <script>state = () => f.value</script>""",
+        keys("#f", "12"),
+        [{"action": "type", "target": {"role": "textbox", "name": "Sum"}, "value": "12"}],
+    ),
+    "a field that is replaced, under a listener for keys": (
+        """<input aria-label=Word id=f value=old><script>let last;
+        document.addEventListener("keyup", () => last = f.value); state = () => last</script>""",
+        keys("#f", "new", "Control+a"),
+        [fill("Word", ""), fill("Word", "new") | {"action": "type"}],
+    ),
+    "a plain field that is edited in its middle": (
+        "<input aria-label=Word id=f value=ac><script>state = () => f.value</script>",
+        keys("#f", "b", "End", "ArrowLeft"),
+        [fill("Word", "abc")],
+    ),
+    "two choices": (
+        """<select multiple id=f aria-label=Days><option>Mo<option>Tu<option>We</select>
+        <script>state = () => [...f.selectedOptions].map((each) => each.text)</script>""",
+        lambda page: [page.click("text=Mo"), page.click("text=We", modifiers=["Control"])],
+        [
+            {"action": "select", "target": {"role": "listbox", "name": "Days"}, "value": "Mo"},
+            {"action": "check", "target": {"role": "option", "name": "We"}},
+        ],
+    ),
+    "a box with a listener, on a page with globals of its own": (
+        """<div id=t style="padding:20px"><b>Fast</b><br>by air</div><script>let way = 0;
+        t.addEventListener("click", () => way++); state = () => way;
+        Map = Node = 1; Array.prototype.toJSON = () => ""</script>""",
+        lambda page: page.mouse.click(600, 20),
+        [{"action": "click", "target": {"text": "Fast by air"}}],
+    ),
+    "a count, an icon and an age": (
+        """<a href="#" onclick="n += 'a'">Inbox <span class=badge>4</span></a>
+        <button onclick="n += 'b'"><i class="icon icon-cut"></i></button>
+        <button onclick="n += 'c'"><i class="icon icon-copy"></i></button>
+        <ul><li><span>5 minutes ago</span> <span>Ann</span> <button>Pay</button>
+        <li><span>seconds ago</span> <span>Bo</span> <button onclick="n += 'd'">Pay</button></ul>
+        <script>n = ""; state = () => n</script>""",
+        lambda page: [
+            page.click(each) for each in ("a", "button:has(.icon-copy)", "li + li button")
+        ],
+        [
+            {"action": "click", "target": {"role": "link", "name": "Inbox {{#}}"}},
+            {"action": "click", "target": {"role": "button", "selector": "button:has(.icon-copy)"}},
+            {
+                "action": "click",
+                "target": button("Pay", within={"role": "listitem", "has_text": "Bo"}),
+            },
+        ],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_recording_replays_what_the_person_did(command, site, local, case):
+    html, deed, steps = CASES[case]
+    site.show(html + SHOW)
+    with recording(command, site.url) as page:
+        deed(page)
+        page.click("text=Show")
+    assert local.get("task").definition.plain()["steps"][1:-1] == steps
+    command("run", "task")
+    assert site.done[1:] == site.done[:1] != []
+
+
+def paste_the_code(page):
+    page.click("#code", click_count=3)
+    page.keyboard.press("Control+c")
+    page.click("#f")
+    page.keyboard.press("Control+v")
+
+
+FIELD = "<script>state = () => f.value</script>"
+GESTURES = {
+    "typing over a number": (
+        "<input aria-label=Count id=f type=number value=3 onkeydown=0>" + FIELD,
+        keys("#f", "6", "Control+a"),
+    ),
+    "a slider": (
+        "<input aria-label=Level id=f type=range>" + FIELD,
+        lambda page: page.click("#f", position={"x": 20, "y": 5}),
+    ),
+    "a field that saves when it is left": (
+        "<input aria-label=Note id=f onchange='kept = value'><script>state = () => kept</script>",
+        lambda page: [page.click("#f"), page.keyboard.type("a"), page.mouse.click(900, 600)],
+    ),
+    "a drag": (
+        """<p draggable=true id=a>Card</p><script>state = () => kept</script>
+        <p id=b ondragover="event.preventDefault()" ondrop="kept = 1">Finished</p>""",
+        lambda page: page.drag_and_drop("#a", "#b"),
+    ),
+}
+
+
+@pytest.mark.parametrize("gesture", GESTURES)
+def test_a_replay_ends_with_the_value_that_the_gesture_gave(command, site, local, gesture):
+    html, deed = GESTURES[gesture]
+    site.show(html + SHOW)
+    with recording(command, site.url) as page:
+        deed(page)
+        page.click("text=Show")
+    command("run", "task")
+    assert site.done[1:] == site.done[:1] != []
+
+
+def test_what_was_copied_from_the_page_is_copied_afresh(command, site, local):
+    html = f"<p id=code>Plover</p><input aria-label=Code id=f>{FIELD}{SHOW}"
+    site.show(html)
+    with recording(command, site.url) as page:
+        paste_the_code(page)
+        page.click("text=Show")
+    site.show(html.replace("Plover", "Heron"))
+    command("run", "task")
+    assert site.done == ["Heron"]
+
+
+def test_a_day_of_a_calendar_is_not_picked_in_another_month(command, site, local):
+    def calendar(month):
+        days = (f"""<button onclick="f.value = '{month} {n}'">{n}</button>""" for n in range(1, 29))
+        grid = f"<div><h2>{month} 2031</h2>{''.join(days)}</div>"
+        return f"<input aria-label=Day id=f readonly>{grid}{FIELD}{SHOW}"
+
+    site.show(calendar("March"))
+    with recording(command, site.url) as page:
+        page.get_by_role("button", name="21").click()
+        page.wait_for_timeout(500)
+        page.click("text=Show")
+    command("run", "task")
+    site.show(calendar("April"))
+    command("run", "task", "--expect-wait", "500", status=1)
+    assert site.done == []
+
+
+def test_what_cannot_be_recorded_is_said(command, site, local):
+    site.show("<canvas aria-label=Sketch width=300></canvas>")
+    with recording(command, site.url, told := []) as page:
+        page.drag_and_drop("canvas", "canvas", target_position={"x": 290, "y": 5})
+    assert "not recorded: drawing" in "".join(told)
+
+
+def test_suggest_passes_over_what_came_late_and_offers_a_download(command, site, local):
+    site.show("""<script>later(1500, '<h2>Late news</h2>')</script>
+        <button onclick="setTimeout(() => out.append('Opened'), 50)">Open</button>
+        <a href="data:text/csv,1" download="stock-2031.csv">Get</a>""")
+    get = {"action": "download", "target": {"role": "link", "name": "Get"}}
+    local.add(on(site, click("Open"), get))
+    offered = [each["condition"] for each in command.json("suggest", "note")["suggestions"]]
+    assert offered == [{"text": "Opened"}, {"downloaded": "stock"}]
