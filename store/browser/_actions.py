@@ -31,7 +31,7 @@ from store.program import (
     writing_to,
 )
 from store.run import NotDispatched
-from store.run.gate import Form, Preset
+from store.run.gate import Form
 
 LOAD_MS = 30_000  # for a site to answer
 _EXTRAS_MS = 3_000  # for the images and other parts of a page that can already be used
@@ -81,6 +81,7 @@ class Action:
             "action": self.step.action,
             "same_node": same_node,
             "keeps_value": self._keeps_value(),
+            "is_holding": self.requests.is_holding,
             "sent_a_write": self.follows_a_write,
         }
         started = len(self.tabs.downloads)
@@ -90,8 +91,7 @@ class Action:
             late = time.monotonic() > deadline
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
             if aim["state"] == "ready":
-                presets = {name: Preset(*each) for name, each in aim["presets"].items()}
-                self.requests.form = Form(presets, tuple(aim["buttons"]))
+                self.requests.form = Form(**aim["form"])
                 self.tabs.messages = aim["messages"]
             if aim["state"] == "ready" and await self._lands(
                 frame, locator(frame, "resolve", **asked), aim
@@ -178,6 +178,9 @@ class Action:
             await self._drag(element, point)
         elif isinstance(step, Enter) and aim["role"] == "slider" and tag != "input":
             await _slide(element, step.value)
+        elif action == "select" and tag != "select":
+            message = "The element is no list of the browser's own, so nothing was chosen."
+            raise NotDispatched(message, may_pass=True)
         elif isinstance(step, Enter):
             self.chosen.extend(await _enter(step, frame, element, tag, self.wait_ms))
         elif isinstance(step, Press):

@@ -39,7 +39,16 @@ from store.program import (
     route_of,
     writing_to,
 )
-from store.run import Lookup, NotDispatched, Observation, Opener, RunOptions, Sight, Surroundings
+from store.run import (
+    DialogMissing,
+    Lookup,
+    NotDispatched,
+    Observation,
+    Opener,
+    RunOptions,
+    Sight,
+    Surroundings,
+)
 from store.run.gate import Request
 
 P = ParamSpec("P")
@@ -181,8 +190,13 @@ class BrowserDriver:
         seen = answer["fingerprint"]
         seen["element"] |= {"ref": "", "url": self.tabs.url_of(frame)}
         seen["page"] |= {"url": self.tab()[1], "route": route_of(self.tab()[1])}
+        if (status := self.traffic.statuses.get(self.tabs.page, 200)) >= 400:
+            seen["page"]["status"] = status
         return Lookup(
-            refs=tuple(refs), fingerprint=seen, leaving=self._is_leaving(**answer["view"])
+            refs=tuple(refs),
+            fingerprint=seen,
+            leaving=self._is_leaving(**answer["view"]),
+            document=self._requests.documents.of(self.tabs.page),
         )
 
     @blocking
@@ -270,8 +284,14 @@ class BrowserDriver:
             text=" ".join(each["text"] for each in parts),
             controls=tuple(control for each in parts for control in each["controls"]),
             status=traffic.statuses.get(page, 200),
-            trouble=traffic.trouble,
-            alerts=new("alerts"),
+            trouble=traffic.trouble.words,
+            trouble_url=traffic.trouble.url,
+            trouble_status=traffic.trouble.status,
+            dismissed=tuple(text for kind, text in self.tabs.dismissed if kind == "confirm"),
+            alerts=(
+                *new("alerts"),
+                *(text for kind, text in self.tabs.dismissed if kind == "alert"),
+            ),
             news=new("news"),
             dialog=next((each["dialog"] for each in parts if each["dialog"]), ""),
         )
@@ -290,6 +310,9 @@ class BrowserDriver:
                 in_dialog += await self._elements(frame, found["in_dialog"])
                 in_cover += await self._elements(frame, found["in_cover"])
                 is_covered |= found["is_covered"]
+                shown = await self.tabs.shown_frames() if found["is_framed"] else []
+                for inner in (each for each in shown if each.parent_frame == frame):
+                    in_cover += await self._elements(inner, await self.ask(inner, "controls") or [])
         return Surroundings(
             openers=tuple(openers),
             in_dialog=tuple(in_dialog),
@@ -302,9 +325,6 @@ class BrowserDriver:
         frame = self.frame_of(ref)
         found = frame and await self.ask(frame, "targets", ref=ref, action=action)
         return [Target.model_validate(each) for each in found or ()]
-
-    def on_confirm(self, accept: Callable[[], bool]) -> None:
-        self.tabs.accepts_unplanned = accept
 
     @blocking
     async def highlight(self, refs: Sequence[str]) -> None:
@@ -347,6 +367,7 @@ class BrowserDriver:
             return str(value)
         tabs.planned = step.dialog
         tabs.answered.clear()
+        tabs.dismissed = []
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
         if isinstance(step, Goto) and (login := split_login(step.url)[1]):
@@ -358,14 +379,23 @@ class BrowserDriver:
             if frame and ref:
                 chosen = await action.on_element(frame, ref, same_node)
             else:
-                await action.without_element()
+                await self._without_element(action)
         if step.dialog:
             try:
-                await asyncio.wait_for(tabs.answered.wait(), max(wait_ms / 1000, 5))
+                await asyncio.wait_for(tabs.answered.wait(), max(wait_ms / 1000, 1))
             except TimeoutError:
                 message = "The dialog that the step plans for did not open."
-                raise ProgramError(Code.ACTION_FAILED, message) from None
+                raise DialogMissing(Code.ACTION_FAILED, message) from None
         return chosen
+
+    async def _without_element(self, action: Action) -> None:
+        try:
+            await action.without_element()
+        except Error:
+            has_an_error_status = self.traffic.statuses.get(self.tabs.page, 200) >= 400
+            if isinstance(action.step, Goto) and not (has_an_error_status or self.tabs.downloads):
+                self.traffic.statuses[self.tabs.page] = 0
+            raise
 
     async def _mark(self, refs: Sequence[str], *, numbers: bool) -> None:
         for frame in self.tabs.frames():

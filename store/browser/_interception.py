@@ -6,6 +6,7 @@ share the browser are told apart by the context of the frame or worker that send
 """
 
 import asyncio
+import base64
 import contextlib
 import json
 from collections import deque
@@ -20,6 +21,7 @@ from store.browser._script import socket_script
 
 Event = dict[str, Any]
 
+WORKER_MARK = "#program-store-worker"  # as in sockets.js
 _OWNER_SECONDS = 2  # for the news of a frame that sends a request as soon as it exists
 _AFTER_CLOSING_SECONDS = 10  # a closed page's last requests still belong to its run
 
@@ -77,6 +79,9 @@ class Interception:
                 await self._switch_off_sockets(session_id)
 
     async def _on_request(self, event: Event) -> None:
+        if "responseStatusCode" in event or "responseErrorReason" in event:
+            await self._on_workers_script(event)
+            return
         answer: Event = {"requestId": event["requestId"]}
         leaves = False
         try:
@@ -84,13 +89,38 @@ class Interception:
         finally:  # a request that could not be judged does not leave
             with contextlib.suppress(Error):  # its page has gone
                 if leaves:
-                    await self._session.send("Fetch.continueRequest", answer)
+                    pauses_again = {"interceptResponse": self._is_for_a_held_worker(event)}
+                    await self._session.send("Fetch.continueRequest", answer | pauses_again)
                 elif is_a_navigation(event):  # after this answer the page stays as it is
                     await self._session.send("Fetch.fulfillRequest", answer | {"responseCode": 204})
                 else:
                     await self._session.send(
                         "Fetch.failRequest", answer | {"errorReason": "Aborted"}
                     )
+
+    def _is_for_a_held_worker(self, event: Event) -> bool:
+        sent = event["request"]
+        owner = self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+        is_a_service_workers = "Service-Worker" in sent["headers"] and owner and owner.is_holding
+        return bool(is_a_service_workers) or sent.get("urlFragment") == WORKER_MARK
+
+    async def _on_workers_script(self, event: Event) -> None:
+        """No session reaches a new worker before its own script runs, so ours goes in front."""
+        asked = {"requestId": event["requestId"]}
+        with contextlib.suppress(Error):  # its page has gone
+            if event.get("responseStatusCode") != 200:
+                await self._session.send("Fetch.continueRequest", asked)
+                return
+            got = await self._session.send("Fetch.getResponseBody", asked)
+            own = base64.b64decode(got["body"]) if got["base64Encoded"] else got["body"].encode()
+            body = base64.b64encode(f"{socket_script(hold=True)};\n".encode() + own).decode()
+            headers = [
+                each
+                for each in event["responseHeaders"]
+                if each["name"].lower() not in ("content-length", "content-encoding")
+            ]
+            whole = {"responseCode": 200, "responseHeaders": headers, "body": body}
+            await self._session.send("Fetch.fulfillRequest", asked | whole)
 
     async def _on_challenge(self, event: Event) -> None:
         """A login is given once for each request, and only to the origin that it is for."""

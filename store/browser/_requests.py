@@ -10,7 +10,8 @@ from typing import Any
 
 from playwright.async_api import BrowserContext, Error, Frame, Page, Worker
 
-from store.browser._interception import Event, is_a_navigation
+from store.browser._documents import Documents
+from store.browser._interception import WORKER_MARK, Event, is_a_navigation
 from store.browser._script import SOCKETS, script, socket_script
 from store.browser._traffic import Traffic
 from store.run.gate import Form, Request, Source
@@ -26,7 +27,7 @@ class Requests:
         self.may_leave: Callable[[Request], bool] = lambda request: True
         self.form = Form()
         self._turn = asyncio.Lock()
-        self._is_holding = False
+        self.is_holding = False
         self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
 
     @property
@@ -36,14 +37,15 @@ class Requests:
     async def watch(self, context: BrowserContext, traffic: Traffic) -> None:
         self._context = context
         self._traffic = traffic
+        self.documents = Documents(context)
         context.on("page", self._on_page)
         context.on("serviceworker", self._listen_to)
         await context.add_init_script(f"{socket_script()}; {{ {script('pending')} }}")
 
     async def hold(self) -> None:
-        if self._is_holding:
+        if self.is_holding:
             return
-        self._is_holding = True
+        self.is_holding = True
         await self._context.add_init_script(socket_script(hold=True))
         for place in self._places():
             with contextlib.suppress(Error):  # it has gone, and its sockets with it
@@ -61,7 +63,7 @@ class Requests:
         if is_a_preflight or "redirectedRequestId" in event:
             return True  # the request that it is a part of is the one that is judged
         source = _source_of(event, headers)
-        if source in ("asset", "image") and not self._is_holding:
+        if source in ("asset", "image") and not self.is_holding:
             return True
         return await self._ask(
             sent["method"], sent["url"], source, headers, _body_of(sent, headers)
@@ -77,6 +79,9 @@ class Requests:
             headers=headers,
             body=body,
             form=self.form,
+            documents=self.documents.behind(
+                headers.get("referer", ""), is_a_beacon=source == "beacon"
+            ),
             loading=self._traffic.is_loading,
             polls=source != "page" and self._traffic.is_a_poll(method, url),
             late=self._traffic.is_late(),
@@ -101,7 +106,7 @@ class Requests:
         """No interception sees a socket's messages, so sockets.js hands them over."""
         while place in self._places():
             try:
-                installed = socket_script(hold=self._is_holding)
+                installed = socket_script(hold=self.is_holding)
                 for message in json.loads(await place.evaluate(f"{installed}; {SOCKETS}.next()")):
                     body = message["bytes"].encode("latin-1")
                     leaves = await self._ask("SEND", message["url"], "socket", {}, body)
@@ -131,7 +136,13 @@ def _source_of(event: Event, headers: dict[str, str]) -> Source:
     accepts = headers.get("accept", "")
     if kind in _ONLY_SHOWN or accepts.startswith("image/") or is_fetched_ahead:
         return "image"
-    if kind in _ASSETS or accepts.startswith("text/css") or _ASSET_FILE.fullmatch(sent["url"]):
+    is_a_workers = "service-worker" in headers or sent.get("urlFragment") == WORKER_MARK
+    if (
+        kind in _ASSETS
+        or is_a_workers
+        or accepts.startswith("text/css")
+        or _ASSET_FILE.fullmatch(sent["url"])
+    ):
         return "asset"
     return "script"
 

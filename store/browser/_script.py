@@ -32,6 +32,7 @@ _FILES = (
     "targets",
     "scene",
     "surroundings",
+    "signs",
     "calls",
 )
 _FROM_HEX = """
@@ -68,9 +69,7 @@ def script(name: str) -> str:
 
 def socket_script(*, hold: bool = False) -> str:
     """It may run any number of times in one place."""
-    return f"{{ {script('sockets')} }}" + (
-        f"; void ({SOCKETS}.holds = true)" if hold else "; void 0"
-    )
+    return f"(() => {{ {script('sockets')}\n install({json.dumps(hold)}) }})()"
 
 
 def source(*more: str, files: Sequence[str] = _FILES) -> str:

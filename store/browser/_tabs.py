@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Frame, Page
 
@@ -22,7 +22,7 @@ class Tabs:
         self.remarks: list[str] = []
         self.messages: list[str] = []  # the alerts and notices that stood before the last action
         self.planned: PlannedDialog | None = None
-        self.accepts_unplanned: Callable[[], bool] = lambda: False
+        self.dismissed: list[tuple[str, str]] = []  # the last action's unplanned dialogs, by kind
         self.by_hand = False  # whether a person has the window
         self.answered = asyncio.Event()
         self._openers: dict[Page, Page] = {}
@@ -102,11 +102,10 @@ class Tabs:
                 value = dialog.default_value if planned.value is None else planned.value
                 await (dialog.accept(value) if accept else dialog.dismiss())
                 self.answered.set()
-            elif dialog.type == "beforeunload" or (
-                dialog.type == "confirm" and await asyncio.to_thread(self.accepts_unplanned)
-            ):
+            elif dialog.type == "beforeunload":
                 await dialog.accept()
             else:
+                self.dismissed[5:] = [(dialog.type, message)]
                 self.remarks[5:] = []
                 self.remarks.append(f'An unplanned {dialog.type} was dismissed: "{message}".')
                 await dialog.dismiss()

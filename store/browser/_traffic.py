@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Response
 
@@ -33,11 +34,19 @@ class _Call:
     ends: float = math.inf
 
 
+class Trouble(NamedTuple):
+    """The last request that failed, of those that the last action set off."""
+
+    words: str = ""
+    url: str = ""
+    status: int = 0
+
+
 class Traffic:
     def __init__(self, context: BrowserContext) -> None:
         self.since = time.time()  # the last action's start
         self.statuses: dict[Page, int] = {}  # of each tab's document
-        self.trouble = ""  # the last request that failed, of those that the last action set off
+        self.trouble = Trouble()
         self.refused: dict[str, str] = {}  # its writes that got an error, by address
         self.has_written = False  # whether the last action has
         self.is_loading = True  # whether the pages' requests are their own, and no action's
@@ -58,7 +67,7 @@ class Traffic:
                 self._starts.pop(call.address, None)
         self.since = time.time()
         self.is_loading = loads
-        self.trouble = ""
+        self.trouble = Trouble()
         self.refused = {}
         self.has_written = False
         self._prompt_until = math.inf
@@ -150,10 +159,8 @@ class Traffic:
         if request.resource_type != "script":
             self._on_end(request, _TO_READ)
         self._note_status(request, response.status)
-        is_html = "html" in response.headers.get("content-type", "")
-        is_shown = is_html and response.status not in range(204, 400)
         # The navigation belongs to the action. What the new page then loads does not.
-        self.is_loading |= is_shown and _leaves_the_page(request)
+        self.is_loading |= shows_a_page(response)
 
     def _note_status(self, request: Request, status: int) -> None:
         call = self._calls.get(request)
@@ -169,7 +176,13 @@ class Traffic:
         elif call and call.began >= self.since and call.kind != "script" and self._matters(call):
             refused = status >= 400 and call.is_the_actions and request.method != "GET"
             if refused or status == 0 or status >= 500:
-                self.trouble = told
+                self.trouble = Trouble(told, stored_url(request.url), status)
+
+
+def shows_a_page(response: Response) -> bool:
+    if not _leaves_the_page(response.request) or response.status in range(204, 400):
+        return False
+    return "html" in response.headers.get("content-type", "")
 
 
 def _address(method: str, url: str) -> str:

@@ -18,6 +18,7 @@ from ._definition import Program as Program
 from ._definition import Viewport as Viewport
 from ._definition import conditions_of as conditions_of
 from ._definition import known_origin as known_origin
+from ._definition import origin_template as origin_template
 from ._definition import scope_of as scope_of
 from ._definition import scope_templates as scope_templates
 from ._definition import split_version as split_version
@@ -27,16 +28,15 @@ from ._diff import as_text as as_text
 from ._diff import diff as diff
 from ._diff import pair_steps as pair_steps
 from ._diff import unchanged as unchanged
-from ._effect import Constant as Constant
+from ._effect import Difference as Difference
 from ._effect import Effect as Effect
 from ._effect import EffectVerdict as EffectVerdict
 from ._effect import GateReport as GateReport
-from ._effect import Given as Given
-from ._effect import Mark as Mark
-from ._effect import Marks as Marks
-from ._effect import OwnLabel as OwnLabel
-from ._effect import Untouched as Untouched
-from ._effect import Volatile as Volatile
+from ._effect import Leave as Leave
+from ._effect import Reading as Reading
+from ._effect import Readings as Readings
+from ._effect import Slot as Slot
+from ._effect import SlotShape as SlotShape
 from ._effect import Write as Write
 from ._element import Element as Element
 from ._element import Fingerprint as Fingerprint
@@ -44,6 +44,7 @@ from ._element import Fingerprints as Fingerprints
 from ._element import Page as Page
 from ._element import StepFingerprint as StepFingerprint
 from ._element import had_peer as had_peer
+from ._element import is_in_a_dialog as is_in_a_dialog
 from ._element import without_far_names as without_far_names
 from ._errors import Code as Code
 from ._errors import ProgramError as ProgramError
@@ -64,6 +65,7 @@ from ._printable import inert as inert
 from ._printable import printable as printable
 from ._promises import changes_a_condition as changes_a_condition
 from ._promises import changes_expect as changes_expect
+from ._record import INSERTING as INSERTING
 from ._record import RULES_VERSION as RULES_VERSION
 from ._record import Attempt as Attempt
 from ._record import Candidate as Candidate
@@ -127,3 +129,4 @@ from ._urls import in_scope as in_scope
 from ._urls import origin_of as origin_of
 from ._urls import route_of as route_of
 from ._urls import stored_url as stored_url
+from ._wording import move_in_words as move_in_words

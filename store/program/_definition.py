@@ -152,3 +152,9 @@ def known_origin(template: str, values: Mapping[str, str]) -> str | None:
     # An output is not known before the run, so a page can never widen the scope.
     origin = origin_of(fill_url(template, values))
     return None if origin is None or "{{" in origin else origin
+
+
+def origin_template(url: str) -> str:
+    """The part of a `goto` that names its site, such as {{site}}."""
+    head, slashes, rest = url.partition("://")
+    return f"{head}://{rest.partition('/')[0]}" if slashes else head.partition("/")[0]

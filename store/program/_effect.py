@@ -1,66 +1,66 @@
 """What a step sent, remembered without its values, and what the gate said about a guess.
 
-Each value of a request is kept as its *marks*: every way in which it can be read. The amount 1 may
-be a parameter or a constant, so it has both marks until another passing run tells them apart.
+A value is remembered as its *readings*. The amount 1 may be a parameter or a constant, so it has
+both readings until another passing run tells them apart.
 """
 
 from typing import Literal
 
 from store.program._model import Count, Model
 
-
-class Given(Model):
-    """It came from a parameter or a step. The digest is that of the template, not of the value."""
-
-    given: str
+SlotShape = Literal["number", "time", "uuid", "code"]
 
 
-class OwnLabel(Model):
-    """It is the label of the control that was acted on."""
+class Slot(Model):
+    """A number, a time or a code inside a value. With no `digest`, any of its shape will do.
 
-    label: Literal[True]
-
-
-class Untouched(Model):
-    """The site filled it into a visible field, and no step has touched that."""
-
-    untouched: Literal[True]
-
-
-class Volatile(Model):
-    """It differs from run to run. `any` and `number` were seen to differ; the others look so."""
-
-    volatile: Literal["any", "number", "generated", "token"]
-
-
-class Constant(Model):
-    """A salted digest, or nothing for an empty value.
-
-    A `filler` is a part of a path that says nothing of its own, such as `api`. A `handler` is a
-    digest by which a protocol names what to run, and never counts as volatile.
+    One that is `on_trial` may vary too, until two passing runs agree on it.
     """
 
-    constant: str
-    sort: Literal["text", "number", "filler", "handler"] = "text"
+    shape: SlotShape
+    digest: str = ""
+    on_trial: bool = False
+
+    @property
+    def varies(self) -> bool:
+        return self.on_trial or not self.digest
 
 
-Mark = Given | OwnLabel | Untouched | Volatile | Constant
-Marks = tuple[Mark, ...]
+class Reading(Model):
+    """One way to read a value. `frame` is the digest of the text around its `slots`.
+
+    A `given` frame has placeholders where the run's own values stood. The `label` is that of the
+    control. A `token`, a `word` and `prose` have no frame: any value of that shape will do.
+    """
+
+    kind: Literal["constant", "given", "label", "token", "word", "prose"] = "constant"
+    frame: str = ""
+    slots: tuple[Slot, ...] = ()
+
+
+Readings = tuple[Reading, ...]
 
 
 class Effect(Model):
-    """One request. A `page` is a navigation, a `read` any other read, and a `write` all else."""
+    """One request. A `page` is a navigation, a `read` any other read, and a `write` all else.
+
+    `shown` is its method and the plain words of its path. `salt` is for its digests.
+    """
 
     kind: Literal["write", "page", "read"]
     method: str
-    origin: Marks = ()
-    path: tuple[Marks, ...] = ()
-    fields: dict[str, Marks] = {}
-    outside: bool = False  # its origin is out of the program's scope
-    own: bool = False  # the page sends it with no action
+    shown: str = ""
+    salt: str = ""
+    origin: Readings = ()
+    path: tuple[Readings, ...] = ()
+    fields: dict[str, Readings] = {}
+    usual_headers: tuple[str, ...] = ()  # the page sent them with other requests too
+    by_the_button: tuple[str, ...] = ()  # the fields that a submit button added
+    own: bool = False  # the page sent it before any action on it
     late: bool = False  # it left a while after the action
+    repeats: bool = False  # the passing run sent it again, unchanged
     optional: bool = False  # only some passing runs sent it
-    incidental: bool = False  # it looks like analytics for another site, or like a heartbeat
+    incidental: bool = False  # it looks like a poll, a heartbeat, or analytics for another site
     opaque: bool = False  # it names its handler only by position or by label
     toggles: bool = False  # its address says that it switches something
 
@@ -74,8 +74,11 @@ class Effect(Model):
         return self.kind == "write" and self.is_the_actions and not self.optional
 
     @property
-    def marks(self) -> set[Mark]:
-        return {mark for marks in (*self.path, *self.fields.values()) for mark in marks}
+    def has_a_varying_id(self) -> bool:
+        """Then it may not say which record it is about."""
+        parts = (*self.path, *(v for k, v in self.fields.items() if not k.startswith("header ")))
+        slots = (slot for readings in parts for each in readings for slot in each.slots)
+        return any(slot.varies and slot.shape != "time" for slot in slots)
 
 
 EffectVerdict = Literal["same", "drifted", "unseen", "opaque", "blocked"]
@@ -97,3 +100,26 @@ class Write(Model):
     step_index: Count
     request: str = ""
     params: tuple[str, ...] = ()
+
+
+# On whose word a request left that nothing proved: a person's, that of `--disposable`, or an
+# earlier decision on the same step of another program.
+Leave = Literal["allowed", "disposable", "decided"]
+
+
+class Difference(Model):
+    """A request that was not the remembered one. `step_index` counts in the stored program.
+
+    `old` is empty if nothing like it was remembered. `changes` has the new values, without secrets.
+    """
+
+    step_index: Count
+    fate: Leave | Literal["stopped", "dropped"]
+    old: str = ""
+    new: str = ""
+    changes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        was = f"in place of {self.old}" if self.old != self.new else "as before"
+        request = f"{self.new} {was}" if self.old else self.new
+        return f"{request}, but {'; '.join(self.changes)}" if self.changes else request

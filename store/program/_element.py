@@ -22,6 +22,9 @@ class Element(Model):
     that `href` has lost. `selector` never depends on position. `record` is the text of the row,
     list item or card around the element, and `box` is (x, y, width, height) on the page. For a
     target with a selector, `card` is the first lasting text around it, whatever the markup.
+
+    `text`, `title` and `label` are what else a person reads on or beside it. The last fields tell
+    of this moment, and are never stored.
     """
 
     ref: str = ""
@@ -52,6 +55,16 @@ class Element(Model):
     nearby: str = ""
     path: str = ""
     box: tuple[_Pixel, _Pixel, _Pixel, _Pixel] = (0, 0, 0, 0)
+    text: str = ""
+    title: str = ""
+    label: str = ""
+    located: bool = Field(False, exclude=True)  # the target's `or_selector` finds it
+    row: str = Field("", exclude=True)  # selects the row around it that has the target's text
+    submits: bool = Field(False, exclude=True)  # a submit button of a form that the task filled
+    is_main: bool = Field(False, exclude=True)  # the main button of its dialog or form
+    is_new: bool = Field(False, exclude=True)  # the last action has shown it
+    is_blank: bool = Field(False, exclude=True)  # an empty field, or a box that is not ticked
+    asks_for: tuple[str, ...] = Field((), exclude=True)  # words that a field may want to confirm
 
     def __str__(self) -> str:
         return f'{self.role} "{self.name}"'
@@ -62,6 +75,8 @@ class Page(Model):
     route: str = ""
     title: str = ""
     heading: str = ""
+    status: Count = 0  # if the site answered with an error
+    has_a_value: bool = False  # its address has a parameter's value, so another run's differs
 
 
 class Fingerprint(Model):
@@ -71,9 +86,9 @@ class Fingerprint(Model):
     other people's rows, so a driver gives them as `far_peers`, and only `peer_digests` are stored.
     On a crowded page these are the nearest and the most alike, and `more_peers` is set.
 
-    `sent` is what the step sent, or None if that is not known, and `salt` is for its digests.
-    A step with no target has a fingerprint only for that. `effects` is what the second release
-    kept in its place, and is never read.
+    `requests` is what the step sent, or None if that is not known. A step with no target has a
+    fingerprint only for that. `led_to` is the page on which its conditions held. `effects`, `sent`
+    and `salt` are what earlier releases kept of the requests, and are never read.
     """
 
     element: Element
@@ -82,7 +97,9 @@ class Fingerprint(Model):
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)
     peer_digests: str = ""
     more_peers: bool = False
-    sent: tuple[Effect, ...] | None = None
+    requests: tuple[Effect, ...] | None = None
+    led_to: Page | None = None
+    sent: tuple[JsonValue, ...] | None = None
     effects: tuple[JsonValue, ...] = ()
     # The last passing run found the target elsewhere. It counts if the next one finds it there too.
     stranger: Element | None = None
@@ -125,3 +142,7 @@ class Fingerprints(Model):
     steps: tuple[StepFingerprint, ...]
     salt: str = ""
     edited: str = ""
+
+
+def is_in_a_dialog(element: Element) -> bool:
+    return any(each.role in ("dialog", "alertdialog") for each in element.containers)

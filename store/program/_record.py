@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue
 
 from store.program._conditions import Condition
 from store.program._definition import Program
-from store.program._effect import EffectVerdict, GateReport, Write
+from store.program._effect import Difference, EffectVerdict, GateReport, Write
 from store.program._element import Element, Page
 from store.program._errors import ProgramError
 from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, Time, timestamp
@@ -18,7 +18,7 @@ from store.program._scene import Diagnosis, Scene
 from store.program._target import Target
 from store.program._urls import StoredUrl
 
-RULES_VERSION = 3
+RULES_VERSION = 4
 
 Rows = tuple[tuple[str, ...], ...]
 _Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
@@ -105,7 +105,8 @@ class Attempt(Model):
     counts what the new target matched on the live page, and `before` holds the conditions still
     ahead, as they stood just before the action. `effect` is the gate's verdict, and `gate` its
     words; the second release kept its `trial` in their place. A `known` target is one that the step
-    had in an earlier version, and makes no new one.
+    had in an earlier version, and makes no new one. One that was `withdrawn` was acted on or
+    refused, and the run then went another way. Its `step_index` counts in the stored program.
     """
 
     step_index: Count
@@ -130,16 +131,26 @@ class Attempt(Model):
     gate: GateReport | None = None
     trial: dict[str, JsonValue] | None = None
     known: bool = False
+    withdrawn: bool = False
+
+    @property
+    def is_a_change(self) -> bool:
+        """Whether a version gets its target from a run that passes."""
+        return not (self.known or self.withdrawn)
 
 
-MoveKind = Literal["use", "open", "dismiss", "confirm", "accept", "drop", "insert"]
+MoveKind = Literal[
+    "use", "open", "dismiss", "confirm", "choose", "goto", "accept", "unask", "drop", "insert"
+]
+INSERTING: tuple[MoveKind, ...] = ("open", "dismiss", "confirm", "choose", "goto", "insert")
 
 
 class Move(Model):
     """One change that an edit made to the steps, with what the gate said of its action.
 
     `step_index` counts in the edited program, and `origin` is the step of the base version at which
-    the run had stopped. To `accept` is to answer the browser's own dialog.
+    the run had stopped. To `accept` is to answer the browser's own dialog, and to `unask` is to
+    wait for it no longer.
     """
 
     kind: MoveKind
@@ -159,7 +170,9 @@ class RunRecord(Model):
 
     If the program was changed on the way, that is `edited`, and the steps are counted in it. With
     `mend`, the run itself may look for such an edit. `writes` are the task's writes that left, and
-    `row` is the run's row of a CSV file.
+    `row` is the run's row of a CSV file. `differences` are the requests that were not as
+    remembered, and `tried` says in words which ways a search tried in vain. An `agent` is named if
+    it made the edit. From version 4 of the rules, the `error` counts the stored program's steps.
     """
 
     rules: Annotated[Count, Field(ge=1)]
@@ -193,6 +206,9 @@ class RunRecord(Model):
     moves: tuple[Move, ...] = ()
     writes: tuple[Write, ...] = ()
     row: Count | None = None
+    differences: tuple[Difference, ...] = ()
+    tried: tuple[str, ...] = ()
+    agent: str = ""
 
     @classmethod
     def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":
@@ -218,6 +234,21 @@ class RunRecord(Model):
         named += [move.picture for move in self.moves]
         named.append(self.scene.picture if self.scene else None)
         return [digest for digest in named if digest]
+
+    @property
+    def standing(self) -> list[Attempt]:
+        """The repairs that the run did not withdraw."""
+        return [each for each in self.repairs if not each.withdrawn]
+
+    def stored_index(self, index: int) -> int | None:
+        """Where a step of the edited program stands in the stored one; None if it was inserted."""
+        inserted = {move.step_index for move in self.moves if move.kind in INSERTING}
+        if index in inserted:
+            return None
+        stored = index - sum(each < index for each in inserted)
+        for dropped in sorted(m.origin or 0 for m in self.moves if m.kind == "drop"):
+            stored += dropped <= stored
+        return stored
 
     @property
     def last_dispatched_step(self) -> int | None:

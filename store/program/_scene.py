@@ -15,6 +15,7 @@ Cause = Literal[
     "removed",
     "renamed",
     "dialog",
+    "request_changed",
     "form_error",
     "condition_failed",
     "other",
@@ -30,6 +31,10 @@ _ADVICE: dict[Cause, str] = {
     "removed": "Choose another control, or skip the step, in {fix}.",
     "renamed": "If it is the same control, choose it in {fix}.",
     "dialog": "If it asks for a confirmation, insert that with {fix}.",
+    "request_changed": (
+        "If the new request is right, allow it in `store fix {name} --mend`. On a test site, "
+        "`--disposable ORIGIN` lets it leave."
+    ),
     "form_error": "Check the parameters. If the form asks for more now, use {fix}.",
     "condition_failed": "If the task worked, replace the condition in {fix}.",
     "other": "",
@@ -61,7 +66,7 @@ class Diagnosis(Model):
 
 def advice_on(cause: Cause, program: str, *, tried_to_mend: bool = False) -> str:
     name = shlex.quote(program)
-    advice = _ADVICE[cause].format(fix=f"`store fix {name}`")
+    advice = _ADVICE[cause].format(name=name, fix=f"`store fix {name}`")
     if cause in _MENDABLE and not tried_to_mend:
         advice += f" Or let `store run {name} --mend` look for the edit."
     return advice

@@ -18,7 +18,7 @@ _GAP = r"[\s\u00ad\u200b]*"  # markup can part any two characters
 _CUT = r"(?=\s*…$)"  # a driver may have cut the text in the middle of a secret
 # Our own vocabulary, never a page's text.
 _OURS = frozenset(
-    {"ref", "refs", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "sent", "salt"}
+    {"ref", "refs", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "requests"}
 )
 _MAY_HAVE_A_QUERY = _OURS | {"written_href", "selector"}  # a repair derives its target from it
 _SECRET_FIELD = re.compile(
@@ -42,12 +42,21 @@ class Secrets:
     def __init__(self, values: Iterable[str] = (), public: Iterable[str] = ()) -> None:
         self._public, self._sources = "\0".join(public), dict[str, int]()
         self._pattern: re.Pattern[str] | None = None
+        self._lengths: set[int] = set()
         for value in values:
             self.add(value)
+
+    def __bool__(self) -> bool:
+        return bool(self._lengths)
+
+    def has_one_as_long_as(self, text: str) -> bool:
+        """Counted in letters and digits, which a reversal or a shift leaves as many."""
+        return len(text) < 1_000 and sum(map(str.isalnum, text)) in self._lengths
 
     def add(self, value: str) -> None:
         size, source = len(tidy(value).replace(" ", "")), _as_a_secret(value)
         if size >= _SHORTEST and not re.search(source, self._public + "\0", re.IGNORECASE):
+            self._lengths.add(sum(map(str.isalnum, value)))
             self._sources |= {source: size, **dict.fromkeys(_left_in_a_url(value), 0)}
             longest_first = sorted(self._sources, key=lambda each: -self._sources[each])
             self._pattern = re.compile("|".join([re.escape(REDACTED), *longest_first]), re.I)

@@ -29,6 +29,8 @@ from store.repository.history._listings import Paging as Paging
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import records_before as records_before
 from store.repository.history._past import earlier_targets as earlier_targets
+from store.repository.history._precedents import Precedent as Precedent
+from store.repository.history._precedents import precedents as precedents
 from store.repository.history._runs import find_run as find_run
 from store.repository.history._runs import origin_of_edit as origin_of_edit
 from store.repository.history._sources import Sources as Sources

@@ -29,7 +29,7 @@ def archive_run(
     outcome = decide(case)
     stored = _append_run(ledger, record, outcome, fingerprints, pictures)
     if outcome.archive == "committed":
-        steps = ", ".join(str(a.step_index + 1) for a in record.repairs if not a.known)
+        steps = ", ".join(str(a.step_index + 1) for a in record.repairs if a.is_a_change)
         reason = "made with `store fix`" if record.edited else f"repaired step {steps}"
         by, candidate = (
             stamp(record.actor, record.reason or reason),
@@ -96,6 +96,6 @@ def _put_proven(
         is_held = outcome.archive == "held"
         digest = record.candidate_digest
         return put_fingerprints(ledger, record, fingerprints, {}, digest) if is_held else None
-    pending = [each for each in record.repairs if unstored and not each.known]
+    pending = [each for each in record.repairs if unstored and each.is_a_change]
     keys = {each.step_index: target_key(each.new_target) for each in pending if each.new_target}
     return put_fingerprints(ledger, record, fingerprints, keys, "")

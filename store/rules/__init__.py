@@ -15,6 +15,7 @@ from store.rules._case import Outcome as Outcome
 from store.rules._case import Past as Past
 from store.rules._case import Rejection as Rejection
 from store.rules._case import Undone as Undone
+from store.rules._edits import assert_proposable as assert_proposable
 from store.rules._guard import assert_attempt as assert_attempt
 from store.rules._guard import assert_only_targets as assert_only_targets
 from store.rules._guard import assert_target_repair as assert_target_repair

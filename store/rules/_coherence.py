@@ -6,20 +6,29 @@ from datetime import datetime
 from store.program import Code, Program, ProgramError, RunRecord
 
 
-def assert_coherent(base: Program, run: RunRecord) -> None:
-    for cause in _contradictions(base, run):
+def assert_coherent(base: Program, run: RunRecord, *, stored: Program | None = None) -> None:
+    """`base` is the definition that the run's steps count in, and `stored` that of its version."""
+    for cause in _contradictions(base, run, stored or base):
         message = f"The run record contradicts itself: {cause}."
         raise ProgramError(Code.UNVERIFIABLE, message)
 
 
-def _contradictions(base: Program, run: RunRecord) -> Iterator[str]:
+def _contradictions(base: Program, run: RunRecord, stored: Program) -> Iterator[str]:
     for moment in filter(None, (run.started, run.finished, *(step.at for step in run.steps))):
         try:
             datetime.fromisoformat(moment)
         except ValueError:
             yield f"{moment} is not a time"
-    for parts in (run.steps, run.checks, run.repairs, run.declines, [run.error]):
-        if any(part and (part.step_index or 0) >= len(base.steps) for part in parts):
+    places = [each.step_index for each in (*run.steps, *run.checks, *run.standing)]
+    stops = [each.step_index for each in (*run.declines, run.error) if each]
+    stored_places = [each.step_index for each in run.repairs if each.withdrawn]
+    stored_places += [each.step_index for each in run.differences]
+    for indexes, program in (
+        (places, base),
+        (stops, stored if run.rules >= 4 else base),
+        (stored_places, stored),
+    ):
+        if any((each or 0) >= len(program.steps) for each in indexes):
             yield "it names a step that the program does not have"
     if run.task == "passed":
         if run.error or any(step.status == "failed" for step in run.steps):

@@ -4,63 +4,109 @@ from collections.abc import Iterator, Sequence
 
 from store.program import (
     Code,
+    Enter,
+    Goto,
     Move,
     Program,
     ProgramError,
     Step,
     changes_a_condition,
+    origin_template,
     placeholders,
+    scope_templates,
     strings,
     target_of,
 )
 
-_INSERTED = ("open", "dismiss", "confirm")
+# The actions that each kind of move may insert.
+_INSERTS_BY_RULES_3 = {"open": ("click",), "dismiss": ("click",), "confirm": ("click",)}
+_INSERTS = {
+    "open": ("click", "hover"),
+    "dismiss": ("click",),
+    "confirm": ("click", "fill", "check"),
+    "choose": ("click",),
+    "goto": ("goto",),
+}
+_TAKE_OVER_CONDITIONS = ("confirm", "choose", "goto")
 
 
-def assert_proposable(base: Program, edited: Program, moves: Sequence[Move]) -> None:
-    """It changes no condition, value, parameter, address or pinned step."""
-    for cause in _breaches(base, edited, moves):
+def assert_proposable(base: Program, edited: Program, moves: Sequence[Move], rules: int) -> None:
+    """It changes no condition, given value, parameter or pinned step."""
+    for cause in _breaches(base, edited, moves, rules):
         message = f"A run may not propose this edit: {cause}. Make it with `store fix`."
         raise ProgramError(Code.NOT_TARGET_ONLY, message)
 
 
-def _breaches(base: Program, edited: Program, moves: Sequence[Move]) -> Iterator[str]:
+def _breaches(base: Program, edited: Program, moves: Sequence[Move], rules: int) -> Iterator[str]:
     if edited.copy_with(steps=base.steps) != base:
         yield "it changes more than the steps"
     if changes_a_condition(base, edited):
         yield "it changes a condition"
     if _parameters(edited) != _parameters(base):
         yield "its steps use other parameters"
-    inserted = {move.step_index: move.kind for move in moves if move.kind in _INSERTED}
+
+    inserts = _INSERTS if rules >= 4 else _INSERTS_BY_RULES_3
+    inserted: dict[int, str] = {m.step_index: m.kind for m in moves if m.kind in inserts}
     dropped = {move.origin for move in moves if move.kind == "drop"}
     for index, step in enumerate(edited.steps):
-        if index in inserted and (step.action != "click" or step.dialog or step.pinned):
-            yield "it inserts more than a click"
-        if index in inserted and step.expect and inserted[index] != "confirm":
+        if index not in inserted:
+            continue
+        if step.action not in inserts[inserted[index]] or step.dialog or step.pinned:
+            yield f"it inserts a {step.action} step that none of its moves needs"
+        if step.expect and inserted[index] not in _TAKE_OVER_CONDITIONS:
             yield "it moves a condition"
+        if isinstance(step, Goto) and not _is_on_its_site(step, base):
+            yield "it goes to another site"
     for index, step in enumerate(base.steps):
         if index in dropped and (step.action not in ("click", "hover") or step.pinned):
             yield "it drops a step that does more than open something"
-    before = [step for index, step in enumerate(base.steps) if index not in dropped]
-    after = [(index, step) for index, step in enumerate(edited.steps) if index not in inserted]
+
+    before = [(n, step) for n, step in enumerate(base.steps) if n not in dropped]
+    after = [(n, step) for n, step in enumerate(edited.steps) if n not in inserted]
     if len(before) != len(after):
         yield "its steps are not those that its moves give"
         return
-    for old, (index, new) in zip(before, after, strict=True):
-        if not _is_the_same_step(old, new, confirmed_next=inserted.get(index + 1) == "confirm"):
+    unasked = {move.step_index for move in moves if move.kind == "unask" and rules >= 4}
+    for (origin, old), (index, new) in zip(before, after, strict=True):
+        if not old.pinned:
+            following = inserted.get(index + 1)
+            if following == "choose":
+                new = _as_a_selection(old, new, edited.steps[index + 1])
+            if following in _TAKE_OVER_CONDITIONS and not new.expect:
+                new = new.copy_with(expect=old.expect)
+            if rules >= 4 and origin + 1 in dropped:
+                new = _without_conditions_of(base.steps[origin + 1], new)
+            new = _with_its_old_control(old, new, is_unasked=index in unasked)
+        if old != new:
             yield f"it changes more of step {index + 1} than how its control is found"
 
 
-def _is_the_same_step(old: Step, new: Step, *, confirmed_next: bool) -> bool:
-    if old.pinned:
-        return old == new
+def _is_on_its_site(step: Goto, base: Program) -> bool:
+    sites = (origin_template(each) for each in scope_templates(base))
+    return origin_template(step.url) in sites
+
+
+def _as_a_selection(old: Step, opening: Step, choice: Step) -> Step:
+    """Two clicks in a drawn list stand for the `select` of the same value."""
+    option, target = target_of(choice), target_of(opening)
+    is_its_value = isinstance(old, Enter) and option and old.value in (option.name, option.text)
+    if not is_its_value or opening.action != "click":
+        return opening
+    return old.copy_with(target=target, expect=opening.expect, dialog=opening.dialog)
+
+
+def _without_conditions_of(dropped: Step, step: Step) -> Step:
+    kept = step.expect[: len(step.expect) - len(dropped.expect)]
+    return step.copy_with(expect=kept) if (*kept, *dropped.expect) == step.expect else step
+
+
+def _with_its_old_control(old: Step, new: Step, *, is_unasked: bool) -> Step:
     if (target := target_of(old)) and target_of(new):
         new = new.with_target(target)
-    if not old.dialog and new.dialog and new.dialog.value is None:
-        new = new.copy_with(dialog=None)
-    if confirmed_next and not new.expect:
-        new = new.copy_with(expect=old.expect)
-    return old == new
+    is_newly_answered = not old.dialog and new.dialog and new.dialog.value is None
+    if is_newly_answered or (is_unasked and not new.dialog):
+        new = new.copy_with(dialog=old.dialog)
+    return new
 
 
 def _parameters(program: Program) -> set[str]:

@@ -10,7 +10,7 @@ from store.program import RunRecord
 _CODE = {"code", "step_index"}
 _REPAIR = dict.fromkeys(
     ("step_index", "tab_id", "proposer", "old_target", "before", "matches", "effect"), True
-) | {"known": True, "error": _CODE, "refusal": _CODE}
+) | {"known": True, "withdrawn": True, "error": _CODE, "refusal": _CODE}
 _RUN: dict[str, Any] = {
     **dict.fromkeys(("rules", "run_id", "program", "base_version", "base_digest"), True),
     **dict.fromkeys(("candidate_digest", "task", "checks", "review", "max_lookup_wait_ms"), True),
@@ -18,6 +18,8 @@ _RUN: dict[str, Any] = {
     "ignore_certificate_errors": True,
     "mend": True,
     "row": True,
+    "agent": True,
+    "differences": {"__all__": {"step_index", "fate"}},
     "moves": {"__all__": {"kind", "step_index", "origin", "effect"}},
     "writes": {"__all__": {"step_index"}},
     "error": _CODE,

@@ -11,6 +11,7 @@ from store.program import (
     ProgramError,
     Read,
     RunRecord,
+    changes_a_condition,
     conditions_of,
     fill_text,
     known_origin,
@@ -32,24 +33,30 @@ from store.rules._guard import (
 
 _ANOTHER_SITE = "its parameters led to another site than the program's defaults do"
 _ASKED = "the run asked for review"
+_UNPROVED = {
+    "disposable": "step {} sent another request than before, to a disposable site",
+    "decided": "step {} sent another request than before, as decided for another program",
+    "dropped": "step {} tried to send something that nothing remembers, which was dropped",
+    "stopped": "step {} tried to send something that nothing remembers, which was stopped",
+}
 
 
 def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
     """The reasons, if any, to hold a passed run for review. Raises if it proves no repair."""
     assert_coherent(base, run)
     _assert_bound(base, run)
-    if not run.repairs:
+    if not run.standing:
         raise unverifiable("it has none")
     _assert_passed(base, run, barred)
     reasons = list(_doubts(base, run))
     reasons += [
         f"the guess for step {each.step_index + 1} was unsure, and no request proved it"
-        for each in run.repairs
+        for each in run.standing
         if each.proposal and each.proposal.unsure and each.effect != "same" and not each.known
     ]
     reasons += [
         f"the request of step {each.step_index + 1} does not say what it calls"
-        for each in run.repairs
+        for each in run.standing
         if each.effect == "opaque" and not each.known
     ]
     if _moves_scope(base, run):
@@ -67,9 +74,13 @@ def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> 
         return ()
     reasons = []
     if run.mend:
-        assert_proposable(base, run.edited, run.moves)
+        assert_proposable(base, run.edited, run.moves, run.rules)
         _assert_moves_allowed(run, barred)
         reasons.append("the run proposed an edit, which only a person commits")
+    if run.agent:
+        _assert_made_by_an_agent(base, run.edited, run, barred)
+        reasons.append("an agent made the edit, which only a person commits")
+    reasons += _unproved(run)
     if run.review:
         reasons.append(_ASKED)
     if _moves_scope(run.edited, run):
@@ -78,10 +89,25 @@ def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> 
 
 
 def judge_edit_outline(base: Program, run: RunRecord, version: Program) -> None:
-    assert_coherent(version, run)
+    assert_coherent(version, run, stored=base)
     _assert_whole_task(version, run)
     if run.mend:
-        assert_proposable(base, version, run.moves)
+        assert_proposable(base, version, run.moves, run.rules)
+
+
+def _assert_made_by_an_agent(
+    base: Program, edited: Program, run: RunRecord, barred: Sequence[Barred]
+) -> None:
+    if changes_a_condition(base, edited) or any(e.fate == "allowed" for e in run.differences):
+        message = "Only a person may change a condition, or allow another request."
+        raise ProgramError(Code.STORE_NOT_ALLOWED, message)
+    _assert_moves_allowed(run, barred)
+
+
+def _unproved(run: RunRecord) -> list[str]:
+    """A request that a person allowed is decided. Any other difference waits for one."""
+    undecided = (each for each in run.differences if each.fate != "allowed")
+    return list(dict.fromkeys(_UNPROVED[e.fate].format(e.step_index + 1) for e in undecided))
 
 
 def _assert_moves_allowed(run: RunRecord, barred: Sequence[Barred]) -> None:
@@ -100,7 +126,7 @@ def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str,
     assert_coherent(base, run)
     assert_only_targets(base, version)
     changed = {i for i, step in enumerate(base.steps) if step != version.steps[i]}
-    if not changed <= {attempt.step_index for attempt in run.repairs}:
+    if not changed <= {attempt.step_index for attempt in run.standing}:
         raise unverifiable("a step changed that it did not repair")
     for index in changed:
         assert_repairable(base, index)
@@ -112,7 +138,7 @@ def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str,
 def candidate_of(base: Program, run: RunRecord) -> Program:
     """The base, or a person's edit of it, with each new target that the run acted on."""
     base = run.edited or base
-    for attempt in run.repairs:
+    for attempt in run.standing:
         if attempt.new_target and not (attempt.refusal or attempt.known):
             step = patch_target(base.steps[attempt.step_index], attempt.new_target)
             base = base.with_step(attempt.step_index, step)
@@ -140,7 +166,7 @@ def _assert_bound(base: Program, run: RunRecord) -> None:
 
 
 def _assert_passed(base: Program, run: RunRecord, barred: Sequence[Barred]) -> None:
-    for attempt in run.repairs:
+    for attempt in run.standing:
         assert_attempt(base, attempt, run, barred)
     _assert_whole_task(base, run)
     if run.candidate_digest != candidate_of(base, run).digest:
@@ -149,10 +175,10 @@ def _assert_passed(base: Program, run: RunRecord, barred: Sequence[Barred]) -> N
 
 
 def _assert_whole_task(base: Program, run: RunRecord) -> None:
-    repaired = [attempt.step_index for attempt in run.repairs]
+    repaired = [attempt.step_index for attempt in run.standing]
     if len(set(repaired)) != len(repaired):
         raise unverifiable("it must hold one repair for each repaired step")
-    if any(attempt.refusal for attempt in run.repairs):
+    if any(attempt.refusal for attempt in run.standing):
         raise unverifiable("one of its repairs was refused")
     if run.task != "passed":
         raise unverifiable("the task did not pass")
@@ -201,13 +227,16 @@ def _moves_scope(base: Program, run: RunRecord) -> bool:
 
 
 def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
-    for attempt in (each for each in run.repairs if not each.known):
+    for attempt in (each for each in run.standing if not each.known):
         step, next_conditions = attempt.step_index + 1, witnesses(base, attempt.step_index)
         false_before = [(c.step_index, c.condition) for c in attempt.before if not c.held]
         if not next_conditions:
             yield f"a goto comes between step {step} and the next condition"
         elif not any(witness in false_before for witness in next_conditions):
             yield f"the conditions after step {step} were already true before its repaired action"
+    yield from _unproved(run)
+    if run.agent:
+        yield "an agent led the run"
     if run.review:
         yield _ASKED
 

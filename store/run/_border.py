@@ -4,10 +4,20 @@ The engine never holds the driver itself. Whole models are cleaned, so a field t
 cannot be forgotten. It also stands in for what a driver does not have.
 """
 
+import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from store.program import Condition, Element, Secrets, Step, Target, route_of, stored_url
+from store.program import (
+    Condition,
+    Element,
+    ProgramError,
+    Secrets,
+    Step,
+    Target,
+    route_of,
+    stored_url,
+)
 from store.run._protocols import (
     Driver,
     Exploring,
@@ -40,6 +50,10 @@ class Border:
         url = self._secrets.remove(url)
         return Tab(tab_id, stored_url(url), route_of(url))
 
+    def address(self) -> str:
+        """Whole, since a run that goes back has to load it again."""
+        return self._driver.tab()[1]
+
     def find(self, target: Target, action: str) -> Lookup:
         return self._clean(self._driver.find(target, action))
 
@@ -60,7 +74,10 @@ class Border:
         return self._clean(found)
 
     def targets_for(self, ref: str, action: str) -> list[Target]:
-        found = self._exploring.targets_for(ref, action) if self._exploring else []
+        """One element that cannot be read must not hide the others."""
+        found = []
+        with contextlib.suppress(ProgramError):
+            found = self._exploring.targets_for(ref, action) if self._exploring else []
         return [each for each in found if self._secrets.remove(each) == each]
 
     def picture(self, ref: str | None) -> bytes | None:

@@ -2,42 +2,65 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from urllib.parse import unquote
 
-from store.program import Cause, Code, Diagnosis, Goto, Page, as_name
+from store.program import Attempt, Cause, Code, Condition, Diagnosis, Failure, Page, as_name
 from store.run._protocols import RepairRequest, Sight
-from store.run._stops import Stop
 
 _Finding = tuple[Cause, str]
 
 
-def diagnose(stop: Stop) -> Diagnosis:
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """`missed` are the conditions that failed.
+
+    If the step has not acted, `lookup` is what a repairer would be asked, and `matches` counts what
+    its target finds. `usual` has the pages on which the last passing run stood before this step and
+    after it. `guess` is the one that the gate stopped, or else the last one made. `barred` tells of
+    a change that the page calls for, and that a person has ruled out.
+    """
+
+    failure: Failure
+    url: str
+    sight: Sight | None
+    missed: tuple[Condition, ...]
+    lookup: RepairRequest | None
+    matches: int
+    cover: str
+    is_a_refused_write: bool
+    usual: tuple[Page | None, Page | None]
+    guess: Attempt | None
+    barred: str
+    values: tuple[str, ...]
+    new_dialog: str
+
+
+def diagnose(stop: Facts) -> Diagnosis:
     kind, message = next(_findings(stop), ("other", stop.failure.message))
-    return Diagnosis(kind=kind, message=message)
+    return Diagnosis(kind=kind, message=f"{stop.barred} {message}".strip())
 
 
-def _findings(stop: Stop) -> Iterator[_Finding]:
+def _findings(stop: Facts) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
-    alerts = [*sight.alerts, *_dismissed("alert", stop.remarks)]
+    alerts = sight.alerts
     was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
     if guess and guess.element and code == Code.REJECTED:
-        yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
+        cause = "" if stop.barred else f" {stop.failure.message}"
+        yield "renamed", f"{guess.old_target} may now be {guess.element}.{cause}"
     if guess and guess.element and code == Code.EFFECT_CHANGED and was_stopped:
         yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
     if sight.status == 401:
         advice = "Give the login in the `goto`, as https://USER:{{password}}@HOST/."
         yield "site_error", f"The site asks for a login, with the status 401. {advice}"
-    could_not_open = isinstance(stop.step, Goto) and re.search(
-        "net::|Timeout", stop.failure.message
-    )
-    if sight.status == 0 or (could_not_open and sight.status < 400):
+    if sight.status == 0:
         yield "site_error", f"The site did not answer. {stop.failure.message}"
-    for question in [stop.new_dialog, *_dismissed("confirm", stop.remarks)]:
+    for question in [stop.new_dialog, *sight.dismissed]:
         if question and not sight.trouble and not _is_found_in_it(stop):
             yield "dialog", f'A dialog opened that the last passing run did not see: "{question}".'
     if guess and guess.element and code == Code.EFFECT_CHANGED:
         yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
-    if stop.missed and alerts and sight.status < 500 and "status 5" not in sight.trouble:
+    if stop.missed and alerts and sight.status < 500 and sight.trouble_status < 500:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if guess and guess.element and guess.effect == "blocked" and stop.missed and sight.status < 400:
         lost_one = f"Nothing matches {guess.old_target}, and {guess.element} is not it."
@@ -45,18 +68,19 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
         yield "removed", f"{lost_one} {_cause(stop)}{news}"
     if sight.status >= 400:
         yield "site_error", f"The page {stop.url} answered with the status {sight.status}."
-    if code == Code.ACTION_FAILED and stop.failure.message.startswith("The request "):
+    if stop.is_a_refused_write:
         yield "site_error", stop.failure.message
     if stop.cover and stop.lookup:
         yield "covered", f"{stop.lookup.target} is covered by {stop.cover}."
     if stop.lookup and stop.matches > 1:
         yield "ambiguous", f"{stop.matches} elements match {stop.lookup.target}."
     lost = stop.lookup if not stop.matches or code == Code.TARGET_NOT_FOUND else None
-    if (usual := _left_behind(stop)) and (lost or stop.missed):
+    if (usual := left_behind(stop)) and (lost or stop.missed):
         title = f' ("{sight.title[:100]}")' if sight.title else ""
         yield (
             "other_page",
-            f"The run is at {stop.url}{title}. The last passing run was at {usual} here.",
+            f"The run is at {stop.url}{title}. "
+            f"The last passing run was at {usual.url}{usual.route} here.",
         )
     if lost:
         yield from _what_became_of(lost)
@@ -73,18 +97,14 @@ def _findings(stop: Stop) -> Iterator[_Finding]:
         )
 
 
-def _cause(stop: Stop) -> str:
+def _cause(stop: Facts) -> str:
     guess = stop.guess
     if guess and guess.gate and guess.effect == "blocked":
         return f"That {guess.gate.words}."
-    return stop.failure.message.removesuffix(" If the task itself has changed, edit the program.")
+    return stop.failure.message
 
 
-def _dismissed(kind: str, remarks: str) -> list[str]:
-    return re.findall(rf'unplanned {kind} was dismissed: "(.*?)"\.', remarks)
-
-
-def _is_found_in_it(stop: Stop) -> bool:
+def _is_found_in_it(stop: Facts) -> bool:
     """A dialog that holds the next control, under another role, is no obstacle."""
     from store.run.ranking import namesakes_of
 
@@ -104,16 +124,16 @@ def _what_became_of(request: RepairRequest) -> Iterator[_Finding]:
         yield "renamed", f"{target} may now be {element}{f', but {doubt}' if doubt else ''}."
 
 
-def _left_behind(stop: Stop) -> str | None:
+def left_behind(stop: Facts) -> Page | None:
     """The page on which the last passing run stood at this point, if this run is on another."""
     here, following = stop.usual
     usual = following if stop.missed else here
     if usual and not any(page and _is_at(stop, page) for page in (usual, here)):
-        return usual.url + usual.route
+        return usual
     return None
 
 
-def _is_at(stop: Stop, page: Page) -> bool:
+def _is_at(stop: Facts, page: Page) -> bool:
     """Another record of the same kind, another host, or a new prefix, is the same page."""
     urls = (stop.url, page.url + page.route)
     now, then = (re.findall(r"[^/#]+", re.sub(r"\?[^#]*", "", url))[2:] for url in urls)

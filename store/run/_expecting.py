@@ -1,15 +1,20 @@
 """Checking the conditions after a step, and those at the program's end."""
 
 import time
-from collections.abc import Sequence
 
-from store.program import Check, CloseTab, Code, Condition, Goto, ProgramError, Read, SwitchTab
+from store.program import Check, CloseTab, Code, Goto, ProgramError, Read, SwitchTab
 from store.rules import fills_in_empty
+from store.run import _events as events
 from store.run._context import Context
 
 
-def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> None:
-    """All the conditions must hold at the same look."""
+class WriteRefused(ProgramError):
+    """The site answered the step's write with an error."""
+
+
+def expect(run: Context, id: int | None) -> None:
+    """All the conditions of a step, or the final ones, must hold at the same look."""
+    conditions = (run.plan.program if id is None else run.plan.step(id)).expect
     for condition in conditions:
         if fills_in_empty(condition, run.values):
             raise ProgramError(Code.EXPECT_FAILED, f"{condition} fills in to empty text.")
@@ -21,9 +26,12 @@ def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> 
         return all(held)
 
     wait_ms = max([run.options.expect_wait_ms, *(each.wait_ms or 0 for each in conditions)])
-    passed = run.poll(all_hold, time.monotonic() + wait_ms / 1000)
+    takes_its_time = any(each.wait_ms for each in conditions)
+    wait = run.poll if takes_its_time else run.wait_for
+    passed = wait(all_hold, time.monotonic() + wait_ms / 1000)
     results = zip(conditions, held, strict=True)
-    run.found.checks += [Check(step_index=index, condition=each, held=ok) for each, ok in results]
+    checks = tuple(Check(condition=each, held=ok) for each, ok in results)
+    run.story.add(events.Checked(step=id, checks=checks))
     if not passed:
         missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
         raise ProgramError(
@@ -32,11 +40,11 @@ def expect(run: Context, index: int | None, conditions: Sequence[Condition]) -> 
         )
 
 
-def hold_already(run: Context, index: int) -> bool:
+def hold_already(run: Context, id: int) -> bool:
     """Whether the conditions that are to judge this step's action hold before it."""
     program = run.plan.program
-    step = program.steps[index]
-    is_the_last = index == len(program.steps) - 1
+    step = run.plan.step(id)
+    is_the_last = id == run.plan.ids[-1]
     conditions = step.expect or (program.expect if is_the_last else ())
     if not conditions or isinstance(step, Goto | Read | SwitchTab | CloseTab):
         return False
@@ -47,7 +55,7 @@ def assert_write_accepted(run: Context) -> None:
     """Conditions that held before an action cannot vouch for it, so the site's answer must."""
     run.page.finish_saving()
     if refused := run.page.refused_write():
-        raise ProgramError(
+        raise WriteRefused(
             Code.ACTION_FAILED,
             f"The request {refused}. The conditions hold, but they did so before the action too.",
         )

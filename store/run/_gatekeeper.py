@@ -3,54 +3,123 @@
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
+from typing import NamedTuple
 
 from store.program import (
     Code,
+    Difference,
     Effect,
     Element,
     Enter,
-    Fingerprint,
+    GateReport,
     Goto,
+    Leave,
     ProgramError,
     Step,
     Upload,
-    Write,
+    counted,
     fill_text,
     known_origin,
     new_salt,
-    target_of,
+    origin_template,
+    placeholders,
 )
-from store.run._findings import Findings
-from store.run._plan import Plan
+from store.run import _events as events
+from store.run._plan import Guess, Plan
+from store.run._proof import Proof, Verdict
 from store.run._protocols import Gated
 from store.run._setup import Setup
-from store.run.gate import Fate, Gate, Guess, Look, Marker, Request, Seen
-
-AskAPerson = Callable[[str], bool]
+from store.run._story import Story
+from store.run.gate import (
+    Account,
+    Due,
+    Fate,
+    Given,
+    Hands,
+    Moment,
+    Passage,
+    Request,
+    Ruling,
+    Seen,
+    differences,
+    remembered,
+    rule_on,
+)
 
 _PASSIVE_ACTIONS = ("hover", "read", "switch_tab")
+_NO_STEP = -1  # before the first action, and while a page is loaded again
+_MAX_CHANGES = 25  # of one request that are put in words
+_MAX_DIFFERENCES = 10  # of one step that a record lists
+
+
+class Question(NamedTuple):
+    """A request that would stop the run. `old` is the nearest remembered one.
+
+    `open_guesses` have acted, and nothing has proved them yet.
+    """
+
+    difference: Difference
+    seen: Seen
+    old: Effect | None
+    open_guesses: list[Guess]
+
+    def lines(self) -> list[str]:
+        """For whoever decides: both requests, the new values, and what the steps entered."""
+        difference, given = self.difference, self.seen.given
+        entered = sorted(given.entered)
+        shown = (
+            "a secret" if placeholders(template) & given.secret_names else f'"{text[:100]}"'
+            for template, text in entered
+        )
+        lines = [f"The page is about to send: {difference.new}"]
+        lines.append(f"The last passing run sent: {difference.old or 'nothing like it'}")
+        lines += [f"  - {each}" for each in difference.changes if difference.old]
+        if not difference.old:
+            fields = [(k, v) for k, v in self.seen.fields.items() if not k.startswith("header ")]
+            lines += [f"  - {name} is {part.shown}" for name, part in fields[:_MAX_CHANGES]]
+        lines += [f"The steps entered: {', '.join(dict.fromkeys(shown))}"] * bool(entered)
+        return [given.secrets.scrub(each) for each in lines]
+
+
+class Stopped(ProgramError):
+    """The gate has dropped a request, or a write has not come."""
+
+    def __init__(self, guess: Guess | None, report: GateReport, question: Question | None) -> None:
+        who = "The task"
+        if guess and guess.attempt.new_target:
+            what = "choice" if guess.by_a_person else "guess"
+            who = f"The {what} {guess.attempt.new_target} for step {guess.origin + 1}"
+        super().__init__(Code.EFFECT_CHANGED, f"{who} {report.words}.")
+        self.guess = guess
+        self.report = report
+        self.question = question
 
 
 class Gatekeeper:
     """With a driver that has no gate, it remembers nothing and stops nothing."""
 
-    def __init__(self, setup: Setup, plan: Plan, found: Findings) -> None:
+    def __init__(self, setup: Setup, story: Story, plan: Callable[[], Plan]) -> None:
+        self._story = story
         self._plan = plan
-        self._found = found
         self._driver = setup.driver if isinstance(setup.driver, Gated) else None
+        known = setup.history.fingerprints.items()
+        self._memory = {step: e.requests for step, e in known if e.requests is not None}
+        salts = (each.salt for effects in self._memory.values() for each in effects)
+        self._salt = next(salts, new_salt())  # the same, so that runs which saw the same share it
+        self._account = Account(self._memory)
+        self._given = _given_at_first(setup)
         self._lock = threading.RLock()
-        remembered = [each.remembered for each in plan.steps]
-        salts = (each.salt for each in remembered if each and each.sent is not None)
-        self._salt = next(salts, new_salt())
-        self._gate = Gate([self._memory_in(each) for each in remembered])
-        self._marker = _first_marker(setup, self._salt)
-        self._index = 0
-        self._look: Look | None = None
-        self._by_hand = False
-        self._finished = False
-        self.ask_a_person: AskAPerson | None = None  # may let out a request that would stop the run
+        self._step = _NO_STEP  # the last that began to act
+        self._writer = _NO_STEP  # the last that did more than look
+        self._documents: dict[int, str] = {}  # the page on which each guess acted
+        self._stopped: Stopped | None = None
+        self._withheld: dict[int, Question] = {}  # a write of a step that only looks
+        self._is_by_hand = False
+        self._is_finished = False
+        self.is_looking = False  # a search is trying a way, and no write has left on it yet
+        self.has_leave: Callable[[Question], Leave | None] = lambda question: None
         if self._driver:
             self._driver.intercept(self._may_leave)
 
@@ -58,193 +127,268 @@ class Gatekeeper:
     def exists(self) -> bool:
         return self._driver is not None
 
-    def expected_from(self, index: int) -> list[Effect] | None:
-        """The requests that could prove a guess at this step; None if they are not known."""
+    @contextlib.contextmanager
+    def proof(self) -> Iterator[Proof]:
         with self._lock:
-            return self._gate.expected(index, self._last_step(index)) if self._driver else None
-
-    def sent_by(self, index: int) -> list[Effect] | None:
-        """What this step's own action sent on the last passing run, if that is known."""
-        with self._lock:
-            return self._gate.expected(index, index)
+            yield Proof(self._plan(), self._account)
 
     def hold(self) -> None:
         """Have the driver hold what it only reports on a healthy run."""
         if self._driver:
             self._driver.hold()
 
-    def guard(self, index: int, step: Step, *, convinced: bool) -> None:
-        """The step's action is a guess. The gate is up from now until the run ends."""
-        if not self._driver:
-            return
-        value = self._marker.mark_of(step.value) if isinstance(step, Enter) else None
-        with self._lock:
-            if all(each.step != index for each in self._gate.guesses):
-                self._gate.add(Guess(index, self._last_step(index), convinced, value))
-
     def begin(
-        self, index: int, step: Step, control: Element | None, values: Mapping[str, str]
+        self, id: int, step: Step, control: Element | None, document: str, values: Mapping[str, str]
     ) -> None:
         """The step's action is about to begin."""
-        entered = set(self._marker.entered)
+        entered = set(self._given.entered)
         if isinstance(step, Enter):
             entered.add((step.value, fill_text(step.value, values)))
         elif isinstance(step, Upload):
             entered.add((step.file, PurePath(fill_text(step.file, values)).name))
         with self._lock:
-            self._marker = dataclasses.replace(
-                self._marker, values=dict(values), entered=entered, control=control
-            )
-            self._index = index
-            self._gate.begin(index, is_passive=step.action in _PASSIVE_ACTIONS)
+            changed = {"values": dict(values), "entered": entered, "control": control}
+            self._given = dataclasses.replace(self._given, **changed)  # type: ignore[arg-type]
+            self._step = id
+            self._writer = self._writer if step.action in _PASSIVE_ACTIONS else id
+            self._account.begin(id)
+            proof = Proof(self._plan(), self._account)
+            for guess in self._guesses():
+                if proof.span_of(guess)[:1] == [id]:
+                    self._documents[guess.id] = document
 
-    def chose(self, step: Enter, value: str) -> None:
+    def chose(self, template: str, value: str) -> None:
         """A list sends an option's value, where the step gave its label."""
-        entered = {*self._marker.entered, (step.value, value)}
-        self._marker = dataclasses.replace(self._marker, entered=entered)
+        with self._lock:
+            entered = {*self._given.entered, (template, value)}
+            self._given = dataclasses.replace(self._given, entered=entered)
+
+    def also_remember(self, due: Iterable[Due]) -> None:
+        with self._lock:
+            self._account.also_remember(due)
 
     def assert_open(self) -> None:
-        if stop := self._gate.stop:
-            raise self.refusal(stop[0], stop[1].words)
+        if self._stopped:
+            raise self._stopped
 
-    def refusal(self, index: int, words: str) -> ProgramError:
-        attempt = self._found.attempts.get(index)
-        step = self._plan.program.steps[index]
-        target = attempt.new_target if attempt else target_of(step)
-        message = f"The {'guess' if attempt else 'choice'} {target} for step {index + 1} {words}."
-        return ProgramError(Code.EFFECT_CHANGED, message)
+    def reopen(self) -> None:
+        self._stopped = None
 
-    def guesses_ending_at(self, index: int) -> list[Guess]:
+    def withdraw(self, steps: Collection[int]) -> None:
+        """These steps start afresh."""
         with self._lock:
-            return [each for each in self._gate.guesses if each.last_step == index]
+            self._account.withdraw(steps)
+            self._withheld = {k: v for k, v in self._withheld.items() if k not in steps}
+            self._step = _NO_STEP if self._step in steps else self._step
+            self._writer = _NO_STEP if self._writer in steps else self._writer
+            self._stopped = None
 
-    def awaits_a_write(self, first: int, last: int) -> bool:
-        with self._lock:
-            return self._gate.is_incomplete(first, last)
-
-    def lacks_its_write(self, guess: Guess) -> bool:
-        with self._lock:
-            return self._gate.verdict(guess).effect == "blocked"
-
-    def has_left_undone(self, index: int) -> bool:
-        """Whether the step should have written or navigated, and has done neither."""
-        with self._lock:
-            return self._gate.has_left_undone(index)
-
-    def has_sent_nothing(self, index: int) -> bool:
-        """Whether no write and no navigation has left because of this step."""
-        with self._lock:
-            return self.exists and not self._gate.has_acted_on_the_site(index)
+    def has_changed_the_site(self, step: int) -> bool:
+        """Whether one of the task's writes left in the time of this step."""
+        with self.proof() as proof:
+            writes = (each for each in self._account.passages(step) if each.seen.kind == "write")
+            return any(proof.is_the_tasks(each) for each in writes)
 
     def note_verdicts(self) -> None:
-        with self._lock:
-            for guess in self._gate.guesses:
-                self._found.note_verdict(guess.step, self._gate.verdict(guess))
-
-    def take_back(self, index: int) -> None:
-        """The step starts afresh. The gate stays up."""
-        with self._lock:
-            self._gate.take_back(index)
-
-    def reopen(self) -> bool:
-        """Whether it had stopped a request."""
-        with self._lock:
-            return self._gate.reopen()
-
-    def steps_changed(self, index: int, removed: int, inserted: int, *, hand_on: bool) -> None:
-        """With `hand_on`, the last inserted step is to send what the step before them did not."""
-        with self._lock:
-            self._gate.splice(index, removed, inserted)
-            if hand_on:
-                self._gate.hand_on(index - 1, index + inserted - 1)
-            for guess in self._gate.guesses:
-                self._gate.add(dataclasses.replace(guess, last_step=self._last_step(guess.step)))
-
-    @contextlib.contextmanager
-    def looking(self, *, may_read: bool) -> Iterator[Look]:
-        """Meanwhile no write leaves, and no link is followed. The gate stays up afterwards."""
-        self.hold()
-        with self._lock:
-            self._gate.put_up()
-            self._look = look = Look(may_read=may_read)
-        try:
-            yield look
-        finally:
-            self._look = None
+        with self.proof() as proof:
+            stopped = self._stopped
+            for guess in (each for each in self._guesses() if each.id in self._documents):
+                is_blocked = stopped and stopped.guess and stopped.guess.id == guess.id
+                verdict = (
+                    Verdict("blocked", stopped.report)
+                    if stopped and is_blocked
+                    else proof.verdict(guess)
+                )
+                if self._driver and not guess.attempt.refusal:
+                    event = events.Judged(
+                        guess=guess.id, effect=verdict.effect, gate=verdict.report
+                    )
+                    self._story.add(event)
 
     @contextlib.contextmanager
     def by_hand(self) -> Iterator[None]:
         """What a person does in the window is no guess."""
-        self._by_hand = True
+        self._is_by_hand = True
         try:
             yield
         finally:
-            self._by_hand = False
+            self._is_by_hand = False
 
     def finish(self) -> None:
-        """Once the gate is up, nothing leaves while the page closes."""
+        """If the gate is up, nothing leaves while the page closes."""
         with self._lock:
-            self._finished = True
+            self._is_finished = True
             self.note_verdicts()
 
-    def with_effects(self, index: int, seen: Fingerprint, *, afresh: bool = False) -> Fingerprint:
+    def learned(self, step: int, *, afresh: bool = False) -> tuple[Effect, ...] | None:
+        """What this step is to remember. With `afresh`, earlier runs say nothing about it."""
         if not self._driver:
-            return seen
-        return seen.copy_with(salt=self._salt, sent=self._gate.learned(index, afresh=afresh))
+            return None
+        plan = self._plan()
+        is_another_step = afresh or plan.insertion(step) or plan.is_followed_up(step)
+        before = None if is_another_step else self._memory.get(step)
+        with self._lock:
+            return remembered(self._account.sent_by(step), before, self._salt)
 
     def _may_leave(self, request: Request) -> bool:
-        with self._lock:
-            if self._finished:
-                return not self._gate.is_up
-            seen = self._marker.see(request)
-            if self._look:
-                return self._gate.look_at(seen, self._look)
-            ruling = self._gate.judge(seen)
-            allowed = ruling.fate is Fate.STOPS and self._is_allowed(seen, ruling.how)
-            leaves = self._gate.settle(seen, ruling, let_through=allowed)
-            if leaves and seen.is_the_tasks_write and not (ruling.row == 3 or seen.is_retry):
-                params = self._marker.params_in(seen.effect)
-                self._found.note_write(
-                    Write(step_index=self._index, request=seen.shown, params=params)
-                )
-            return leaves
+        with self.proof() as proof:
+            is_up = self._is_up(proof, request)
+            if self._is_finished or self._stopped:
+                return not (is_up or self._stopped)
+            seen = Seen(request, self._given, self._account.usual)
+            step = self._writer if seen.kind == "write" else self._step
+            moment = self._moment(proof, request)
+            passage = Passage(step, seen, rule_on(seen, moment), is_up, moment.guessing)
+            if is_up:
+                passage = self._settled(proof, passage)
+            if request.source not in ("asset", "image"):
+                self._note(proof, passage)
+            return passage.has_left
 
-    def _is_allowed(self, seen: Seen, how: str) -> bool:
-        if self._by_hand:
-            return True
-        return bool(
-            self.ask_a_person and self.ask_a_person(f"is about to send {seen.shown}, but {how}")
+    def _guesses(self) -> list[Guess]:
+        return [each for each in self._plan().guesses if each.kind != "wait"]
+
+    def _is_up(self, proof: Proof, request: Request) -> bool:
+        """It comes down when every guess is proved, and the page that it was made on has gone."""
+        pages = request.documents
+        may_be_its_page = (pages is None or each in pages for each in self._documents.values())
+        is_unproved = (not proof.is_proved(each) for each in self._guesses())
+        return self.is_looking or any(may_be_its_page) or any(is_unproved)
+
+    def _open_guesses(self, proof: Proof) -> list[Guess]:
+        return [e for e in self._guesses() if e.id in self._documents and not proof.is_proved(e)]
+
+    def _moment(self, proof: Proof, request: Request) -> Moment:
+        plan, account = proof.plan, self._account
+        is_planned = plan.has(self._step)
+        owes = plan.owes(self._step) if is_planned else None
+        guess = plan.control_guess(self._step) if is_planned else None
+        return Moment(
+            due=account.due(reading=() if owes is None else (owes,)),
+            retriable=account.retriable,
+            own=account.own,
+            writes=account.writes,
+            hands=self._hands(proof),
+            guessing=guess is not None,
+            awaited=proof.awaited(self._step) if guess and not request.loading else (),
+            may_read=bool(guess and guess.may_read),
+            stays=bool(guess and guess.only_looks),
         )
 
-    def _memory_in(self, remembered: Fingerprint | None) -> tuple[Effect, ...] | None:
-        return remembered.sent if remembered and remembered.salt == self._salt else None
+    def _hands(self, proof: Proof) -> Hands | None:
+        fields: list[str] = []
+        submit = False
+        control = self._given.control
+        for guess in self._open_guesses(proof):
+            step = proof.plan.step(guess.step) if guess.chooses_the_control else None
+            if isinstance(step, Enter):
+                fields.append(step.value)
+            elif step and guess.step == self._step and control and control.submits:
+                submit = True
+            else:
+                return None
+        return Hands(tuple(fields), submit)
 
-    def _last_step(self, index: int) -> int:
-        """The step of the next write. With none before a `goto`, that of the next request."""
-        steps = self._plan.program.steps
-        later = range(index + 1, len(steps))
-        end = next((at for at in later if isinstance(steps[at], Goto)), len(steps))
-        sending = []
-        for at in range(index, end):
-            effects = self._gate.expected(at, at) or ()
-            if any(each.is_required for each in effects):
-                return at
-            if effects:
-                sending.append(at)
-        if not sending:
-            return index
-        return sending[-1] if isinstance(steps[index], Enter) else sending[0]
+    def _settled(self, proof: Proof, passage: Passage) -> Passage:
+        """What becomes of a request while the gate is up."""
+        seen, ruling = passage.seen, passage.ruling
+        if ruling.fate is Fate.DROPPED:
+            if seen.request.source == "socket":
+                self._differed(passage, self._question(proof, passage).difference, "dropped")
+            return passage
+        if ruling.fate is Fate.LEAVES:
+            return self._with_proof(proof, passage)
+        question = self._question(proof, passage)
+        if leave := "allowed" if self._is_by_hand else self.has_leave(question):
+            self._differed(passage, question.difference, leave)
+            return passage._replace(leave=leave)
+        guess = proof.plan.control_guess(self._step) if proof.plan.has(self._step) else None
+        if self._step == _NO_STEP:  # the page is being loaded again
+            return passage
+        if guess and guess.only_looks and seen.request.source != "page":
+            if seen.kind == "write":
+                self._withheld.setdefault(guess.step, question)
+                self._differed(passage, question.difference, "dropped")
+            return passage
+        self._stop(passage, question)
+        return passage
+
+    def _with_proof(self, proof: Proof, passage: Passage) -> Passage:
+        twin = passage.ruling.twin
+        if twin and twin.effect.is_required and self._withheld:
+            # A way whose opener writes too is not the old one, though it leads to the old write.
+            stopped = passage._replace(ruling=Ruling(6, Fate.STOPS))
+            question = next(iter(self._withheld.values()))
+            self._stop(stopped, question._replace(open_guesses=self._open_guesses(proof)))
+            return stopped
+        if twin and twin.decided:
+            old = self._memory[twin.step][twin.place]
+            question = self._question(
+                proof, passage._replace(ruling=Ruling(6, Fate.STOPS, twin._replace(effect=old)))
+            )
+            self._differed(passage, question.difference, "decided")
+            return passage._replace(leave="decided")
+        return passage
+
+    def _question(self, proof: Proof, passage: Passage) -> Question:
+        seen, twin = passage.seen, passage.ruling.twin
+        if twin:
+            changes = differences(twin.effect, seen)
+        elif self._account.writes is None:
+            changes = ["no passing run has shown what the task sends"]
+        else:
+            changes = ["the last passing run sent nothing like it here"]
+        rest = len(changes) - _MAX_CHANGES
+        more = [f"it has {counted(rest, 'more difference')}"] * (rest > 0)
+        difference = Difference(
+            step_index=max(self._story.now.origin(passage.step), 0),
+            fate="stopped",
+            old=twin.effect.shown if twin else "",
+            new=seen.shown,
+            changes=(*changes[:_MAX_CHANGES], *more),
+        )
+        return Question(difference, seen, twin.effect if twin else None, self._open_guesses(proof))
+
+    def _stop(self, passage: Passage, question: Question) -> None:
+        self._differed(passage, question.difference, "stopped")
+        acted = [each for each in self._guesses() if each.id in self._documents]
+        words = f"was stopped before it sent {question.difference}"
+        report = GateReport(words=words, stopped=question.difference.new)
+        self._stopped = Stopped(
+            next(reversed(question.open_guesses or acted), None), report, question
+        )
+
+    def _differed(self, passage: Passage, difference: Difference, fate: str) -> None:
+        difference = difference.copy_with(fate=fate)
+        known = self._story.now.differences.get(passage.step, [])
+        has_room = len(known) < _MAX_DIFFERENCES or passage.seen.kind == "write"
+        if difference not in known and has_room and passage.step != _NO_STEP:
+            self._story.add(events.Differed(step=passage.step, difference=difference))
+
+    def _note(self, proof: Proof, passage: Passage) -> None:
+        """A write is in the journal before it leaves."""
+        seen = passage.seen
+        is_a_write = seen.kind == "write" and not seen.is_retry and passage.step != _NO_STEP
+        # A page that posts the run's values as it loads does so for the task.
+        is_handed_on = (
+            passage.has_left and seen.request.source == "page" and is_a_write and seen.params
+        )
+        if is_a_write and (proof.is_the_tasks(passage) or is_handed_on):
+            sent = events.Sent(step=passage.step, request=seen.shown, params=seen.params)
+            self._story.add(sent, flush=self._story.header.row is not None)
+            self.is_looking = False
+        if passage.stands_for and seen.kind == "page":
+            self.is_looking = False
+        self._account.note(passage)
 
 
-def _first_marker(setup: Setup, salt: str) -> Marker:
+def _given_at_first(setup: Setup) -> Given:
     program = setup.program
     origins: dict[str, str] = {}
     # An origin goes by its `goto` first, so that {{site}} is the same site on staging.
     visited = [step.url for step in program.steps if isinstance(step, Goto)]
     for template in (*visited, *program.scope):
         if origin := known_origin(template, setup.params):
-            head, slashes, rest = template.partition("://")
-            name = f"{head}://{rest.partition('/')[0]}" if slashes else head.partition("/")[0]
-            origins.setdefault(origin, name)
+            origins.setdefault(origin, origin_template(template))
     secret_names = {name for name, param in program.params.items() if param.secret}
-    return Marker(salt=salt, origins=origins, secrets=setup.secrets, secret_names=secret_names)
+    return Given(origins=origins, secrets=setup.secrets, secret_names=secret_names)

@@ -1,6 +1,6 @@
 """A run's options and parameter values, checked before anything is done."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from store.program import (
     Secrets,
     conditions_of,
     did_you_mean,
+    origin_of,
     pieces,
     strings,
 )
@@ -28,6 +29,7 @@ class RunOptions:
     repair: bool = True
     repairer: Repairer | None = None
     mend: bool = False
+    disposable: Sequence[str] = ()  # origins whose data a search may spoil
     review: bool = False
     propose_only: bool = False
     lookup_wait_ms: int = 2_000
@@ -43,6 +45,13 @@ class RunOptions:
     reason: str = ""
 
     def __post_init__(self) -> None:
+        for each in self.disposable:
+            if isinstance(self.disposable, str) or not origin_of(each):
+                message = "A disposable site is named by its origin, such as https://test.example."
+                raise ProgramError(Code.INVALID, message)
+        if self.mend and not self.repair:
+            message = "A run that may not repair makes no guess, so it cannot mend. Leave one out."
+            raise ProgramError(Code.INVALID, message)
         lookups = (self.lookup_wait_ms, self.max_lookup_wait_ms)
         if min(*lookups, self.expect_wait_ms) < 0 or max(lookups) > MAX_WAIT_MS:
             raise ProgramError(

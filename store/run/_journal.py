@@ -4,12 +4,12 @@ import base64
 import contextlib
 import json
 import os
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 
 from store.program import (
     Attempt,
@@ -23,20 +23,16 @@ from store.program import (
     digest_of,
 )
 from store.repository import Repository, Run, identity_of
-from store.run._setup import JournalPart
+from store.run import _events as events
+from store.run._events import Event
+from store.run._story import DIED, Outcome, Story
 
 _RESERVE = 65_536  # bytes kept ahead, so that a disk that fills still takes the run's end
 
 
-class Contents(NamedTuple):
-    record: RunRecord
-    fingerprints: Mapping[int, Fingerprint]
-    pictures: list[bytes]
-
-    def store_in(self, repository: Repository) -> Run:
-        return repository.archive(
-            self.record, fingerprints=self.fingerprints, pictures=self.pictures
-        )
+def store_in(repository: Repository, outcome: Outcome) -> Run:
+    record, fingerprints, pictures = outcome
+    return repository.archive(record, fingerprints=fingerprints, pictures=pictures)
 
 
 def journal_folders(repository: Repository) -> list[Path]:
@@ -62,39 +58,33 @@ def journals_of(repository: Repository) -> list[Path]:
 
 
 class FileJournal:
-    """One JSON line for each part. The lock tells `recover` that the run is still alive."""
+    """One JSON line for each event. The lock tells `recover` that the run is still alive."""
 
-    def __init__(self, folder: Path, header: RunRecord) -> None:
-        self.path = folder / f"{header.run_id}.jsonl"
+    def __init__(self, folder: Path, run_id: str) -> None:
+        self.path = folder / f"{run_id}.jsonl"
         self._lock = _lock_for(self.path)
         self._end = 0
-        self._writing = threading.Lock()  # the browser's thread notes each write
+        self._is_whole = True
         with self._explained():
             folder.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             self._file = self.path.open("wb", buffering=0)
-        self._write("run", header.canonical())
 
-    def note(self, part: JournalPart, *, flush: bool = False) -> None:
-        if isinstance(part, bytes):
-            self._write("picture", b'"%b"' % base64.b64encode(part))
-        else:
-            kinds = {RunRecord: "run", StepResult: "step", Attempt: "repair", Write: "write"}
-            self._write(kinds[type(part)], part.canonical())
+    def note(self, event: Event, *, flush: bool = False) -> None:
+        data = {"event": event.event} | event.plain()
+        self._write(json.dumps(data, separators=(",", ":")).encode() + b"\n")
         if flush:
             self._flush()
 
-    def finish(self, contents: Contents) -> None:
-        """Never fails, since the database may have room where this disk has none."""
-        try:
-            self._write("run", contents.record.canonical())
-        except ProgramError:
-            with contextlib.suppress(OSError):  # renaming works on a full disk too
-                self.path = self.path.rename(self.path.with_suffix(f".{contents.record.task}"))
-            return
-        prints = {index: each.plain() for index, each in contents.fingerprints.items()}
+    def end(self, ended: events.Ended) -> None:
+        """A journal that lost an event must not pass for the whole story."""
         with contextlib.suppress(ProgramError):
-            self._write("fingerprints", json.dumps(prints).encode())
+            if self._is_whole:
+                self.note(ended)
+                return
+        with contextlib.suppress(OSError):  # renaming works on a full disk too
+            task = "failed" if ended.failed else "passed"
+            self.path = self.path.rename(self.path.with_suffix(f".{task}"))
 
     def close(self, *, stored: bool) -> None:
         with contextlib.suppress(OSError, ProgramError):
@@ -103,15 +93,15 @@ class FileJournal:
         self._file.close()
         _release(self.path, self._lock, remove=stored)
 
-    def _write(self, kind: str, value: bytes) -> None:
-        line = b'["%b",%b]\n' % (kind.encode(), value)
-        with self._writing:
-            with self._explained():
-                self._put(self._end, line)
-            self._end += len(line)
-            with contextlib.suppress(OSError):
-                size = self._file.seek(0, os.SEEK_END)
-                self._put(size, b" " * (self._end + _RESERVE - size))
+    def _write(self, line: bytes) -> None:
+        was_whole, self._is_whole = self._is_whole, False
+        with self._explained():
+            self._put(self._end, line)
+        self._is_whole = was_whole
+        self._end += len(line)
+        with contextlib.suppress(OSError):
+            size = self._file.seek(0, os.SEEK_END)
+            self._put(size, b" " * (self._end + _RESERVE - size))
 
     def _put(self, place: int, data: bytes) -> None:
         self._file.seek(place)
@@ -161,8 +151,8 @@ def recover(repository: Repository) -> Recovery:
         except Timeout:
             continue
         try:
-            if contents := _read(path):
-                result.stored.append(contents.store_in(repository))
+            if outcome := _read(path):
+                result.stored.append(store_in(repository, outcome))
             done = True
         except FileNotFoundError:
             done = True  # its run stored it meanwhile
@@ -177,11 +167,23 @@ def recover(repository: Repository) -> Recovery:
     return result
 
 
-def _read(path: Path) -> Contents | None:
+def _read(path: Path) -> Outcome | None:
+    lines = path.read_bytes().split(b"\n")[:-1]  # the rest is reserved space, or half a line
+    if not lines or lines[0].startswith(b"["):
+        return _read_parts(lines)
+    story = Story(events.Began.model_validate_json(lines[0]))
+    adapter: TypeAdapter[Event] = TypeAdapter(Event)
+    for line in lines[1:]:
+        story.add(adapter.validate_json(line))
+    return story.outcome()
+
+
+def _read_parts(lines: list[bytes]) -> Outcome | None:
+    """A journal of schema 0004 or earlier has the parts of a record in place of events."""
     record = None
     steps, repairs, prints = {}, {}, {}
     pictures, writes = [], []
-    for line in path.read_bytes().split(b"\n")[:-1]:  # the rest is reserved space, or half a line
+    for line in lines:
         kind, value = json.loads(line)
         if kind == "run":
             record = RunRecord.model_validate(value)
@@ -196,15 +198,14 @@ def _read(path: Path) -> Contents | None:
         else:
             prints = {int(index): Fingerprint.model_validate(each) for index, each in value.items()}
     if record and not record.finished:
-        message = "The run was interrupted: its process died. Check the site before a new run."
-        error = Failure(code=Code.INTERRUPTED, message=message, step_index=max(steps, default=None))
+        error = Failure(code=Code.INTERRUPTED, message=DIED, step_index=max(steps, default=None))
         record = record.copy_with(
             steps=tuple(steps.values()),
             repairs=tuple(repairs.values()),
             writes=tuple(writes),
             error=error,
         )
-    return Contents(record, prints, pictures) if record else None
+    return Outcome(record, prints, pictures) if record else None
 
 
 def _lock_for(path: Path) -> FileLock:

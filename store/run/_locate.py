@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from typing import Literal, NamedTuple
+from collections.abc import Callable
 
 from store.program import (
     MAX_WAIT_MS,
@@ -12,52 +12,56 @@ from store.program import (
     CloseTab,
     Code,
     Decline,
-    Declined,
+    Effect,
     Element,
     Failure,
     GateReport,
+    Leave,
     ProgramError,
     Read,
     RepairProposal,
-    Step,
     SwitchTab,
     Target,
     conditions_of,
     fill,
     had_peer,
     in_scope,
-    target_of,
-    tidy,
 )
-from store.rules import assert_attempt, target_key, why_unrepairable, witnesses
+from store.rules import target_key, why_unrepairable, witnesses
+from store.run import _events as events
+from store.run._acting import Hit
 from store.run._asking import ask
 from store.run._context import Context
 from store.run._derive import derive_target
-from store.run._gatekeeper import AskAPerson
+from store.run._gatekeeper import Question
+from store.run._guessing import Intent, guess, why_barred
 from store.run._impostors import goes_by_place, why_another
-from store.run._protocols import Lookup, Observation, RepairRequest, look_of
+from store.run._protocols import Lookup, Observation, Repairer, RepairRequest
 
 # The proposers of a learned wait, and of a target that the step had before.
 WAIT = "wait"
 EARLIER = "earlier version"
 
 
-class Hit(NamedTuple):
-    """`guess` is set if the element is not the one that the step's own target finds."""
+def locate(run: Context, id: int) -> Hit | None:
+    """The one element to act on; None for an optional step whose target is absent."""
+    step, target = run.plan.step(id), run.plan.target(id)
+    if id == run.pause_at:
+        run.pause_at = None
+        run.poll(run.page.settled, time.monotonic() + run.options.lookup_wait_ms / 1000)
+        raise ProgramError(Code.TARGET_NOT_FOUND, "The run has gone back to this step.")
+    return _Locator(run, id, target).locate() if target else Hit(step, Lookup())
 
-    step: Step
-    lookup: Lookup
-    repaired: bool = False
-    guess: Literal["", "convinced", "unsure"] = ""
 
-
-class Locator:
-    def __init__(self, run: Context, index: int, target: Target) -> None:
+class _Locator:
+    def __init__(self, run: Context, id: int, target: Target) -> None:
         self.run = run
-        self.index = index
+        self.id = id
+        self.index = run.plan.index(id)
         self.target = target
-        self.step = run.plan.program.steps[index]
-        self.planned = run.plan.steps[index]
+        self.step = run.plan.step(id).with_target(target)
+        self.is_guessed = run.plan.control_guess(id) is not None
+        self.remembered = run.remembered(id)
         self.start = time.monotonic()
         self.ceiling = self.start + run.options.max_lookup_wait_ms / 1000
         self.wait_ms = max(run.options.lookup_wait_ms, target.lookup_wait_ms or 0)
@@ -67,28 +71,36 @@ class Locator:
         self.impostor: str | None = None  # why the target's one match does not count
 
     def locate(self) -> Hit | None:
-        """The one element to act on; None for an optional step whose target is absent."""
         run = self.run
-        if run.poll(self._is_hit, self.start + self.wait_ms / 1000):
+        if run.wait_for(self._is_hit, self.start + self.wait_ms / 1000):
             return Hit(self.step, self.lookup)
         self.matches = len(self.lookup.refs)
         if self.step.optional and not self.matches:
             return None
+        was_here_before = self.is_guessed or self.id in run.seen
+        if was_here_before and self._watch():  # a page that is loaded again may take its time
+            return Hit(self.step, self.lookup)
+        if run.gate.is_looking:
+            raise self._failure()
         if not self.matches and self._is_further_down():
             return Hit(self.step, self.lookup)
         repairer = run.options.repairer if run.options.repair else None
-        origin = None if self.planned.chosen else self.planned.origin
-        if self.step.optional or not repairer or origin is None or self._was_edited_before():
+        is_for_another = self.is_guessed or run.is_left_to_the_mender(self.id)
+        if self.step.optional or not repairer or is_for_another:
             raise self._failure(self._observe())
         if bar := why_unrepairable(run.plan.program, self.index):
             if self._watch() and self.matches < 2:
                 return Hit(self.step, self.lookup)
             message = f"{self._failure(self._observe()).message} {bar[1]}"
             raise ProgramError(bar[0], message)
+        return self._repair(repairer)
+
+    def _repair(self, repairer: Repairer) -> Hit:
+        run = self.run
         run.poll(lambda: self._turned_up() or run.page.settled(), self.ceiling)
         if self._turned_up():
             return self._learn_wait()
-        if hit := self._earlier_target(origin):
+        if hit := self._earlier_target():
             return hit
         request = self._request(self._observe())
         answer = run.setup.secrets.scrub(ask(repairer, request))
@@ -96,20 +108,10 @@ class Locator:
         if isinstance(answer, RepairProposal) and (self.matches > 1 or not self._turned_up()):
             return self._try(answer, request)
         if isinstance(answer, Decline):
-            run.found.declines.append(Declined(step_index=self.index, decline=answer))
+            run.story.add(events.GotNoProposal(origin=self.id, decline=answer))
         if self._watch():
             return self._learn_wait()
         raise self._failure(request.observation, answer)
-
-    def _was_edited_before(self) -> bool:
-        """Whether --mend gave an earlier step another target for the same one.
-
-        Then the same choice is to be made here, and not a guess.
-        """
-        stored = self.run.setup.program.steps
-        edited = [e.origin for e in self.run.plan.steps[: self.index] if e.chosen]
-        old_targets = [target_of(stored[at]) for at in edited if at is not None]
-        return self.run.options.mend and self.target in old_targets
 
     def _is_further_down(self) -> bool:
         """In a virtual list or a feed, which has only some of its rows in the page."""
@@ -130,8 +132,8 @@ class Locator:
         return len(self.lookup.refs) == 1
 
     def _impostor(self) -> str | None:
-        seen, remembered = self.lookup.fingerprint, self.planned.remembered
-        if not seen or not remembered or self.planned.chosen or isinstance(self.step, Read):
+        seen, remembered = self.lookup.fingerprint, self.remembered
+        if not seen or not remembered or self.is_guessed or isinstance(self.step, Read):
             return None
         if not goes_by_place(self.target):
             return None
@@ -158,30 +160,31 @@ class Locator:
     def _observe(self) -> Observation:
         observation = self.run.page.observe(self.run.filled(self.target))
         self.cut_short = observation.cut_short
-        self.run.found.shown_before_guess = frozenset(map(look_of, observation.elements))
         return observation
 
     def _request(self, observation: Observation) -> RepairRequest:
-        def on_difference(ask_a_person: AskAPerson) -> None:
-            self.run.gate.ask_a_person = ask_a_person
+        def on_difference(allows: Callable[[str], bool]) -> None:
+            def has_leave(question: Question) -> Leave | None:
+                return "allowed" if allows("\n".join(question.lines())) else None
+
+            self.run.gate.has_leave = has_leave
 
         failure = Failure.of(self._failure())
-        request = request_for(self.run, self.index, self.target, failure, observation)
+        request = request_for(self.run, self.id, self.target, failure, observation)
         return dataclasses.replace(request, on_difference=on_difference)
 
-    def _earlier_target(self, origin: int) -> Hit | None:
+    def _earlier_target(self) -> Hit | None:
         history = self.run.setup.history
-        barred = self.run.plan.barred_at(self.index)
         ruled_out = {target_key(self.target), *history.blocked}
-        for target in history.earlier_targets(origin) if self.matches < 2 else ():
+        for target in history.earlier_targets(self.id) if self.matches < 2 else ():
             key = target_key(target)
             target = target.copy_with(or_selector=None)  # a fallback is not what it was called
-            if key in ruled_out or goes_by_place(target) or any(e.covers(key) for e in barred):
+            if key in ruled_out or goes_by_place(target) or why_barred(self.run, self.id, key):
                 continue
             refs = self._refs(target)
             live = self._inspect(refs[0], target) if len(refs) == 1 else None
             if live and not self._stood_beside_it(live):
-                attempt = self._attempt(EARLIER, live.ref).copy_with(
+                attempt = self._attempt(EARLIER).copy_with(
                     known=True, element=live, new_target=target, matches=1
                 )
                 return self._admit(self._as_a_guess(attempt), live.ref)
@@ -189,7 +192,7 @@ class Locator:
 
     def _stood_beside_it(self, live: Element) -> bool:
         """What stood beside the step's target on the last passing run is another control."""
-        remembered = self.planned.remembered
+        remembered = self.remembered
         if not remembered or live.role != remembered.element.role:
             return False
         return live.name != remembered.element.name and had_peer(remembered, live.name)
@@ -197,12 +200,11 @@ class Locator:
     def _learn_wait(self) -> Hit:
         late = time.monotonic() - self.start
         wait = min(math.ceil(1.5 * late) * 1000, self.run.options.max_lookup_wait_ms)
-        own_key = target_key(self.target)
-        barred = any(each.covers(own_key) for each in self.run.plan.barred_at(self.index))
+        barred = why_barred(self.run, self.id, target_key(self.target))
         if self.matches < 2 and not self.cut_short and (barred or wait <= self.wait_ms):
             return Hit(self.step, self.lookup)  # it was not late enough to learn a wait
         ref = self.lookup.refs[0]
-        attempt = self._attempt(WAIT, ref).copy_with(
+        attempt = self._attempt(WAIT).copy_with(
             new_target=self.target.copy_with(lookup_wait_ms=wait),
             element=self._inspect(ref, self.target),
             matches=1,
@@ -213,7 +215,7 @@ class Locator:
         ref, observation = proposal.ref, request.observation
         seen = next((element for element in observation.elements if element.ref == ref), None)
         live = self._inspect(ref, self.target) if seen else None
-        attempt = self._attempt(proposal.proposer or "unknown", ref).copy_with(
+        attempt = self._attempt(proposal.proposer or "unknown").copy_with(
             tab_id=request.tab_id, proposal=proposal, page=observation.page
         )
         if seen and live and _identity(live) == _identity(seen):
@@ -225,10 +227,9 @@ class Locator:
 
     def _as_a_guess(self, attempt: Attempt) -> Attempt:
         """With what the rules must know before it acts: about rejections, and about the gate."""
-        rejected = [each.target for each in self.run.plan.barred_at(self.index) if each.target]
-        refs = (attempt.element.ref,) if attempt.element else None
-        attempt = attempt.copy_with(was_rejected=any(self._refs(t) == refs for t in rejected))
-        expected = self.run.gate.expected_from(self.index)
+        is_barred = why_barred(self.run, self.id, "", attempt.element) is not None
+        attempt = attempt.copy_with(was_rejected=is_barred)
+        expected = _expected(self.run, self.id)
         if expected is None:
             return attempt
         if any(each.opaque and each.is_required for each in expected):
@@ -236,56 +237,36 @@ class Locator:
             return attempt.copy_with(effect="opaque", gate=report)
         return attempt.copy_with(gate=GateReport(words="did not act"))
 
-    def _attempt(self, proposer: str, ref: str) -> Attempt:
-        run, remembered = self.run, self.planned.remembered
+    def _attempt(self, proposer: str) -> Attempt:
+        run, remembered = self.run, self.remembered
         return Attempt(
             step_index=self.index,
             tab_id=run.page.tab().id,
             proposer=proposer,
             error=Failure.of(self._failure()),
             ambiguous=self.matches > 1 or self.cut_short,
-            already_dispatched=run.found.has_acted(self.index),
+            already_dispatched=run.story.now.has_acted(self.id),
             old_target=self.target,
             old_element=run.setup.secrets.scrub(remembered.element) if remembered else None,
-            picture_before=run.picture(ref),
         )
 
     def _admit(self, attempt: Attempt, ref: str) -> Hit:
-        """Rule 7: check the step that is about to run, and put it on record before it does."""
         run, target = self.run, attempt.new_target or self.target
-        try:
-            barred = run.plan.barred_at(self.index)
-            assert_attempt(run.plan.program, attempt, run.found.record(), barred)
-            self._assert_not_blocked_before(attempt, target)
-            attempt = attempt.copy_with(before=self._conditions_ahead())
-            if run.options.propose_only:
-                raise ProgramError(
-                    Code.PROPOSED,
-                    f"It would have used {target} for {self.target}. Run without --propose-only "
-                    "to try that.",
-                )
-        except ProgramError as error:
-            attempt = attempt.copy_with(refusal=Failure.of(error), effect="unseen", gate=None)
-            raise
-        finally:
-            run.found.announce(attempt, flush=True)
-            run.tell(attempt)
-        lookup = Lookup(refs=(ref,), fingerprint=run.find(target, self.step.action).fingerprint)
-        hit = Hit(self.step.with_target(target), lookup, repaired=True)
-        if attempt.proposer == WAIT and not attempt.proposal:
-            return hit
-        is_unsure = attempt.proposal and attempt.proposal.unsure
-        return hit._replace(guess="unsure" if is_unsure else "convinced")
-
-    def _assert_not_blocked_before(self, attempt: Attempt, target: Target) -> None:
-        words = self.run.setup.history.blocked.get(target_key(target))
-        is_a_persons = attempt.proposer.startswith("person:")  # who is asked about a difference
-        if words and attempt.proposal and not is_a_persons:
-            raise ProgramError(
-                Code.EFFECT_CHANGED,
-                f"On an earlier run of this version, the guess {target} {words}. It is not tried "
-                "again.",
-            )
+        attempt = attempt.copy_with(
+            before=self._conditions_ahead(), picture_before=run.picture(ref)
+        )
+        is_only_late = attempt.proposer == WAIT and not attempt.proposal
+        change = Intent(
+            kind="wait" if is_only_late else "repair",
+            at=self.id,
+            attempt=attempt,
+            convinced=not (attempt.proposal and attempt.proposal.unsure),
+        )
+        is_a_person = attempt.proposer.startswith("person:")
+        run.adopt(guess(run, run.plan, [change], by=attempt.proposer, is_a_person=is_a_person))
+        run.tell(attempt)
+        lookup = run.find(target, self.step.action).copy_with(refs=(ref,))
+        return Hit(self.step.with_target(target), lookup, same_node=True)
 
     def _conditions_ahead(self) -> tuple[Check, ...]:
         """What cannot be told counts as having held, which can only send a repair to review."""
@@ -323,20 +304,27 @@ class Locator:
             parts = [f"{self.matches} elements match {target}.", "Narrow the target with `within`."]
         if observation:
             url = self.run.page.tab().url
-            if not in_scope(url, self.run.found.header.scope):
+            if not in_scope(url, self.run.story.header.scope):
                 parts.append(f"The page is at {url}, outside the program's scope.")
-            if nearest := _nearest(target, observation):
+            if nearest := self._nearest(observation):
                 parts.append(f"Nearest: {nearest}.")
         for each in (*answer.after, answer) if answer else ():
             if each.proposer != "built-in":  # its doubts about a likely control are the diagnosis
                 parts.append(f"The repairer {each.proposer} declined: {'; '.join(each.reasons)}.")
         return ProgramError(code, " ".join(filter(None, parts)), self.index)
 
+    def _nearest(self, observation: Observation) -> str:
+        from store.run.ranking import rank
+
+        failure = Failure(code=Code.TARGET_NOT_FOUND)
+        ranking = rank(request_for(self.run, self.id, self.target, failure, observation))
+        return ", ".join(str(each.element) for each in ranking[:3])
+
 
 def request_for(
-    run: Context, index: int, target: Target, failure: Failure, observation: Observation | None
+    run: Context, id: int, target: Target, failure: Failure, observation: Observation
 ) -> RepairRequest:
-    program = run.plan.program
+    program, index = run.plan.program, run.plan.index(id)
     return RepairRequest(
         program=program.name,
         step_index=index,
@@ -344,26 +332,18 @@ def request_for(
         step=program.steps[index],
         target=run.shown(target),
         error=failure,
-        observation=observation or Observation(),
-        fingerprint=run.setup.secrets.scrub(run.plan.steps[index].remembered),
+        observation=observation,
+        fingerprint=run.setup.secrets.scrub(run.remembered(id)),
         expect=run.shown(tuple(condition for _, condition in witnesses(program, index))),
         highlight=run.page.highlight,
-        effects=run.gate.expected_from(index),
+        effects=_expected(run, id),
     )
+
+
+def _expected(run: Context, id: int) -> list[Effect] | None:
+    with run.gate.proof() as proof:
+        return proof.expected(id) if run.gate.exists else None
 
 
 def _identity(element: Element) -> tuple[str, ...]:
     return element.role, element.name, element.href, element.query_key, element.record
-
-
-def _nearest(target: Target, observation: Observation) -> str:
-    from rapidfuzz import fuzz
-
-    wanted = tidy(target.name or target.text or "").lower()
-
-    def likeness(element: Element) -> float:
-        name = fuzz.WRatio(wanted, element.name.lower())
-        return name + 20 * (element.role == target.role) + 100 * (name == 100)
-
-    nearest = sorted(observation.elements, key=likeness, reverse=True)[:3]
-    return ", ".join(map(str, nearest))

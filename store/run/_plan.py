@@ -1,34 +1,134 @@
-"""The program as it is being run. Only the `Editor` changes it."""
+"""The program as it is being run. A plan never changes: a guess gives a new one."""
 
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Literal, Self
 
-from store.program import Fingerprint, Program
-from store.rules import Barred
-from store.run._setup import History
+from store.program import INSERTING, Attempt, Model, MoveKind, Program, Step, Target, target_of
+
+GuessKind = MoveKind | Literal["repair", "wait"]
 
 
-@dataclass
-class Planned:
-    """What goes with one step, wherever an edit moves it.
+class Guess(Model):
+    """Anything that a run does otherwise than its stored program says.
 
-    `origin` is its index in the stored version, or None if it was inserted. `chosen` is set if an
-    edit of this run gave it its target, and `done` if it was carried out before it was inserted.
+    `step` is the id of the step that acts on it. `origin` is the stored step that it serves, and an
+    inserted step `follows` that one's action or comes before it. `attempt` is its evidence.
     """
 
-    origin: int | None = None
-    remembered: Fingerprint | None = None
-    chosen: Literal["", "convinced", "unsure"] = ""
-    done: bool = False
+    id: int
+    kind: GuessKind
+    step: int
+    origin: int
+    attempt: Attempt
+    convinced: bool = True
+    follows: bool = False
+    may_read: bool = False  # its markup says that it opens something
+    is_a_neighbour: bool = False  # nothing but its request could speak for it
+    by_a_person: bool = False
+
+    @property
+    def only_looks(self) -> bool:
+        """Whether it is there to show or uncover another control."""
+        return self.kind in ("open", "dismiss") and not self.by_a_person
+
+    @property
+    def chooses_the_control(self) -> bool:
+        return self.kind in ("repair", "use")
 
 
+@dataclass(frozen=True)
 class Plan:
-    def __init__(self, program: Program, history: History) -> None:
-        self.program = program
-        self.steps = [Planned(n, history.fingerprints.get(n)) for n in range(len(program.steps))]
-        self._barred = history.barred
+    """`ids` has an id for each step of the `program`. That of a stored step is its index there.
 
-    def barred_at(self, index: int) -> list[Barred]:
-        origin = self.steps[index].origin
-        own = (each for each in self._barred if each.step_index == origin)
-        return [each._replace(step_index=index) for each in own]
+    A repair is a guess, and leaves the `program` as it is.
+    """
+
+    program: Program
+    ids: tuple[int, ...]
+    guesses: tuple[Guess, ...] = ()
+
+    @classmethod
+    def of(cls, program: Program) -> Self:
+        return cls(program, tuple(range(len(program.steps))))
+
+    def index(self, step: int) -> int:
+        return self._indexes[step]
+
+    def has(self, step: int) -> bool:
+        return step in self._indexes
+
+    def step(self, step: int) -> Step:
+        return self.program.steps[self.index(step)]
+
+    def target(self, step: int) -> Target | None:
+        """The one to look up: a repair's, if the step has one."""
+        repairs = (each for each in self.guesses_on(step) if each.kind in ("repair", "wait"))
+        return next((each.attempt.new_target for each in repairs), target_of(self.step(step)))
+
+    def guesses_on(self, step: int) -> list[Guess]:
+        return [each for each in self.guesses if each.step == step]
+
+    def control_guess(self, step: int) -> Guess | None:
+        """The guess that chose this step's control, if one did."""
+        own = self.guesses_on(step)
+        return next((e for e in own if e.chooses_the_control or e.kind in INSERTING), None)
+
+    def insertion(self, step: int) -> Guess | None:
+        return next((each for each in self.guesses_on(step) if each.kind in INSERTING), None)
+
+    def origin(self, step: int) -> int:
+        """The stored step that this one is, or serves."""
+        inserted = self.insertion(step)
+        return inserted.origin if inserted else step
+
+    def owes(self, step: int) -> int | None:
+        """The stored step whose requests this one may send: its own, or the one that it follows."""
+        inserted = self.insertion(step)
+        return None if inserted and not inserted.follows else self.origin(step)
+
+    def is_followed_up(self, step: int) -> bool:
+        """Whether the next step was inserted to finish what this one began."""
+        after = self.ids[self.index(step) + 1 :][:1]
+        return any((each := self.insertion(id)) and each.follows for id in after)
+
+    def with_step(self, step: int, changed: Step) -> "Plan":
+        return Plan(self.program.with_step(self.index(step), changed), self.ids, self.guesses)
+
+    def with_inserted(self, index: int, step: int, new: Step) -> "Plan":
+        steps = (*self.program.steps[:index], new, *self.program.steps[index:])
+        ids = (*self.ids[:index], step, *self.ids[index:])
+        return Plan(self.program.copy_with(steps=steps), ids, self.guesses)
+
+    def without_step(self, step: int) -> "Plan":
+        index = self.index(step)
+        steps = (*self.program.steps[:index], *self.program.steps[index + 1 :])
+        ids = (*self.ids[:index], *self.ids[index + 1 :])
+        guesses = tuple(each for each in self.guesses if each.step != step)
+        return Plan(self.program.copy_with(steps=steps), ids, guesses)
+
+    def without_choice(self, step: int, stored: Program) -> "Plan":
+        """The step has its stored target again."""
+        plan = self
+        if not self.insertion(step) and (target := target_of(stored.steps[step])):
+            plan = self.with_step(step, self.step(step).with_target(target))
+        chose = ("repair", "use", "wait")
+        guesses = tuple(e for e in self.guesses if not (e.step == step and e.kind in chose))
+        return Plan(plan.program, self.ids, guesses)
+
+    def shared_with(self, other: "Plan") -> int:
+        """How many steps, from the first, act alike in both."""
+        for index, step in enumerate(self.ids):
+            if other.ids[index : index + 1] != (step,) or self.deed(step) != other.deed(step):
+                return index
+        return len(self.ids)
+
+    def deed(self, step: int) -> object:
+        """What the step does to the page."""
+        dialog = self.step(step).dialog
+        answer = dialog if any(each.kind == "accept" for each in self.guesses_on(step)) else None
+        return self.step(step).action, self.target(step), answer
+
+    @cached_property
+    def _indexes(self) -> dict[int, int]:
+        return {step: index for index, step in enumerate(self.ids)}

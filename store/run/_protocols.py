@@ -28,11 +28,13 @@ class Lookup(Model):
     """The refs of everything that a target matches, and a fingerprint if that is one element.
 
     `leaving` is set for a while if the last action is still replacing that element's view.
+    `document` names the page in the tab, until another is loaded there.
     """
 
     refs: tuple[str, ...] = ()
     fingerprint: Fingerprint | None = None
     leaving: bool = False
+    document: str = ""
 
 
 class Observation(Model):
@@ -47,11 +49,6 @@ class Observation(Model):
     target_hidden: bool = False
 
 
-def look_of(element: Element) -> str:
-    """What a control is known by from one look to the next, when the page may have redrawn it."""
-    return f"{element} {element.icon} {element.record} {element.containers[:1]}"
-
-
 class NotDispatched(ProgramError):
     """A driver raises this when it is certain that the action never reached the page.
 
@@ -63,6 +60,10 @@ class NotDispatched(ProgramError):
         super().__init__(Code.ACTION_FAILED, message)
         self.cover = cover
         self.may_pass = may_pass
+
+
+class DialogMissing(ProgramError):
+    """The action was done, and the dialog that its step plans for did not open."""
 
 
 class Driver(Protocol):
@@ -142,6 +143,7 @@ class Sight(Model):
 
     The rest came since the last action: `trouble` tells of a request that failed, `alerts` are the
     messages that say something is wrong, `news` all other text, and `dialog` names one that opened.
+    `dismissed` has the browser's own questions that no step planned for.
     """
 
     title: str = ""
@@ -149,6 +151,9 @@ class Sight(Model):
     controls: tuple[Control, ...] = ()
     status: int = 200
     trouble: str = ""
+    trouble_url: str = ""
+    trouble_status: int = 0
+    dismissed: tuple[str, ...] = ()
     alerts: tuple[str, ...] = ()
     news: tuple[str, ...] = ()
     dialog: str = ""
@@ -183,6 +188,7 @@ class Opener(Model):
     declared: bool = False
     holds_target: bool = False  # what it controls has the hidden target in it
     is_open: bool = False
+    by_hover: bool = False
 
 
 class Surroundings(Model):
@@ -208,9 +214,6 @@ class Exploring(Protocol):
     def targets_for(self, ref: str, action: str) -> list[Target]:
         """What a person could write for the element, the plainest first."""
 
-    def on_confirm(self, accept: Callable[[], bool]) -> None:
-        """Ask `accept`, from any thread, about each `confirm` that no step planned for."""
-
 
 @dataclass(frozen=True)
 class RepairRequest:
@@ -219,7 +222,8 @@ class RepairRequest:
     `target` and `expect` (the conditions that will judge the repair) have their parameters filled
     in; `step` is as the program has it. `effects` is what the gate will hold a guess to, or None
     if there is no gate. A person's repairer can hand `on_difference` a function, which is then told
-    how a request differs and may let it through.
+    how a request differs and may let it through. `for_an_edit` is set if the answer only orders the
+    candidates of a search, which may have any role.
     """
 
     program: str
@@ -236,6 +240,7 @@ class RepairRequest:
     on_difference: Callable[[Callable[[str], bool]], None] = field(
         default=lambda ask: None, repr=False
     )
+    for_an_edit: bool = False
 
 
 def proposal_for(request: RepairRequest, ref: str, grounds: Decline) -> RepairProposal:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from store.program import (
     Attempt,
@@ -13,19 +12,14 @@ from store.program import (
     Secrets,
     StepResult,
     Target,
-    Write,
 )
+from store.repository import Precedent
 from store.rules import Barred
 from store.run._inputs import RunOptions
 from store.run._protocols import Driver
+from store.run._story import Journal
 
 Progress = Callable[[Program, StepResult | Attempt], None]
-JournalPart = RunRecord | StepResult | Attempt | Write | bytes
-
-
-class Journal(Protocol):
-    def note(self, part: JournalPart, *, flush: bool = False) -> None:
-        """Keep this where it outlives the process; with `flush`, also a loss of power."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,12 +27,14 @@ class History:
     """What the store remembers for a run of one version. Steps are counted in that version.
 
     `blocked` says, for the key of each guess that the gate has stopped, what that guess did.
+    `precedents` gives what people have decided for steps on these origins.
     """
 
     fingerprints: Mapping[int, Fingerprint] = field(default_factory=dict)
     barred: Sequence[Barred] = ()
     blocked: Mapping[str, str] = field(default_factory=dict)
     earlier_targets: Callable[[int], Sequence[Target]] = lambda index: ()
+    precedents: Callable[[Sequence[str]], Sequence[Precedent]] = lambda scope: ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,4 +48,5 @@ class Setup:
     journal: Journal
     history: History
     progress: Progress | None = None
+    narrate: Callable[[str], None] = lambda words: None  # for what a search is trying
     cancel: threading.Event = field(default_factory=threading.Event)

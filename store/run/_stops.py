@@ -1,24 +1,30 @@
-"""What there is to see where a run stopped."""
+"""What there is to see where a run stopped. Nothing that a stop gives out holds a secret."""
 
 import contextlib
-from dataclasses import dataclass
+from functools import cached_property
 
 from store.program import (
     Attempt,
-    Condition,
+    Code,
     Control,
+    Diagnosis,
     Failure,
     Fingerprint,
     Goto,
     Page,
     ProgramError,
     Scene,
-    Step,
+    Target,
+    is_in_a_dialog,
+    stored_url,
     target_of,
 )
 from store.run._context import Context
+from store.run._diagnosis import Facts, diagnose
+from store.run._events import Ending
+from store.run._expecting import WriteRefused
 from store.run._locate import request_for
-from store.run._protocols import RepairRequest, Sight
+from store.run._protocols import NotDispatched, RepairRequest, Sight
 
 # The most that a scene keeps.
 _TEXT = 5_000
@@ -26,104 +32,191 @@ _NAME = 200
 _CONTROLS = 150
 
 
-@dataclass(frozen=True)
 class Stop:
-    """Nothing in it holds a secret. `step` is None at the final conditions.
+    """`step` is the id of the step that failed, and None at the final conditions.
 
-    `missed` are the conditions that failed. If the step has not acted, `lookup` is what a repairer
-    would be asked, and `matches` counts what its target finds. `usual` has the pages on which the
-    last passing run stood before this step and before the next. `guess` is the one that the gate
-    stopped, or else the last one made. `new_dialog` names one that the last action opened, if the
-    last passing run did not see it.
+    Whatever needs the page is read from it when it is first asked for.
     """
 
-    failure: Failure
-    step: Step | None
-    url: str
-    sight: Sight | None = None
-    missed: tuple[Condition, ...] = ()
-    lookup: RepairRequest | None = None
-    matches: int = 0
-    cover: str = ""
-    remarks: str = ""
-    usual: tuple[Page | None, Page | None] = (None, None)
-    guess: Attempt | None = None
-    values: tuple[str, ...] = ()
-    new_dialog: str = ""
+    def __init__(self, run: Context, error: BaseException) -> None:
+        self.run = run
+        self.error = error
+        self.plan = plan = run.plan
+        now = run.story.now
+        self.step = next((each for each in plan.ids if not now.is_finished(each)), None)
+        self.last_acted = run.last_acted()
+        self.has_acted = self.step is None or now.has_acted(self.step)
+        self.missed = [each.condition for each in now.checks.get(self.step, ()) if not each.held]
+        self.failure = self._failure()
+        self.bare_ending = Ending(events=len(run.story.events), error=self.failure)
 
+    @cached_property
+    def ending(self) -> Ending:
+        """The run's end, if nobody mends this stop."""
+        return self.bare_ending.copy_with(diagnosis=self.diagnosis, scene=self._scene())
 
-def stop_at(run: Context, failure: Failure, cover: str, remarks: str) -> Stop:
-    index = failure.step_index
-    step = None if index is None else run.plan.program.steps[index]
-    sight = lookup = None
-    matches = 0
-    with contextlib.suppress(ProgramError):  # the browser may be what failed
-        sight = run.page.sight()
-        target = target_of(step) if step else None
-        if step and target and index is not None and not run.found.has_acted(index):
-            lookup = request_for(run, index, target, failure, run.page.observe(run.filled(target)))
-            matches = len(run.find(target, step.action).refs)
-    tab = run.page.tab()
-    here, following = (_remembered(run, index, ahead) for ahead in (0, 1))
-    missed = tuple(c.condition for c in run.found.checks if c.step_index == index and not c.held)
-    attempts = list(run.found.attempts.values())
-    blocked = [each for each in attempts if each.effect == "blocked"]
-    return Stop(
-        failure=failure,
-        step=run.shown(step),
-        url=tab.url + tab.route,
-        sight=sight,
-        missed=run.shown(missed),
-        lookup=lookup,
-        matches=matches,
-        cover=run.setup.secrets.scrub(cover),
-        remarks=remarks,
-        usual=(_page_of(here, tab.route), _page_of(following, tab.route)),
-        guess=(blocked or attempts)[-1] if attempts else None,
-        values=run.setup.secrets.remove(tuple(run.values.values())),
-        new_dialog=_new_dialog(run, sight),
-    )
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.facts)
 
-
-def scene_of(run: Context, stop: Stop) -> Scene | None:
-    if not (sight := stop.sight):
+    @cached_property
+    def sight(self) -> Sight | None:
+        with contextlib.suppress(ProgramError):  # the browser may be what failed
+            return self.run.page.sight()
         return None
-    controls = [Control(role=each.role, name=_cut(each.name, _NAME)) for each in sight.controls]
-    scene = Scene(
-        url=_cut(stop.url, 2_000),
-        title=_cut(sight.title, _NAME),
-        text=_cut(sight.text, _TEXT),
-        controls=tuple(controls[:_CONTROLS]),
-    )
-    with contextlib.suppress(ProgramError):
-        return scene.copy_with(picture=run.picture(None))
-    return scene
 
+    @cached_property
+    def lookup(self) -> RepairRequest | None:
+        """What a repairer would be asked, if the step has yet to act on a target."""
+        if self.step is None or self.has_acted or not (target := self.target):
+            return None
+        with contextlib.suppress(ProgramError):
+            observation = self.run.page.observe(self.run.filled(target))
+            return request_for(self.run, self.step, target, self.failure, observation)
+        return None
 
-def _new_dialog(run: Context, sight: Sight | None) -> str:
-    acted = run.found.record().last_dispatched_step
-    if not sight or not sight.dialog or acted is None:
+    @cached_property
+    def matches(self) -> tuple[str, ...]:
+        """The refs of what its target finds."""
+        if self.step is None or not self.lookup or not self.target:
+            return ()
+        return self.run.find(self.target, self.plan.step(self.step).action).refs
+
+    @property
+    def target(self) -> Target | None:
+        return None if self.step is None else target_of(self.plan.step(self.step))
+
+    @property
+    def cover(self) -> str:
+        cover = self.error.cover if isinstance(self.error, NotDispatched) else ""
+        return self.run.setup.secrets.scrub(cover)
+
+    @cached_property
+    def facts(self) -> Facts:
+        run, tab = self.run, self.run.page.tab()
+        here = self._remembered(self.step)
+        return Facts(
+            failure=self.failure,
+            url=tab.url + tab.route,
+            sight=self._sight_that_matters(here),
+            missed=run.shown(tuple(self.missed)),
+            lookup=self.lookup,
+            matches=len(self.matches),
+            cover=self.cover,
+            is_a_refused_write=isinstance(self.error, WriteRefused),
+            usual=self._usual_pages(tab.route),
+            guess=self._guess(),
+            barred=self._barred,
+            values=run.setup.secrets.remove(tuple(run.values.values())),
+            new_dialog=self._new_dialog(),
+        )
+
+    def _failure(self) -> Failure:
+        error, run = self.error, self.run
+        code: str = Code.ACTION_FAILED
+        message = in_words(run, error)
+        if isinstance(error, ProgramError):
+            code = error.code
+            message = f"{message} {run.page.remarks()}".strip()
+        elif isinstance(error, KeyboardInterrupt):
+            code = Code.INTERRUPTED
+            message = "The run was interrupted. Check the site before a new run."
+        if self.step is None:
+            return Failure(code=code, message=message)
+        if self.plan.insertion(self.step):
+            message = f"At the inserted step {self.plan.step(self.step)}: {message}"
+        return Failure(code=code, message=message, step_index=self.plan.origin(self.step))
+
+    def _guess(self) -> Attempt | None:
+        """The one that the gate stopped, or else the last one made."""
+        guesses = self.run.story.now.guesses
+        attempts = [guesses[e.id].attempt for e in self.plan.guesses if e.chooses_the_control]
+        blocked = [each for each in attempts if each.effect == "blocked"]
+        return (blocked or attempts)[-1] if attempts else None
+
+    @property
+    def _barred(self) -> str:
+        """Who ruled out a change to this step that the page would now call for."""
+        if self.step is None:
+            return ""
+        origin = self.plan.origin(self.step)
+        for bar in (e for e in self.run.setup.history.barred if e.step_index == origin):
+            if bar.target and self.lookup and self.run.find(bar.target, "click").refs:
+                return f"{self.run.shown(bar.target)} is barred on this step: {bar.why}."
+            if bar.key == "accept" and self.sight and self.sight.dismissed:
+                return f"Accepting the browser's question is barred on this step: {bar.why}."
         return ""
-    if isinstance(run.plan.program.steps[acted], Goto):
-        return ""  # one that comes with a page is a cover
-    following = _remembered(run, acted, 1)
-    roles = {each.role for each in following.element.containers} if following else set()
-    was_expected = bool(roles & {"dialog", "alertdialog"})
-    is_an_answer = run.gate.exists and not run.gate.has_sent_nothing(acted)
-    return "" if was_expected or is_an_answer else sight.dialog
+
+    def _sight_that_matters(self, remembered: Fingerprint | None) -> Sight | None:
+        """Without a 404 that the passing run had too, or that no write of the task got."""
+        sight = self.sight
+        if not sight:
+            return None
+        if remembered and sight.status == remembered.page.status:
+            sight = sight.copy_with(status=200)
+        if sight.trouble_status == 404 and self.last_acted is not None:
+            with self.run.gate.proof() as proof:
+                came = filter(None, map(proof.account.came, proof.owed(self.last_acted)))
+                urls = {stored_url(each.seen.request.url) for each in came}
+                is_another = not proof.has_left_undone(self.last_acted) and proof.expected(
+                    self.last_acted
+                )
+            if is_another and sight.trouble_url not in urls and urls:
+                sight = sight.copy_with(trouble="", trouble_status=0)
+        return sight
+
+    def _usual_pages(self, route: str) -> tuple[Page | None, Page | None]:
+        """Where the last passing run stood before this step, and after it."""
+        ids = self.plan.ids
+        step = ids[-1] if self.step is None else self.step
+        here, following = self._remembered(step), self._remembered(self._after(step))
+        before = _page_of(here, route) if self.step is not None else None
+        return before, (here and here.led_to) or _page_of(following, route)
+
+    def _new_dialog(self) -> str:
+        """One that the last action opened, if the last passing run did not see it."""
+        acted, sight = self.last_acted, self.sight
+        if not sight or not sight.dialog or acted is None:
+            return ""
+        if isinstance(self.plan.step(acted), Goto):
+            return ""  # one that comes with a page is a cover
+        following = self._remembered(self._after(acted))
+        was_expected = following is not None and is_in_a_dialog(following.element)
+        return "" if was_expected or self.run.gate.has_changed_the_site(acted) else sight.dialog
+
+    def _after(self, step: int) -> int | None:
+        return next(iter(self.plan.ids[self.plan.index(step) + 1 :]), None)
+
+    def _remembered(self, step: int | None) -> Fingerprint | None:
+        owes = None if step is None else self.plan.owes(step)
+        return None if owes is None else self.run.remembered(owes)
+
+    def _scene(self) -> Scene | None:
+        if not (sight := self.sight):
+            return None
+        controls = [Control(role=each.role, name=_cut(each.name, _NAME)) for each in sight.controls]
+        scene = Scene(
+            url=_cut(self.facts.url, 2_000),
+            title=_cut(sight.title, _NAME),
+            text=_cut(sight.text, _TEXT),
+            controls=tuple(controls[:_CONTROLS]),
+        )
+        with contextlib.suppress(ProgramError):
+            return scene.copy_with(picture=self.run.picture(None))
+        return scene
 
 
-def _remembered(run: Context, index: int | None, ahead: int) -> Fingerprint | None:
-    if index is None or index + ahead >= len(run.plan.steps):
-        return None
-    return run.plan.steps[index + ahead].remembered
+def in_words(run: Context, error: BaseException) -> str:
+    text = error.message if isinstance(error, ProgramError) else f"{type(error).__name__}: {error}"
+    return run.setup.secrets.scrub(text).encode(errors="backslashreplace").decode()
 
 
 def _page_of(remembered: Fingerprint | None, route: str) -> Page | None:
-    """The first release remembered no route, so there the present one must count as the same."""
+    """With no requests it is of a release that kept no route, so the present one must count."""
     if not remembered or not remembered.page.url:
         return None
-    return remembered.page if remembered.salt else remembered.page.copy_with(route=route)
+    has_a_route = remembered.requests is not None or remembered.page.route
+    return remembered.page if has_a_route else remembered.page.copy_with(route=route)
 
 
 def _cut(text: str, size: int) -> str:

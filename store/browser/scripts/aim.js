@@ -74,20 +74,15 @@ function scrollTo(el) {
   return { state: "scrolling" };
 }
 
-// The fields that the site filled in and no step has touched. Where forms share a name, the element's own counts.
-const touched = new Set();
-function presets(el) {
-  const fields = [...document.querySelectorAll(":is(input,select,textarea)[name]")].slice(0, 500);
-  const sends = (each) => !touched.has(each.name) && !sensitivity(each) &&
-    (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|file)$/.test(each.type));
-  const own = fields.filter((each) => el.form && each.form === el.form);
-  return Object.fromEntries([...fields, ...own].filter(sends).map((each) => [each.name, [each.value.slice(0, 5000).toWellFormed(), each.type === "hidden"]]));
-}
-
-// The `name` of each submit button in the element's form.
-function submitNames(el) {
-  const buttons = [...document.querySelectorAll("button[name],input[name]:is([type=submit],[type=image])")];
-  return buttons.filter((each) => el.form && each.form === el.form && each.type !== "button").map((each) => each.name.toWellFormed());
+// What the gate must know of the element's form and page. The fields are those of `Form`.
+function formFacts(el) {
+  const own = el.form ? [...Reflect.get(HTMLFormElement.prototype, "elements", el.form)].filter((each) => each.name).slice(0, 2000) : [];
+  const sends = (each) => !each.disabled && (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|reset)$/.test(each.type));
+  const hidden = [...document.querySelectorAll("input[type=hidden],meta[content]")].slice(0, 500).map((each) => each.value ?? each.content);
+  return {
+    presets: own.filter(sends).map((each) => each.name.toWellFormed()), buttons: own.filter(isSubmit).map((each) => each.name.toWellFormed()),
+    hidden: hidden.filter((text) => text.length >= 16).map((text) => text.toWellFormed()), is_redirected: el.hasAttribute("formaction"),
+  };
 }
 
 // "ready", or else why not: "scrolling", "saving", "gone", "disabled", "covered" or "wiped".
@@ -114,10 +109,12 @@ function aim(asked) {
   }
   const armed = points && (aimed.scrolled || !!target.within);
   Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
-  if (is(el, FIELD) || el.localName === "option") touched.add(attribute(closest(el, "select") ?? el, "name"));
+  const { form } = closest(el, "select") ?? el;
+  if (form && is(el, `${FIELD},option`) && roleOf(el) !== "button") filledForms.add(form);
+  if (asked.is_holding) noteShown();
   noteDialogs();
   noteEntry(el, asked);
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, role: roleOf(el), presets: presets(el), buttons: submitNames(el), messages: messages() };
+  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, role: roleOf(el), form: formFacts(el), messages: messages() };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that

@@ -4,6 +4,16 @@ const MAX_ELEMENTS = 20000;
 const FIELD = "input,textarea,select,[contenteditable]";
 let marks = [], badges = [];
 
+// One element that cannot be read must not hide the others. A wrong selector still fails them all.
+function describedIfReadable(el, target) {
+  try {
+    return [describe(el, target)];
+  } catch (error) {
+    if (error.name === "SyntaxError") throw error;
+    return [];
+  }
+}
+
 const calls = {
   // `since` is the time of the last action.
   find({ target, action, since }) {
@@ -20,7 +30,7 @@ const calls = {
       isControl(el, role) || (role !== "generic" && (target.role ? role === target.role : /heading|status|alert/.test(role))) ||
       ((target.selector || target.test_id) && (testIdOf(el) || isText(el))) || (target.text && hasOwnText(el));
     const found = all().filter((el) => wanted(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
-    const elements = found.slice(0, MAX_ELEMENTS).map((el) => describe(el, target));
+    const elements = found.slice(0, MAX_ELEMENTS).flatMap((el) => describedIfReadable(el, target));
     return { page: pageOf(), elements, cut_short: found.length > MAX_ELEMENTS, target_hidden: hiddenMatches(target).length > 0 };
   },
 
@@ -58,6 +68,7 @@ const calls = {
   },
 
   sight,
+  controls: () => controlsIn(document.documentElement).map((el) => describe(el)),
 
   surroundings,
 

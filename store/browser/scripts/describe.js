@@ -206,6 +206,7 @@ function describe(el, target = {}) {
     card: target.selector || target.or_selector ? cardOf(el) : "",
     nearby: nearby(el), path: pathOf(el),
     box: [box.x + scrollX, box.y + scrollY, box.width, box.height].map(Math.round),
+    ...signsOf(el, target),
   };
 }
 

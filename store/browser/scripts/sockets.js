@@ -2,9 +2,10 @@
 // This is in place from a document's start, because a page may keep the `send` that it found then.
 // Once the gate is up, a message waits until it is judged. Before that it leaves at once.
 
-const key = Symbol.for("program-store sockets");
-if (!globalThis[key]) {
-  const { Promise, Response, Blob, Uint8Array, JSON } = globalThis;
+function install(holds) {
+  const key = Symbol.for("program-store sockets"), WORKER_MARK = "#program-store-worker";
+  if (globalThis[key]) return void (globalThis[key].holds ||= holds);
+  const { Promise, Response, Blob, Uint8Array, JSON, URL, Proxy, Reflect, XMLHttpRequest } = globalThis;
   const MAX_UNREAD = 1000;
   const unread = []; // messages that the driver has not seen yet
   const held = []; // what waits, in order: messages, and calls of `close` behind them
@@ -18,7 +19,7 @@ if (!globalThis[key]) {
   }
 
   const sockets = {
-    holds: false,
+    holds,
     // The next messages as a JSON list, as soon as there is one.
     async next() {
       if (!unread.length) await new Promise((resolve) => (wake = resolve));
@@ -54,6 +55,25 @@ if (!globalThis[key]) {
         const goOn = () => close.apply(socket, given);
         return held.length ? void held.push({ goOn, closes: true }) : goOn();
       },
+    });
+  }
+
+  // A worker that starts while the gate is up runs this script before its own. The driver puts it in
+  // front of a script that has the mark. One that comes from no server is wrapped here.
+  function withThisScript(given, options) {
+    const url = new URL(given, location.href);
+    if (!/^(blob|data):$/.test(url.protocol)) return Object.assign(url, { hash: WORKER_MARK }).href;
+    const request = new XMLHttpRequest();
+    request.open("GET", url, false);
+    request.overrideMimeType("text/javascript; charset=utf-8");
+    request.send();
+    const asUrl = (text) => URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
+    const own = JSON.stringify(asUrl(request.responseText)), ours = `(${install})(true);`;
+    return asUrl(options?.type === "module" ? `import ${JSON.stringify(asUrl(ours))}; import ${own};` : `${ours} importScripts(${own});`);
+  }
+  for (const name of ["Worker", "SharedWorker"].filter((each) => globalThis[each])) {
+    globalThis[name] = new Proxy(globalThis[name], {
+      construct: (kind, [url, ...rest], made) => Reflect.construct(kind, [sockets.holds ? withThisScript(url, rest[0]) : url, ...rest], made),
     });
   }
 

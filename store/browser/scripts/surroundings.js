@@ -20,11 +20,11 @@ function dialogInWords(dialog) {
   return texts.find((text) => /\p{L}/u.test(text)) ?? "a dialog";
 }
 
-// A link leaves the page and a submit button sends its form, so neither reveals anything.
+// A link leaves the page. A form that the task has filled may have a second page.
 function mayReveal(el) {
   if (is(el, DECLARES)) return !takesInput(el);
   if (roleOf(el) === "link") return /^(#|javascript:)/i.test(attribute(el, "href"));
-  return /^(button|generic|menuitem|treeitem)$/.test(roleOf(el)) && !takesInput(el) && !(el.form && el.type !== "button");
+  return /^(button|generic|menuitem|treeitem)$/.test(roleOf(el)) && !takesInput(el) && (!isSubmit(el) || filledForms.has(el.form));
 }
 const takesInput = (el) => is(el, `${FIELD},[role=checkbox],[role=switch],[role=radio]`) && roleOf(el) !== "button";
 
@@ -33,6 +33,13 @@ function controlledBy(el) {
   const ids = [attribute(el, "aria-controls"), attribute(el, "popovertarget"), attribute(el, "href").replace(/^#/, "")];
   const named = ids.join(" ").split(/\s+/).map((id) => id && el.getRootNode().getElementById(id));
   return [...named, el.nextElementSibling].filter(Boolean);
+}
+
+// A style sheet may show an element while the pointer is on the smallest shown box around it.
+function hoverPlaceOf(hidden) {
+  const box = [...ancestors(hidden)].slice(0, 6).find(isVisible);
+  if (!box || is(box, "html,body,main") || controlsIn(box).length > 8) return null;
+  return controlsIn(box)[0] ?? box;
 }
 
 function surroundings({ target }) {
@@ -48,9 +55,12 @@ function surroundings({ target }) {
     holds_target: holdsTarget(el),
     is_open: is(el, "[aria-expanded=true],[aria-selected=true],details[open] > summary"),
   }));
+  for (const el of new Set(hidden.slice(0, 5).map(hoverPlaceOf).filter(Boolean))) {
+    openers.push({ element: describe(el, { within: target.within }), holds_target: true, by_hover: true });
+  }
   const dialog = newDialog(), cover = target && coverOver(target);
   const described = (whole) => (whole ? controlsIn(whole).map((el) => describe(el)) : []);
-  return { openers, in_dialog: described(dialog), is_covered: !!cover, in_cover: described(cover) };
+  return { openers, in_dialog: described(dialog), is_covered: !!cover, in_cover: described(cover), is_framed: !!cover && (is(cover, "iframe") || !!cover.querySelector("iframe")) };
 }
 
 // What lies over the target. Where nothing matches it, a modal dialog may be what hides it.
@@ -63,5 +73,5 @@ function coverOver(target) {
   if (point) return null;
   const whole = cover && wholeCover(cover);
   // A backdrop is often the dialog's sibling, and has no controls of its own.
-  return whole && whole !== document.documentElement && controlsIn(whole).length ? whole : (shownDialogs().at(-1) ?? whole ?? null);
+  return whole && whole !== document.documentElement && (controlsIn(whole).length || is(whole, "iframe")) ? whole : (shownDialogs().at(-1) ?? whole ?? null);
 }

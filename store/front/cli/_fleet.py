@@ -49,6 +49,7 @@ def enqueue(names: tuple[str, ...], everything: bool, as_json: bool, **given: An
 @flags.jobs
 @click.option("--until-empty", is_flag=True, help="Stop when no job is waiting.")
 @flags.repairers
+@flags.disposable
 @flags.browser
 @options.db
 def worker(jobs: int, until_empty: bool, **given: Any) -> None:

@@ -49,8 +49,15 @@ repair = several(
     ),
     click.option("--no-pictures", is_flag=True, help="Take no screenshots of a repair."),
 )
-mend = click.option(
-    "--mend", is_flag=True, help="Where no repair helps, look for an edit, and hold it for review."
+disposable = click.option(
+    "--disposable",
+    multiple=True,
+    metavar="ORIGIN",
+    help="A test site whose data may be spoiled: a changed request may leave for it. Repeatable.",
+)
+mend = several(
+    click.option("--mend", is_flag=True, help="Where no repair helps, search for an edit."),
+    disposable,
 )
 repairers = several(
     click.option("--repairer", "repairers", multiple=True, metavar="WHO",

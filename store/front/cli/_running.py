@@ -83,7 +83,12 @@ def run(
     elif len(names) == 1 and not is_pattern(names[0]):
         with session.printing():
             result = execute(
-                repository, names[0], chosen, browser=session.browser, progress=session.progress
+                repository,
+                names[0],
+                chosen,
+                browser=session.browser,
+                progress=session.progress,
+                narrate=session.narrate,
             )
         session.end_with(result)
     else:
@@ -94,13 +99,15 @@ def run(
 
 @click.command()
 @click.argument("name")
+@flags.mend
 @_of_a_run
 @click.pass_context
 def fix(ctx: click.Context, /, name: str, **given: Any) -> None:
     """Run a program, and mend it where it stops, with the page still open.
 
-    At a stop it reads lines: find TEXT, use N or TARGET, insert STEP, record, point, skip, expect
-    CONDITION and quit. If the whole task then passes, the changes become one edit.
+    At a stop it reads lines: find TEXT, use N or TARGET, insert STEP, record, point, skip, back N,
+    expect CONDITION and quit. With --mend it searches first, and asks only what it must. If the
+    whole task then passes, the changes become one edit.
     """
     session = Session(ctx, given)
     from store.front.tasks import fix as run_and_mend

@@ -11,7 +11,7 @@ from store.front.cli import _options as options
 from store.front.cli import _run_options as flags
 from store.front.cli._options import open_store
 from store.front.cli._output import emit, progress_bar, say, warn
-from store.front.cli._telling import tell_progress, tell_result
+from store.front.cli._telling import tell_of_a_search, tell_progress, tell_result
 from store.program import counted
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class Session:
         self._summary = given.pop("summary")
         self._fail_on: FailOn = given.pop("fail_on")
         self.progress = None if self._as_json else tell_progress
+        self.narrate = (lambda words: None) if self._as_json else tell_of_a_search
         self._write_reports([])  # so that a wrong path costs no run, and no older report stands
         from store.browser import Browser
 

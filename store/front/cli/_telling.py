@@ -31,6 +31,10 @@ def tell_progress(program: "Program", part: "StepResult | Attempt") -> None:
         say(f"{line}  {part.note}".rstrip(), None if part.status == "passed" else part.status)
 
 
+def tell_of_a_search(words: str) -> None:
+    say(f"       {words}", "yellow")
+
+
 def task_of(record: "RunRecord") -> str:
     interrupted = record.error and record.error.code == Code.INTERRUPTED
     return "interrupted" if interrupted else record.task
@@ -71,7 +75,7 @@ def tell_run(run: "Run", program: "Program") -> None:
             f"Its content was erased by {erasure.actor}, {when(erasure.at)} UTC. {erasure.reason}",
             "yellow",
         )
-    for line in stop.lines()[: 4 if stop.written else 3] if stop else ():
+    for line in stop._replace(not_reached=[]).lines() if stop else ():
         say(line, "failed")
     for key, value in record.params.items():
         say(f"  parameter {key} = {value}")
@@ -144,7 +148,7 @@ def _tell_task(record: "RunRecord", stop: "Stopped | None") -> None:
 
 
 def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
-    from store.front.wording import effect_in_words, with_control
+    from store.front.wording import difference_in_words, effect_in_words, with_control
 
     record = run.record
     for repair in run.repairs:
@@ -159,6 +163,8 @@ def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
             _tell_candidates(repair.proposal.candidates if repair.proposal else ())
             for check in repair.before:
                 say(f"  before the action, {check.condition}: {_held(check.held)}")
+    for difference in (each for each in record.differences if each.fate != "stopped"):
+        say(difference_in_words(difference), "yellow")
     details = {
         "committed": f" as {record.program}@{run.version}",
         "held": f", because {'; '.join(run.held_because)}",

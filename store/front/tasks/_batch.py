@@ -15,7 +15,6 @@ from store.run import RunOptions
 
 if TYPE_CHECKING:
     from store.browser import Browser
-    from store.run.search import Choices
 
 
 class Job(NamedTuple):
@@ -108,7 +107,6 @@ def run_batch(
     """
     cancel, halt = threading.Event(), threading.Event()
     telling = threading.Lock()
-    choices: Choices = {}
 
     def one(index: int) -> RunResult | NotRun:
         job = runs[index]
@@ -125,7 +123,6 @@ def run_batch(
                 browser=browser,
                 stop=cancel,
                 run_id=start(index),
-                choices=choices,
                 row=job.row,
             )
         except ProgramError as error:

@@ -28,7 +28,7 @@ class Told(NamedTuple):
         result = self.result
         if isinstance(result, NotRun) or result.task == "failed":
             return ""
-        repaired = any(not each.known for each in result.record.repairs)
+        repaired = any(each.is_a_change for each in result.record.repairs)
         return "held" if result.archive == "held" else "repaired" * repaired
 
     def fails(self, fail_on: FailOn) -> bool:

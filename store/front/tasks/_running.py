@@ -5,7 +5,7 @@ import dataclasses
 import logging
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
@@ -25,29 +25,28 @@ from store.program import (
     split_version,
     writing_to,
 )
-from store.repository import Repair, Repository, Run, Version, earlier_targets, stamp
+from store.repository import Repair, Repository, Run, Version, earlier_targets, precedents, stamp
 from store.rules import Archive
 from store.run import (
-    Contents,
     Driver,
     FileJournal,
     History,
     Localized,
     Mender,
+    Outcome,
     Progress,
     RepairRequest,
     RunOptions,
     Setup,
-    diagnose,
     journal_folders,
     run_steps,
     secrets_of,
+    store_in,
     values_for,
 )
 
 if TYPE_CHECKING:
     from store.browser import Browser, BrowserDriver
-    from store.run.search import Choices, Search
 
 
 @dataclass(frozen=True)
@@ -96,6 +95,8 @@ class RunResult:
             "writes": [each.model_dump() for each in record.writes],
             "outputs": record.model_dump(mode="json", include={"outputs"})["outputs"],
             "repairs": [each.plain() for each in self.repairs] or unstored,
+            "differences": [each.model_dump() for each in record.differences],
+            "tried": list(record.tried),
             "moves": [each.plain() for each in record.moves],
             "row": record.row,
             "trace": self.trace and str(self.trace),
@@ -132,10 +133,11 @@ def execute(
     stop: threading.Event | None = None,
     run_id: str | None = None,
     mender: Mender | None = None,
-    choices: "Choices | None" = None,
+    narrate: Callable[[str], None] = lambda words: None,
+    agent: str = "",
     row: int | None = None,
 ) -> RunResult:
-    """`choices` is shared by the runs of a batch, which mend the same target in the same way."""
+    """With a `mender`, such as the person of `store fix`, the run proposes no edit by itself."""
     name, number = split_version(name)
     start = repository.start(name, number)
     program = start.version.definition
@@ -146,10 +148,14 @@ def execute(
         options,
         repair=options.repair and number is None,
         repairer=options.repairer or _built_in,
-        mend=options.mend and number is None and not options.propose_only and not mender,
+        mend=options.mend and number is None and not options.propose_only,
     )
-    header = _header(start.version, options, values, secrets, scope, run_id).copy_with(row=row)
-    search = _search(choices or {}) if options.mend else None
+    header = _header(start.version, options, values, secrets, scope, run_id)
+    header = header.copy_with(row=row, agent=agent, mend=options.mend and not mender)
+    if options.mend and not mender:
+        from store.run.search import Search
+
+        mender = Search()
     folder = journal_folders(repository)[0]
     if options.trace:
         with writing_to(options.trace):  # now, so that a wrong path costs no run
@@ -158,12 +164,13 @@ def execute(
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
         _localize(executor, program)
         executor.start(scope, program.viewport)
-        journal = FileJournal(folder, header)
+        journal = FileJournal(folder, header.run_id)
         history = History(
             fingerprints=start.fingerprints,
             barred=start.barred,
             blocked=start.blocked,
             earlier_targets=lambda index: repository.read(earlier_targets, start.version, index),
+            precedents=lambda origins: repository.read(precedents, origins),
         )
         setup = Setup(
             program=program,
@@ -175,12 +182,10 @@ def execute(
             journal=journal,
             history=history,
             progress=progress,
+            narrate=narrate,
             cancel=stop,
         )
-        contents = Contents(*run_steps(setup, diagnose, mender or search))
-        if search and choices is not None and contents.record.task == "passed":
-            choices.update(search.made)
-        result = _archive(repository, journal, contents)
+        result = _archive(repository, journal, run_steps(setup, mender).outcome())
         if options.trace and not driver and result.task == "failed":
             return _with_a_trace(result, cast("BrowserDriver", executor), options.trace)
         return result
@@ -225,7 +230,6 @@ def _header(
         actor=by["actor"],
         reason=secrets.scrub(options.reason),
         review=options.review,
-        mend=options.mend,
         ignore_certificate_errors=options.ignore_certificate_errors,
         max_lookup_wait_ms=options.max_lookup_wait_ms,
         params=secrets.scrub(given),
@@ -233,17 +237,16 @@ def _header(
     )
 
 
-def _archive(repository: Repository, journal: FileJournal, contents: Contents) -> RunResult:
+def _archive(repository: Repository, journal: FileJournal, outcome: Outcome) -> RunResult:
     stored = None
     try:
-        journal.finish(contents)
-        stored = contents.store_in(repository)
+        stored = store_in(repository, outcome)
     except ProgramError as error:
         message = f"{error.message} The run is kept in {journal.path}; `store recover` stores it."
-        return RunResult(contents.record, None, Failure(code=error.code, message=message))
+        return RunResult(outcome.record, None, Failure(code=error.code, message=message))
     finally:
         journal.close(stored=stored is not None)
-    return RunResult(contents.record, stored, stored.refusal)
+    return RunResult(outcome.record, stored, stored.refusal)
 
 
 def _with_a_trace(result: RunResult, driver: "BrowserDriver", folder: Path) -> RunResult:
@@ -254,12 +257,6 @@ def _with_a_trace(result: RunResult, driver: "BrowserDriver", folder: Path) -> R
         logging.getLogger("store").warning("No trace was written. %s", error.message)
         return result
     return dataclasses.replace(result, trace=file)
-
-
-def _search(proven: "Choices") -> "Search":
-    from store.run.search import Search
-
-    return Search(proven)
 
 
 def _built_in(request: RepairRequest) -> RepairProposal | Decline:

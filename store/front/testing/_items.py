@@ -76,6 +76,7 @@ def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunR
         repair=not option.store_no_repair,
         review=option.store_review,
         mend=option.store_mend,
+        disposable=option.store_disposable,
     )
     try:
         result = execute(shared.repository, name, options, browser=shared.browser)
@@ -89,7 +90,7 @@ def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunR
         stop = stopped_in(shared.repository, result.record)
         lines = dict.fromkeys([*(stop.lines() if stop else ()), failure.message])
         pytest.fail(printable("\n".join(lines) + f" [{failure.code}]"), pytrace=False)
-    was_changed = result.record.edited or not all(each.known for each in result.repairs)
+    was_changed = result.record.edited or any(each.is_a_change for each in result.repairs)
     if option.store_fail_on_repair and was_changed:
         pytest.fail("\n".join(["The task passed only after a repair.", *diffs]), pytrace=False)
     return result

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from store.front.web._comparing import changed_defaults, stretches
 from store.front.web._filters import in_full, labelled
 from store.front.web._verifying import Verification, shows_damage
-from store.front.wording import effect_in_words, move_in_words, stopped, with_control
+from store.front.wording import effect_in_words, stopped, told_move, with_control
 from store.program import (
     ProgramError,
     Status,
@@ -95,7 +95,7 @@ class Pages:
         self._templates.globals.update(
             own_repairs=own_repairs,
             with_control=with_control,
-            move_in_words=move_in_words,
+            told_move=told_move,
             effect_in_words=effect_in_words,
             origin_of_edit=lambda version: repository.read(origin_of_edit, version),
         )

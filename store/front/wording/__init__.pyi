@@ -1,10 +1,11 @@
 from ._advice import findings as findings
 from ._wording import Stopped as Stopped
 from ._wording import changes_in_words as changes_in_words
+from ._wording import difference_in_words as difference_in_words
 from ._wording import diffs_of as diffs_of
 from ._wording import edit_as_diff as edit_as_diff
 from ._wording import effect_in_words as effect_in_words
-from ._wording import move_in_words as move_in_words
 from ._wording import stopped as stopped
 from ._wording import stopped_in as stopped_in
+from ._wording import told_move as told_move
 from ._wording import with_control as with_control

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from store.program import (
     Attempt,
+    Difference,
     Element,
     Move,
     Program,
@@ -13,13 +14,23 @@ from store.program import (
     Step,
     Target,
     advice_on,
+    counted,
     diagnosis_of,
+    move_in_words,
     pair_steps,
     printable,
 )
 from store.repository import Repair, Repository, Run, own_repairs
 
 _WRITES_LISTED = 5
+_WAYS_LISTED = 6
+_FATES = {
+    "allowed": "sent another request, which a person allowed",
+    "disposable": "sent another request, to a disposable site",
+    "decided": "sent another request, as was decided for another program",
+    "dropped": "tried to send a request that was dropped",
+    "stopped": "tried to send a request that was stopped",
+}
 _VERDICTS = {
     "same": "sent the same request as before",
     "drifted": "sent nearly the same request as before",
@@ -36,6 +47,7 @@ class Stopped(NamedTuple):
     advice: str
     not_reached: list[tuple[int, Step]]
     written: str = ""
+    tried: tuple[str, ...] = ()
 
     def lines(self) -> list[str]:
         numbers = [number for number, _ in self.not_reached]
@@ -43,21 +55,44 @@ class Stopped(NamedTuple):
         if len(numbers) > 1:
             rest = f"Not reached: steps {numbers[0]} to {numbers[-1]}."
         return list(
-            filter(None, [f"Stopped {self.place}.", self.cause, self.written, self.advice, rest])
+            filter(
+                None,
+                [
+                    f"Stopped {self.place}.",
+                    self.cause,
+                    self.written,
+                    *self.tried,
+                    self.advice,
+                    rest,
+                ],
+            )
         )
 
 
 def stopped(record: RunRecord, base: Program) -> Stopped | None:
     if not record.error or not (diagnosis := diagnosis_of(record)):
         return None
-    steps, index = (record.edited or base).steps, record.error.step_index
-    place = "at the final conditions" if len(record.steps) == len(steps) else "early"
+    steps, index = (
+        (base if record.rules >= 4 else record.edited or base).steps,
+        record.error.step_index,
+    )
+    has_ended = len(record.steps) == len((record.edited or base).steps)
+    place = "at the final conditions" if has_ended else "early"
     if index is not None:
         place = f"at step {index + 1}" + "".join(f", {step}" for step in steps[index : index + 1])
-    done = max(len(record.steps), 0 if index is None else index + 1)
+    done = len(steps) if has_ended else len(record.steps)
+    done = done if index is None else index + 1
     cause = diagnosis.message or diagnosis.kind.replace("_", " ")
     advice = advice_on(diagnosis.kind, record.program, tried_to_mend=record.mend)
-    return Stopped(place, cause, advice, list(enumerate(steps, 1))[done:], _written(record))
+    return Stopped(
+        place, cause, advice, list(enumerate(steps, 1))[done:], _written(record), _tried(record)
+    )
+
+
+def _tried(record: RunRecord) -> tuple[str, ...]:
+    listed = [f"Tried: {each}." for each in record.tried[:_WAYS_LISTED]]
+    rest = len(record.tried) - _WAYS_LISTED
+    return (*listed, f"It tried {counted(rest, 'more way')}.") if rest > 0 else tuple(listed)
 
 
 def _written(record: RunRecord) -> str:
@@ -103,22 +138,14 @@ def as_diff(repair: Repair) -> str:
     return "\n".join(printable(" ".join(line.split())) for line in lines)
 
 
-def move_in_words(move: Move) -> str:
-    target = move.target or "a target that was erased"
-    return {
-        "use": f"use {target}",
-        "open": f"first click {target}, which reveals the next control",
-        "dismiss": f"first click {target} if it is there, which closes a cover",
-        "confirm": f"confirm with {target}",
-        "accept": "accept the browser's own dialog",
-        "drop": f"drop the step on {target}" if move.target else "drop a step",
-        "insert": f"insert a step on {target}" if move.target else "insert a step",
-    }[move.kind]
+def told_move(move: Move, record: RunRecord) -> str:
+    steps = record.edited.steps if record.edited and move.kind != "drop" else ()
+    return move_in_words(move.kind, move.target, next(iter(steps[move.step_index :]), None))
 
 
 def changes_in_words(run: Run) -> list[str]:
     """One line for each change of a held run."""
-    lines = [(each.step_index, move_in_words(each)) for each in run.record.moves]
+    lines = [(each.step_index, told_move(each, run.record)) for each in run.record.moves]
     for each in own_repairs(run):
         old = with_control(each.old_target, each.old_element)
         new = with_control(each.new_target, each.element, erased=each.erased)
@@ -159,3 +186,9 @@ def _with_conditions(step: Step) -> str:
     flags = ["optional"] if step.optional else []
     flags += [f"{step.dialog.answer} its dialog"] if step.dialog else []
     return ", ".join([str(step), *flags, *(f"expect {each}" for each in step.expect)])
+
+
+def difference_in_words(difference: Difference) -> str:
+    step = f"Step {difference.step_index + 1}"
+    request = str(difference) if difference.new else "a request that was erased"
+    return f"{step} {_FATES[difference.fate]}: {request}."

@@ -25,8 +25,8 @@ _WATCH_SECONDS = 10
 LOST_AFTER = 30
 # A job carries only these. Code, files and secrets are the worker's own.
 _CARRIED = (
-    "params", "repair", "mend", "review", "propose_only", "pictures", "actor", "reason",
-    "lookup_wait_ms", "max_lookup_wait_ms", "expect_wait_ms",
+    "params", "repair", "mend", "disposable", "review", "propose_only", "pictures", "actor",
+    "reason", "lookup_wait_ms", "max_lookup_wait_ms", "expect_wait_ms",
 )  # fmt: skip
 _LOST = (
     "Its worker died, and an action may have been dispatched, so it is not retried. "
@@ -86,9 +86,9 @@ class Queue:
         """On SIGINT or SIGTERM, finish the runs under way and take no more."""
 
         def run(context: Any, /, name: str, run_id: str, **job: Any) -> None:
-            own = dataclasses.replace(
-                options, **{key: value for key, value in job["options"].items() if key in _CARRIED}
-            )
+            carried = {key: value for key, value in job["options"].items() if key in _CARRIED}
+            carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
+            own = dataclasses.replace(options, **carried)
             try:
                 result = execute(self._store, name, own, browser=browser, run_id=run_id)
                 failure = None if result.stored else result.archive_error

@@ -111,7 +111,7 @@ def _rejected(ledger: Ledger, stored: Stored, why: str) -> Iterator[Barred]:
             yield Barred(move.origin, move_key(move), move.target, why)
     origins = _origins(ledger, record)
     for each in record.repairs:
-        if each.new_target and not each.known and each.step_index in origins:
+        if each.new_target and each.is_a_change and each.step_index in origins:
             key = target_key(each.new_target)
             yield Barred(origins[each.step_index], key, each.new_target, why)
 
@@ -119,7 +119,7 @@ def _rejected(ledger: Ledger, stored: Stored, why: str) -> Iterator[Barred]:
 def _rejected_and_erased(stored: Stored, why: str) -> Iterator[Barred]:
     """Nothing says any more what was rejected, so no change to those steps is tried."""
     for each in stored.repairs:
-        if not each.repair.known:
+        if each.repair.is_a_change:
             yield Barred(each.repair.step_index, each.target_key or ANY_CHANGE, None, why)
     for move in stored.entry.run.moves:
         if move.origin is not None:

@@ -125,7 +125,7 @@ def _decided_between(
         "chosen", in_time, expanding=True, literal_execute=True
     )
     of_its_run = exists().where(reviews.c.run_id == repairs.c.run_id).correlate(repairs)
-    was_reviewed = of_its_run & (repairs.c.status != "known")
+    was_reviewed = of_its_run & repairs.c.status.not_in(["known", "failed", "refused"])
     by_its_run = and_(~was_reviewed, *_between(repairs.c.at, since, until))
     return by_its_run | (was_reviewed & of_its_run.where(reviews.c.seq.in_(chosen)))
 

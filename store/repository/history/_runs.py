@@ -179,7 +179,8 @@ def _as_committed(ledger: Ledger, stored: Stored, review: Review | None) -> RunR
     made = version_of(ledger, run.program, number)
     targets = dict(enumerate(map(target_of, made.definition.steps)))
     attempts = (
-        a if a.known else a.copy_with(new_target=targets.get(a.step_index)) for a in run.repairs
+        a.copy_with(new_target=targets.get(a.step_index)) if a.is_a_change else a
+        for a in run.repairs
     )
     return run.copy_with(
         repairs=tuple(attempts),

@@ -122,7 +122,7 @@ class Run(Model):
 
 def own_repairs(run: Run) -> list[Repair]:
     """Those that a version gets from the run, and that a review decides."""
-    return [each for each in run.repairs if not each.known]
+    return [each for each in run.repairs if each.is_a_change]
 
 
 class Summary(Model):

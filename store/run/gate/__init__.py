@@ -1,27 +1,33 @@
-"""Rule 13: from a guess on, only a request that matches may write. Nothing here does I/O.
+"""Rule 13: from a guess on, a write leaves only on proof. Nothing here does I/O.
 
 _request.py    a request as the driver sees it
-_fields.py     its query, headers and body, parsed without loss
-_graphql.py    whether a GraphQL request reads, and what it calls
-_shapes.py     what looks like a time or a generated id
-_protocols.py  what is known of particular protocols, as data
-_marking.py    from a request to an effect, which has marks in place of values
-_likeness.py   how one effect compares with a remembered one
-_table.py      the six rows that decide whether it leaves
-_gate.py       one run: which writes are still due, and the verdict on each guess
+_fields.py     its query, headers and body, opened without loss
+_graphql.py    whether a GraphQL request only reads
+_shapes.py     the numbers, times and codes in a value, apart from the text around them
+_protocols.py  what is known of standards and frameworks, as data
+_seen.py       a request of this run, beside what the run has given to the site
+_digests.py    what is stored in place of a text
+_comparing.py  whether a request is a remembered one, and how it differs
+_judge.py      the six rows, as a pure function
+_account.py    one run's requests: which are still due, and which have come
 _learning.py   what a passing run remembers
 """
 
-from store.run.gate._gate import Gate as Gate
-from store.run.gate._gate import Guess as Guess
-from store.run.gate._gate import Look as Look
-from store.run.gate._gate import Verdict as Verdict
-from store.run.gate._marking import Marker as Marker
+from store.run.gate._account import Account as Account
+from store.run.gate._account import Passage as Passage
+from store.run.gate._comparing import carries as carries
+from store.run.gate._comparing import carries_its_values as carries_its_values
+from store.run.gate._comparing import differences as differences
+from store.run.gate._comparing import only_gains_or_loses as only_gains_or_loses
+from store.run.gate._judge import Due as Due
+from store.run.gate._judge import Fate as Fate
+from store.run.gate._judge import Hands as Hands
+from store.run.gate._judge import Moment as Moment
+from store.run.gate._judge import Ruling as Ruling
+from store.run.gate._judge import rule_on as rule_on
+from store.run.gate._learning import remembered as remembered
 from store.run.gate._request import Form as Form
-from store.run.gate._request import Preset as Preset
 from store.run.gate._request import Request as Request
 from store.run.gate._request import Source as Source
-from store.run.gate._shapes import is_made_up as is_made_up
-from store.run.gate._table import Fate as Fate
-from store.run.gate._table import Ruling as Ruling
-from store.run.gate._table import Seen as Seen
+from store.run.gate._seen import Given as Given
+from store.run.gate._seen import Seen as Seen

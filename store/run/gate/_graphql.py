@@ -1,4 +1,4 @@
-"""GraphQL requests: whether one only reads, and which of its parts name the operation."""
+"""GraphQL requests: whether one only reads, and whether it is a retry."""
 
 import hashlib
 import re
@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from store.run.gate._fields import Value
 from store.run.gate._protocols import GRAPHQL_KEYS, PERSISTED_DIGEST
 
-SELECTION = " (selection)"
 _QUERY = re.compile(r"(\d+\.)?query")  # a batch is a list of operations
 _TOKEN = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*|\w+|[^\s,]', re.S)
 
@@ -15,7 +14,7 @@ _TOKEN = re.compile(r'"""(?:\\"""|.)*?"""|"(?:\\.|[^"\\])*"|#[^\n\r]*|\w+|[^\s,]
 def only_reads(fields: Mapping[str, Value]) -> bool:
     """Whether every operation in the body has its text, and is a query."""
     in_body = [name for name in fields if not name.startswith(("?", "header "))]
-    places = [re.match(r"(\d+\.)?([^.]*)", name) for name in in_body]
+    places = [re.match(r"(\d+\.)?([^.>]*)", name) for name in in_body]
     keys = {place[2] for place in places if place}
     operations = {place[1] or "" for place in places if place}
     texts = [fields.get(f"{operation}query", Value("")).text for operation in operations]
@@ -32,20 +31,6 @@ def without_persisted_text(fields: Mapping[str, Value]) -> dict[str, Value]:
         return hashlib.sha256(value.text.encode(errors="surrogatepass")).hexdigest() == digest.text
 
     return {name: value for name, value in fields.items() if not is_persisted(name, value)}
-
-
-def with_selections_apart(fields: Mapping[str, Value]) -> dict[str, Value]:
-    """What a mutation asks to get back may change with a release. What it calls may not."""
-    apart = dict(fields)
-    for name, value in fields.items():
-        is_one_mutation = value.text.lstrip().startswith("mutation") and _QUERY.fullmatch(name)
-        if not is_one_mutation:
-            continue
-        call = [token for token, depth in _tokens(value.text) if depth < 2]
-        if "." not in call:  # a fragment that is spread among the calls could hide one
-            apart[name] = Value(" ".join(call))
-            apart[name + SELECTION] = value
-    return apart
 
 
 def _is_a_query(text: str) -> bool:

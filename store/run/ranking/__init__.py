@@ -1,4 +1,4 @@
-"""Who may propose a repair: the built-in repairer, a person, a model."""
+"""The ranking of a page's controls, and the repairers who choose from it."""
 
 import lazy_loader
 

@@ -5,6 +5,17 @@ from store.run._asking import ask
 from store.run._protocols import Repairer, RepairRequest
 
 
+class Adviser:
+    """A repairer that a search may ask too, for the order of its candidates."""
+
+    def __init__(self, repairer: Repairer, advise: Repairer | None = None) -> None:
+        self._repairer = repairer
+        self._advise = advise or repairer
+
+    def __call__(self, request: RepairRequest) -> RepairProposal | Decline | None:
+        return (self._advise if request.for_an_edit else self._repairer)(request)
+
+
 def chain(*repairers: Repairer) -> Repairer:
     """Ask each in turn until one proposes. The record keeps why the earlier ones did not."""
 
@@ -18,4 +29,5 @@ def chain(*repairers: Repairer) -> Repairer:
         *earlier, last = declines or [Decline(reasons=("the chain is empty",))]
         return last.copy_with(after=tuple(earlier))
 
-    return ask_in_turn
+    advisers = [each for each in repairers if isinstance(each, Adviser)]
+    return Adviser(ask_in_turn, advisers[0]) if advisers else ask_in_turn

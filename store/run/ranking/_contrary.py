@@ -27,6 +27,19 @@ def contradiction(old: str, new: str, role: str, context: str = "") -> str | Non
     return next(iter(reasons if role in FIELDS else [*reasons, *_reverses(change, role)]), None)
 
 
+def only_widens(old: str, new: str, role: str) -> bool:
+    """Whether the new name only says more. The same request would show that it does no more.
+
+    It would not show that of a reversal, of another record or amount, or of a price.
+    """
+    old, new = without_hints(old, role), without_hints(new, role)
+    change = change_of(old, new)
+    negates = any(word.sense == "a negation" for word in change.lost + change.gained)
+    charges = actions(change.gained, "pays") or any(w.sense == "a charge" for w in change.gained)
+    others = [*_other_thing(change, old, new), *_reverses(change, role)]
+    return not (negates or charges or others or _opposed_signs(old, new))
+
+
 def _negates_or_widens(change: Change, role: str) -> Iterator[str]:
     asks_only = role in FIELDS  # a field's label names no action
     for side, never in ((change.lost, _NEVER_LOST), (change.gained, _NEVER_GAINED)):

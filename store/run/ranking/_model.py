@@ -18,8 +18,9 @@ from store.program import (
 )
 from store.run._protocols import Repairer, RepairRequest, proposal_for
 from store.run.ranking._brief import brief
-from store.run.ranking._builtin import old_control, rank
+from store.run.ranking._chain import Adviser
 from store.run.ranking._contrary import contradiction
+from store.run.ranking._ranking import old_control, rank
 
 if TYPE_CHECKING:
     from pydantic_ai.messages import ModelResponse
@@ -79,14 +80,16 @@ def ask_a_model(model: "str | Model", *, timeout_seconds: float = 60) -> Repaire
             return decline.copy_with(reasons=(f"the request failed: {cause}",))
         return _read(response, request, offered, decline)
 
-    return repairer
+    return Adviser(repairer)
 
 
 def _sort_out(request: RepairRequest) -> tuple[list[Element], tuple[Candidate, ...]]:
     """What a page could talk a model into, and we know to be wrong, is never offered."""
     old = old_control(request)
     offered, withheld = list[Element](), list[Candidate]()
-    for element, score, ruled_out in rank(request):
+    for each in rank(request):
+        element, score = each.element, each.score
+        ruled_out = each.forbidden if request.for_an_edit else each.ruled_out
         if reason := ruled_out or (old.name and contradiction(old.name, element.name, old.role)):
             if len(withheld) < _RECORDED:
                 withheld.append(
@@ -151,8 +154,5 @@ def _read(
     others = [each for each in offered if each.ref != answer.ref][:_RECORDED]
     lost = (Candidate(label=str(each), reasons=("offered, and not chosen",)) for each in others)
     reasons = (answer.reason,) if answer.reason else ()
-    return proposal_for(
-        request,
-        answer.ref,
-        decline.copy_with(reasons=reasons, candidates=(*lost, *decline.candidates)),
-    )
+    grounds = decline.copy_with(reasons=reasons, candidates=(*lost, *decline.candidates))
+    return proposal_for(request, answer.ref, grounds).copy_with(unsure=True)

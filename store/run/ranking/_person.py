@@ -5,7 +5,7 @@ import threading
 
 from store.program import Candidate, Decline, RepairProposal, printable, system_user
 from store.run._protocols import RepairRequest
-from store.run.ranking._builtin import rank
+from store.run.ranking._ranking import rank
 
 _LISTED = 9
 _TERMINAL = threading.Lock()
@@ -19,7 +19,8 @@ def ask_a_person(request: RepairRequest) -> RepairProposal | Decline:
         return Decline(proposer=proposer, reasons=("no element has the target's role",))
     lines = [f"{request.program}, step {request.step_index + 1} ({request.step.action}):"]
     lines[0] += f" {request.error.message}"
-    for number, (element, _, ruled_out) in enumerate(ranking, 1):
+    for number, each in enumerate(ranking, 1):
+        element, ruled_out = each.element, each.ruled_out
         place = ", ".join(filter(None, [element.heading, element.record, element.href, ruled_out]))
         lines.append(f"  {number}. {element}" + (f"  ({place})" if place else ""))
     choices = {str(number): each for number, each in enumerate(ranking, 1)}
@@ -55,6 +56,6 @@ def ask_a_person(request: RepairRequest) -> RepairProposal | Decline:
 
 def _let_through(difference: str) -> bool:
     with _TERMINAL:
-        question = f"The page {difference}.\nLet the request through? [y/N] "
+        question = f"{difference}\nLet the request through? [y/N] "
         print(printable(question), end="", file=sys.stderr, flush=True)
         return sys.stdin.readline().strip().lower() in ("y", "yes")

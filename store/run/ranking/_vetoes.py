@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from store.program import Element, Fingerprint, had_peer
+from store.program import MADE_UP_ID, Element, Fingerprint, had_peer, is_in_a_dialog
 from store.run._protocols import RepairRequest
-from store.run.gate import is_made_up
 from store.run.ranking._change import change_of
 from store.run.ranking._meaning import Level, compare
 from store.run.ranking._sameness import (
@@ -19,8 +18,6 @@ from store.run.ranking._sameness import (
     text_likeness,
 )
 from store.run.ranking._words import tokens
-
-_DIALOGS = ("dialog", "alertdialog")
 
 
 def outside_limits(request: RepairRequest, element: Element) -> str | None:
@@ -41,18 +38,27 @@ def was_there(remembered: Fingerprint, element: Element) -> bool:
     )
 
 
-def another_control(
+def another_choice(
     request: RepairRequest, remembered: Fingerprint, element: Element
 ) -> Iterator[str]:
+    """What no request makes up for: it is about another record or value."""
     old = remembered.element
-    vouched = bool(anchor(old, element)) or same_mark(old, element)
-    renamed = compare(old.name, element.name, old.role).level < Level.SAME
-    if old.sensitive != element.sensitive:
-        yield f"it is a {element.sensitive or 'plain'} field, and the old one was not"
     if old.choice != element.choice and old.choice and old.role in ("radio", "checkbox"):
         yield f'it stands for the value "{element.choice}", not "{old.choice}"'
     if old.href and _same_but_for_numbers(address(old), address(element)):
         yield "it leads to another record"
+    if not request.target.within:
+        yield from another_record(remembered, element)
+    yield from _another_place(request, remembered, element, by_number=True)
+
+
+def another_control(
+    request: RepairRequest, remembered: Fingerprint, element: Element
+) -> Iterator[str]:
+    """Doubts about where it stands and leads. The same request would settle them."""
+    old = remembered.element
+    vouched = bool(anchor(old, element)) or same_mark(old, element)
+    renamed = compare(old.name, element.name, old.role).level < Level.SAME
     if (
         old.href
         and address(old) == address(element)
@@ -62,7 +68,7 @@ def another_control(
         yield "it leads to the same page with another query"
     if renamed and old.href and element.href and not vouched and _unrelated(old, element):
         yield "it leads somewhere else"
-    names_last = old.field and element.field and not is_made_up(old.field)
+    names_last = old.field and element.field and not MADE_UP_ID.search(old.field)
     if renamed and names_last and not _shares_stem(old.field, element.field):
         yield f'it is the form field "{element.field}", not "{old.field}"'
     if renamed and "/" in old.form and "/" in element.form and _action(old) != _action(element):
@@ -73,11 +79,10 @@ def another_control(
         and nearness(old, element) < SAME_REGION
     ):
         yield "it is in another part of a crowded page, and may have been there all along"
-    if _in_dialog(element) and not _in_dialog(old) and not _same_surroundings(old, element):
+    if is_in_a_dialog(element) and not is_in_a_dialog(old) and not _same_surroundings(old, element):
         yield "it is in a dialog, and the old control was not"
-    if not request.target.within:
-        yield from another_record(remembered, element)
-    yield from _another_place(request, remembered, element, vouched)
+    if not vouched:
+        yield from _another_place(request, remembered, element, by_number=False)
     if (
         renamed
         and not anchor(old, element)
@@ -102,7 +107,7 @@ def another_record(remembered: Fingerprint, element: Element) -> Iterator[str]:
 
 
 def _another_place(
-    request: RepairRequest, remembered: Fingerprint, element: Element, vouched: bool
+    request: RepairRequest, remembered: Fingerprint, element: Element, *, by_number: bool
 ) -> Iterator[str]:
     old, page = remembered.element, request.observation.page
     given = " ".join(map(str, (request.target, *request.expect)))
@@ -119,8 +124,8 @@ def _another_place(
             continue
         numbered = _same_but_for_numbers(before, now) and not _numbers(now) <= _numbers(given)
         level = compare(before, now, "region").level
-        other = level < Level.RELATED and not vouched and text_likeness(before, now) < 0.7
-        if numbered or (other and not _renamed_alike(before, now, old, element)):
+        other = level < Level.RELATED and text_likeness(before, now) < 0.7
+        if numbered if by_number else other and not _renamed_alike(before, now, old, element):
             yield f'its {what} is "{now}", and was "{before}"'
 
 
@@ -173,7 +178,3 @@ def _numbers(text: str) -> set[str]:
 
 def _action(element: Element) -> str:
     return element.form.partition("/")[2]
-
-
-def _in_dialog(element: Element) -> bool:
-    return any(each.role in _DIALOGS for each in element.containers)

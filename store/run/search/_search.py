@@ -1,213 +1,320 @@
-"""`store run --mend`: at a stop, the first of these moves that fits is made.
+"""`--mend`: try the likeliest way, go back, and try the next, until the remembered write comes.
 
-confirm  the action's write did not come, and a dialog opened: insert the click that confirms
-dismiss  something covers the control: insert an optional click that closes it
-use      the control is there under another role, perhaps renamed too: use it
-open     it is not shown: insert the clicks that reveal it
-drop     the step only opened something, and the next target is there already
-
-Whatever is then clicked is a guess behind the gate. The edit is held for a person, and never
-committed by the run.
+While it looks, no write leaves. If no way leads to the remembered write, the way to its
+*counterpart* is taken: the write of a control that is convincingly the old one, or one that carries
+the task's own values. That leaves only on a person's word.
 """
 
+import heapq
+import itertools
 import time
-from collections import defaultdict
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
-from store.program import Click, Code, Diagnosis, Target
-from store.rules import target_key, why_unrepairable
+from store.program import Code, Diagnosis, Leave, ProgramError, move_in_words, origin_of, target_of
+from store.run import _events as events
 from store.run._context import Context
-from store.run._editing import Editor, accept_dialog
+from store.run._events import Ending
+from store.run._expecting import WriteRefused
+from store.run._gatekeeper import Question, Stopped
+from store.run._guessing import guess
 from store.run._loop import Mender
-from store.run._protocols import Exploring, Opener
+from store.run._plan import Plan
+from store.run._retracing import Look, first_open_index, is_fragile, take
 from store.run._stops import Stop
-from store.run.search._looking import Looker, Way
-from store.run.search._options import Options, Pick
+from store.run.gate import carries_its_values, only_gains_or_loses
+from store.run.search._precedents import Precedents
+from store.run.search._ways import A_LONG_SHOT, Way, ways_at
 
-SEARCH_SECONDS = 20  # after which one stop's search starts no further look
-MAX_STOPS = 4  # at one step
-_NO_EDIT_HELPS = ("site_error", "form_error", "ambiguous")
+SEARCH_SECONDS = 60  # of looking in one task, after which no further way is begun
+_WITH_A_COUNTERPART_SECONDS = 12  # for which a better way is still looked for
+_FOR_PROGRESS = 3.0  # by which the ways of a stop are cheaper, if it came later than the last
 
-
-class Choice(NamedTuple):
-    openers: tuple[Target, ...]
-    target: Target
+AskAPerson = Callable[[Question], bool]
 
 
-Choices = dict[str, Choice]  # by the key of the target that was mended
+@dataclass(frozen=True)
+class _Point:
+    """A stop from which ways lead on."""
+
+    plan: Plan
+    step: int | None
+    look: Look
+    cost: float
+
+
+@dataclass(order=True, frozen=True)
+class _Option:
+    cost: float
+    turn: int
+    way: Way = field(compare=False)
+    point: _Point = field(compare=False)
+
+
+@dataclass(frozen=True)
+class _Counterpart:
+    plan: Plan
+    ending: Ending
+    origin: str
+    found_at: float
+
+
+@dataclass
+class _Stretch:
+    """The search between two writes. `begins_after` is the last step that cannot be taken back."""
+
+    begins_after: int | None
+    first_plan: Plan
+    first_ending: Ending
+    options: list[_Option] = field(default_factory=list)
+    trying: _Option | None = None
+    known: set[object] = field(default_factory=set)  # the ways that have been among the options
+    counterpart: _Counterpart | None = None
+    is_retaking: bool = False
 
 
 class Search(Mender):
-    """For one run. `proven` has the choices of the batch's runs that passed."""
+    """For one run. With `ask`, a person is at hand to allow a counterpart."""
 
-    def __init__(self, proven: Choices) -> None:
-        self._proven = proven
-        self.made: Choices = {}
-        self._stops = defaultdict[int | None, int](int)  # by a step's index in the stored version
-        self._tried = defaultdict[int | None, set[Target]](set)
-        self._is_at_a_stop = False
+    def __init__(self, ask: AskAPerson | None = None) -> None:
+        self._ask = ask
+        self._stretch: _Stretch | None = None
+        self._left: _Stretch | None = None  # the one that it has just given up
+        self._has_returned = False
+        self._chosen: set[int] = set()  # the guesses of a way that has been given its word
+        self._turns = itertools.count()
+        self._seconds_left: float = SEARCH_SECONDS
+        self._looking_since = 0.0
 
     def start(self, run: Context) -> None:
         self._run = run
-        if isinstance(run.setup.driver, Exploring):
-            run.gate.hold()  # once the browser's own dialog is open, the page cannot be told
-            run.setup.driver.on_confirm(self._accepts_the_browsers_dialog)
+        self._disposable = {origin_of(each) for each in run.options.disposable}
+        self._precedents = Precedents(run)
+        run.gate.hold()
+        run.gate.has_leave = self.leave_for
+        run.is_left_to_the_mender = self._has_a_better_way
 
-    def mend(self, stop: Stop, diagnosis: Diagnosis, editor: Editor) -> bool:
-        run = self._run
-        self._editor = editor
-        self._deadline = time.monotonic() + SEARCH_SECONDS
-        origin = self._origin(editor.index)
-        self._stops[origin] += 1
-        if (
-            not run.gate.exists
-            or diagnosis.kind in _NO_EDIT_HELPS
-            or self._stops[origin] > MAX_STOPS
+    def mend(self, stop: Stop) -> Ending | None:
+        run, stretch = self._run, self._stretch
+        if not run.gate.exists:
+            return stop.ending
+        first_open = first_open_index(run)
+        begins_after = run.plan.ids[first_open - 1] if first_open else None
+        if stretch and run.gate.is_looking:
+            self._seconds_left -= time.monotonic() - self._looking_since
+        self._looking_since = time.monotonic()
+        if not stretch or stretch.begins_after != begins_after:
+            if _no_edit_helps(stop):
+                return self._end(None, stop.ending)
+            stretch = self._stretch = _Stretch(begins_after, run.plan, stop.ending)
+        elif (
+            stretch.is_retaking
+            and stretch.counterpart
+            and isinstance(stop.error, Stopped)
+            and stop.error.question
         ):
-            return False
-        was_stopped = run.gate.reopen()
-        self._is_at_a_stop = True
-        try:
-            if stop.new_dialog and not was_stopped and self._confirm():
-                return True
-            return self._after_a_guess() or (not editor.has_acted and self._mend_step(editor.index))
-        finally:
-            self._is_at_a_stop = False
+            return self._end(stretch, stop.ending)
+        self._learn_from(stretch, stop)
+        while option := self._next_option(stretch):
+            if self._begin(stretch, option):
+                return None
+        return self._take_the_counterpart(stretch)
 
-    def _confirm(self) -> bool:
-        acted = self._run.found.record().last_dispatched_step
-        if acted is None or why_unrepairable(self._run.plan.program, acted):
-            return False
-        pick = Options(self._run, self._editor.index).confirmation()
-        if pick:
-            self._editor.insert([_click(pick)], "confirm", ref=pick.element.ref)
-        return pick is not None
-
-    def _accepts_the_browsers_dialog(self) -> bool:
+    def goes_on_from(self, stop: Stop) -> bool:
+        """For a person who takes over where the search finds no way. The run first returns there.
+        """
         run = self._run
-        index = run.found.record().last_dispatched_step
-        if index is None or self._is_at_a_stop or not run.gate.has_left_undone(index):
+        if self._has_returned:
+            self._has_returned = run.gate.is_looking = False
             return False
-        step = run.plan.program.steps[index]
-        is_free = not (step.dialog or why_unrepairable(run.plan.program, index))
-        if not is_free or self._origin(index) is None or Options(run, index).is_barred("accept"):
+        if self.mend(stop) is None:
+            return True
+        left, self._left = self._left, None
+        if not left or left.first_plan == run.plan or left.is_retaking:
             return False
-        accept_dialog(run, index)
+        run.tell("no way was found")
+        self._has_returned = run.gate.is_looking = True
+        take(run, left.first_plan, redoing=next(iter(run.plan.ids[first_open_index(run) :]), None))
         return True
 
-    def _after_a_guess(self) -> bool:
-        """A guess that sent nothing may have been the opener. If not, its step is searched."""
-        run, editor = self._run, self._editor
-        index = editor.guess_to_take_back()
-        if index is None or self._origin(index) is None:
-            return False
-        options = Options(run, index)
-        attempt = run.found.attempts.get(index)
-        looker = Looker(run, options, self._deadline)
-        if attempt and attempt.element and attempt.new_target:
-            guess = Pick(attempt.element, attempt.new_target)
-            shown = run.found.shown_before_guess
-            is_an_opener = not (attempt.gate and attempt.gate.stopped)
-            if is_an_opener and (way := looker.way_through((guess,), shown)):
-                return self._take(index, options, way)
-            self._tried[self._origin(index)].add(guess.target)
-            if is_an_opener and index == editor.index:
-                looker.close(guess, shown, ())
-        was_opened_for_it = index > 0 and run.plan.steps[index - 1].done
-        return index == editor.index and not was_opened_for_it and self._mend_step(index)
+    def leave_for(self, question: Question) -> Leave | None:
+        """The gate asks this, from the browser's thread, about a request that would stop the run.
+        """
+        guesses, seen = question.open_guesses, question.seen
+        is_disposable = seen.origin in self._disposable
+        is_chosen = {each.id for each in guesses} <= self._chosen
+        if is_chosen and (guesses or not self._run.gate.is_looking):
+            return self._word_for(question)
+        if is_disposable and seen.kind == "read" and not seen.destroys:
+            return "disposable"
+        if not self._is_a_counterpart(question) or guesses[-1].only_looks:
+            return None
+        is_near = question.old is not None and only_gains_or_loses(question.old, seen)
+        can_wait = not is_fragile(self._run) and not is_near and seen.kind == "write"
+        leave = None if can_wait else self._word_for(question)
+        if leave:
+            self._chosen |= {each.id for each in guesses}
+        return leave
 
-    def _mend_step(self, index: int) -> bool:
-        options = Options(self._run, index)
-        bar = why_unrepairable(self._run.plan.program, index)
-        if not options.target or (bar and bar[0] == Code.UNVERIFIABLE):
+    def _has_a_better_way(self, id: int) -> bool:
+        """Than a repairer's guess: a decision, or this run's own choice for the same target."""
+        run = self._run
+        edited = [each.attempt.old_target for each in run.plan.guesses if each.kind == "use"]
+        return target_of(run.plan.step(id)) in edited or any(self._precedents.ways_for(id))
+
+    def _word_for(self, question: Question) -> Leave | None:
+        if question.seen.origin in self._disposable:
+            return "disposable"
+        return "allowed" if self._ask and self._ask(question) else None
+
+    def _is_a_counterpart(self, question: Question) -> bool:
+        """A neighbour's write is none."""
+        choices = [each for each in question.open_guesses if not each.only_looks]
+        if not question.open_guesses or any(each.is_a_neighbour for each in choices):
             return False
-        looker = Looker(self._run, options, self._deadline)
-        needs_another_target = not (bar or self._origin(index) is None or options.own_control())
-        if needs_another_target and self._as_before(index, options, looker):
-            return True
-        if options.is_covered():
-            # A dialog that the click before has opened may be where the control has moved to.
-            may_be_in_it = needs_another_target and options.follows_an_opening_click()
-            if may_be_in_it and self._use(index, options, only=options.in_the_cover()):
-                return True
-            if self._dismiss(index, options, looker):
-                return True
-        return needs_another_target and (
-            self._use(index, options)
-            or self._open(index, options, looker)
-            or self._drop(index, options)
+        has_the_values = question.old is not None and carries_its_values(
+            question.old, question.seen
         )
+        return has_the_values or all(each.convinced for each in choices)
 
-    def _dismiss(self, index: int, options: Options, looker: Looker) -> bool:
-        for pick in options.dismissers():
-            picture = self._run.picture(pick.element.ref)
-            behaved = looker.click(pick, may_read=False, until=lambda: not options.is_covered())
-            if options.is_covered() and time.monotonic() < self._deadline:
-                continue
-            if not behaved or options.is_covered():
-                return False
-            self._editor.take_back(index)
-            step = _click(pick).copy_with(optional=True)
-            self._editor.insert([step], "dismiss", done=True, picture=picture)
-            return True
-        return False
+    def _learn_from(self, stretch: _Stretch, stop: Stop) -> None:
+        """What this stop says of the way that was tried, and which ways lead on from it."""
+        run, trying = self._run, stretch.trying
+        question = stop.error.question if isinstance(stop.error, Stopped) else None
+        if question and not stretch.counterpart and self._is_a_counterpart(question):
+            origin, now = question.seen.origin, time.monotonic()
+            stretch.counterpart = _Counterpart(run.plan, stop.ending, origin, now)
+        if trying and trying.way.changes:
+            tried = f"{trying.way}: {_what_came_of_it(stop)}"
+            run.story.add(events.Withdrew(tried=tried))
+        if trying and _fell_behind(stop, trying):
+            stretch.options.clear()  # the page does not come back as it was
+            return
+        ways = ways_at(stop)
+        if stop.step is not None and not stop.has_acted and not run.plan.control_guess(stop.step):
+            ways = [*self._precedents.ways_for(stop.step), *ways]
+        if (
+            stop.last_acted is not None
+            and not run.plan.guesses_on(stop.last_acted)
+            and stop.has_acted
+        ):
+            ways = [*self._precedents.ways_for(stop.last_acted), *ways]
+        if not ways:
+            return
+        point = _Point(run.plan, stop.step, Look.of(run), _cost_at(stop, trying))
+        for way in ways:
+            key = (
+                (way.reconsiders,)
+                if way.reconsiders is not None
+                else (str(way), _standing(run.plan))
+            )
+            if key not in stretch.known:
+                stretch.known.add(key)
+                heapq.heappush(
+                    stretch.options, _Option(point.cost + way.cost, next(self._turns), way, point)
+                )
 
-    def _as_before(self, index: int, options: Options, looker: Looker) -> bool:
-        """What mended the same target in an earlier step, or in another program of the batch."""
-        key = target_key(options.target) if options.target else ""
-        choice = self.made.get(key) or self._proven.get(key)
-        if not choice or choice.target in self._tried[self._origin(index)]:
+    def _next_option(self, stretch: _Stretch) -> _Option | None:
+        now, counterpart = time.monotonic(), stretch.counterpart
+        if self._seconds_left < now - self._looking_since or stretch.is_retaking:
+            return None
+        if counterpart and self._may_get_a_word(counterpart):
+            is_time = now > counterpart.found_at + _WITH_A_COUNTERPART_SECONDS
+            stretch.options[:] = [
+                e for e in stretch.options if e.way.cost < A_LONG_SHOT and not is_time
+            ]
+            heapq.heapify(stretch.options)
+        return heapq.heappop(stretch.options) if stretch.options else None
+
+    def _begin(self, stretch: _Stretch, option: _Option) -> bool:
+        """False if the rules forbid the way, or the run cannot get there."""
+        run, way, plan = self._run, option.way, option.point.plan
+        run.gate.is_looking = True
+        try:
+            if way.reconsiders is None:
+                plan = guess(run, plan, way.changes, by="search")
+                run.tell(f"trying: {way}")
+            else:
+                plan = plan.without_choice(way.reconsiders, run.setup.program)
+            is_on_its_branch = run.plan.shared_with(plan) >= option.point.plan.shared_with(plan)
+            look = option.point.look if is_on_its_branch and way.reconsiders is None else None
+            take(run, plan, redoing=way.reconsiders, look=look)
+        except ProgramError as error:
+            if error.code == Code.REJECTED:
+                run.story.add(events.Withdrew(tried=f"{way}: {error.message}"))
+            if error.is_the_stores:
+                raise
             return False
-        refs = self._run.find(choice.target, self._run.plan.program.steps[index].action).refs
-        if choice.openers and not refs:
-            refs = self._run.find(choice.openers[0], "click").refs
-            openers = [each for each in options.openers() if (each.element.ref,) == refs]
-            way = looker.find_a_way(options.likely(openers))
-            return way is not None and self._take(index, options, way)
-        for element in (each for each in options.shown() if (each.ref,) == refs):
-            if not options.is_barred(target_key(choice.target)):
-                return self._take(index, options, Way((), Pick(element, choice.target)))
-        return False
-
-    def _use(self, index: int, options: Options, only: set[str] | None = None) -> bool:
-        pick = options.stand_in(tried=self._tried[self._origin(index)], only=only)
-        if not pick or not options.keeps_parameters([pick.target]):
-            return False
-        return self._take(index, options, Way((), pick))
-
-    def _open(self, index: int, options: Options, looker: Looker) -> bool:
-        tried = self._tried[self._origin(index)]
-        openers: list[Opener] = options.likely(options.openers())
-        tried_names = {each.name for each in tried}
-        openers = [e for e in openers if e.declared or e.element.name not in tried_names]
-        if options.only_opened_something():  # then a click on any button would do more harm
-            openers = [each for each in openers if each.declared]
-        way = looker.find_a_way(openers)
-        return way is not None and self._take(index, options, way)
-
-    def _drop(self, index: int, options: Options) -> bool:
-        if not options.only_opened_something():
-            return False
-        self._editor.take_back(index)
-        self._editor.drop()
+        run.pause_at = way.reconsiders
+        stretch.trying = option
         return True
 
-    def _take(self, index: int, options: Options, way: Way) -> bool:
-        editor, control = self._editor, way.control
-        self._tried[self._origin(index)].add(control.target)
-        editor.take_back(index)
-        for opener in way.openers:
-            editor.insert([_click(opener)], "open", done=True, ref=opener.element.ref)
-        editor.use(control.target, convinced=control.convinced, ref=control.element.ref)
-        if options.target:
-            openers = tuple(each.target for each in way.openers)
-            self.made[target_key(options.target)] = Choice(openers, control.target)
-        return True
+    def _take_the_counterpart(self, stretch: _Stretch) -> Ending | None:
+        run, counterpart = self._run, stretch.counterpart
+        if not counterpart:
+            return self._end(stretch, stretch.first_ending)
+        if stretch.is_retaking or not self._may_get_a_word(counterpart):
+            return self._end(stretch, counterpart.ending)
+        stretch.is_retaking, stretch.trying = True, None
+        self._chosen |= {each.id for each in counterpart.plan.guesses}
+        run.tell("taking the way to the changed request")
+        run.gate.is_looking = True
+        redoing = next(iter(run.plan.ids[first_open_index(run) :]), None)
+        take(run, counterpart.plan, redoing=redoing)
+        return None
 
-    def _origin(self, index: int) -> int | None:
-        steps = self._run.plan.steps
-        return steps[index].origin if index < len(steps) else None
+    def _may_get_a_word(self, counterpart: _Counterpart) -> bool:
+        return self._ask is not None or counterpart.origin in self._disposable
+
+    def _end(self, stretch: _Stretch | None, ending: Ending) -> Ending:
+        self._stretch, self._left = None, stretch
+        self._run.gate.is_looking = False
+        counterpart = stretch.counterpart if stretch else None
+        if not counterpart or not ending.diagnosis:
+            return ending
+        moves = (each for each in counterpart.plan.guesses if each.kind != "wait")
+        way = ", then ".join(move_in_words(e.kind, e.attempt.new_target) for e in moves)
+        message = f"The likeliest way is: {way}. {ending.error.message}"
+        return ending.copy_with(diagnosis=Diagnosis(kind="request_changed", message=message))
 
 
-def _click(pick: Pick) -> Click:
-    return Click(action="click", target=pick.target)
+def _no_edit_helps(stop: Stop) -> bool:
+    sight = stop.sight
+    is_down = not sight or sight.status in (0, 401) or sight.status >= 500
+    return is_down or isinstance(stop.error, WriteRefused)
+
+
+def _fell_behind(stop: Stop, trying: _Option) -> bool:
+    """Whether a step failed that had been done when the way was found."""
+    then = trying.point
+    if stop.step is None or not then.plan.has(stop.step) or trying.way.reconsiders is not None:
+        return False
+    first_changed = min(then.plan.index(each.at) for each in trying.way.changes)
+    return then.plan.index(stop.step) < first_changed
+
+
+def _cost_at(stop: Stop, trying: _Option | None) -> float:
+    if not trying:
+        return 0
+    if trying.way.reconsiders is not None:
+        return trying.point.cost
+    origins = {stop.plan.origin(e.at) if stop.plan.has(e.at) else e.at for e in trying.way.changes}
+    is_at_a_later_step = stop.step is None or stop.plan.origin(stop.step) > max(origins)
+    has_found_more = stop.step is None or stop.plan.origin(stop.step) > max(origins) + 1
+    is_convinced = all(each.convinced for each in trying.way.changes)
+    if is_at_a_later_step and (is_convinced or has_found_more):
+        return trying.point.cost - _FOR_PROGRESS
+    # What a look has shown is worth a try before the page is closed again.
+    return trying.cost - _FOR_PROGRESS - 0.5
+
+
+def _standing(plan: Plan) -> tuple[object, ...]:
+    return tuple((each.kind, each.origin, each.attempt.new_target) for each in plan.guesses)
+
+
+def _what_came_of_it(stop: Stop) -> str:
+    if isinstance(stop.error, Stopped):
+        return f"it {stop.error.report.words}"
+    if stop.missed:
+        return f"{stop.run.shown(stop.missed[0])} did not come true"
+    return f"then {stop.run.shown(stop.target)} could not be used" if stop.target else "it failed"

@@ -1,0 +1,80 @@
+// What a person goes by beside a control's name. The fields are those of `Element`.
+const MAIN_LOOK = /primary|danger|destructive|confirm|success|submit/i;
+const EMPHASIS = "b,strong,code,kbd,em,i,mark,samp";
+
+// The forms in which a step has entered something.
+const filledForms = new WeakSet();
+// The controls that were shown at the last action, or null if that was on another page.
+let shownBefore = null;
+const noteShown = () => void (shownBefore = new WeakSet(all().filter((el) => isControl(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN)));
+
+const isSubmit = (el) => !!el.form && is(el, "button,input") && /^(submit|image)$/.test(el.type);
+
+// A dialog, or whatever else floats above the page.
+function dialogOf(el) {
+  if (!el) return null;
+  return memo("dialog of", el, () => (is(el, DIALOG) ? el : dialogOf(parentOf(el)) ?? (getComputedStyle(el).position === "fixed" ? el : null)));
+}
+
+function isMain(el) {
+  if (roleOf(el) !== "button") return false;
+  if (isSubmit(el) || MAIN_LOOK.test(attribute(el, "class"))) return true;
+  const dialog = dialogOf(el), last = () => everything(dialog).findLast((each) => roleOf(each) === "button" && nameFor(each) && isVisible(each));
+  return !!dialog && memo("last button", dialog, last) === el;
+}
+
+// The words just before a field, which no markup makes its label.
+function labelBeside(el) {
+  for (const at of [el, ...ancestors(el)].slice(0, 4)) {
+    for (let node = at.previousSibling; node; node = node.previousSibling) {
+      const isElement = node.nodeType === Node.ELEMENT_NODE;
+      if (isElement && (is(node, FIELD) || node.querySelector(FIELD)) && isVisible(node)) return "";
+      const text = isElement ? prose(node, 80) : node.nodeType === Node.TEXT_NODE ? tidy(node.data) : "";
+      if (text) return text;
+    }
+  }
+  return "";
+}
+
+// What is quoted or stands out around an empty field may be the word that it wants.
+function wordsAskedFor(el) {
+  const around = dialogOf(el) ?? el.form ?? parentOf(parentOf(el)) ?? el;
+  const near = `${nameFor(el)} ${labelBeside(el)} ${attribute(el, "placeholder")}`;
+  const quoted = (text) => [...text.matchAll(/["“„«‘']\s?([^"“”„«»‘’']{1,60}?)\s?["”“»’'](?!\w)/g)].map((found) => found[1]);
+  const stressed = [...around.querySelectorAll(EMPHASIS)].slice(0, 20).map(visibleText).reverse();
+  const found = [...quoted(near), ...(near.match(/\b\p{Lu}{3,}\b/gu) ?? []), ...stressed, ...quoted(prose(around, 600)), attribute(el, "placeholder")];
+  return [...new Set(found.map(tidy).filter((text) => text && text.length <= 60))].slice(0, 4);
+}
+
+// The text by which a target picks one row among many.
+function rowTestOf(target) {
+  const written = target.selector?.match(/>>\s+has-text=("(?:[^"\\]|\\.)*"i?)/)?.[1];
+  if (written) return (el) => textTest(written)(writtenText(el));
+  return target.within?.has_text ? havingPhrase(target.within.has_text) : null;
+}
+
+// A selector for the smallest box around the element that has that text, if it has no twin there.
+function rowAround(el, target) {
+  const test = memo("row test", 0, () => rowTestOf(target));
+  const row = test && [...ancestors(el)].slice(0, 10).find((at) => memo("has row text", at, () => at.textContent.length < 2000 && test(at)));
+  if (!row || is(row, "html,body,main")) return "";
+  if (everything(row).some((each) => each !== el && roleOf(each) === roleOf(el) && nameFor(each) === nameFor(el) && isVisible(each))) return "";
+  const [name] = classesOf(row);
+  return CSS.escape(row.localName) + (name ? `.${CSS.escape(name)}` : "");
+}
+
+function signsOf(el, target) {
+  const text = (value) => cut(tidy(value), 200), name = nameFor(el), isField = is(el, FIELD);
+  const shown = !isField && el.textContent.length < 200 ? text(visibleText(el)) : "";
+  const title = text(attribute(el, "title") || attribute(el, "placeholder") || (el.querySelector(":scope > [title]")?.getAttribute("title") ?? ""));
+  const isNew = !shownBefore?.has(el);
+  const isBox = /^(checkbox|switch)$/.test(roleOf(el));
+  const isBlank = isBox ? !(el.checked ?? attribute(el, "aria-checked") === "true") : isField && isEmpty(el);
+  const located = target.or_selector && memo("located", 0, () => new Set(select(target.or_selector)));
+  return {
+    text: shown === name ? "" : shown, title: title === name ? "" : title, label: isField && !name ? text(labelBeside(el)) : "",
+    located: !!located && located.has(el), row: rowAround(el, target).toWellFormed(),
+    submits: isSubmit(el) && filledForms.has(el.form), is_main: isMain(el), is_new: isNew, is_blank: isBlank,
+    asks_for: isBlank && !isBox && !sensitivity(el) && (dialogOf(el) || (shownBefore && isNew)) ? wordsAskedFor(el) : [],
+  };
+}
