@@ -57,6 +57,7 @@ def _narrowings(plain: Target, element: Element) -> Iterator[Target]:
         *(("within", map_text(container, literal)) for container in element.containers),
         ("test_id", literal(element.test_id)),
         ("href", literal(_href(element, ""))),
+        ("selector", "" if element.name else literal(element.selector)),
     ]
     for field, value in extras:
         if value and not getattr(plain, field):

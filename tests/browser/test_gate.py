@@ -152,7 +152,7 @@ def test_an_opener_is_judged_by_the_write_that_follows(task):
     assert task.passes(opening("Put by", "/cards/9")).archive == "committed"
 
 
-def test_the_gate_stays_up_until_the_run_ends(task):
+def test_the_gate_stays_up_while_the_page_of_the_guess_is_there(task):
     def pages(name, second):
         after = f"""<button onclick="post('{second}').then(() => later(0, 'End'))">Next</button>"""
         return page(name, "post('/load')", after)
@@ -250,18 +250,33 @@ def test_background_traffic_passes(task):
     assert result.archive == "committed"
 
 
-def test_a_field_that_the_site_filled_in_may_differ(task):
-    def settings(name, rate):
-        rest = (
-            f"<input name=spawnRate value={rate}>" + "<input type=hidden name=csrf value=a>" * rate
-        )
-        send = "post('/start', {users: users.value, spawn_rate: f.spawnRate.value})"
-        return page(name, send, f"<form id=f><input id=users aria-label=Users>{rest}</form>")
+def test_the_filled_form_may_gain_a_field_and_the_gate_then_comes_down(task):
+    def pages(name, more, path):
+        fields = f"<input name=users aria-label=Users>{more}<button>{name}</button>"
+        return f"<form method=post action=/start>{fields}</form>", {"start": page("Go", path)}
 
-    task.add(fill("Users", "1"), click("Save", expect=DONE))
-    task.passes(settings("Save", 1))
-    result = task.passes(settings("Save changes", 2))
+    task.add(fill("Users", "1"), click("Save"), click("Go", expect=DONE))
+    task.passes(*pages("Save", "", "post('/one')"))
+    result = task.passes(*pages("Save changes", "<input type=hidden name=q>", "post('/two')"))
     assert (result.archive, result.repairs[0].effect) == ("committed", "drifted")
+    assert task.site.done == ["POST /start users=1&q=", "POST /two {}"]
+
+
+@pytest.mark.parametrize("source", ["'/worker'", "URL.createObjectURL(new Blob([code]))"])
+@pytest.mark.parametrize("kind", ["classic", "module"])
+def test_a_worker_that_starts_behind_the_gate_is_held_from_its_first_line(task, source, kind):
+    code = "postMessage(self[Symbol.for('program-store sockets')]?.holds)"
+    starts = f"""<script>const code = "{code}"; const start = () => {{
+      new Worker({source}, {{type: '{kind}'}}).onmessage = (e) => {{ out.textContent = 'Done ' + e.data }};
+    }}</script>"""
+    pages = {"worker": lambda request: request.answer(code, Content_Type="text/javascript")}
+    task.add(
+        click("Load", expect=DONE),
+        {"action": "read", "target": {"selector": "#out"}, "into": "out"},
+    )
+    task.passes(page("Load", "start()", starts), pages)
+    result = task.passes(page("Load now", "start()", starts), pages, repairer=insist("Load now"))
+    assert result.record.outputs == {"out": "Done true"}
 
 
 def test_a_search_as_one_types_may_ask_elsewhere(task):

@@ -38,7 +38,7 @@ def bars_on(ledger: Ledger, name: str, number: int) -> list[Barred]:
     for review in ledger.read(Review, ledger.seqs(_REJECTED, name=name, size=ledger.size)):
         if not review.twin_of:
             stored = _reviewed(ledger, review)
-            bars = _rejected(ledger, stored, f"{review.actor} rejected it")
+            bars = _rejected(ledger, stored, f"{review.actor} rejected it{_because(review)}")
             starts.setdefault(stored.entry.run.base_version, []).extend(bars)
     for entry in ledger.read(VersionEntry, ledger.seqs(_ROLLBACKS, name=name, size=ledger.size)):
         starts.setdefault(entry.version, []).extend(_rolled_back(ledger, entry))
@@ -134,16 +134,26 @@ def _origins(ledger: Ledger, record: RunRecord) -> dict[int, int]:
 
 def _rolled_back(ledger: Ledger, rollback: VersionEntry) -> Iterator[Barred]:
     restored = version_of(ledger, rollback.program, rollback.version).definition
+    why = f"{rollback.actor} rolled it back"
     for dropped in _dropped_by(ledger, rollback):
         for i, j in _counterparts(dropped, restored).items():
             target, kept = target_of(dropped.steps[i]), target_of(restored.steps[j])
             if target and kept and target != kept:
-                yield Barred(j, target_key(target), target, f"{rollback.actor} rolled it back")
+                yield Barred(j, target_key(target), target, why)
+    # Moves that gave no step another target: an answer, an inserted step, a dropped one.
+    made = version_of(ledger, rollback.program, (rollback.restores or 0) + 1).entry
+    stored = find_stored(ledger, made.run_id) if made.run_id and rollback.rules >= 4 else None
+    if stored and stored.entry.run.moves:
+        yield from _rejected(ledger, stored, why)
 
 
 def _dropped_by(ledger: Ledger, rollback: VersionEntry) -> Iterator[Program]:
     for number in range((rollback.restores or 0) + 1, rollback.version):
         yield version_of(ledger, rollback.program, number).definition
+
+
+def _because(review: Review) -> str:
+    return f' ("{review.reason}")' if review.reason else ""
 
 
 def _reviewed(ledger: Ledger, review: Review) -> Stored:

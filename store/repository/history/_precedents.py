@@ -8,12 +8,12 @@ from sqlalchemy import select
 from store.program import Fingerprint, Program, RunRecord
 from store.repository.database._tables import reviews, runs, versions
 from store.repository.history._past import fingerprints_for
-from store.repository.history._runs import stored_runs, whole_record
+from store.repository.history._runs import Stored, stored_runs, whole_record
 from store.repository.ledger._entries import VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import rollback_of, version_of
 
-_LOOKED_AT = 100  # of the newest approvals, and of the newest edits
+_LOOKED_AT = 100  # of the newest approvals, edits and repairs
 
 
 class Precedent(NamedTuple):
@@ -34,12 +34,10 @@ def precedents(ledger: Ledger, scope: Sequence[str]) -> list[Precedent]:
         .where(reviews.c.decision == "approved")
         .order_by(reviews.c.seq.desc())
     )
-    edits = select(versions.c.seq).where(versions.c.kind == "edit").order_by(versions.c.seq.desc())
-    run_ids = [
-        each.run_id for each in ledger.read(VersionEntry, ledger.seqs(edits.limit(_LOOKED_AT)))
-    ]
-    fixes = select(runs.c.seq).where(runs.c.run_id.in_(list(filter(None, run_ids))))
-    seqs = {*ledger.seqs(approvals.limit(_LOOKED_AT)), *ledger.seqs(fixes)}
+    seqs = {*ledger.seqs(approvals.limit(_LOOKED_AT))}
+    seqs |= {each.seq for each in _runs_that_made(ledger, "edit")}
+    # A repair is a person's decision if they allowed its request.
+    seqs |= {each.seq for each in _runs_that_made(ledger, "repair") if each.entry.run.differences}
     found = []
     for stored in reversed(stored_runs(ledger, sorted(seqs))):
         record = whole_record(ledger, stored)
@@ -51,3 +49,10 @@ def precedents(ledger: Ledger, scope: Sequence[str]) -> list[Precedent]:
         base = version_of(ledger, record.program, record.base_version).definition
         found.append(Precedent(base, made.definition, record, fingerprints_for(ledger, made)))
     return found
+
+
+def _runs_that_made(ledger: Ledger, kind: str) -> list[Stored]:
+    newest = select(versions.c.seq).where(versions.c.kind == kind).order_by(versions.c.seq.desc())
+    made = ledger.read(VersionEntry, ledger.seqs(newest.limit(_LOOKED_AT)))
+    run_ids = [each.run_id for each in made if each.run_id]
+    return stored_runs(ledger, ledger.seqs(select(runs.c.seq).where(runs.c.run_id.in_(run_ids))))

@@ -82,6 +82,8 @@ def _query(url: str) -> list[Field]:
 def _headers(request: Request) -> Iterator[Field]:
     for name, text in sorted(request.headers.items()):
         is_the_browsers = name == "accept" and (request.source != "script" or text == "*/*")
+        if name == "content-type" and request.body == b"":
+            continue
         if name == "content-type":
             yield HEADER + name, Value(text.partition(";")[0].strip().lower())
         elif not (is_the_browsers or UNCOMPARED_HEADERS.fullmatch(name)):

@@ -1,9 +1,10 @@
-"""Requests, and a gate that has learned from some."""
+"""Requests, and what passing runs remember of them."""
 
 import json
 
 from store.program import Element, Secrets
-from store.run.gate import Fate, Gate, Guess, Marker, Request
+from store.run.gate import Given, Request, Seen, remembered
+from store.run.gate._learning import Sent
 from tests.builders import SITE
 
 JSON = {"content-type": "application/json"}
@@ -22,11 +23,10 @@ def get(path, **more):
     return request(path, method="GET", **more)
 
 
-def marker(control=None, secret=None, entered=(), **values):
+def see(one, control=None, secret=None, entered=(), usual=None, **values):
     if secret:
         values["password"] = secret
-    return Marker(
-        salt="salt",
+    given = Given(
         origins={SITE: "{{site}}"},
         secrets=Secrets([secret] if secret else []),
         values=values,
@@ -34,36 +34,12 @@ def marker(control=None, secret=None, entered=(), **values):
         entered=set(entered),
         control=control and Element(role="button", **control),
     )
+    return Seen(one, given, usual or {})
 
 
-def see(one, **knowledge):
-    return marker(**knowledge).see(one)
-
-
-def send(gate, one, **knowledge):
-    seen = see(one, **knowledge)
-    ruling = gate.judge(seen)
-    assert gate.settle(seen, ruling) == (ruling.fate is Fate.LEAVES)
-    return ruling
-
-
-def learned(*steps, before=None, **knowledge):
-    """The memory that a passing run leaves, given each step's requests."""
-    gate = Gate(before or [None] * len(steps))
-    for index, requests in enumerate(steps):
-        gate.begin(index)
-        for each in requests:
-            send(gate, each, **knowledge)
-    return [gate.learned(index) for index in range(len(steps))]
-
-
-def guessing(memory, step=0, last_step=None, **guess):
-    gate = Gate(memory)
-    for index in range(step + 1):
-        gate.begin(index)
-    gate.add(Guess(step, step if last_step is None else last_step, **guess))
-    return gate
-
-
-def verdict(gate):
-    return gate.verdict(gate.guesses[-1]).effect
+def learned(*runs):
+    """The one request that a step remembers after these passing runs."""
+    memory = None
+    for each in runs:
+        memory = remembered([Sent(each if isinstance(each, Seen) else see(each))], memory, "salt")
+    return memory[0]

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store.run.gate._fields import BODY, MAX_FIELDS, MAX_PARSED_BYTES, REST, Value, fields_of
+from store.run.gate import _fields
+from store.run.gate._fields import BODY, MAX_FIELDS, MAX_PARSED_BYTES, REST, Value
 from store.run.gate._graphql import only_reads
-from store.run.gate._shapes import is_made_up, looks_generated
+from store.run.gate._shapes import split
 from tests.run.gate.builders import FORM, JSON, request
 
 NAMES = st.text('a0."#? ()', max_size=3)
@@ -15,6 +16,10 @@ DATA = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=2),
     max_leaves=4,
 )
+
+
+def fields_of(one):
+    return _fields.fields_of(one, is_given=lambda text: False)
 
 
 def of_body(body, **headers):
@@ -65,13 +70,14 @@ def test_a_multipart_form_is_read_whatever_its_boundary():
         "header content-type": Value("multipart/form-data"),
         "a": Value("\udcff"),
         "f (file name)": Value("x.txt"),
-        "f": Value("hi", "file"),
+        "f": Value("hi"),
     }
-    assert BODY in multipart(b"one", b'name="a"\r\nX-More: 1\r\n\r\nb')
+    odd = multipart(b"one", b'name="a"\r\nX-More: 1\r\n\r\nb')
+    assert "X-More: 1" in odd["(part 0)"].text
 
 
 def test_what_is_past_the_limits_still_counts():
-    a, b = (of_body([0] * MAX_FIELDS + [last]) for last in (1, 2))
+    a, b = (of_body(["a"] * MAX_FIELDS + [last]) for last in (1, 2))
     assert a[REST] != b[REST]
     assert list(of_body(json.dumps(["x" * MAX_PARSED_BYTES]).encode())) == [BODY]
     assert list(of_body(b"[" * 100_000)) == [BODY]
@@ -97,25 +103,23 @@ def test_only_graphql_queries_read(body, reads):
 
 
 @pytest.mark.parametrize(
-    ("text", "generated"),
+    ("text", "shapes"),
     [
-        ("0b9f6c1e-52aa-4c0d-9e57-0d3c1f6a7b22", True),
-        ("9f86d081884c7d65", True),
-        ("hT4qZ0mXw9Lr2VbN7cKp", True),
-        ("2031-05-21T10:30:00Z", True),
-        ("1800000123456", True),
-        ("0.8414709848078965", True),
-        ("1234567890", False),
-        ("2031-05-21", False),
-        ("cards.v2.archive_item_2024", False),
-        ("archiveAllTheItemsInTheBox", False),
-        ("/api/v1/cards/12/delete", False),
+        ("0b9f6c1e-52aa-4c0d-9e57-0d3c1f6a7b22", ["uuid"]),
+        ("0.8414709848078965", ["uuid"]),
+        ("9f86d081884c7d65", ["code"]),
+        ("keep/hT4qZ0mX-w9Lr2VbN7cKp", ["code"]),
+        ("2027-01-15T10:30:00Z", ["time"]),
+        ("1800000123456", ["time"]),
+        ("1234567890", ["number"]),
+        ("/api/v1/cards/12/delete", ["number", "number"]),
+        ("archiveAllTheItemsInTheBox", []),
     ],
 )
-def test_what_looks_generated(text, generated):
-    assert looks_generated(text, now=1_800_000_000) == generated
+def test_the_slots_of_a_value(text, shapes):
+    assert [each.shape for each in split(text, now=1_800_000_000).slots] == shapes
 
 
-def test_what_name_a_build_made_up():
-    names = ["form:j_idt42", "btn_8f3a9c2e", "_archive", "address1", "commit"]
-    assert [name for name in names if is_made_up(name)] == names[:2]
+@given(*[st.text("a1-Z. \0", max_size=8)] * 2)
+def test_splitting_loses_nothing(a, b):
+    assert (split(a, 0) == split(b, 0)) == (a == b)
