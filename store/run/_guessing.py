@@ -82,8 +82,7 @@ def guess(
 
 
 def why_barred(run: Context, origin: int, key: str, element: Element | None = None) -> str | None:
-    """Who ruled this change out, and how. Another target for the same control is that change too.
-    """
+    """Who ruled this change out, and how. Any target for the same control counts."""
     action = run.setup.program.steps[origin].action
     for bar in (each for each in run.setup.history.barred if each.step_index == origin):
         is_its_control = (

@@ -17,8 +17,7 @@ _LOOKED_AT = 100  # of the newest approvals, edits and repairs
 
 
 class Precedent(NamedTuple):
-    """A run whose change a person approved or made, with what it remembers by its steps' indexes.
-    """
+    """A run whose change a person approved or made, with what its steps remember."""
 
     base: Program
     made: Program

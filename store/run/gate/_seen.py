@@ -23,7 +23,7 @@ from store.run.gate import _graphql
 from store.run.gate import _protocols as protocols
 from store.run.gate._fields import BODY, HEADER, Value, as_text, field_name, fields_of
 from store.run.gate._request import Request
-from store.run.gate._shapes import MAX_SPLIT, Piece, has_a_code, is_a_token, split
+from store.run.gate._shapes import MAX_SLOTS, MAX_SPLIT, Piece, has_a_code, is_a_token, split
 
 _SHOWN_LENGTH = 60
 
@@ -67,8 +67,10 @@ class Given:
         """Words and small numbers cannot, unless they are a secret's own letters in a new order."""
         if not self.secrets:
             return False
+        start = text[:MAX_SPLIT]
         is_binary = bool(re.search(r"[\x01-\x08\udc80-\udcff]", text))
-        is_coded = is_binary or has_a_code(text[:MAX_SPLIT]) or bool(re.search(r"\d{6}", text))
+        has_many_digits = re.search(r"\d{6}", text) or len(re.findall(r"\d+", start)) > MAX_SLOTS
+        is_coded = is_binary or has_a_code(start) or bool(has_many_digits)
         return is_coded or self.secrets.has_one_as_long_as(text)
 
     @cached_property
@@ -307,7 +309,8 @@ class Seen:
         count = 0
         for name, value in fields.items():
             is_plain = re.fullmatch(r'[\w?()\[\].$:#">@ -]{1,200}', name, re.ASCII)
-            is_data = has_a_code(name) or re.search(r"\d{6}", name)
+            without_a_known_end = protocols.OPERATION_FIELDS.sub("", name)
+            is_data = has_a_code(without_a_known_end) or re.search(r"\d{6}", name)
             if is_plain and not is_data and given.secrets.remove(name) == name:
                 yield name, value
                 continue

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from store.program import SlotShape
 
-MAX_SLOTS = 6  # more count as one, so that no digest stands for a single character of a secret
+MAX_SLOTS = 6  # more are frame, so that no digest stands for a single character of a secret
 MAX_SPLIT = 100_000  # characters; a longer value is all frame
 _NEAR_SECONDS = 2 * 86_400  # a clock may be wrong, or in another zone
 _HOLE = "\0"
@@ -44,11 +44,10 @@ def split(text: str, now: float) -> Split:
     if len(text) > MAX_SPLIT or _HOLE in text:
         return Split("whole " + text, ())
     parts = list(_parts(text, now))
+    if sum(map(_is_a_number_or_code, parts)) > MAX_SLOTS:
+        parts = [e.text if isinstance(e, Piece) and _is_a_number_or_code(e) else e for e in parts]
     frame = "".join(_HOLE if isinstance(each, Piece) else each for each in parts)
-    slots = tuple(each for each in parts if isinstance(each, Piece))
-    if len(slots) > MAX_SLOTS:
-        slots = (Piece("code", _HOLE.join(each.text for each in slots)),)
-    return Split("split " + frame, slots)
+    return Split("split " + frame, tuple(each for each in parts if isinstance(each, Piece)))
 
 
 def is_a_token(text: str) -> bool:
@@ -70,6 +69,10 @@ def is_a_word(text: str) -> bool:
 def is_prose(text: str) -> bool:
     """What has the signs of a syntax may hold an operation beside whatever differed."""
     return bool(text) and not _SYNTAX.search(text)
+
+
+def _is_a_number_or_code(part: str | Piece) -> bool:
+    return isinstance(part, Piece) and part.shape in ("number", "code")
 
 
 def _parts(text: str, now: float) -> Iterator[str | Piece]:

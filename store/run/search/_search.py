@@ -121,8 +121,7 @@ class Search(Mender):
         return self._take_the_counterpart(stretch)
 
     def goes_on_from(self, stop: Stop) -> bool:
-        """For a person who takes over where the search finds no way. The run first returns there.
-        """
+        """For a person who takes over where the search finds no way. The run returns there."""
         run = self._run
         if self._has_returned:
             self._has_returned = run.gate.is_looking = False
@@ -138,8 +137,7 @@ class Search(Mender):
         return True
 
     def leave_for(self, question: Question) -> Leave | None:
-        """The gate asks this, from the browser's thread, about a request that would stop the run.
-        """
+        """The gate asks this, from the browser's thread, about a request that it would stop."""
         guesses, seen = question.open_guesses, question.seen
         is_disposable = seen.origin in self._disposable
         is_chosen = {each.id for each in guesses} <= self._chosen

@@ -282,7 +282,7 @@ def nested(text, encodings, n, carrier):
     for each in encodings:
         text = ENCODINGS[each](text, n)
     if carrier == "multipart":
-        line = f"batch_{uuid.UUID(int=n * 7**44)}"
+        line = f"batch_{uuid.UUID(int=n * 7**42)}"
         content = f"--{line}\r\nContent-Type: text/plain\r\n\r\n{text}\r\n--{line}--\r\n"
         kind = {"content-type": f"multipart/mixed; boundary={line}"}
         return request(body=content.encode(), headers=kind)
