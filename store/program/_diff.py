@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import Any
 
-from store.program._definition import Program
+from store.program._conditions import Condition
+from store.program._definition import Program, conditions_of
 from store.program._model import Model
 from store.program._promises import changes_expected_values, kept_checks
 from store.program._steps import Step
@@ -112,3 +113,11 @@ def _fields(
         for key in a | b
         if a.get(key) != b.get(key)
     ]
+
+
+def changed_conditions(old: Program, new: Program) -> list[tuple[list[Condition], list[Condition]]]:
+    """Each stretch of conditions that was replaced, and what stands in its place."""
+    before, after = ([each for _, each in conditions_of(program)] for program in (old, new))
+    kept = [(-1, -1), *unchanged(before, after), (len(before), len(after))]
+    between = ((before[i + 1 : k], after[j + 1 : n]) for (i, j), (k, n) in pairwise(kept))
+    return [(gone, come) for gone, come in between if gone or come]

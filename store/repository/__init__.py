@@ -22,7 +22,6 @@ from store.repository.archive._timestamps import timestamp_for as timestamp_for
 from store.repository.archive._verify import Verified as Verified
 from store.repository.archive._verify import verified_in_words as verified_in_words
 from store.repository.database._location import names_a_file as names_a_file
-from store.repository.history._health import Health as Health
 from store.repository.history._health import overview as overview
 from store.repository.history._health import standings as standings
 from store.repository.history._listings import Paging as Paging
@@ -42,6 +41,7 @@ from store.repository.ledger._retirements import retirement_of as retirement_of
 from store.repository.ledger._versions import Addition as Addition
 from store.repository.ledger._versions import add_all as add_all
 from store.repository.ledger._versions import rollback_of as rollback_of
+from store.repository.ledger._views import Health as Health
 from store.repository.ledger._views import Repair as Repair
 from store.repository.ledger._views import Run as Run
 from store.repository.ledger._views import Version as Version

@@ -33,7 +33,7 @@ from store.repository.database._schema import make_current, revision_of
 from store.repository.database._tables import REVISIONS
 from store.repository.database._wiping import is_unfinished, wipe
 from store.repository.history import _audit
-from store.repository.history._health import Health, overview
+from store.repository.history._health import overview
 from store.repository.history._listings import (
     Paging,
     in_period,
@@ -57,7 +57,7 @@ from store.repository.ledger._versions import (
     version_of,
     view_of,
 )
-from store.repository.ledger._views import Repair, Run, Summary, Unstable, Version
+from store.repository.ledger._views import Health, Repair, Run, Summary, Unstable, Version
 from store.rules import assert_only_targets, unverifiable
 
 P = ParamSpec("P")

@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 from typing import Literal
 
-from store.program import Code, ProgramError, origin_of
+from store.program import Code, ProgramError, Step, origin_of
 from store.repository.history._cases import case_of
 from store.repository.history._listings import run_of_repair
 from store.repository.history._runs import find_run, get_run
-from store.repository.history._waiting import waiting
+from store.repository.history._waiting import undecided_on, waiting
 from store.repository.ledger._admission import Stamp, conflict
 from store.repository.ledger._entries import Review
 from store.repository.ledger._ledger import Ledger
@@ -51,6 +51,7 @@ def reject(ledger: Ledger, id: HeldId, by: Stamp) -> Run:
     if went_with_its_twin:
         return run
     _undecided(ledger, id)
+    _assert_not_in_the_head(ledger, run, id)
     twins = _twins_of(ledger, run)
     review = _append_review(ledger, run, "rejected", by)
     for twin in twins:
@@ -83,7 +84,7 @@ def decide_all(
 
 def alike_to(ledger: Ledger, run: Run) -> list[Run]:
     """The entries of other programs that make only these changes, with the same requests."""
-    others = (entry.latest for entry in waiting(ledger))
+    others = (entry.latest for entry in waiting(ledger) if not entry.latest.erasure)
     own = _changes(ledger, run)
     return [
         each
@@ -94,7 +95,9 @@ def alike_to(ledger: Ledger, run: Run) -> list[Run]:
 
 def _changes(ledger: Ledger, run: Run) -> set[tuple[object, ...]]:
     record = run.record
-    changes: set[tuple[object, ...]] = set()
+    changes: set[tuple[object, ...]] = {
+        (record.scope, each.copy_with(step_index=0)) for each in record.differences
+    }
     for each in own_repairs(run):
         site = each.element and origin_of(each.element.url)
         new = each.new_target and target_key(each.new_target)
@@ -104,7 +107,8 @@ def _changes(ledger: Ledger, run: Run) -> set[tuple[object, ...]]:
     base = version_of(ledger, record.program, record.base_version).definition
     for move in record.moves:
         stopped_at = None if move.origin is None else str(base.steps[move.origin])
-        changes.add((record.scope, stopped_at, move.kind, move.target, move.effect, move.gate))
+        made = None if move.kind == "drop" else _deed(record.edited.steps[move.step_index])
+        changes.add((record.scope, stopped_at, move.kind, made, move.effect, move.gate))
     is_told_by_its_moves = record.mend and record.moves
     return changes if is_told_by_its_moves else changes | {(record.candidate_digest,)}
 
@@ -157,8 +161,34 @@ def _undecided(ledger: Ledger, id: HeldId) -> Run:
 
 
 def _twins_of(ledger: Ledger, run: Run) -> list[Run]:
-    held = (each for entry in waiting(ledger, run.record.program) for each in entry.runs)
+    held = undecided_on(ledger, run.record.program, run.record.base_version)
     return [each for each in held if _entry_of(each) == _entry_of(run) and each.id != run.id]
+
+
+def _assert_not_in_the_head(ledger: Ledger, run: Run, id: HeldId) -> None:
+    """A rejection changes no version, so every run would still make that change."""
+    name = run.record.program
+    base = version_of(ledger, name, run.record.base_version).definition
+    candidate = candidate_of(base, run.record)
+    brought = set(map(_deed, candidate.steps)) - set(map(_deed, base.steps))
+
+    def has_it(number: int) -> bool:
+        program = version_of(ledger, name, number).definition
+        return program == candidate or not brought.isdisjoint(map(_deed, program.steps))
+
+    head = number = version_of(ledger, name).entry.version
+    while number > run.record.base_version and not run.erasure and has_it(number):
+        number -= 1
+    if number < head:
+        raise conflict(
+            f"'{name}' has had the change of {_named(id)} since version {number + 1}, and a "
+            f"rejection would not undo it. `store rollback {shlex.quote(name)} {number}` does, "
+            "and bars it."
+        )
+
+
+def _deed(step: Step) -> Step:
+    return step.copy_with(expect=())
 
 
 def _append_review(ledger: Ledger, run: Run, decision: Decision, by: Stamp) -> Review:

@@ -102,3 +102,53 @@ def test_several_ids_are_decided_together_or_not_at_all(local, command):
     assert [each["version"] for each in command.json("approve", *ids[:2])] == [2, 2]
     assert "Rejected" in command("reject", ids[2]).stdout
     assert "approved" in command("runs", "a").stdout
+
+
+def test_rejecting_what_the_head_has_points_to_the_rollback(repository):
+    repository.add(program())
+    stale = hold(repository, "Store")
+    repair(repository, "Store")
+    repository.add(repository.get("note").definition.copy_with(description="later"))
+    with refused("PROGRAM_CONFLICT") as caught:
+        repository.reject(stale)
+    assert "`store rollback note 1`" in caught.value.message
+
+
+def test_a_rejection_covers_superseded_twins(repository):
+    repository.add(program())
+    first, _ = hold(repository), hold(repository)
+    repository.add(program(description="edited"))
+    repository.reject(first)
+    assert statuses(repository) == ["rejected", "rejected"]
+
+
+def test_alike_leaves_a_change_whose_request_differs_in_another_way(repository):
+    def sent(change):
+        return [{"step_index": 1, "fate": "disposable", "new": "POST /", "changes": [change]}]
+
+    for name in "abc":
+        repository.add(program(name=name))
+    first = hold(repository, name="a", differences=sent("it gains shelf"))
+    hold(repository, name="b", differences=sent("it gains shelf"))
+    hold(repository, name="c", differences=sent("it gains shredder"))
+    repository.write(decide_all, [first], "approved", stamp("ann", ""), alike=True)
+    assert [each.version for each in repository.programs()] == [2, 2, 1]
+
+
+def test_only_a_definition_that_passed_as_it_is_stored_is_passing(repository):
+    def health():
+        return repository.programs()[0].health
+
+    repository.add(program())
+    held = hold(repository)
+    assert health() == "held"
+    repository.reject(held)
+    assert health() == "unproved"
+    repository.approve(hold(repository, "Keep"))
+    assert health() == "passing"
+    repair(repository, "Save", attempt={"known": True})
+    assert health() == "unproved"
+    repair(repository, "Put")
+    assert health() == "passing"
+    repository.add(program(click("Never tried", expect=DONE)))
+    assert health() == "unproved"

@@ -1,66 +1,81 @@
-"""A run on a thread of its own, which pauses while an agent acts as its repairer."""
+"""A run on a thread of its own, which pauses while it waits for an agent's answer."""
 
-import dataclasses
 import queue
 import threading
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
-from store.browser import Browser
-from store.front.tasks import execute
-from store.program import Code, Decline, ProgramError, RepairProposal, new_run_id
-from store.repository import Repository
-from store.run import RepairRequest, RunOptions, proposal_for
-from store.run.ranking import brief, rank
+from store.front.tasks import RunResult
+from store.program import Code, ProgramError, new_run_id
 
-MAX_SHOWN = 200
+Json = dict[str, Any]
+T = TypeVar("T")
 # Set when the agent cancels the call that this thread serves.
 CANCELLED: ContextVar[threading.Event] = ContextVar("cancelled")
 
 
 class PausedRun:
     def __init__(self, seconds: float) -> None:
-        self.id, self._seconds = new_run_id(), seconds
-        self._told: queue.Queue[dict[str, Any] | Exception] = queue.Queue()
-        self._answers: queue.Queue[tuple[str | None, str]] = queue.Queue()
-        self._stop, self._asking = threading.Event(), threading.Lock()
-        self._waiting = False
+        self.id = new_run_id()
+        self.seconds = seconds
+        self.stopping = threading.Event()
+        self._told: queue.Queue[Json | Exception] = queue.Queue()
+        self._answers: queue.Queue[object] = queue.Queue()
+        self._asking = threading.Lock()
+        self._awaited: type | None = None  # the kind of answer, while it waits for one
         self._thread: threading.Thread | None = None
 
     def is_alive(self) -> bool:
         return not self._thread or self._thread.is_alive()
 
-    def start(
-        self, store: Repository, name: str, options: RunOptions, browser: Browser, *, agent: bool
-    ) -> dict[str, Any]:
+    def start(self, run: Callable[[], RunResult]) -> Json:
+        """Returns at the run's first question, or at its end."""
+
         def work() -> None:
             try:
-                result = execute(store, name, own, browser=browser, stop=self._stop, run_id=self.id)
-                self._told.put({"state": "finished", **result.plain()})
+                self._told.put({"state": "finished", **run().plain()})
             except Exception as error:
                 self._told.put(error)
 
-        own = dataclasses.replace(options, repairer=self._ask) if agent else options
         thread = threading.Thread(target=work)
         thread.start()
         self._thread = thread
         return self._next()
 
-    def answer(self, ref: str | None, reason: str) -> dict[str, Any]:
+    def ask(self, question: Json, kind: type[T]) -> T | None:
+        """From the run's thread. None if no answer comes in time."""
+        with self._asking:
+            self._answers = queue.Queue()
+            self._awaited = kind
+            facts = {"state": "paused", "run_id": self.id, "seconds": self.seconds}
+            self._told.put(facts | question)
+        try:
+            answer = None if self.stopping.is_set() else self._answers.get(timeout=self.seconds)
+        except queue.Empty:
+            answer = None
+        with self._asking:
+            self._awaited = None
+        return answer if isinstance(answer, kind) else None
+
+    def answer(self, answer: object) -> Json:
         """An answer that comes too late is dropped, so that it cannot meet a later question."""
         with self._asking:
-            if self._waiting and self._told.empty():
-                self._answers.put((ref, reason))
-            self._waiting = False
+            if self._awaited and not isinstance(answer, self._awaited):
+                message = "A fix goes on with fix_step, and a paused run with answer_repair."
+                raise ProgramError(Code.INVALID, message)
+            if self._awaited and self._told.empty():
+                self._answers.put(answer)
+            self._awaited = None
         return self._next()
 
     def stop(self) -> None:
-        self._stop.set()
-        self._answers.put((None, "the run was stopped"))
+        self.stopping.set()
+        self._answers.put(None)
         if self._thread:
             self._thread.join()
 
-    def _next(self) -> dict[str, Any]:
+    def _next(self) -> Json:
         while True:
             if CANCELLED.get().is_set():
                 self.stop()
@@ -73,23 +88,3 @@ class PausedRun:
             if isinstance(told, Exception):
                 raise told
             return told
-
-    def _ask(self, request: RepairRequest) -> RepairProposal | Decline:
-        ranking = sorted(rank(request), key=lambda each: bool(each.ruled_out))
-        shown = brief(request, [each.element for each in ranking[:MAX_SHOWN]])
-        for element, ranked in zip(shown["elements"], ranking, strict=False):
-            element |= {"warning": ranked.ruled_out} if ranked.ruled_out else {}
-        facts = {"run_id": self.id, "step_index": request.step_index, "seconds": self._seconds}
-        with self._asking:
-            self._answers, self._waiting = queue.Queue(), True
-            self._told.put({"state": "paused", **facts, "observation": shown})
-        try:
-            ref, reason = (
-                (None, "") if self._stop.is_set() else self._answers.get(timeout=self._seconds)
-            )
-        except queue.Empty:
-            ref, reason = None, f"it gave no answer in {self._seconds:g} s"
-        with self._asking:
-            self._waiting = False
-        grounds = Decline(proposer="agent", reasons=(reason or "it gave no reason",))
-        return grounds if ref is None else proposal_for(request, ref, grounds)

@@ -26,7 +26,14 @@ def serve_agent(tools: Tools) -> None:
         "program-store", instructions=_INSTRUCTIONS, version=PRODUCT_VERSION, log_level="WARNING"
     )
     reads = (tools.list_programs, tools.get_program, tools.get_history, tools.list_repairs)
-    changes = (tools.add_program, tools.run_program, tools.answer_repair, tools.review_repair)
+    changes = (
+        tools.add_program,
+        tools.run_program,
+        tools.answer_repair,
+        tools.review_repair,
+        tools.fix_program,
+        tools.fix_step,
+    )
     for tool in (*reads, tools.list_held, tools.get_schema, *changes):
         hints = ToolAnnotations(read_only_hint=tool not in changes)
         server.add_tool(_explained(tool), annotations=hints)

@@ -1,7 +1,7 @@
 """Commands that ask about repairs, and decide on held ones."""
 
 from functools import partial
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -10,6 +10,9 @@ from store.front.cli._options import open_store
 from store.front.cli._output import listing, paged, report, when
 from store.front.cli._programs import announce_all
 from store.program import Status
+
+if TYPE_CHECKING:
+    from store.repository import Run
 
 
 @click.command()
@@ -96,19 +99,24 @@ def reject(
 def held(name: str | None, **form: bool) -> None:
     """List the repairs and edits that wait for review."""
     from store.front.tasks import RunResult
-    from store.front.wording import changes_in_words
+    from store.front.wording import base_of, changes_in_words
+
+    repository = open_store()
+
+    def changes(run: "Run") -> list[str]:
+        return changes_in_words(run, base_of(repository, run))
+
+    def plain(run: "Run") -> dict[str, Any]:
+        return RunResult(run.record, run).plain() | {"changes": changes(run)}
 
     columns: dict[str, Any] = {
         "id": lambda run: run.held_id,
         "program": lambda run: f"{run.record.program}@{run.version}",
-        "change": lambda run: "; ".join(changes_in_words(run)),
+        "change": lambda run: "; ".join(changes(run)),
         "held because": lambda run: "; ".join(run.held_because),
         "last run (UTC)": lambda run: when(run.at),
     }
-    found = open_store().held(name)
-    listing(
-        found, columns, lambda r: RunResult(r.record, r).plain(), empty="Nothing waits.", **form
-    )
+    listing(repository.held(name), columns, plain, empty="Nothing waits.", **form)
 
 
 @click.command()

@@ -90,7 +90,8 @@ def list_programs(search: str, **form: bool) -> None:
         "program": lambda p: p.name,
         "version": lambda p: p.version,
         "changed (UTC)": lambda p: when(p.changed),
-        "last run": lambda p: "retired" if p.retired else p.last_task or "not yet",
+        "health": lambda p: p.health,
+        "last run": lambda p: p.last_task or "not yet",
         "held": lambda p: p.held or "",
     }
     empty = "No programs. `store add FILE` stores one, and `store demo` shows how it works."

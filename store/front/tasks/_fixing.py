@@ -12,19 +12,17 @@ from store.program import (
     Code,
     Condition,
     Element,
-    Leave,
     Model,
     ProgramError,
     Step,
     Target,
     as_text,
-    origin_of,
     split_version,
     target_of,
 )
 from store.repository import Repository
-from store.run import Context, Ending, Mender, Progress, Question, RunOptions, Sight, Stop
-from store.run.search import Desk, Offer, Search, Way
+from store.run import Progress, Question, RunOptions
+from store.run.search import Attended, Desk, Offer, Way
 
 HELP = """\
   find TEXT          list the controls that have this text, label, id or form name
@@ -70,51 +68,34 @@ def fix(
     return result
 
 
-class _Prompt(Mender):
+class _Prompt(Attended):
     def __init__(
         self, driver: MendingDriver, read: Callable[[], str | None], tell: Callable[[str], None]
     ) -> None:
+        super().__init__(ask=self._allows)
         self._driver = driver
         self._read = read
         self._tell = tell
         self._help = HELP
-        self._search: Search | None = None
         self._offers: list[Offer] = []
         self._likely: Way | None = None
-        self._last_sight: Sight | None = None
         self.choices: list[str] = []  # as lines that need no numbers
 
-    def start(self, run: Context) -> None:
-        self._run = run
-        run.gate.hold()
-        if run.options.mend:
-            self._search = Search(self._allows)
-            self._search.start(run)
-        run.gate.has_leave = self._leave_for
-
-    def mend(self, stop: Stop) -> Ending | None:
-        run = self._run
-        is_the_persons = any(each.by_a_person for each in run.plan.guesses[-1:])
-        if self._search and not is_the_persons and self._search.goes_on_from(stop):
-            return None
-        self._desk = desk = Desk(
-            stop, by=f"person:{run.story.header.actor}"[:200], is_a_person=True
-        )
-        before, self._last_sight = self._last_sight, stop.sight
-        ending = stop.ending
-        if idle := desk.forget_an_idle_click(before):
-            self._tell(f"The click on {idle} did nothing, so it is not kept.")
-            self.choices.pop()
-            return None
-        self._tell(stop.diagnosis.message)
+    def attend(self, desk: Desk) -> bool:
+        self._desk = desk
+        self._tell(desk.stop.diagnosis.message)
         if not desk.has_a_way_on:
             self._tell("The step has acted, and is never repeated, so this run must end.")
-            return ending
+            return False
         if self._help:
             self._tell(self._help)
             self._help = ""
         self._suggest()
-        return None if self._takes_a_move() else ending
+        return self._takes_a_move()
+
+    def tell_of_an_idle_click(self, target: Target) -> None:
+        self._tell(f"The click on {target} did nothing, so it is not kept.")
+        self.choices.pop()
 
     def _takes_a_move(self) -> bool:
         while (line := self._read()) is not None:
@@ -128,15 +109,6 @@ class _Prompt(Mender):
             except ProgramError as error:
                 self._tell(error.message)
         return False
-
-    def _leave_for(self, question: Question) -> Leave | None:
-        """A repairer's guess is simply stopped, until a person has chosen something."""
-        run = self._run
-        if not any(each.by_a_person for each in question.open_guesses or run.plan.guesses):
-            return self._search.leave_for(question) if self._search else None
-        if question.seen.origin in map(origin_of, run.options.disposable):
-            return "disposable"
-        return "allowed" if self._allows(question) else None
 
     def _allows(self, question: Question) -> bool:
         self._tell("\n".join(question.lines()))

@@ -98,6 +98,7 @@ class RunResult:
             "differences": [each.model_dump() for each in record.differences],
             "tried": list(record.tried),
             "moves": [each.plain() for each in record.moves],
+            "agent": record.agent,
             "row": record.row,
             "trace": self.trace and str(self.trace),
             "declines": [each.plain() for each in record.declines],

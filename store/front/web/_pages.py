@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from store.front.web._comparing import changed_defaults, stretches
 from store.front.web._filters import in_full, labelled
 from store.front.web._verifying import Verification, shows_damage
-from store.front.wording import effect_in_words, stopped, told_move, with_control
+from store.front.wording import base_of, cautions, effect_in_words, stopped, told_move, with_control
 from store.program import (
     ProgramError,
     Status,
@@ -96,6 +96,7 @@ class Pages:
             own_repairs=own_repairs,
             with_control=with_control,
             told_move=told_move,
+            cautions_of=lambda run: cautions(run.record, base_of(repository, run)),
             effect_in_words=effect_in_words,
             origin_of_edit=lambda version: repository.read(origin_of_edit, version),
         )
@@ -116,7 +117,8 @@ class Pages:
     def render(self, page: str, query: Query, **extra: Any) -> str:
         facts = self.views[page](query) if page in self.views else {}
         template = self._templates.get_template(f"{page}.html")
-        blank = {"problem": "", "reviewer": "", "form": {}, "ticked": ()}
+        blank: dict[str, Any] = {"problem": "", "reviewer": "", "form": {}, "ticked": ()}
+        blank["decided"] = [self._store.get_run(each) for each in query.decided.split()]
         return template.render(
             blank | facts | extra, page=page, query=query, verification=self.verification
         )
@@ -148,6 +150,7 @@ class Pages:
         return {
             "head": head,
             "shown": shown,
+            "waiting": self._store.read(waiting, head.program),
             "scope": scope_templates(shown.definition),
             "retirement": self._store.read(retirement_of, head.program),
             "runs": self._store.runs(q.name, limit=5)[::-1],
@@ -191,6 +194,7 @@ class Pages:
             "record": record,
             "steps": () if record.moves and not record.edited else (record.edited or base).steps,
             "stretches": stretches(base, candidate) if was_changed and candidate else [],
+            "changes_expect": changes_a_condition(base, record.edited or base),
             "stop": stopped(record, base),
             "kept": self._kept(record.pictures),
             **self._sequel(run),
@@ -228,7 +232,6 @@ class Pages:
         return {
             "entries": entries[:ROWS],
             "older": entries[ROWS - 1].latest.id if entries[ROWS:] else None,
-            "decided": [self._store.get_run(each) for each in q.decided.split()],
         }
 
     def _repairs(self, q: Query) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from store.front.web._pages import ROWS, TEMPLATES, Pages, Query
+from store.front.web._pages import TEMPLATES, Pages, Query
 from store.front.web._verifying import Verifier
 from store.program import Code, ProgramError, system_user
 from store.repository import Decision, Repository, Run, decide_all, run_of, stamp
@@ -31,6 +31,7 @@ _HEADERS = {
 }
 _STATUS: dict[str, int] = {Code.UNKNOWN: 404, Code.INVALID: 400}
 _MAX_FORM_BYTES = 65_536
+_MAX_NAMED = 200  # of the runs that one form has decided
 _DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
 _OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."
 
@@ -167,8 +168,9 @@ class Site:
             is_a_double_click = all(_was_decided(each, decision, actor) for each in runs)
             if not is_a_double_click:
                 return again(_status_of(error), f"Nothing was changed. {error.message}")
-        decided = " ".join(each.record.run_id for each in runs[:ROWS])
-        return RedirectResponse(link(page, **place or {"decided": decided}), 303)
+        if page == "review" or len(runs) > 1:
+            place["decided"] = " ".join(each.record.run_id for each in runs[:_MAX_NAMED])
+        return RedirectResponse(link(page, **place), 303)
 
     def _error(self, status: int, message: str) -> Response:
         message = message.replace(self._store.location, "this store")
@@ -177,7 +179,7 @@ class Site:
 
 def _page_of_the_form(ids: list[str], form: FormData) -> tuple[str, dict[str, Any]]:
     if len(ids) != 1 or "queue" in form:
-        return "review", {}
+        return "review", {key: form[key] for key in ("name", "before") if form.get(key)}
     return ("run", {"run": ids[0]}) if "edit" in form else ("repair", {"id": ids[0]})
 
 

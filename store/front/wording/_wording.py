@@ -20,6 +20,7 @@ from store.program import (
     pair_steps,
     printable,
 )
+from store.program._diff import changed_conditions
 from store.repository import Repair, Repository, Run, own_repairs
 
 _WRITES_LISTED = 5
@@ -143,15 +144,34 @@ def told_move(move: Move, record: RunRecord) -> str:
     return move_in_words(move.kind, move.target, next(iter(steps[move.step_index :]), None))
 
 
-def changes_in_words(run: Run) -> list[str]:
-    """One line for each change of a held run."""
+def changes_in_words(run: Run, base: Program) -> list[str]:
+    """All that a decision on the run is about: its steps, its conditions and its requests."""
     lines = [(each.step_index, told_move(each, run.record)) for each in run.record.moves]
     for each in own_repairs(run):
         old = with_control(each.old_target, each.old_element)
         new = with_control(each.new_target, each.element, erased=each.erased)
         lines.append((each.step_index, f"{old} → {new}"))
     told = [f"step {index + 1}: {words}" for index, words in sorted(lines, key=lambda e: e[0])]
-    return told or ["other conditions"]
+    return [*told, *cautions(run.record, base)]
+
+
+def cautions(record: RunRecord, base: Program) -> list[str]:
+    """Each condition that the run changed, and each request that was not as remembered."""
+    lines = []
+    for gone, come in changed_conditions(base, record.edited or base):
+        old, new = (" and ".join(map(str, each)) or "nothing" for each in (gone, come))
+        lines.append(f"A condition changes: {old} → {new}.")
+    lines += map(difference_in_words, record.differences)
+
+    judged: list[Attempt | Move] = [*record.moves, *record.standing]
+    drifted = (each for each in judged if each.effect == "drifted")
+    if not record.differences:
+        lines += dict.fromkeys(f"It {effect_in_words(each)}." for each in drifted)
+    return lines
+
+
+def base_of(repository: Repository, run: Run) -> Program:
+    return repository.get(run.record.program, run.record.base_version).definition
 
 
 def edit_as_diff(record: RunRecord, base: Program) -> str:
@@ -177,14 +197,16 @@ def diffs_of(repository: Repository, run: Run | None) -> list[str]:
     diffs = [as_diff(each) for each in run.repairs]
     record = run.record
     if record.edited and record.task == "passed":
-        base = repository.get(record.program, record.base_version).definition
-        diffs.insert(0, edit_as_diff(record, base))
+        diffs.insert(0, edit_as_diff(record, base_of(repository, run)))
     return diffs
 
 
 def _with_conditions(step: Step) -> str:
     flags = ["optional"] if step.optional else []
     flags += [f"{step.dialog.answer} its dialog"] if step.dialog else []
+    flags += (
+        [f'if that asks "{step.dialog.message}"'] if step.dialog and step.dialog.message else []
+    )
     return ", ".join([str(step), *flags, *(f"expect {each}" for each in step.expect)])
 
 

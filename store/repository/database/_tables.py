@@ -116,14 +116,10 @@ ON_HEAD = (
     .correlate(repairs)
 )
 IS_WAITING = (repairs.c.status == "held") & ON_HEAD
-RUN_IS_WAITING = (
-    _WAS_HELD
-    & ~exists().where(reviews.c.run_id == runs.c.run_id).correlate(runs)
-    & exists()
-    .where(programs.c.name == runs.c.program, programs.c.head == runs.c.version)
-    .where(programs.c.retired == 0)
-    .correlate(runs)
-)
+RUN_IS_UNDECIDED = _WAS_HELD & ~exists().where(reviews.c.run_id == runs.c.run_id).correlate(runs)
+RUN_IS_WAITING = RUN_IS_UNDECIDED & exists().where(
+    programs.c.name == runs.c.program, programs.c.head == runs.c.version
+).where(programs.c.retired == 0).correlate(runs)
 Index("held_runs", runs.c.seq)
 Index("rollbacks", versions.c.program, versions.c.seq)
 Index("expect_changes", versions.c.seq)

@@ -4,20 +4,18 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import ColumnElement, FromClause, exists, func, select
 
 from store.program import tidy
 from store.repository.database._database import Damaged
-from store.repository.database._tables import programs, runs, versions
+from store.repository.database._tables import programs, repairs, reviews, runs, versions
 from store.repository.history._waiting import waiting
 from store.repository.ledger._entries import RunEntry, VersionEntry
 from store.repository.ledger._ledger import PAGE, Ledger
 from store.repository.ledger._retirements import retirements_in
-from store.repository.ledger._views import Summary, own_repairs
-
-Health = Literal["failing", "held", "passing", "new", "retired"]
+from store.repository.ledger._views import Health, Summary, own_repairs
 
 _P = programs.c
 # A run of NAME@N, when that was no longer the head, says nothing about the program.
@@ -46,14 +44,22 @@ class Standing(NamedTuple):
     retired: bool
     last_run: int | None
     task: str | None
+    ran_the_head: bool
     held: int
 
+    @property
+    def health(self) -> Health:
+        if self.retired:
+            return "retired"
+        if self.task != "passed":
+            return "failing" if self.task else "new"
+        if self.ran_the_head:
+            return "passing"
+        return "held" if self.held else "unproved"
+
     def has(self, health: Health) -> bool:
-        if self.retired or health == "retired":
-            return bool(self.retired) and health == "retired"
-        if health == "held":
-            return self.held > 0
-        return self.task == {"failing": "failed", "passing": "passed", "new": None}[health]
+        """A failing program may have something held too."""
+        return self.health == health or (health == "held" and self.held > 0)
 
 
 def standings(ledger: Ledger, search: str = "") -> list[Standing]:
@@ -63,7 +69,9 @@ def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     for entry in waiting(ledger):
         run = entry.latest
         held[run.record.program] += 1 if run.is_an_edit else len(own_repairs(run))
-    query = select(_P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task)
+    query = select(
+        _P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task, _ran_the_head(last)
+    )
     rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN))
     wanted = _searchable(search)
     found = (row for row in rows if not wanted or wanted in _searchable(row.name))
@@ -71,6 +79,16 @@ def standings(ledger: Ledger, search: str = "") -> list[Standing]:
         (Standing._make([*row, held[row.name]]) for row in found),
         key=lambda each: str(each.name),
     )
+
+
+def _ran_the_head(run: FromClause) -> ColumnElement[bool]:
+    """Whether what the run did is the head's definition, just as that is stored."""
+    c = run.c
+    was_approved = exists().where(reviews.c.run_id == c.run_id, reviews.c.decision != "rejected")
+    by_an_earlier_target = exists().where(repairs.c.run_id == c.run_id, repairs.c.status == "known")
+    made_the_head = was_approved & (c.version + 1 == _P.head)
+    ran_or_made_it = c.archive.in_(["unchanged", "committed"]) & (c.version == _P.head)
+    return (ran_or_made_it | made_the_head) & ~by_an_earlier_target
 
 
 def summaries(
@@ -106,6 +124,7 @@ def summaries(
                 last_task=run.run.task if run else None,
                 last_run=run.at if run else None,
                 held=each.held,
+                health=each.health,
             )
 
 

@@ -125,8 +125,14 @@ def own_repairs(run: Run) -> list[Repair]:
     return [each for each in run.repairs if each.is_a_change]
 
 
+Health = Literal["failing", "held", "unproved", "passing", "new", "retired"]
+
+
 class Summary(Model):
-    """A program, and its last run. `held` counts the repairs and edits that wait for a person."""
+    """A program, and its last run. `held` counts the repairs and edits that wait for a person.
+
+    It is `unproved` if its last run passed, but not with the definition as that is now stored.
+    """
 
     id: int
     name: str
@@ -136,6 +142,7 @@ class Summary(Model):
     last_task: Literal["passed", "failed"] | None
     last_run: str | None
     held: int
+    health: Health
 
 
 class Unstable(Model):

@@ -59,6 +59,17 @@ class Desk:
         """A step that has written is never repeated, so only its conditions can still change."""
         return self._at is not None or bool(self.stop.missed) or self._follows() is not None
 
+    @property
+    def waiting_step(self) -> Step | None:
+        """The one that `use` and `skip` would change."""
+        return None if self._at is None else self._run.plan.step(self._at)
+
+    @property
+    def stopped_request(self) -> list[str]:
+        """In words, if it was the gate that stopped the run."""
+        question = self._stopped.question if self._stopped else None
+        return question.lines() if question else []
+
     def likely(self) -> tuple[Way | None, list[str]]:
         """The search's first way, and why it would not take those that come before that."""
         if self._stopped and (guess := self._stopped.guess) and guess.attempt.new_target:
@@ -145,6 +156,8 @@ class Desk:
     def insert(self, step: Step) -> None:
         target = target_of(step)
         element = self._element_of(target, step.action) if target else None
+        if target and not self._is_a_person:
+            self._assert_barred_nowhere(target, element)
         if (acted := self._follows()) is not None:
             self.take([Intent(kind="insert", at=acted, step=step, element=element, follows=True)])
         else:
@@ -211,6 +224,12 @@ class Desk:
         plan = guess(run, run.plan, [Intent(kind="drop", at=id)], by=self._by, is_a_person=True)
         take(run, plan, look=Look.of(run))
         return inserted.attempt.new_target
+
+    def _assert_barred_nowhere(self, target: Target, element: Element | None) -> None:
+        """Or a rejected choice for one step could come back as a new step before the next."""
+        for origin in {each.step_index for each in self._run.setup.history.barred}:
+            if why := why_barred(self._run, origin, target_key(target), element):
+                raise ProgramError(Code.REJECTED, f"{target} is barred in this program: {why}.")
 
     def _step_in_question(self) -> int | None:
         """The one that `use` and `skip` are about: it has not acted, or that can be taken back."""

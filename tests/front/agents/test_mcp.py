@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import partial
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -115,3 +116,86 @@ def test_an_agent_needs_a_permission_for_each_power(talk, local, site, allowed):
 
     talk(story, *(f"--allow={deed[0]}" for deed in deeds if allowed))
     assert (local.verify() > size, bool(site.done)) == (allowed, allowed)
+
+
+MOVED = """<button aria-haspopup=menu onclick="menu.hidden = false">Actions</button>
+<div id=menu role=menu hidden><div role=menuitem onclick="did('%s')">Save</div></div>"""
+
+
+@pytest.fixture
+def moved(local, site, command):
+    """The program has passed, and then its button goes into a menu."""
+    local.add(on(site))
+    site.show(SAVE)
+    command("run", "note")
+    site.show(MOVED % "save")
+
+
+def test_an_agents_fix_is_held_and_names_the_agent(talk, local, site, moved):
+    async def story(call):
+        stop = await call("fix_program", name="note", agent="helper 1")
+        assert (stop["step_number"], stop["scene"]["title"]) == (2, "Test site")
+        move = partial(call, "fix_step", run_id=stop["run_id"])
+        assert "fix_step" in await call("answer_repair", run_id=stop["run_id"])
+        [opener] = (await move(move="find", text="Actions"))["controls"]
+        stop = await move(move="insert", control=opener["control"])
+        assert stop["likely"] == 'use menuitem "Save"'
+        result = await move(move="likely")
+        assert (result["archive"], result["agent"]) == ("held", "helper 1")
+        given = {"id": result["run_id"], "decision": "approve", "reason": "mine"}
+        assert "Only a person" in await call("review_repair", **given)
+
+    talk(story, "--allow", "approve")
+    assert (site.done, local.get("note").version) == (["save"], 1)
+    local.approve(local.held()[0].record.run_id)
+    local.verify()
+
+
+@pytest.mark.parametrize("is_disposable", [False, True])
+def test_an_agent_sends_another_request_only_on_the_owners_word(talk, site, moved, is_disposable):
+    site.show(MOVED % "wipe")
+
+    async def story(call):
+        stop = await call("fix_program", name="note", agent="helper")
+        move = partial(call, "fix_step", run_id=stop["run_id"])
+        await move(move="insert", target={"role": "button", "name": "Actions"})
+        told = await move(move="use", target={"role": "menuitem", "name": "Save"})
+        if is_disposable:
+            assert (told["archive"], told["differences"][0]["fate"]) == ("held", "disposable")
+        else:
+            assert "wipe" in " ".join(told["stopped_request"])
+            assert "allow" in await move(move="allow")
+            assert (await move(move="quit"))["task"] == "failed"
+
+    talk(story, *["--disposable", site.url] * is_disposable)
+    assert site.done == ["wipe"] * is_disposable
+
+
+def test_an_agent_changes_no_condition_and_undoes_no_rejection(talk, local, site, moved, command):
+    local.reject(command.json("run", "note", "--mend", *QUICK_FLAGS)["run_id"], actor="bo")
+    site.show(MOVED % "save")
+    refusals = {
+        "bo rejected it": click("Actions"),
+        "Only a person": click("Print", expect=DONE),
+        "--allow secrets": {"action": "upload", "target": {"name": "File"}, "file": "~/key"},
+    }
+
+    async def story(call):
+        stop = await call("fix_program", name="note", agent="helper")
+        assert stop["likely"] is None
+        for cause, step in refusals.items():
+            told = await call("fix_step", run_id=stop["run_id"], move="insert", step=step)
+            assert cause in told["notes"][0]
+
+    talk(story)
+    assert site.done == []
+
+
+def test_a_fix_that_is_abandoned_ends_with_its_record(talk, local, moved):
+    async def story(call):
+        await call("fix_program", name="note", agent="helper")
+        await asyncio.to_thread(wait_until, lambda: len(local.runs()) == 2)
+
+    talk(story, "--repair-timeout", "0.2")
+    record = local.runs()[-1].record
+    assert (record.error.code, record.agent) == ("PROGRAM_TARGET_NOT_FOUND", "helper")

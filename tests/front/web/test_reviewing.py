@@ -170,3 +170,40 @@ def test_no_page_scrolls_sideways_or_breaks_a_word_on_a_phone(local, command, pa
             page.goto(url)
             assert page.evaluate("document.documentElement.scrollWidth") == 390, url
             assert page.evaluate(BROKEN_WORDS) == [], url
+
+
+def hold_an_edit(store):
+    """It changes a condition, and its request was not as remembered."""
+    head = store.get("note")
+    edited = program(click("Save", expect=[{"text": "Could not"}]))
+    sent = {"step_index": 1, "fate": "disposable", "old": "POST /notes", "new": "POST /bin"}
+    facts = {"base_digest": head.digest, "edited": edited, "differences": [sent]}
+    return store.archive(repaired(edited, head.version, "Store", **facts)[1])
+
+
+def test_a_changed_condition_and_request_are_on_the_screen_of_the_decision(store, visit, command):
+    hold_an_edit(store)
+    shown = ('text "Done" → text "Could not"', "POST /bin in place of POST /notes")
+    queue = visit("review").inner_text()
+    main = visit("program?name=note")
+    main.get_by_role("link", name="Edit").click()
+    for screen in (queue, main.inner_text(), command("held").stdout):
+        assert all(each in screen for each in shown), screen
+
+
+def test_behind_a_proxy_the_page_names_what_was_decided_and_keeps_its_filter(store, command, page):
+    for name in ("other", "third"):
+        store.add(program(name=name))
+        hold(store, name=name)
+    store.add(program(name="apart"))
+    hold(store, "Keep", name="apart")
+    first = hold(store)
+    page.set_extra_http_headers({"X-User": "ann"})
+    with serving(command, "--user-header", "X-User") as client:
+        page.goto(f"{client.base_url}review?name=note")
+        page.get_by_label(f"Choose repair {first}").check()
+        page.get_by_label("Also the same change").check()
+        press(page, "Approve")
+        expect(page.get_by_role("status")).to_contain_text(["note", "other", "third"])
+        expect(page.get_by_role("heading", level=1)).to_have_text("Waiting for review in note")
+    assert store.get("third").actor == "ann"

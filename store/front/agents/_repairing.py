@@ -1,0 +1,27 @@
+"""An agent as the repairer of a run."""
+
+from typing import NamedTuple
+
+from store.front.agents._paused import PausedRun
+from store.program import Decline, RepairProposal
+from store.run import RepairRequest, proposal_for
+from store.run.ranking import brief, rank
+
+MAX_SHOWN = 200
+
+
+class Choice(NamedTuple):
+    ref: str | None
+    reason: str
+
+
+def ask_the_agent(run: PausedRun, request: RepairRequest) -> RepairProposal | Decline:
+    ranking = sorted(rank(request), key=lambda each: bool(each.ruled_out))
+    shown = brief(request, [each.element for each in ranking[:MAX_SHOWN]])
+    for element, ranked in zip(shown["elements"], ranking, strict=False):
+        element |= {"warning": ranked.ruled_out} if ranked.ruled_out else {}
+
+    choice = run.ask({"step_index": request.step_index, "observation": shown}, Choice)
+    ref, reason = choice or Choice(None, f"it gave no answer in {run.seconds:g} s")
+    grounds = Decline(proposer="agent", reasons=(reason or "it gave no reason",))
+    return grounds if ref is None else proposal_for(request, ref, grounds)
