@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint soak bench bench-repair bench-names bench-run bench-large bench-pages
+.PHONY: setup demo test lint quick soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages
 
 setup: $(BIN)/store
 	@$(BIN)/python -m compileall -q store
@@ -33,10 +33,17 @@ lint: $(BIN)/store
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The tests kill a sample of writers; this kills 1,000 on each database.
+quick: lint
+	$(BIN)/pytest -q -n 2 -m quick
+
+# The tests take a sample. This kills 1,000 writers on each database, and sends 1,000 rows.
 soak: setup
 	@sh .ci/system-packages postgresql
 	STORE_TEST_KILLS=1000 $(BIN)/pytest -q tests/repository/test_faults.py -k killed
+	STORE_TEST_KILLS=1000 $(BIN)/pytest -q -s tests/front/cli/test_killed_batches.py
+bench-upgrades: setup
+	@sh .ci/system-packages npm
+	@$(BIN)/python -m tests.benchmarks.upgrades
 
 bench-repair: $(BIN)/store
 	@$(BIN)/python -m tests.benchmarks.repair $(DATA)

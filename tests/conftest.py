@@ -19,6 +19,20 @@ QUICK = {"lookup_wait_ms": 300, "max_lookup_wait_ms": 1500, "expect_wait_ms": 10
 QUICK_FLAGS = ["--lookup-wait", "300", "--max-lookup-wait", "1500", "--expect-wait", "1000"]
 
 
+_SLOW = {"browser", "site", "server", "command", "page", "pytester"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test is `quick` if it needs none of the slow fixtures, and starts no process by itself."""
+    for item in items:
+        is_on_a_server = "postgresql" in item.name
+        if not (
+            _SLOW & set(item.fixturenames) or is_on_a_server or "subprocess" in vars(item.module)
+        ):
+            item.add_marker("quick")
+
+
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith("STORE_")]:

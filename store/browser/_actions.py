@@ -21,6 +21,7 @@ from store.program import (
     Drag,
     Enter,
     Goto,
+    HasValue,
     Press,
     ProgramError,
     Step,
@@ -30,7 +31,7 @@ from store.program import (
     target_of,
     writing_to,
 )
-from store.run import NotDispatched
+from store.run import LostValue, NotDispatched
 from store.run.gate import Form
 
 LOAD_MS = 30_000  # for a site to answer
@@ -66,6 +67,7 @@ class Action:
                 [await f.evaluate("document.hasFocus()") for f in foreign]
             ):
                 raise NotDispatched("The keyboard's focus is outside the program's scope.")
+            await self._assert_values_held(but_for=None)
             await page.keyboard.press(step.key)
         else:
             await page.close()
@@ -78,12 +80,14 @@ class Action:
         asked = {
             "ref": ref,
             "target": target and target.plain(),
-            "action": self.step.action,
             "same_node": same_node,
-            "keeps_value": self._keeps_value(),
+            "given": self._value_to_hold(),
             "is_holding": self.requests.is_holding,
-            "sent_a_write": self.follows_a_write,
+            **self._deed(),
         }
+        await self._assert_values_held(but_for=frame)
+        if isinstance(self.step, Enter):
+            self.tabs.filled.add(frame)
         started = len(self.tabs.downloads)
         if isinstance(self.step, Drag):
             self.destination.append(await self._find(self.step.to, deadline))
@@ -93,15 +97,10 @@ class Action:
             if aim["state"] == "ready":
                 self.requests.form = Form(**aim["form"])
                 self.tabs.messages = aim["messages"]
-            if aim["state"] == "ready" and await self._lands(
-                frame, locator(frame, "resolve", **asked), aim
-            ):
+            if aim["state"] == "ready" and await self._lands(frame, locator(frame, "resolve"), aim):
                 break
-            if aim["state"] == "wiped":
-                raise NotDispatched(
-                    f'The page emptied "{aim["field"]}" after it was filled in, so nothing was '
-                    "sent. Give an earlier step a condition that shows when the page is ready."
-                )
+            if aim["state"] == "lost":
+                raise LostValue(**aim["lost"])
             if late and aim["state"] not in ("scrolling", "saving"):
                 raise OutOfReach(aim["state"], aim.get("cover", ""))
             await asyncio.sleep(0.02)
@@ -109,15 +108,23 @@ class Action:
             await self._save_download(started)
         return self.chosen[0] if self.chosen else None
 
-    def _keeps_value(self) -> bool:
-        """Whether the step types something that should still be in its field at the next click."""
+    def _value_to_hold(self) -> str | None:
+        """None if the step enters nothing, or has its own condition on its field's value."""
         step = self.step
-        return (
-            isinstance(step, Enter)
-            and step.action != "select"
-            and bool(step.value)
-            and not step.expect
-        )
+        if not isinstance(step, Enter) or any(isinstance(e, HasValue) for e in step.expect):
+            return None
+        presses_enter = step.action == "type" and step.value.endswith("\n")
+        return None if presses_enter else step.value
+
+    def _deed(self) -> dict[str, Any]:
+        key = self.step.key if isinstance(self.step, Press) else None
+        return {"action": self.step.action, "key": key, "sent_a_write": self.follows_a_write}
+
+    async def _assert_values_held(self, but_for: Frame | None) -> None:
+        """The frame of the step's own element looks at its fields as it takes aim."""
+        for frame in self.tabs.filled.intersection(self.tabs.frames()) - {but_for}:
+            if lost := await call(frame, "lostValue", **self._deed()):
+                raise LostValue(**lost)
 
     async def _find(self, target: Target, deadline: float) -> Locator:
         while True:
@@ -161,6 +168,8 @@ class Action:
             failure = error
         points = aim["point"] and self.step.action in _POINTER
         seen = await call(frame, "outcome") if points and (failure or aim["armed"]) else None
+        if seen and seen["lost"]:
+            raise LostValue(**seen["lost"])
         if seen and seen["vetoed"] and seen["fired"]:
             raise ProgramError(Code.ACTION_FAILED, "The element changed during the click.")
         if seen and seen["vetoed"]:
@@ -192,7 +201,7 @@ class Action:
                 index=await call(frame, "choices", chosen=action != "uncheck")
             )
         elif action in ("check", "uncheck"):
-            await element.set_checked(action == "check", position=point)
+            await self._set_checked(frame, element, point)
         elif action == "hover":
             await element.hover(position=point)
         elif action == "double_click":
@@ -201,6 +210,18 @@ class Action:
             await element.click(
                 button="right" if action == "right_click" else "left", position=point
             )
+
+    async def _set_checked(self, frame: Frame, element: Locator, point: Position | None) -> None:
+        """One click at most. The page may then draw the box again, or take it away."""
+        wanted, target = self.step.action == "check", target_of(self.step)
+        if await element.is_checked() == wanted:
+            return
+        await element.click(position=point)
+        deadline = time.monotonic() + self.wait_ms / 1000
+        while await call(frame, "isChecked", target=target and target.plain()) is (not wanted):
+            if time.monotonic() > deadline:
+                raise ProgramError(Code.ACTION_FAILED, "The click did not change the box.")
+            await asyncio.sleep(0.02)
 
     async def _upload(self, file: Path, element: Locator, point: Position | None) -> None:
         if not file.is_file():
@@ -244,7 +265,12 @@ async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms:
     if (step.action, tag) == ("fill", "select"):  # recordings do not say which kind a field is
         return await element.select_option(step.value, timeout=patience)
     if step.action == "fill":
-        await element.fill(step.value, timeout=patience)
+        try:
+            await element.fill(step.value, timeout=patience)
+        except Error as error:
+            if "Malformed value" not in error.message and "type=number" not in error.message:
+                raise
+            raise LostValue(**await call(frame, "refusedValue", given=step.value)) from None
     else:
         await element.focus()
         if not await call(frame, "toFirstBlank"):

@@ -26,6 +26,7 @@ _FILES = (
     "select",
     "describe",
     "changes",
+    "values",
     "entries",
     "aim",
     "scrolling",

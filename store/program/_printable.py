@@ -5,6 +5,7 @@ import re
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
+_NEGATIVE_NUMBER = re.compile(r" *-[.,]?[0-9]+([.,' \u00a0][0-9]+)*([eE][-+]?[0-9]+)? *%?")
 
 
 def printable(text: str) -> str:
@@ -17,5 +18,6 @@ def counted(count: int, thing: str) -> str:
 
 
 def inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return "'" + cell if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell
+    """A spreadsheet would run a cell that starts like a formula. A negative number is none."""
+    starts_like_one = cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return "'" + cell if starts_like_one and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

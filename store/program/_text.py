@@ -141,3 +141,7 @@ def strings(part: object, path: tuple[str | int, ...] = ()) -> Iterator[tuple[An
         for key, item in (part if isinstance(part, dict) else vars(part)).items():
             if item:
                 yield from strings(item, (*path, key))
+
+
+def parameters_in(part: object) -> set[str]:
+    return {name for _, text in strings(part) for name in placeholders(text)}

@@ -86,7 +86,7 @@ class Repository:
         self._has_written = False  # before its first write, it finishes an erasure that broke off
         try:
             revision = revision_of(self._db)
-            self._db.is_current = revision == REVISIONS[-1]
+            self._db.revision = revision or ""
             if not revision and not create and (self._db.path or not upgrade):
                 raise ProgramError(
                     Code.STORE_MISSING,
@@ -404,9 +404,9 @@ class Repository:
         return writing(self._db)
 
     def _make_current(self, *, asked: bool = False) -> None:
-        if not self._db.is_current:
+        if self._db.revision != REVISIONS[-1]:
             self.backup = make_current(self._db, asked=asked) or self.backup
-            self._db.is_current = True
+            self._db.revision = REVISIONS[-1]
         if not self._has_written:
             self._has_written = True
             with contextlib.suppress(ProgramError):  # `store erase` says why it cannot be done

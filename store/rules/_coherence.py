@@ -19,8 +19,13 @@ def _contradictions(base: Program, run: RunRecord, stored: Program) -> Iterator[
             datetime.fromisoformat(moment)
         except ValueError:
             yield f"{moment} is not a time"
-    places = [each.step_index for each in (*run.steps, *run.checks, *run.standing)]
-    stops = [each.step_index for each in (*run.declines, run.error) if each]
+    places = [each.step_index for each in run.checks]
+    places += [each.step_index for each in run.steps]
+    places += [each.step_index for each in run.standing]
+    stops = [
+        *(each.step_index for each in run.declines),
+        run.error.step_index if run.error else None,
+    ]
     stored_places = [each.step_index for each in run.repairs if each.withdrawn]
     stored_places += [each.step_index for each in run.differences]
     for indexes, program in (

@@ -12,11 +12,10 @@ from store.program import (
     Step,
     changes_a_condition,
     origin_template,
-    placeholders,
     scope_templates,
-    strings,
     target_of,
 )
+from store.program._text import parameters_in
 
 # The actions that each kind of move may insert.
 _INSERTS_BY_RULES_3 = {"open": ("click",), "dismiss": ("click",), "confirm": ("click",)}
@@ -42,7 +41,7 @@ def _breaches(base: Program, edited: Program, moves: Sequence[Move], rules: int)
         yield "it changes more than the steps"
     if changes_a_condition(base, edited):
         yield "it changes a condition"
-    if _parameters(edited) != _parameters(base):
+    if parameters_in(edited.steps) != parameters_in(base.steps):
         yield "its steps use other parameters"
 
     inserts = _INSERTS if rules >= 4 else _INSERTS_BY_RULES_3
@@ -107,7 +106,3 @@ def _with_its_old_control(old: Step, new: Step, *, is_unasked: bool) -> Step:
     if is_newly_answered or (is_unasked and not new.dialog):
         new = new.copy_with(dialog=old.dialog)
     return new
-
-
-def _parameters(program: Program) -> set[str]:
-    return {name for _, text in strings(program.steps) for name in placeholders(text)}

@@ -20,6 +20,7 @@ from ._protocols import Exploring as Exploring
 from ._protocols import Gated as Gated
 from ._protocols import Localized as Localized
 from ._protocols import Lookup as Lookup
+from ._protocols import LostValue as LostValue
 from ._protocols import NotDispatched as NotDispatched
 from ._protocols import Observation as Observation
 from ._protocols import Opener as Opener
@@ -32,6 +33,7 @@ from ._protocols import Surroundings as Surroundings
 from ._protocols import proposal_for as proposal_for
 from ._setup import History as History
 from ._setup import Progress as Progress
+from ._setup import RowWatch as RowWatch
 from ._setup import Setup as Setup
 from ._stops import Stop as Stop
 from ._story import Outcome as Outcome

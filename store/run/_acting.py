@@ -25,7 +25,7 @@ from store.program import (
 )
 from store.run import _events as events
 from store.run._context import Context
-from store.run._protocols import Lookup, NotDispatched
+from store.run._protocols import Lookup, LostValue, NotDispatched
 
 # A step with no target still has requests to remember.
 _NO_TARGET = Fingerprint(element=Element(role="document"))
@@ -87,9 +87,11 @@ def _act(run: Context, id: int, hit: Hit, wait_ms: int) -> None:
     run.story.announce(acted, flush=bool(guesses))
     try:
         value = run.page.act(step, ref, same_node=hit.same_node, wait_ms=wait_ms)
-    except NotDispatched:
+    except NotDispatched as error:
         run.story.add(acted.copy_with(dispatched=False))
         run.gate.withdraw([id])
+        if isinstance(error, LostValue) and run.setup.secrets.remove(error.given) != error.given:
+            raise error.without_its_values() from None
         raise
     if isinstance(hit.step, Enter) and value:
         run.gate.chose(hit.step.value, value)

@@ -29,6 +29,7 @@ class Facts:
     matches: int
     cover: str
     is_a_refused_write: bool
+    has_lost_a_value: bool
     usual: tuple[Page | None, Page | None]
     guess: Attempt | None
     barred: str
@@ -44,6 +45,9 @@ def diagnose(stop: Facts) -> Diagnosis:
 def _findings(stop: Facts) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
     alerts = sight.alerts
+    if stop.has_lost_a_value:
+        yield "form_error", stop.failure.message
+
     was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
     if guess and guess.element and code == Code.REJECTED:
         cause = "" if stop.barred else f" {stop.failure.message}"

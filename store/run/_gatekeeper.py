@@ -26,6 +26,7 @@ from store.program import (
     origin_template,
     placeholders,
 )
+from store.program._text import parameters_in
 from store.run import _events as events
 from store.run._plan import Guess, Plan
 from store.run._proof import Proof, Verdict
@@ -115,6 +116,9 @@ class Gatekeeper:
         self._writer = _NO_STEP  # the last that did more than look
         self._documents: dict[int, str] = {}  # the page on which each guess acted
         self._stopped: Stopped | None = None
+        self._row = setup.row  # until it is marked
+        self._has_used_the_row = False
+        self._unmarked: ProgramError | None = None  # why the row's writes may not leave
         self._withheld: dict[int, Question] = {}  # a write of a step that only looks
         self._is_by_hand = False
         self._is_finished = False
@@ -122,6 +126,9 @@ class Gatekeeper:
         self.has_leave: Callable[[Question], Leave | None] = lambda question: None
         if self._driver:
             self._driver.intercept(self._may_leave)
+        methods = {each.method for effects in self._memory.values() for each in effects}
+        if self._row and (not self._memory or "SEND" in methods):
+            self.hold()  # a socket's message must wait for the mark too
 
     @property
     def exists(self) -> bool:
@@ -149,6 +156,7 @@ class Gatekeeper:
         with self._lock:
             changed = {"values": dict(values), "entered": entered, "control": control}
             self._given = dataclasses.replace(self._given, **changed)  # type: ignore[arg-type]
+            self._has_used_the_row |= bool(self._row and self._row.columns & parameters_in(step))
             self._step = id
             self._writer = self._writer if step.action in _PASSIVE_ACTIONS else id
             self._account.begin(id)
@@ -168,6 +176,8 @@ class Gatekeeper:
             self._account.also_remember(due)
 
     def assert_open(self) -> None:
+        if self._unmarked:
+            raise self._unmarked
         if self._stopped:
             raise self._stopped
 
@@ -233,17 +243,35 @@ class Gatekeeper:
     def _may_leave(self, request: Request) -> bool:
         with self.proof() as proof:
             is_up = self._is_up(proof, request)
-            if self._is_finished or self._stopped:
-                return not (is_up or self._stopped)
+            if self._is_finished or self._stopped or self._unmarked:
+                could_be_the_rows = self._row and self._has_used_the_row and request.method != "GET"
+                return not (is_up or self._stopped or could_be_the_rows)
             seen = Seen(request, self._given, self._account.usual)
             step = self._writer if seen.kind == "write" else self._step
             moment = self._moment(proof, request)
             passage = Passage(step, seen, rule_on(seen, moment), is_up, moment.guessing)
             if is_up:
                 passage = self._settled(proof, passage)
+            if not self._is_marked_for(proof, passage):
+                return False
             if request.source not in ("asset", "image"):
                 self._note(proof, passage)
             return passage.has_left
+
+    def _is_marked_for(self, proof: Proof, passage: Passage) -> bool:
+        """False if this is the first write of a row, and the store has not taken its mark."""
+        row, seen = self._row, passage.seen
+        if not (row and self._has_used_the_row and passage.has_left and seen.kind == "write"):
+            return True
+        is_a_page = seen.request.source == "page"
+        if proof.is_the_tasks(passage) or is_a_page or row.columns & set(seen.params):
+            try:
+                row.mark()
+            except ProgramError as error:
+                self._unmarked = error
+                return False
+            self._row = None
+        return True
 
     def _guesses(self) -> list[Guess]:
         return [each for each in self._plan().guesses if each.kind != "wait"]
@@ -375,7 +403,7 @@ class Gatekeeper:
         )
         if is_a_write and (proof.is_the_tasks(passage) or is_handed_on):
             sent = events.Sent(step=passage.step, request=seen.shown, params=seen.params)
-            self._story.add(sent, flush=self._story.header.row is not None)
+            self._story.add(sent)
             self.is_looking = False
         if passage.stands_for and seen.kind == "page":
             self.is_looking = False

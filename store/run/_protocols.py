@@ -62,6 +62,27 @@ class NotDispatched(ProgramError):
         self.may_pass = may_pass
 
 
+class LostValue(NotDispatched):
+    """A field does not hold what a step gave it. `form` says what it takes, if the page tells."""
+
+    def __init__(self, field: str, given: str, held: str, form: str, is_secret: bool) -> None:
+        state = f'holds "{held[:200]}", and not "{given[:200]}"'
+        if not held:
+            state = f'is empty, though it was given "{given[:200]}"'
+        if is_secret:
+            state = "does not hold the secret that it was given"
+        takes = f" It takes {form}." if form else ""
+        super().__init__(
+            f'The field "{field}" {state}, so the run went no further.{takes} If the page rightly '
+            "changes the value, give the step that fills it a `value` condition."
+        )
+        self._field, self._form, self.given = field, form, given
+
+    def without_its_values(self) -> "LostValue":
+        """A part of a secret would not be recognised as one."""
+        return LostValue(self._field, "", "", self._form, is_secret=True)
+
+
 class DialogMissing(ProgramError):
     """The action was done, and the dialog that its step plans for did not open."""
 

@@ -1,8 +1,9 @@
 """What a run is given. None of it changes while the run goes on."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from store.program import (
     Attempt,
@@ -37,6 +38,17 @@ class History:
     precedents: Callable[[Sequence[str]], Sequence[Precedent]] = lambda scope: ()
 
 
+class RowWatch(NamedTuple):
+    """For a run that is a row of a batch.
+
+    `mark` is called before the row's first write leaves, and if it raises, that write does not. A
+    write that comes before any step has used one of the `columns` is a login, and not the row's.
+    """
+
+    columns: Set[str]
+    mark: Callable[[], None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     program: Program
@@ -47,6 +59,7 @@ class Setup:
     driver: Driver
     journal: Journal
     history: History
+    row: RowWatch | None = None
     progress: Progress | None = None
     narrate: Callable[[str], None] = lambda words: None  # for what a search is trying
     cancel: threading.Event = field(default_factory=threading.Event)

@@ -24,7 +24,7 @@ from store.run._diagnosis import Facts, diagnose
 from store.run._events import Ending
 from store.run._expecting import WriteRefused
 from store.run._locate import request_for
-from store.run._protocols import NotDispatched, RepairRequest, Sight
+from store.run._protocols import LostValue, NotDispatched, RepairRequest, Sight
 
 # The most that a scene keeps.
 _TEXT = 5_000
@@ -104,6 +104,7 @@ class Stop:
             matches=len(self.matches),
             cover=self.cover,
             is_a_refused_write=isinstance(self.error, WriteRefused),
+            has_lost_a_value=isinstance(self.error, LostValue),
             usual=self._usual_pages(tab.route),
             guess=self._guess(),
             barred=self._barred,

@@ -40,7 +40,7 @@ def test_a_value_that_the_page_wiped_is_not_sent_empty(task):
     ready = {"action": "hover", "target": button("Send"), "expect": [{"text": "Ready"}]}
     task.add(fill("Note", "urgent"), ready, click("Send", expect=DONE))
     result = task.run(f"{NOTE}{SEND}{wipes}</script>", expect_wait_ms=5000)
-    assert ("emptied" in result.record.error.message, task.site.done) == (True, [])
+    assert ("is empty" in result.record.error.message, task.site.done) == (True, [])
 
 
 def test_an_old_message_does_not_pass_a_write_that_was_refused(task):

@@ -85,7 +85,7 @@ function formFacts(el) {
   };
 }
 
-// "ready", or else why not: "scrolling", "saving", "gone", "disabled", "covered" or "wiped".
+// "ready", or else why not: "scrolling", "saving", "gone", "disabled", "covered" or "lost".
 function aim(asked) {
   if (aimed?.ref !== asked.ref && nodeOf(asked.ref)) aimAt(nodeOf(asked.ref), -1);
   if (aimed?.ref !== asked.ref) return { state: "gone" };
@@ -95,9 +95,8 @@ function aim(asked) {
   if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
   if (standing(el) === BLOCKED && action !== "upload") return { state: "covered", cover: coverInWords(shownDialogs().at(-1)) };
   if (action === "click" && leavesThePage(el) && hasPendingTimer()) return { state: "saving" };
-  if (asked.sent_a_write) entered.clear();
-  const wiped = /click|press|download/.test(action) && wipedField();
-  if (wiped) return { state: "wiped", field: wiped };
+  const lost = beforeAnAction(asked);
+  if (lost) return { state: "lost", lost };
   const points = POINTING.has(action) && el.type !== "file" && el.localName !== "option";
   let face = el, spot = points && inViewport(el) ? pointOn(el) : {};
   if (points && !spot.point && faceOf(el)) spot = inViewport((face = faceOf(el))) ? pointOn(face) : {};
@@ -108,13 +107,14 @@ function aim(asked) {
     return { state: "covered", cover: coverInWords(spot.cover) };
   }
   const armed = points && (aimed.scrolled || !!target.within);
-  Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false });
+  Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false, lost: null });
   const { form } = closest(el, "select") ?? el;
   if (form && is(el, `${FIELD},option`) && roleOf(el) !== "button") filledForms.add(form);
   if (asked.is_holding) noteShown();
   noteDialogs();
   noteEntry(el, asked);
-  return { state: "ready", point: spot.point ?? null, armed, tag: el.localName, role: roleOf(el), form: formFacts(el), messages: messages() };
+  const leavesAField = points && entered.has(document.activeElement?.shadowRoot?.activeElement ?? document.activeElement);
+  return { state: "ready", point: spot.point ?? null, armed: armed || leavesAField, tag: el.localName, role: roleOf(el), form: formFacts(el), messages: messages() };
 }
 
 // Between the checks and the click, the pointer still has to travel. If the row changes in that
@@ -129,6 +129,12 @@ for (const type of ["pointerover", "pointermove", "pointerdown", "mousedown", "p
   addEventListener(type, (event) => {
     if (!event.isTrusted || !aimed?.asked || !event.composedPath().includes(aimed.face)) return;
     aimed.vetoed ||= aimed.armed && !stillRight();
+    if (type === "pointerdown") justLeft = [];
+    if (type === "click" && justLeft.length) {
+      aimed.lost = afresh(() => valueLostOnLeaving(aimed.face));
+      aimed.vetoed ||= !!aimed.lost;
+      if (aimed.lost) justLeft[0][1].may_have_changed = false;
+    }
     aimed.hovered = true;
     if (aimed.vetoed) {
       event.preventDefault();

@@ -42,12 +42,28 @@ const calls = {
   aim,
 
   // Asked by Playwright each time it resolves the element that it is about to act on.
-  resolve(asked) {
-    const ready = aimed?.asked && (aimed.el.isConnected || aim(asked).state === "ready");
+  resolve() {
+    const ready = aimed?.asked && (aimed.el.isConnected || aim(aimed.asked).state === "ready");
     return ready ? [aimed.el.localName === "option" ? closest(aimed.el, "select") : aimed.face] : [];
   },
 
-  outcome: () => aimed && { fired: aimed.fired, vetoed: aimed.vetoed },
+  outcome: () => aimed && { fired: aimed.fired, vetoed: aimed.vetoed, lost: aimed.lost },
+
+  // Before an action in another frame, or a key that has no target.
+  lostValue(asked) {
+    const lost = beforeAnAction(asked);
+    if (!lost && MAY_WRITE.has(asked.action)) noteEntry(null, asked);
+    return lost;
+  },
+
+  refusedValue: (entry) => lostBy(aimed.el, entry),
+
+  // A box that the page has drawn again is another node.
+  isChecked({ target }) {
+    const { found } = aimed.el.isConnected ? { found: [aimed.el] } : match(target, "check");
+    const box = found.length === 1 && (found[0].control ?? found[0]);
+    return box ? box.checked ?? attribute(box, "aria-checked") === "true" : null;
+  },
 
   // A mask shows blanks for what is still to type, and takes no key after them.
   toFirstBlank() {

@@ -107,6 +107,7 @@ function hasBeenCarried({ el, left, top }) {
 
 function clicked(press) {
   if (press.calendar?.month) send({ action: "expect", value: press.calendar.month });
+  else if (press.calendar?.mark) send({ action: "expect_visible", targets: [{ selector: press.calendar.mark }] });
   send(press);
   setTimeout(() => afresh(() => (press.calendar ? reportDate(press.calendar) : reportSlider(press, true))), 100);
 }

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
 from store.files.formats._document import encoding_of, invalid, read_bytes
 from store.program import MAX_BYTES, did_you_mean
@@ -15,10 +16,23 @@ MAX_ROWS = 100_000
 _TOTALS = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|합계|合計):?", re.IGNORECASE)
 
 
-def read_rows(path: Path, names: Collection[str]) -> dict[int, dict[str, str]]:
-    """The rows by the numbers that a spreadsheet gives them. The header must be among `names`."""
+class Sheet(NamedTuple):
+    """`rows` is by the numbers that a spreadsheet gives them."""
+
+    rows: dict[int, dict[str, str]]
+    separator: str
+
+
+def read_rows(path: Path, names: Collection[str]) -> Sheet:
+    """The header must be among `names`."""
+    text = _text_of(path)
+    # A parameter's name has no separator in it, so the header shows which one the file uses.
+    first = text.lstrip().partition("\n")[0]
+    separator = next((each for each in "\t;,|" if each in first), ",")
+    lines = _lines(text, separator, is_spaced=f"{separator} " in first, source=str(path))
+
     source, rows = str(path), dict[int, dict[str, str]]()
-    filled = ((n, cells) for n, cells in _lines(path) if any(map(str.strip, cells)))
+    filled = ((n, cells) for n, cells in lines if any(map(str.strip, cells)))
     header = [_name(cell, names, source) for cell in next(filled, (0, []))[1]]
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise invalid(source, f"the column '{repeated[0]}' is there twice")
@@ -43,10 +57,10 @@ def read_rows(path: Path, names: Collection[str]) -> dict[int, dict[str, str]]:
     if len(rows) > 1 and _TOTALS.fullmatch(label):
         cause = f"row {number} seems to hold totals. Remove it, or if it is a run, move it up."
         raise invalid(source, cause)
-    return rows
+    return Sheet(rows, separator)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _text_of(path: Path) -> str:
     content = read_bytes(path)
     try:
         text = unicodedata.normalize("NFC", content.decode(encoding_of(content)))
@@ -54,19 +68,20 @@ def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
             raise UnicodeError
     except UnicodeError:
         raise invalid(str(path), 'is not UTF-8 text. Save it as "CSV UTF-8".') from None
-    file = io.StringIO(re.sub(r'^"?sep=."?\s*?[\r\n]+', "", text), newline=None)
-    # A parameter's name has no separator in it, so the header shows which one the file uses.
-    first = file.getvalue().lstrip().partition("\n")[0]
-    separator = next((each for each in "\t;,|" if each in first), ",")
+    return re.sub(r"\r\n?", "\n", re.sub(r'^"?sep=."?\s*?[\r\n]+', "", text))
+
+
+def _lines(
+    text: str, separator: str, *, is_spaced: bool, source: str
+) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(MAX_BYTES)
-    reader = csv.reader(
-        file, delimiter=separator, skipinitialspace=f"{separator} " in first, strict=True
-    )
+    file = io.StringIO(text)
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=is_spaced, strict=True)
     try:
         yield from enumerate(reader, 1)
     except csv.Error as error:
         raise invalid(
-            str(path), f"this is not CSV: {error}. Check its quotes.", reader.line_num
+            source, f"this is not CSV: {error}. Check its quotes.", reader.line_num
         ) from None
 
 

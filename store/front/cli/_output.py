@@ -48,6 +48,15 @@ def emit(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False, indent=2))
 
 
+def emit_all(values: Iterable[Any]) -> None:
+    """A JSON list, of which only one item is in memory at a time."""
+    separator = "["
+    for value in values:
+        sys.stdout.write(f"{separator}\n  {json.dumps(value, ensure_ascii=False)}")
+        separator = ","
+    click.echo("[]" if separator == "[" else "\n]")
+
+
 def report(as_json: bool, value: Any, text: str) -> None:
     emit(value) if as_json else say(text)
 
@@ -83,11 +92,7 @@ def listing(
 ) -> None:
     rows = ([printable(str(cell(item))) for cell in columns.values()] for item in items)
     if as_json:
-        separator = "["
-        for item in items:
-            sys.stdout.write(f"{separator}\n  {json.dumps(plain(item), ensure_ascii=False)}")
-            separator = ","
-        click.echo("[]" if separator == "[" else "\n]")
+        emit_all(map(plain, items))
     elif as_csv:
         writer = csv.writer(sys.stdout, lineterminator="\n")
         writer.writerow(columns)

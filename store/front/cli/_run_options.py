@@ -1,5 +1,6 @@
 """The options of a run, as flags and as `RunOptions`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,6 +67,31 @@ repairers = several(
     click.option("--model-timeout", type=click.FloatRange(0, 3_600, min_open=True), default=60,
                  metavar="SECONDS", help="How long a model may take to answer. Default: 60."),
 )  # fmt: skip
+
+
+def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set[int] | None:
+    if text is None:
+        return None
+    if not re.fullmatch(r"\s*\d{1,6}(-\d{1,6})?\s*(,\s*\d{1,6}(-\d{1,6})?\s*)*", text):
+        raise click.BadParameter("give row numbers, such as 3,17-20")
+    ranges = [sorted(map(int, each.split("-"))) for each in text.split(",")]
+    return {number for each in ranges for number in range(each[0], each[-1] + 1)}
+
+
+rows = several(
+    click.option("--rows", type=FILE, help="A CSV file: one run for each of its rows."),
+    click.option("--only-rows", metavar="N,N-N", callback=_row_numbers, help="Only these rows."),
+    click.option(
+        "--restart", is_flag=True, help="Do not go on with a batch that broke off: run every row."
+    ),
+)
+
+
+def assert_rows_for(names: Sequence[str], file: Path | None, needs_them: object) -> None:
+    if (file and len(names) != 1) or (needs_them and not file):
+        raise click.UsageError(
+            "--rows takes one program. --only-rows, --restart and --results need --rows."
+        )
 
 
 def patterns(names: Sequence[str], everything: bool) -> Sequence[str]:

@@ -1,6 +1,5 @@
 """Commands that run programs."""
 
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import click
 from store.front.cli import _options as options
 from store.front.cli import _run_options as flags
 from store.front.cli._output import say
+from store.front.cli._rows import run_rows
 from store.front.cli._session import Session
 from store.front.cli._telling import tell_progress
 
@@ -27,23 +27,10 @@ _of_a_run = options.several(
 )
 
 
-def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set[int] | None:
-    if text is None:
-        return None
-    if not re.fullmatch(r"\s*\d{1,6}(-\d{1,6})?\s*(,\s*\d{1,6}(-\d{1,6})?\s*)*", text):
-        raise click.BadParameter("give row numbers, such as 3,17-20")
-    ranges = [sorted(map(int, each.split("-"))) for each in text.split(",")]
-    return {number for each in ranges for number in range(each[0], each[-1] + 1)}
-
-
 @click.command()
 @flags.programs
 @flags.jobs
-@click.option("--rows", type=options.FILE, help="A CSV file: one run for each of its rows.")
-@click.option("--only-rows", metavar="N,N-N", callback=_row_numbers, help="Only these of the rows.")
-@click.option(
-    "--restart", is_flag=True, help="Do not go on with a batch that broke off: run every row."
-)
+@flags.rows
 @click.option("--results", type=options.FILE, help="Write what became of each row, as CSV.")
 @click.option("--trace", type=options.FOLDER, help="Write Playwright's trace of a failed run here.")
 @flags.mend
@@ -66,10 +53,7 @@ def run(
     NAME@N runs an old version, without repair. A secret comes from $STORE_PARAM_<NAME>.
     """
     patterns = flags.patterns(names, everything)
-    if (rows and len(names) != 1) or ((only_rows or restart or results) and not rows):
-        raise click.UsageError(
-            "--rows takes one program. --only-rows, --restart and --results need --rows."
-        )
+    flags.assert_rows_for(names, rows, only_rows or restart or results)
     if rows and results and rows.resolve() == results.resolve():
         raise click.UsageError("--results would replace the file of rows. Name another.")
     session = Session(ctx, given)
@@ -77,8 +61,14 @@ def run(
 
     repository, chosen = session.repository, session.options
     if rows:
-        session.run_rows(
-            names[0], rows, only=only_rows, restart=restart, results_file=results, jobs=jobs
+        run_rows(
+            session,
+            names[0],
+            rows,
+            only=only_rows,
+            restart=restart,
+            results_path=results,
+            jobs=jobs,
         )
     elif len(names) == 1 and not is_pattern(names[0]):
         with session.printing():

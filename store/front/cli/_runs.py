@@ -7,11 +7,11 @@ import click
 
 from store.front.cli import _options as options
 from store.front.cli._options import open_store
-from store.front.cli._output import emit, listing, paged, report, warn, when
+from store.front.cli._output import emit, listing, paged, report, say, warn, when
 from store.front.cli._telling import task_of, tell_run
 
 if TYPE_CHECKING:
-    from store.repository import Run
+    from store.repository import Batch, Repository, Run
 
 
 @click.command()
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 @options.limit
 @options.tabulates
 def runs(which: str | None, limit: int | None, **form: bool) -> None:
-    """List runs, or show one step by step."""
-    from store.repository import find_run
+    """List runs and batches, or show one: a run step by step, a batch row by row."""
+    from store.repository import find_batch, find_run, list_batches, list_single_runs
 
     repository = open_store()
     if found := which and repository.read(find_run, which):
@@ -31,6 +31,10 @@ def runs(which: str | None, limit: int | None, **form: bool) -> None:
         else:
             tell_run(found, repository.get(record.program, record.base_version).definition)
         return
+    if batch := which and repository.read(find_batch, which):
+        _list_rows(repository, batch, form)
+        return
+
     columns: dict[str, Any] = {
         "run": lambda r: r.record.run_id,
         "program": lambda r: f"{r.record.program}@{r.record.base_version}",
@@ -41,8 +45,47 @@ def runs(which: str | None, limit: int | None, **form: bool) -> None:
         "error": lambda r: r.record.error.code if r.record.error else "",
         "content": lambda r: "erased" if r.erasure else "",
     }
-    found_runs = paged(partial(repository.runs, which), limit, whole=any(form.values()))
-    listing(found_runs, columns, _plain, empty="No runs. `store run NAME` makes one.", **form)
+    if any(form.values()):
+        every_run = paged(partial(repository.runs, which), limit, whole=True)
+        listing(every_run, columns, _plain, empty="", **form)
+        return
+
+    single = paged(partial(repository.read, list_single_runs, which), limit, whole=False)
+    batches = repository.read(list_batches, which and repository.get(which).program, limit or 20)
+    empty = "No single runs." if batches else "No runs. `store run NAME` makes one."
+    listing(single, columns, _plain, empty=empty, **form)
+    for each in batches:
+        say(_in_a_line(each))
+
+
+def _in_a_line(batch: "Batch") -> str:
+    from store.front.wording import batch_in_words
+
+    began = f"{when(batch.at)} UTC, by {batch.actor}"
+    return f"Batch {batch.id} of {batch.program}, {began}: {batch_in_words(batch)}"
+
+
+def _list_rows(repository: "Repository", batch: "Batch", form: dict[str, bool]) -> None:
+    from store.repository import rows_of_batch
+
+    columns: dict[str, Any] = {
+        "row": lambda row: row.number,
+        "state": lambda row: row.state,
+        "wrote": lambda row: "yes" if row.wrote else "no",
+        "run": lambda row: row.run_id or "",
+    }
+
+    def plain(row: Any) -> dict[str, Any]:
+        return {
+            "row": row.number,
+            "state": row.state,
+            "wrote": bool(row.wrote),
+            "run_id": row.run_id,
+        }
+
+    if not any(form.values()):
+        say(_in_a_line(batch), bold=True)
+    listing(repository.read(rows_of_batch, batch.id), columns, plain, empty="", **form)
 
 
 def _plain(stored: "Run") -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from ._batch import Job as Job
 from ._batch import NotRun as NotRun
+from ._batch import attempt as attempt
 from ._batch import is_pattern as is_pattern
 from ._batch import options_for as options_for
 from ._batch import run_batch as run_batch
@@ -13,11 +14,12 @@ from ._reports import Told as Told
 from ._reports import as_junit as as_junit
 from ._reports import as_markdown as as_markdown
 from ._reports import counts as counts
+from ._results import ResultsFile as ResultsFile
+from ._row_file import RowFile as RowFile
+from ._row_file import as_ranges as as_ranges
 from ._rows import MAX_FAILED_WRITES as MAX_FAILED_WRITES
 from ._rows import RowBatch as RowBatch
-from ._rows import RowResult as RowResult
-from ._rows import as_ranges as as_ranges
-from ._rows import results_as_csv as results_as_csv
+from ._rows import run_row as run_row
 from ._running import RunResult as RunResult
 from ._running import execute as execute
 from ._running import run_program as run_program

@@ -3,10 +3,11 @@
 import dataclasses
 import fnmatch
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from store.front.tasks._running import RunResult, execute
 from store.program import Code, Failure, Press, ProgramError, split_version
@@ -17,10 +18,12 @@ if TYPE_CHECKING:
     from store.browser import Browser
 
 
+T = TypeVar("T")
+
+
 class Job(NamedTuple):
     name: str
     options: RunOptions
-    row: int | None = None
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class NotRun:
     @classmethod
     def because(cls, program: str, code: Code, message: str) -> "NotRun":
         return cls(program, Failure(code=code, message=message))
+
+    @classmethod
+    def before_its_turn(cls, program: str) -> "NotRun":
+        return cls.because(program, Code.INTERRUPTED, "It has not had its turn.")
 
     @property
     def was_interrupted(self) -> bool:
@@ -96,52 +103,59 @@ def run_batch(
     browser: "Browser",
     *,
     jobs: int,
-    done: Callable[[int, RunResult | NotRun], bool],
-    start: Callable[[int], str | None] = lambda index: None,
-    first_alone: bool = False,
+    done: Callable[[RunResult | NotRun], None],
 ) -> list[RunResult | NotRun]:
-    """Results in the order of `runs`. After Ctrl-C, each run under way still leaves its record.
+    """Results in the order of `runs`."""
+    results: list[RunResult | NotRun] = [NotRun.before_its_turn(each.name) for each in runs]
+    cancel, telling = threading.Event(), threading.Lock()
 
-    `start` may give a run its id, and `done` says whether more runs are to begin. With
-    `first_alone`, a repair in the first run serves all the others.
-    """
-    cancel, halt = threading.Event(), threading.Event()
-    telling = threading.Lock()
-
-    def one(index: int) -> RunResult | NotRun:
-        job = runs[index]
-        if first_alone and index:
-            wait(futures[:1])
-        if halt.is_set():
-            return NotRun.because(job.name, Code.INTERRUPTED, "The batch ended before its turn.")
-        result: RunResult | NotRun
-        try:
-            result = execute(
-                repository,
-                job.name,
-                job.options,
-                browser=browser,
-                stop=cancel,
-                run_id=start(index),
-                row=job.row,
-            )
-        except ProgramError as error:
-            result = NotRun(job.name, Failure.of(error))
+    def run(index: int) -> None:
+        name, options = runs[index]
+        results[index] = attempt(repository, name, options, browser=browser, stop=cancel)
         with telling:
-            if not done(index, result):
-                halt.set()
-        return result
+            done(results[index])
 
-    shares_the_clipboard = any(_pastes(repository, name) for name in {job.name for job in runs})
-    with ThreadPoolExecutor(1 if shares_the_clipboard else jobs) as pool:
-        futures: list[Future[RunResult | NotRun]] = []
+    at_once = jobs_for(repository, {each.name for each in runs}, jobs)
+    in_parallel(run, range(len(runs)), at_once, cancel)
+    return results
+
+
+def attempt(
+    repository: Repository, name: str, options: RunOptions, **how: Any
+) -> RunResult | NotRun:
+    try:
+        return execute(repository, name, options, **how)
+    except ProgramError as error:
+        return NotRun(name, Failure.of(error))
+
+
+def in_parallel(
+    work: Callable[[T], None], items: Iterable[T], jobs: int, cancel: threading.Event
+) -> None:
+    """Ctrl-C sets `cancel`. Then nothing more begins, and what is under way is waited for."""
+    rest, taking = iter(items), threading.Lock()
+
+    def work_on() -> None:
+        while not cancel.is_set():
+            with taking:
+                taken = list(islice(rest, 1))
+            if not taken:
+                return
+            work(*taken)
+
+    with ThreadPoolExecutor(jobs) as pool:
+        futures: list[Future[None]] = []
         try:
-            futures += (pool.submit(one, index) for index in range(len(runs)))
+            futures += (pool.submit(work_on) for _ in range(jobs))
             wait(futures)
         except KeyboardInterrupt:
-            halt.set()
             cancel.set()
-    return [futures[n].result() if n < len(futures) else one(n) for n in range(len(runs))]
+    for each in futures:
+        each.result()
+
+
+def jobs_for(repository: Repository, names: Iterable[str], wanted: int) -> int:
+    return 1 if any(_pastes(repository, name) for name in names) else wanted
 
 
 def _pastes(repository: Repository, name: str) -> bool:

@@ -1,7 +1,8 @@
 """The results of runs, for CI: counts, JUnit XML and Markdown. A site's text stays text in all."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 from xml.etree import ElementTree
@@ -35,10 +36,12 @@ class Told(NamedTuple):
         return bool(fail_on and self.mark) and (fail_on == "repair" or self.mark == "held")
 
 
-def counts(results: Sequence[Told]) -> str:
-    passed = sum(isinstance(e.result, RunResult) and e.result.task == "passed" for e in results)
-    held, repaired = (sum(each.mark == mark for each in results) for mark in ("held", "repaired"))
-    return f"{passed} passed, {len(results) - passed} failed, {held} held, {repaired} repaired"
+def counts(results: Iterable[Told]) -> str:
+    found = Counter[str]()
+    for each in results:
+        has_passed = isinstance(each.result, RunResult) and each.result.task == "passed"
+        found.update(["passed" if has_passed else "failed", each.mark])
+    return ", ".join(f"{found[each]} {each}" for each in ("passed", "failed", "held", "repaired"))
 
 
 def as_junit(results: Sequence[Told], fail_on: FailOn = None) -> str:

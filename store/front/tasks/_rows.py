@@ -1,197 +1,166 @@
-"""One run for each row of a file. A batch that breaks off goes on, and sends no row twice."""
+"""One run for each row of a file. The store knows which rows were sent, so none is sent twice."""
 
-import csv
-import dataclasses
-import io
-import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
-from store.front.tasks._batch import Job, NotRun, run_batch
-from store.front.tasks._batch_log import BatchLog
+from store.front.tasks._batch import NotRun, attempt, in_parallel, jobs_for
+from store.front.tasks._row_file import RowFile
 from store.front.tasks._running import RunResult
-from store.program import (
-    Code,
-    Program,
-    ProgramError,
-    as_text,
-    diagnosis_of,
-    inert,
-    new_run_id,
-    scope_of,
-    split_version,
+from store.program import Code, new_run_id, timestamp
+from store.repository import (
+    BatchRow,
+    Repository,
+    find_run,
+    last_results,
+    leave_batch,
+    mark_written,
+    row_as_it_is,
+    rows_of_batch,
+    take_row,
 )
-from store.repository import Repository, find_run
-from store.run import RunOptions, journals_of, recover, values_for
+from store.run import RowWatch, RunOptions, recover
 
 if TYPE_CHECKING:
     from store.browser import Browser
 
 MAX_FAILED_WRITES = 5  # rows in a row
-_EMPTY_CELL = (
-    "'{}' is empty, and the program requires it. Fill it in, or remove the row if it holds totals "
-    'or notes. If it may be empty, give the parameter `default: ""`.'
-)
-_UNKNOWN = (
-    "Its earlier run left no record that can be read. Check the site, and see `store recover`."
+_LEFT_TO_ITS_RUN = timedelta(seconds=15)  # before a row that has sent nothing is taken over
+_NO_RECORD = (
+    "Its write has left, and its run has no record: that goes on elsewhere, or was killed. Check "
+    "the site. `store recover` on its machine stores what it did."
 )
 
 
-class Row(NamedTuple):
-    """`number` is the one that a spreadsheet gives it."""
-
-    number: int
-    cells: Mapping[str, str]
-    options: RunOptions
-
-
-class RowResult(NamedTuple):
-    """`is_earlier` is set if the row was not run again, since a batch that broke off ran it."""
-
-    row: Row
-    result: RunResult | NotRun
-    wrote: bool = False
-    is_earlier: bool = False
-
-    @property
-    def passed(self) -> bool:
-        return isinstance(self.result, RunResult) and self.result.task == "passed"
+def run_row(
+    repository: Repository,
+    name: str,
+    options: RunOptions,
+    place: BatchRow,
+    columns: Collection[str],
+    *,
+    run_id: str,
+    **how: Any,
+) -> RunResult | NotRun | None:
+    """None if the row has been sent, or another run has taken it since it stood at `place`."""
+    if not repository.write(take_row, place, run_id):
+        return None
+    watch = RowWatch(set(columns), partial(repository.write, mark_written, run_id))
+    result = attempt(repository, name, options, run_id=run_id, watch=watch, **how)
+    if isinstance(result, NotRun):
+        repository.write(take_row, place._replace(run_id=run_id), None)
+    return result
 
 
 class RowBatch:
-    def __init__(self, repository: Repository, name: str, options: RunOptions, file: Path) -> None:
-        """Every row is checked here, before the first one runs."""
-        from store.files.formats import read_rows
+    """One command's work on a file. `places` has each chosen row as it was last seen."""
 
-        self._repository = repository
-        self._name = name
-        self._program = repository.start(*split_version(name)).version.definition
-        self.rows: list[Row] = []
-        for number, cells in read_rows(file, self._program.params).items():
-            try:
-                self.rows.append(Row(number, cells, _options_of(self._program, options, cells)))
-            except ProgramError as error:
-                raise ProgramError(error.code, f"{file}, row {number}: {error.message}") from None
-        self.has_ended = False  # whether every row has had its turn
+    def __init__(
+        self, repository: Repository, file: RowFile, only: Collection[int] | None, *, restart: bool
+    ) -> None:
+        recover(repository)
+        self.file = file
+        self.places = file.join(only, restart=restart)
+        self.sent_earlier = [number for number, each in self.places.items() if each.is_sent]
         self.gave_up = False
+        self.was_interrupted = False
+        self._repository = repository
+        self._cancel = threading.Event()
+        self._telling = threading.Lock()
+        self._failed_writes = 0
+        self._unstored: dict[int, RunResult | NotRun] = {}
+        self._with_others: list[int] = []  # the rows that another process has taken
 
-    def run(
-        self,
-        browser: "Browser",
-        *,
-        jobs: int,
-        only: Collection[int] | None,
-        restart: bool,
-        going_on: Callable[[list[RowResult]], None],
-        done: Callable[[RowResult], None],
-    ) -> list[RowResult]:
-        """`going_on` is told the rows that are left out. Rows that `only` names run in any case."""
-        values = {row.number: row.options.params for row in self.rows}
-        with BatchLog(self._repository, self._program.name, values, restart=restart) as log:
-            chosen = [row for row in self.rows if only is None or row.number in only]
-            results = {} if only else {e.row.number: e for e in self._earlier(log, chosen)}
-            if results:
-                going_on(list(results.values()))
-            due = [row for row in chosen if row.number not in results]
-            failed_writes = 0
+    def run(self, browser: "Browser", jobs: int, done: Callable[[int], None]) -> None:
+        """The first row runs alone, so that its repair serves the others."""
+        browser.opens_ahead = True
+        work = partial(self._run, browser, done)
+        at_once = jobs_for(self._repository, [self.file.name], jobs)
+        due = self._due()
+        in_parallel(work, islice(due, 1), 1, self._cancel)
+        in_parallel(work, due, at_once, self._cancel)
+        while self._with_others and not (self.gave_up or self._cancel.is_set()):
+            in_parallel(work, self._left_by_others(), at_once, self._cancel)
+        self.was_interrupted = self._cancel.is_set()
 
-            def start(index: int) -> str:
-                log.note(due[index].number, run_id := new_run_id())
-                return run_id
-
-            def finish(index: int, result: RunResult | NotRun) -> bool:
-                nonlocal failed_writes
-                outcome = RowResult(due[index], result, self._wrote(result, due[index]))
-                results[outcome.row.number] = outcome
-                done(outcome)
-                failed_writes = failed_writes + 1 if outcome.wrote and not outcome.passed else 0
-                self.gave_up |= failed_writes >= MAX_FAILED_WRITES
-                return not self.gave_up
-
-            browser.opens_ahead = True
-            runs = [Job(self._name, row.options, row.number) for row in due]
-            ran = run_batch(
-                self._repository,
-                runs,
-                browser,
-                jobs=jobs,
-                start=start,
-                done=finish,
-                first_alone=True,
-            )
-            self.has_ended = not self.gave_up and not any(each.was_interrupted for each in ran)
-            if self.has_ended:
-                log.end(whole=only is None)
-        for row, result in zip(due, ran, strict=True):
-            results.setdefault(row.number, RowResult(row, result))
-        return [results[row.number] for row in chosen]
-
-    def _earlier(self, log: BatchLog, rows: Sequence[Row]) -> Iterator[RowResult]:
-        """The rows that a batch which broke off has passed, or has written for."""
-        if not log.earlier_runs:
+    def end(self) -> None:
+        """Closes the batches all of whose rows have had their turn in this command."""
+        if self.gave_up or self.was_interrupted:
             return
-        recover(self._repository)
-        unread = {path.stem for path in journals_of(self._repository)}
-        for row in rows:
-            for run_id in reversed(log.earlier_runs.get(row.number, ())):
-                if run := self._repository.read(find_run, run_id):
-                    result = RunResult(run.record, run)
-                    earlier = RowResult(row, result, self._wrote(result, row), is_earlier=True)
-                elif run_id in unread:
-                    unknown = NotRun.because(self._name, Code.STORE_JOURNAL_FAILED, _UNKNOWN)
-                    earlier = RowResult(row, unknown, wrote=True, is_earlier=True)
-                else:
-                    continue
-                if earlier.passed or earlier.wrote:
-                    yield earlier
-                    break
+        chosen = {each.key for each in self.places.values()}
+        for batch in {each.batch for each in self.places.values()}:
+            rows = self._repository.read(rows_of_batch, batch)
+            if all(each.key in chosen or each.key is None for each in rows):
+                self._repository.write(leave_batch, batch, self.file.actor)
 
-    def _wrote(self, result: RunResult | NotRun, row: Row) -> bool:
-        """A write with a secret and with nothing of the row only signs in, and may be repeated."""
-        secrets = {name for name, param in self._program.params.items() if param.secret}
-        writes = result.record.writes if isinstance(result, RunResult) else ()
-        return any(not secrets & set(e.params) or row.cells.keys() & e.params for e in writes)
+    def other_places(self) -> dict[int, BatchRow]:
+        """The last that the store has of the file's rows that were not chosen."""
+        keys = {key: n for n, key in self.file.keys.items() if n not in self.places}
+        found = self._repository.read(last_results, self.file.program.name, keys)
+        return {keys[key]: place for key, place in found.items()}
+
+    def result_of(self, number: int, place: BatchRow | None) -> RunResult | NotRun:
+        if number in self._unstored:
+            return self._unstored[number]
+        if place and place.run_id and (run := self._repository.read(find_run, place.run_id)):
+            return RunResult(run.record, run, run.refusal)
+        if place and place.wrote:
+            return NotRun.because(self.file.name, Code.INTERRUPTED, _NO_RECORD)
+        return NotRun.before_its_turn(self.file.name)
+
+    def _due(self) -> Iterator[int]:
+        for number, place in self.places.items():
+            if self.gave_up:
+                return
+            if _is_with_its_run(place) and not place.is_sent:
+                self._with_others.append(number)
+            elif not place.is_sent:
+                yield number
+
+    def _left_by_others(self) -> Iterator[int]:
+        """Each row whose run elsewhere has neither ended nor written in time."""
+        numbers, self._with_others = self._with_others, []
+        for number in numbers:
+            place = self._look_at(number)
+            if _is_with_its_run(place):
+                self._with_others.append(number)
+            elif not place.is_sent and place.state in ("begun", "not begun") and not self.gave_up:
+                yield number
+        time.sleep(0.2)
+
+    def _run(self, browser: "Browser", done: Callable[[int], None], number: int) -> None:
+        file, before = self.file, self.places[number]
+        how = {"browser": browser, "stop": self._cancel, "row": number}
+        options = file.options_of(number)
+        result = run_row(
+            self._repository, file.name, options, before, file.columns, run_id=new_run_id(), **how
+        )
+        place = self._look_at(number)
+        if result is None and place != before:
+            self._with_others.append(number)
+        if result is None:
+            return
+
+        with self._telling:
+            if isinstance(result, NotRun) or not result.stored or result.trace:
+                self._unstored[number] = result
+            has_failed_late = place.state == "failed after a write"
+            self._failed_writes = self._failed_writes + 1 if has_failed_late else 0
+            self.gave_up |= self._failed_writes >= MAX_FAILED_WRITES
+            done(number)
+
+    def _look_at(self, number: int) -> BatchRow:
+        place = self.places[number]
+        self.places[number] = self._repository.read(row_as_it_is, place.batch, place.number)
+        return self.places[number]
 
 
-def results_as_csv(results: Sequence[RowResult]) -> str:
-    """The input's columns, what became of each row, and its outputs. No cell is a formula."""
-    columns = list(results[0].row.cells) if results else []
-    records = [e.result.record for e in results if isinstance(e.result, RunResult)]
-    outputs = list(dict.fromkeys(name for record in records for name in record.outputs))
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow([*columns, "row", "task", "wrote", "run_id", "cause", *outputs])
-    for each in results:
-        cells = [*each.row.cells.values(), str(each.row.number), *_outcome(each, outputs)]
-        writer.writerow(map(inert, cells))
-    return "\ufeff" + text.getvalue()  # by which a spreadsheet knows UTF-8
-
-
-def as_ranges(numbers: Sequence[int]) -> str:
-    """Such as 3,17-20."""
-    runs = (list(run) for _, run in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]))
-    return ",".join(f"{run[0][1]}-{run[-1][1]}" if run[1:] else str(run[0][1]) for run in runs)
-
-
-def _outcome(each: RowResult, outputs: list[str]) -> list[str]:
-    wrote = "yes" if each.wrote else "no"
-    if isinstance(each.result, NotRun):
-        return ["not run", wrote, "", each.result.error.message, *("" for _ in outputs)]
-    record = each.result.record
-    diagnosis = diagnosis_of(record)
-    values = [record.outputs.get(name, "") for name in outputs]
-    texts = [value if isinstance(value, str) else as_text(value) for value in values]
-    return [record.task, wrote, record.run_id, diagnosis.message if diagnosis else "", *texts]
-
-
-def _options_of(program: Program, options: RunOptions, cells: Mapping[str, str]) -> RunOptions:
-    for key, cell in cells.items():
-        if key in options.params:
-            raise ProgramError(Code.PARAM_INVALID, f"'{key}' is given twice. Leave out -p.")
-        if not cell.strip() and program.params[key].default is None:
-            raise ProgramError(Code.PARAM_MISSING, _EMPTY_CELL.format(key))
-    own = dataclasses.replace(options, params={**options.params, **cells})
-    scope_of(program, values_for(program, own.params, os.environ))
-    return own
+def _is_with_its_run(place: BatchRow) -> bool:
+    """A time in the future is another machine's wrong clock."""
+    now = datetime.now(UTC)
+    earliest, latest = (timestamp(now + each * _LEFT_TO_ITS_RUN) for each in (-1, 1))
+    return place.state == "begun" and earliest < (place.began or "") < latest

@@ -36,6 +36,7 @@ from store.run import (
     Outcome,
     Progress,
     RepairRequest,
+    RowWatch,
     RunOptions,
     Setup,
     journal_folders,
@@ -137,6 +138,7 @@ def execute(
     narrate: Callable[[str], None] = lambda words: None,
     agent: str = "",
     row: int | None = None,
+    watch: RowWatch | None = None,
 ) -> RunResult:
     """With a `mender`, such as the person of `store fix`, the run proposes no edit by itself."""
     name, number = split_version(name)
@@ -182,6 +184,7 @@ def execute(
             driver=executor,
             journal=journal,
             history=history,
+            row=watch,
             progress=progress,
             narrate=narrate,
             cancel=stop,

@@ -56,6 +56,8 @@ class Transcript:
             raise Unsupported(deed.value)
         elif action == "expect":
             draft.expect({"text": value})
+        elif action == "expect_visible":
+            draft.expect({"visible": target})
         elif action == "expect_value":
             draft.expect({"value": value, "target": target})
         elif action in ("accept", "dismiss"):

@@ -13,8 +13,17 @@ from pydantic import BaseModel, Field
 from store.front.web._comparing import changed_defaults, stretches
 from store.front.web._filters import in_full, labelled
 from store.front.web._verifying import Verification, shows_damage
-from store.front.wording import base_of, cautions, effect_in_words, stopped, told_move, with_control
+from store.front.wording import (
+    base_of,
+    batch_in_words,
+    cautions,
+    effect_in_words,
+    stopped,
+    told_move,
+    with_control,
+)
 from store.program import (
+    Code,
     ProgramError,
     Status,
     changes_a_condition,
@@ -30,11 +39,15 @@ from store.repository import (
     Paging,
     Repair,
     Repository,
+    RowState,
     Run,
     Version,
     alike_to,
     b64,
+    find_batch,
+    list_batches,
     list_repairs,
+    list_single_runs,
     origin_of_edit,
     overview,
     own_repairs,
@@ -43,6 +56,7 @@ from store.repository import (
     records_before,
     retirement_of,
     rollback_of,
+    rows_of_batch,
     standings,
     verified_in_words,
     waiting,
@@ -72,6 +86,8 @@ class Query(BaseModel):
     since: date | None = None
     until: date | None = None
     as_of: date | None = None
+    state: RowState | None = None
+    start: int = 0  # the number of a batch's row
     decided: str = Field("", max_length=5_000)  # the ids of runs, with blanks between them
 
 
@@ -96,6 +112,7 @@ class Pages:
             own_repairs=own_repairs,
             with_control=with_control,
             told_move=told_move,
+            batch_in_words=batch_in_words,
             cautions_of=lambda run: cautions(run.record, base_of(repository, run)),
             effect_in_words=effect_in_words,
             origin_of_edit=lambda version: repository.read(origin_of_edit, version),
@@ -107,6 +124,7 @@ class Pages:
             "compare": self._compare,
             "runs": self._runs,
             "run": self._run,
+            "batch": self._batch,
             "repairs": self._repairs,
             "review": self._review,
             "repair": self._repair,
@@ -181,7 +199,20 @@ class Pages:
         )
 
     def _runs(self, q: Query) -> dict[str, Any]:
-        return _newest_first(self._store.runs, q, q.name or None)
+        name = self._store.get(q.name).program if q.name else None
+        batches = [] if q.before else self._store.read(list_batches, name, ROWS)[::-1]
+
+        def single(name: str | None, before: int | None, limit: int) -> list[Run]:
+            return self._store.read(list_single_runs, name, before, limit)
+
+        return {"batches": batches, **_newest_first(single, q, name)}
+
+    def _batch(self, q: Query) -> dict[str, Any]:
+        if not (batch := self._store.read(find_batch, q.run)):
+            raise ProgramError(Code.UNKNOWN, "No batch has this id.")
+        every_row = self._store.read(rows_of_batch, batch.id)
+        rows = [e for e in every_row if e.number >= q.start and q.state in (None, e.state)]
+        return {"batch": batch, "rows": rows[:ROWS], "more": rows[ROWS:] and rows[ROWS].number}
 
     def _run(self, q: Query) -> dict[str, Any]:
         run = self._store.get_run(q.run)

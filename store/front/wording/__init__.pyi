@@ -1,6 +1,7 @@
 from ._advice import findings as findings
 from ._wording import Stopped as Stopped
 from ._wording import base_of as base_of
+from ._wording import batch_in_words as batch_in_words
 from ._wording import cautions as cautions
 from ._wording import changes_in_words as changes_in_words
 from ._wording import difference_in_words as difference_in_words

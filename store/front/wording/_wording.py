@@ -1,7 +1,7 @@
 """A run's end in words, the same in the terminal, in reports and on the pages."""
 
 import contextlib
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from store.program import (
     Attempt,
@@ -21,7 +21,7 @@ from store.program import (
     printable,
 )
 from store.program._diff import changed_conditions
-from store.repository import Repair, Repository, Run, own_repairs
+from store.repository import Batch, Repair, Repository, RowState, Run, own_repairs
 
 _WRITES_LISTED = 5
 _WAYS_LISTED = 6
@@ -214,3 +214,10 @@ def difference_in_words(difference: Difference) -> str:
     step = f"Step {difference.step_index + 1}"
     request = str(difference) if difference.new else "a request that was erased"
     return f"{step} {_FATES[difference.fate]}: {request}."
+
+
+def batch_in_words(batch: Batch) -> str:
+    """Only a batch that goes on, or was killed, has rows that are merely begun."""
+    states = (each for each in get_args(RowState) if batch.counts[each] or each != "begun")
+    counts = ", ".join(f"{batch.counts[each]:,} {each}" for each in states)
+    return f"{counts}. It {'has ended' if batch.ended else 'is still open'}."

@@ -3,17 +3,27 @@
 import asyncio
 import contextlib
 import dataclasses
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import procrastinate
 from procrastinate.exceptions import ConnectorException
 from procrastinate.schema import SchemaManager
 
-from store.front.tasks import execute, options_for
-from store.program import ProgramError, new_run_id, scope_of, split_version
-from store.repository import Repository, find_run
+from store.front.tasks import (
+    MAX_FAILED_WRITES,
+    NotRun,
+    RowFile,
+    RunResult,
+    attempt,
+    options_for,
+    run_row,
+)
+from store.program import Code, Failure, Program, ProgramError, new_run_id, scope_of, split_version
+from store.repository import Repository, find_run, has_rows_to_come, leave_batch, row_as_it_is
 from store.run import RunOptions, recover, values_for, variable_for
 
 if TYPE_CHECKING:
@@ -28,6 +38,10 @@ _CARRIED = (
     "params", "repair", "mend", "disposable", "review", "propose_only", "pictures", "actor",
     "reason", "lookup_wait_ms", "max_lookup_wait_ms", "expect_wait_ms",
 )  # fmt: skip
+_GAVE_UP = (
+    f"{MAX_FAILED_WRITES} rows in a row had failed after a write, so this one was not run. "
+    "The same `store enqueue` goes on with the batch."
+)
 _LOST = (
     "Its worker died, and an action may have been dispatched, so it is not retried. "
     "Check the site. `store recover` on that machine stores what it did."
@@ -44,9 +58,20 @@ class Job(NamedTuple):
     message: str = ""
 
 
+class _RowJob(NamedTuple):
+    """`turn` names the command that queued it. `place` is the row's number in its batch."""
+
+    turn: str
+    number: int
+    batch: str
+    place: int
+    columns: list[str]
+
+
 class Queue:
     def __init__(self, repository: Repository) -> None:
         self._store = repository
+        self._failed_writes = Counter[str]()  # in a row, by turn
         self._tables = repository.job_queue(SchemaManager.get_schema())
         connector = procrastinate.PsycopgConnector(kwargs=self._tables.connection_arguments())
         self._app = procrastinate.App(connector=connector)
@@ -56,20 +81,24 @@ class Queue:
         pairs = list(zip(names, options_for(self._store, names, options), strict=True))
         for name, own in pairs:
             program = self._store.start(*split_version(name)).version.definition
-            stand_ins = {variable_for(key): "a" * 16 for key in program.params}
-            scope_of(program, values_for(program, own.params, stand_ins))
-        jobs: list[dict[str, Any]] = [
-            {
-                "name": name,
-                "run_id": new_run_id(),
-                "options": {key: getattr(own, key) for key in _CARRIED},
-            }
-            for name, own in pairs
+            scope_of(program, values_for(program, own.params, _stand_ins(program)))
+        return self._defer([_arguments(name, own) for name, own in pairs])
+
+    def enqueue_rows(
+        self, name: str, options: RunOptions, path: Path, only: set[int] | None, *, restart: bool
+    ) -> tuple[list[Job], list[int]]:
+        """A job for each row that has not been sent, and the numbers of the others."""
+        program = self._store.get(*split_version(name)).definition
+        file = RowFile(self._store, name, options, path, _stand_ins(program))
+        places = file.join(only, restart=restart)
+        turn = new_run_id()
+        jobs = [
+            _arguments(name, file.options_of(number))
+            | {"row": _RowJob(turn, number, place.batch, place.number, file.columns)}
+            for number, place in places.items()
+            if not place.is_sent
         ]
-        ids = self._open(lambda: self._app.configure_task(_TASK).batch_defer_async(*jobs))
-        return [
-            Job(n, job["name"], job["run_id"], "queued") for n, job in zip(ids, jobs, strict=True)
-        ]
+        return self._defer(jobs), [number for number, each in places.items() if each.is_sent]
 
     def jobs(self, limit: int, lost_after: float = LOST_AFTER, *, doing: bool = False) -> list[Job]:
         return [self._job(*row) for row in self._tables.jobs(lost_after, limit, doing=doing)]
@@ -89,12 +118,15 @@ class Queue:
             carried = {key: value for key, value in job["options"].items() if key in _CARRIED}
             carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
             own = dataclasses.replace(options, **carried)
-            try:
-                result = execute(self._store, name, own, browser=browser, run_id=run_id)
+            if "row" in job:
+                result = self._run_row(name, own, _RowJob(*job["row"]), browser, run_id)
+            else:
+                result = attempt(self._store, name, own, browser=browser, run_id=run_id)
+            if isinstance(result, NotRun):
+                failure: Failure | None = result.error
+            else:
                 failure = None if result.stored else result.archive_error
-                problem = failure.message if failure else None
-            except ProgramError as error:
-                problem = error.message
+            problem = failure.message if failure else None
             if problem:
                 self._tables.note_problem(run_id, problem)
             tell(self._job(context.job.id, name, run_id, "succeeded", problem, True))
@@ -126,6 +158,34 @@ class Queue:
         self._app.task(name=_TASK, pass_context=True, retry=False)(run)
         self._open(serve)
 
+    def _run_row(
+        self, name: str, options: RunOptions, row: _RowJob, browser: "Browser", run_id: str
+    ) -> RunResult | NotRun:
+        store = self._store
+        if self._failed_writes[row.turn] >= MAX_FAILED_WRITES:
+            return NotRun.because(name, Code.INTERRUPTED, _GAVE_UP)
+        place = store.read(row_as_it_is, row.batch, row.place)
+        how: dict[str, Any] = {"run_id": run_id, "browser": browser, "row": row.number}
+        result = run_row(store, name, options, place, row.columns, **how)
+        if result is None:
+            return NotRun.because(name, Code.CONFLICT, f"Row {row.number} is with another run.")
+
+        state = store.read(row_as_it_is, row.batch, row.place).state
+        failed = self._failed_writes.pop(row.turn, 0)
+        if state == "failed after a write":
+            self._failed_writes[row.turn] = failed + 1
+        if not store.read(has_rows_to_come, row.batch):
+            store.write(leave_batch, row.batch, None)
+        return result
+
+    def _defer(self, jobs: list[dict[str, Any]]) -> list[Job]:
+        if not jobs:
+            return []
+        ids = self._open(lambda: self._app.configure_task(_TASK).batch_defer_async(*jobs))
+        return [
+            Job(n, job["name"], job["run_id"], "queued") for n, job in zip(ids, jobs, strict=True)
+        ]
+
     def _open(self, work: Callable[[], Any]) -> Any:
         async def opened() -> Any:
             async with self._app.open_async():
@@ -155,3 +215,13 @@ class Queue:
         else:
             state, message = "error", problem or "It left no record. See its worker's log."
         return Job(id, name, run_id, state, message)
+
+
+def _stand_ins(program: Program) -> dict[str, str]:
+    """For the secrets, which only a worker has."""
+    return {variable_for(key): "A" * 32 for key in program.params}
+
+
+def _arguments(name: str, options: RunOptions) -> dict[str, Any]:
+    carried = {key: getattr(options, key) for key in _CARRIED}
+    return {"name": name, "run_id": new_run_id(), "options": carried}

@@ -14,6 +14,7 @@ from store.program import Code, Model, ProgramError, RunRecord, spelled, strings
 from store.repository.archive._pruning import drop_pictures, each_run
 from store.repository.database._queue import forget_jobs
 from store.repository.database._tables import blobs, pictures, unwiped
+from store.repository.history._batches import erase_rows
 from store.repository.history._runs import Stored, find_stored, run_view
 from store.repository.ledger._admission import Stamp
 from store.repository.ledger._blobs import dropped_by
@@ -53,6 +54,12 @@ class Choice(NamedTuple):
         early = not self.before or entry.at < timestamp(self.before)
         return early and (not self.run_ids or entry.run.run_id in self.run_ids)
 
+    def means_the_row(self, key: str, at: str) -> bool:
+        """A row of a batch has its values before it has a run."""
+        is_early = not self.before or at < timestamp(self.before)
+        has_it = not self.containing or self.is_in(json.loads(key))
+        return is_early and has_it and not self.run_ids
+
 
 class _Plan(NamedTuple):
     erased: Erased
@@ -71,6 +78,7 @@ def erase_runs(ledger: Ledger, choice: Choice, by: Stamp | None) -> Erased:
             ledger.append(Erasure(type="erasure", runs=runs, dropped=digests, **by))
         drop_pictures(ledger, pictured, by)
         ledger.blobs.drop(dropped)
+        erase_rows(ledger, set(erased.runs), choice.means_the_row)
         if not ledger.connection.execute(select(unwiped).filter_by(seq=ledger.size)).first():
             ledger.connection.execute(insert(unwiped), {"seq": ledger.size})
         if not ledger.database.path:

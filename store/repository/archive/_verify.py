@@ -86,8 +86,7 @@ def _blamed(place: str, error: ProgramError) -> ProgramError:
 
 
 def _tables_of(ledger: Ledger) -> list[Table]:
-    missing = None if ledger.database.is_current else t.retirements
-    return [table for table in _BY_RECORD if table is not missing]
+    return [table for table in _BY_RECORD if ledger.database.has(table)]
 
 
 def _rows(ledger: Ledger, table: Table, span: range) -> dict[int, Any]:

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, QueuePool, create_engine, exc
+from sqlalchemy import Connection, QueuePool, Table, create_engine, exc
 
 from store.program import Code, ProgramError
 from store.repository.database._location import read_location
+from store.repository.database._tables import ADDED_IN, REVISIONS
 
 BUSY_SECONDS = 15
 
@@ -29,7 +30,7 @@ class Database:
     def __init__(self, location: str | os.PathLike[str] | None) -> None:
         self.label, self.path, self.settings = read_location(location)
         self.address = str(self.path or location or os.environ["STORE_DB"])  # may hold a password
-        self.is_current = True  # an older schema is read as it is, and lacks two tables
+        self.revision = REVISIONS[-1]
         self._writes = False
         self._lock = threading.Lock()
         self.engine = create_engine(
@@ -39,6 +40,10 @@ class Database:
             max_overflow=-1,
             pool_pre_ping=not self.path,
         )
+
+    def has(self, table: Table) -> bool:
+        """An older schema is read as it is."""
+        return self.revision >= ADDED_IN.get(table, "")
 
     def close(self) -> None:
         self.engine.dispose()

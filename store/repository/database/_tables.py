@@ -1,8 +1,7 @@
 """The tables as queries see them. The migrations create them, and a test holds the two together.
 
-`records`, `blobs` and `pictures` are the history. `unwiped` and `sources` are working notes. The
-rest is derived from `records`. An older schema lacks those two and `retirements`, and is read as it
-is.
+`records`, `blobs` and `pictures` are the history. `unwiped`, `sources`, `batches` and `batch_rows`
+are working notes. The rest is derived from `records`. An older schema is read as it is.
 """
 
 from typing import Any
@@ -20,7 +19,7 @@ from sqlalchemy import (
     literal_column,
 )
 
-REVISIONS = ("0001", "0002", "0003", "0004")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005")
 
 metadata = MetaData()
 _Number = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's row id
@@ -98,6 +97,22 @@ sources = Table(
     Column("version", _Number, nullable=False),
     Column("lines", LargeBinary, nullable=False),
 )
+# `joined` is a JSON list of the people who have worked on a batch, and have not seen it end.
+batches = Table(
+    "batches",
+    metadata,
+    _key("id", Text),
+    *_columns(program=Text, at=Text, actor=Text, ended=_Number, joined=Text),
+)
+# A row's `key` has its values, until they are erased. `run_id` is the last run that took the row.
+batch_rows = Table(
+    "batch_rows",
+    metadata,
+    _key("batch", Text),
+    _key("number", _Number),
+    *(Column(name, Text) for name in ("key", "run_id", "began")),
+    *_columns(wrote=_Number),
+)
 # The digests of pictures and evidence that a record dropped.
 pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
 
@@ -135,3 +150,8 @@ _index(repairs, "run_id")
 _index(reviews, "run_id", unique=True)
 _index(reviews, "program", "seq")
 _index(retirements, "program", "seq")
+_index(batches, "program", "at")
+_index(batch_rows, "run_id")
+
+# The revision that brought each table which the first releases lack.
+ADDED_IN = {retirements: "0004", unwiped: "0004", sources: "0004", batches: "0005"}

@@ -12,7 +12,13 @@ from store.program import Code, ProgramError
 from store.repository.database._database import BUSY_SECONDS, Database
 from store.repository.database._tables import unwiped
 
-_TABLES = ("blobs", "pictures", "store_queue.procrastinate_jobs", "store_queue.problems")
+_TABLES = (
+    "blobs",
+    "pictures",
+    "batch_rows",
+    "store_queue.procrastinate_jobs",
+    "store_queue.problems",
+)
 _ERASURES_AGE = "(SELECT min(age(xmin)) FROM unwiped)"
 _IS_OWNER = text("""
     SELECT pg_has_role(relowner, 'USAGE') OR pg_has_role(datdba, 'USAGE') FROM pg_class, pg_database
@@ -33,7 +39,7 @@ _LATER = "The next write finishes the job, and so does the same `store erase`."
 
 
 def is_unfinished(database: Database) -> bool:
-    if not database.is_current:
+    if not database.has(unwiped):
         return False
     with database.snapshot() as connection:
         return connection.execute(select(unwiped)).first() is not None

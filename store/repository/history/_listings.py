@@ -17,6 +17,7 @@ from store.repository.database._tables import (
     runs,
     versions,
 )
+from store.repository.history._batches import is_outside_batches
 from store.repository.history._runs import run_views
 from store.repository.ledger._entries import Entry, Review, VersionEntry, parse_entry
 from store.repository.ledger._ledger import PAGE, Ledger
@@ -74,6 +75,14 @@ def list_changed_expects(
 
 def list_runs(ledger: Ledger, name: str | None, paging: Paging) -> list[Run]:
     return run_views(ledger, _page(ledger, runs, name, paging))
+
+
+def list_single_runs(
+    ledger: Ledger, name: str | None, before: int | None = None, limit: int | None = None
+) -> list[Run]:
+    """Those that no batch stands for."""
+    seqs = _page(ledger, runs, name, Paging(limit, before), *is_outside_batches(ledger))
+    return run_views(ledger, seqs)
 
 
 def list_repairs(

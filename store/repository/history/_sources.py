@@ -32,7 +32,7 @@ def keep_sources(ledger: Ledger, each: Sources) -> None:
 
 def all_sources(ledger: Ledger) -> list[Sources]:
     """Of the programs that are not retired."""
-    if not ledger.database.is_current:
+    if not ledger.database.has(sources):
         return []
     active = select(programs.c.name).where(programs.c.retired == 0)
     query = select(sources).where(sources.c.program.in_(active)).order_by(sources.c.program)

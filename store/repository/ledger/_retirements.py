@@ -22,7 +22,7 @@ def retirement_of(ledger: Ledger, name: str) -> Retirement | None:
 
 
 def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirement]:
-    if ledger.database.is_current:
+    if ledger.database.has(retirements):
         query = select(retirements.c.seq).order_by(retirements.c.seq)
         seqs = ledger.seqs(query.where(retirements.c.program == name) if name else query)
     else:  # in an older schema, they are among the records that no index names
@@ -35,5 +35,5 @@ def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirem
 
 def assert_as_recorded(ledger: Ledger, name: str, *, retired: bool) -> None:
     """An older schema would have to be searched whole, so there only `verify` tells."""
-    if ledger.database.is_current and retired != bool(retirement_of(ledger, name)):
+    if ledger.database.has(retirements) and retired != bool(retirement_of(ledger, name)):
         raise Damaged(f"The row of {name!r} in 'programs' differs from its records")

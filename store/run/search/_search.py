@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from store.program import Code, Diagnosis, Leave, ProgramError, move_in_words, origin_of, target_of
+from store.run import LostValue
 from store.run import _events as events
 from store.run._context import Context
 from store.run._events import Ending
@@ -279,7 +280,7 @@ class Search(Mender):
 def _no_edit_helps(stop: Stop) -> bool:
     sight = stop.sight
     is_down = not sight or sight.status in (0, 401) or sight.status >= 500
-    return is_down or isinstance(stop.error, WriteRefused)
+    return is_down or isinstance(stop.error, WriteRefused | LostValue)
 
 
 def _fell_behind(stop: Stop, trying: _Option) -> bool:

@@ -10,11 +10,10 @@ from store.program import (
     Target,
     literal,
     map_text,
-    placeholders,
-    strings,
     target_of,
     templated,
 )
+from store.program._text import parameters_in
 from store.rules import by_position
 from store.run._context import Context
 
@@ -65,10 +64,6 @@ def names_a_row(target: Target) -> bool:
 def as_template(target: Target) -> Target:
     """A page's own braces are text, and a live count stays one."""
     return map_text(target, lambda text: ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER))))
-
-
-def parameters_in(part: object) -> set[str]:
-    return {name for _, text in strings(part) for name in placeholders(text)}
 
 
 def _row_test(target: Target) -> str | None:

@@ -32,6 +32,7 @@ from store.program import (
     target_of,
     templated,
 )
+from store.program._text import parameters_in
 from store.run._asking import ask
 from store.run._context import Context
 from store.run._diagnosis import left_behind
@@ -54,7 +55,7 @@ from store.run.ranking import (
     suits,
     weighed_openers,
 )
-from store.run.search._targets import Targets, names_a_row, parameters_in
+from store.run.search._targets import Targets, names_a_row
 
 # What a way costs. The cheapest is tried first, and above `A_LONG_SHOT` nobody would suggest it.
 _BY_GRADE = {Grade.CONVINCING: 1.0, Grade.LIKELY: 3.0, Grade.POSSIBLE: 6.5}

@@ -15,7 +15,7 @@ CELLS = st.text("a0 ,;\t\"'\n=é한", min_size=1).filter(str.strip)
 
 def read(content):
     Path("rows.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_rows(Path("rows.csv"), NAMES)
+    return read_rows(Path("rows.csv"), NAMES).rows
 
 
 @given(

@@ -170,3 +170,19 @@ def test_suggest_passes_over_what_came_late_and_offers_a_download(command, site,
     local.add(on(site, click("Open"), get))
     offered = [each["condition"] for each in command.json("suggest", "note")["suggestions"]]
     assert offered == [{"text": "Opened"}, {"downloaded": "stock"}]
+
+
+@pytest.mark.parametrize("label", ["aria-label='{} 2031'", "aria-label={}", "data-month={}"])
+def test_a_day_is_not_picked_in_another_month_that_only_a_label_names(command, site, label):
+    def calendar(month):
+        days = (f"""<td role=gridcell onclick="did('{month} {n}')">{n}""" for n in range(1, 29))
+        return f"<table role=grid {label.format(month)}><tr>{''.join(days)}</table>"
+
+    site.show(calendar("March"))
+    with recording(command, site.url) as page:
+        page.get_by_role("gridcell", name="21").click()
+        page.wait_for_timeout(500)
+    for month, status, sent in (("March", 0, ["March 21"]), ("April", 1, [])):
+        site.show(calendar(month))
+        command("run", "task", "--expect-wait", "500", status=status)
+        assert site.done == sent

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -82,3 +83,15 @@ def test_the_job_of_a_killed_worker_is_reported_and_never_retried(shared, comman
 
 def test_a_sqlite_store_has_no_queue(local, command):
     assert "PostgreSQL" in command("worker", status=2).stderr
+
+
+def test_workers_share_a_batch_and_rows_that_are_queued_twice_are_sent_once(shared, command, site):
+    site.show("<input aria-label=Name id=n><button onclick='did(n.value)'>Save</button>")
+    shared.add(on(site, fill("Name", "{{who}}"), click("Save", expect=DONE), params={"who": {}}))
+    Path("rows.csv").write_text("who\na\nb\nc\nd")
+    for _ in range(2):
+        assert len(command.json("enqueue", "note", "--rows", "rows.csv")) == 4
+    workers = [subprocess.Popen([*command.line, "worker", "--until-empty"]) for _ in range(2)]
+    assert [each.wait(120) for each in workers] == [0, 0]
+    assert sorted(site.done) == list("abcd")
+    assert "4 done" in command("runs").stdout
