@@ -81,7 +81,10 @@ def repair(repository, to, name="note", picture=None, **facts):
     attempt = facts.pop("attempt", picture and {"picture_before": digest_of(picture)})
     record = repaired(head.definition, head.version, to, attempt=attempt, **facts)[1]
     prints = {
-        1: Fingerprint(element=Element(role="button", name=record.repairs[0].new_target.name))
+        1: Fingerprint(
+            element=Element(role="button", name=record.repairs[0].new_target.name),
+            has_a_name_of_its_own=True,
+        )
     }
     return repository.archive(record, fingerprints=prints, pictures=[picture] if picture else [])
 

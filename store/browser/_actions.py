@@ -6,6 +6,7 @@ import itertools
 import re
 import time
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from store.program import (
     HasValue,
     Press,
     ProgramError,
+    Reload,
     Step,
     SwitchTab,
     Target,
@@ -55,8 +57,13 @@ class Action:
 
     async def without_element(self) -> None:
         step, tabs, page = self.step, self.tabs, self.tabs.page
-        if isinstance(step, Goto):
-            await page.goto(split_login(step.url)[0], wait_until="domcontentloaded")
+        if isinstance(step, Goto | Reload):
+            load = (
+                partial(page.goto, split_login(step.url)[0])
+                if isinstance(step, Goto)
+                else page.reload
+            )
+            await load(wait_until="domcontentloaded")
             with contextlib.suppress(Error):
                 await page.wait_for_load_state("load", timeout=_EXTRAS_MS)
         elif isinstance(step, SwitchTab):

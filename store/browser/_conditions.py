@@ -1,5 +1,6 @@
 """Whether a condition holds in a tab."""
 
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -27,10 +28,14 @@ async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool |
     """Text is compared here and not in the page, which must never be told a secret."""
     if isinstance(condition, UrlHas):
         forms = (page.url, unquote(page.url))
+        if condition.pattern:
+            return bool(re.search(condition.url, page.url))
         return condition.url in forms if condition.exact else any(condition.url in f for f in forms)
     if isinstance(condition, TitleHas):
         try:
             wanted, title = tidy(condition.title), tidy(await page.title())
+            if condition.pattern:
+                return bool(re.search(condition.title, title))
             return wanted == title if condition.exact else wanted in title
         except Error:
             return None
@@ -56,6 +61,8 @@ def _states_fit(condition: Condition, states: list[dict[str, Any]]) -> bool:
         return len(states) == condition.count
     if len(states) != 1:
         return False
+    if isinstance(condition, HasValue) and condition.pattern:
+        return bool(re.search(condition.value, states[0]["values"][-1]))
     if isinstance(condition, HasValue):
         return tidy(condition.value) in map(tidy, states[0]["values"])
     key = "checked" if isinstance(condition, IsChecked) else "editable"

@@ -6,7 +6,7 @@ import functools
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -32,6 +32,7 @@ from store.program import (
     Press,
     ProgramError,
     Read,
+    Reload,
     Step,
     Target,
     Viewport,
@@ -87,10 +88,14 @@ class BrowserDriver:
         self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
         self._settings: dict[str, Any] = {}
+        self._headers: Mapping[str, str] = {}
         self._route: str | None = None  # the address at which the last action was done
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
         self._settings = {"locale": locale, "timezone_id": timezone_id}
+
+    def send_headers(self, headers: Mapping[str, str]) -> None:
+        self._headers = headers
 
     def start(self, scope: Sequence[str], viewport: Viewport | None) -> None:
         self.browser.make_ready()
@@ -102,6 +107,7 @@ class BrowserDriver:
         session = await new_session(self.browser, self._options, settings)
         self.tabs, self.traffic, self._requests, self._owner = session
         self.tabs.scope = scope
+        self._owner.headers = dict.fromkeys(scope, self._headers)
 
     @blocking
     async def save_trace(self, file: Path) -> None:
@@ -188,6 +194,9 @@ class BrowserDriver:
             return Lookup(refs=tuple(refs))
         [(frame, answer)] = answers
         seen = answer["fingerprint"]
+        name, peers = seen["element"]["name"].casefold(), [*seen["peers"], *seen["far_peers"]]
+        has_a_rival = seen.get("more_peers") or any(name in each.casefold() for each in peers)
+        seen["has_a_name_of_its_own"] = not has_a_rival
         seen["element"] |= {"ref": "", "url": self.tabs.url_of(frame)}
         seen["page"] |= {"url": self.tab()[1], "route": route_of(self.tab()[1])}
         if (status := self.traffic.statuses.get(self.tabs.page, 200)) >= 400:
@@ -375,7 +384,7 @@ class BrowserDriver:
         downloads = self._options.downloads or Path()
         action = Action(step, tabs, self._requests, wait_ms, downloads, self.traffic.has_written)
         chosen = None
-        with self.traffic.action(loads=isinstance(step, Goto)):
+        with self.traffic.action(loads=isinstance(step, Goto | Reload)):
             if frame and ref:
                 chosen = await action.on_element(frame, ref, same_node)
             else:

@@ -10,7 +10,7 @@ import base64
 import contextlib
 import json
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error
 
 from store.browser._logins import Login, proxy_login
 from store.browser._script import socket_script
+from store.program import origin_of
 
 Event = dict[str, Any]
 
@@ -33,6 +34,7 @@ class Owner:
     may_leave: Callable[[Event], Awaitable[bool]]
     is_holding: bool = False
     logins: dict[str, Login] = field(default_factory=dict)  # by origin
+    headers: dict[str, Mapping[str, str]] = field(default_factory=dict)  # its own, by origin
 
 
 class Interception:
@@ -90,13 +92,25 @@ class Interception:
             with contextlib.suppress(Error):  # its page has gone
                 if leaves:
                     pauses_again = {"interceptResponse": self._is_for_a_held_worker(event)}
-                    await self._session.send("Fetch.continueRequest", answer | pauses_again)
+                    await self._session.send(
+                        "Fetch.continueRequest", answer | pauses_again | self._more_headers(event)
+                    )
                 elif is_a_navigation(event):  # after this answer the page stays as it is
                     await self._session.send("Fetch.fulfillRequest", answer | {"responseCode": 204})
                 else:
                     await self._session.send(
                         "Fetch.failRequest", answer | {"errorReason": "Aborted"}
                     )
+
+    def _more_headers(self, event: Event) -> Event:
+        """Chromium asks again after a redirect, so they never follow one to another site."""
+        sent = event["request"]
+        owner = self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+        own = owner.headers.get(origin_of(sent["url"]) or "") if owner else None
+        if not own:
+            return {}
+        every = {name.lower(): value for name, value in (*sent["headers"].items(), *own.items())}
+        return {"headers": [{"name": name, "value": value} for name, value in every.items()]}
 
     def _is_for_a_held_worker(self, event: Event) -> bool:
         sent = event["request"]

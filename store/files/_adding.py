@@ -1,24 +1,22 @@
 """Adding a file that people keep elsewhere, without silently undoing what the store has learned."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from store.files._merging import Draft, merged
+from store.files._lineage import first_unseen
 from store.program import (
     Code,
     Program,
     ProgramError,
     SourceLine,
     Step,
-    Target,
+    diff,
     printable,
     target_of,
     tidy,
 )
 from store.repository import Addition, Repository, Sources, Version, add_all, keep_sources, stamp
 
-VERSIONS_BACK = 200
 _ADVICE = (
     "`store pull` writes such changes into your files, and `store show NAME --format yaml` prints "
     "the head. --force stores the file as it is."
@@ -44,70 +42,42 @@ def add_file(
     source: str = "",
 ) -> tuple[Version, bool]:
     """The head afterwards, and whether it is new."""
-    return add_files(repository, [program], force=force, reason=reason, actor=actor, source=source)[
-        0
-    ]
+    [added] = add_files(repository, [(program, source)], force=force, reason=reason, actor=actor)
+    return added
 
 
 def add_files(
     repository: Repository,
-    programs: Sequence[Program],
+    programs: Sequence[tuple[Program, str]],
     *,
     force: bool,
     reason: str,
     actor: str | None,
-    source: str = "",
 ) -> list[tuple[Version, bool]]:
-    """All of them, or none."""
-    additions = []
-    for program in programs:
-        head = head_of(repository, program.name)
+    """All of them, or none. Each comes with the name of its file."""
+    by, additions = stamp(actor, reason), []
+    for program, source in programs:
+        head, source = head_of(repository, program.name), printable(source)
         if head and not force and head.digest != program.digest:
-            _assert_keeps_repairs(repository, head.definition, program)
-            _assert_keeps_fixes(repository, head.definition, program)
+            history, as_stored = repository.history(head.program), {"name": head.program}
+            if unseen := first_unseen(history, program.copy_with(**as_stored), source, by["actor"]):
+                raise _would_undo(unseen)
         additions.append(Addition(program, head.version if head else 0, source))
-    pairs = zip(repository.write(add_all, additions, stamp(actor, reason)), additions, strict=True)
+
+    pairs = zip(repository.write(add_all, additions, by), additions, strict=True)
     return [(version, version.version != each.base) for version, each in pairs]
 
 
-def _assert_keeps_fixes(repository: Repository, head: Program, program: Program) -> None:
-    """The file must not lack a part of an edit that a run verified, and that the head has."""
-
-    def lacks(whole: Program, version: Version) -> bool:
-        draft = Draft.of(whole)
-        old = version.previous_definition or whole
-        return merged(draft, old, version.definition).draft != draft
-
-    history = repository.history(program.name, limit=VERSIONS_BACK)
-    for version in reversed([each for each in history if each.kind == "edit" and each.run_id]):
-        is_older = any(e.digest == program.digest for e in history if e.version < version.version)
-        is_in_the_head = not lacks(head, version)
-        only_runs_since = all(each.run_id for each in history if each.version > version.version)
-        if (is_in_the_head and lacks(program, version)) or (is_older and only_runs_since):
-            raise ProgramError(
-                Code.UNDOES_REPAIR,
-                f"This would undo {version.program}@{version.version}, an edit that "
-                f"{version.actor} made with `store fix` or approved. {_ADVICE}",
-            )
-
-
-def _assert_keeps_repairs(repository: Repository, head: Program, program: Program) -> None:
-    now, then = (Counter(filter(None, map(target_of, each.steps))) for each in (head, program))
-    dropped, returning = now - then, then - now
-    if not dropped or not returning:
-        return
-    # Each target that the file drops, and those that it replaced through committed repairs.
-    lineage: dict[Target | None, Target] = {target: target for target in dropped}
-    for repair in reversed(repository.repairs(head.name, status="committed")):
-        if current := lineage.get(repair.new_target):
-            lineage[repair.old_target] = current
-            if repair.old_target in returning:
-                raise ProgramError(
-                    Code.UNDOES_REPAIR,
-                    f"This would undo repair {repair.id} of {head.name}: step "
-                    f"{repair.step_index + 1} now uses {current}, and the file still has "
-                    f"{repair.old_target}. {_ADVICE}",
-                )
+def _would_undo(version: Version) -> ProgramError:
+    kind = "an edit made with `store fix` or approved" if version.run_id else "an edit"
+    kind = kind if version.kind == "edit" else f"a {version.kind}"
+    changes = diff(version.previous_definition or version.definition, version.definition)
+    places = ", ".join(each.place for each in changes[:3])
+    return ProgramError(
+        Code.UNDOES_REPAIR,
+        f"This would undo {version.program}@{version.version}, {kind}, by {version.actor}. "
+        f"The file lacks its change to {places}. {_ADVICE}",
+    )
 
 
 def add_import(
@@ -129,7 +99,7 @@ def add_import(
         program = program.copy_with(name=name)
         history = repository.history(name) if head_of(repository, name) else []
         same = [each for each in history if not force and _says_the_same(program, each.definition)]
-        if same or not history or any(each.was_imported_from(source) for each in history):
+        if same or not history or any(each.came_from(source) for each in history):
             break
     if same:
         head, is_new = history[-1], False

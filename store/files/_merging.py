@@ -1,99 +1,119 @@
-"""Laying what one version changed on a program file that may have changes of its own."""
+"""One three-way merge: of the version that a file came from, the file, and the head."""
 
-from typing import Any, NamedTuple, TypeVar
+from collections import defaultdict
+from itertools import groupby
+from typing import Any, NamedTuple
 
-from store.program import Model, Program, Step, pair_steps, unchanged
+from store.program import Model, Program, Step, pair_steps
 
-M = TypeVar("M", bound=Model)
-
-
-class Draft(NamedTuple):
-    """A file's program on its way. `places` has each step's index in the file, if it is there."""
-
-    program: Program
-    places: tuple[int | None, ...]
-
-    @classmethod
-    def of(cls, program: Program) -> "Draft":
-        return cls(program, tuple(range(len(program.steps))))
+_ABSENT = object()
 
 
 class Merged(NamedTuple):
-    """`has_conflicts` is set if the file has its own change where the version made another."""
+    """`places` has each step's index in the file, if it is there.
 
-    draft: Draft
-    has_conflicts: bool
+    `conflicts` names where both sides changed the same thing. There the file's own stands.
+    """
+
+    program: Program
+    places: tuple[int | None, ...]
+    conflicts: tuple[str, ...]
 
 
-def merged(draft: Draft, old: Program, new: Program) -> Merged:
-    """The draft with each change from `old` to `new` that it lacks."""
-    own = draft.program.steps
-    from_old, from_new = (_places(each, own) for each in (old, new))
-    changed: dict[int, Step | None] = {}
-    inserted: dict[int, list[Step]] = {}  # by the step that they come before
-    conflicts = False
-    pairs = list(pair_steps(old.steps, new.steps))
-    places = [_place_of(i, j, from_old, from_new) for i, j in pairs]
-    for number, ((i, j), place) in enumerate(zip(pairs, places, strict=True)):
-        if i is not None and j is not None and old.steps[i] != new.steps[j]:
-            step = None if place is None else _with_changes(own[place], old.steps[i], new.steps[j])
-            if place is not None and step:
-                changed[place] = step
-            conflicts |= step is None
-        elif j is None and i is not None and place is not None:
-            changed[place] = None
-            conflicts |= own[place] != old.steps[i]
-        elif i is None and j is not None and place is None:
-            gap = _gap_for(number, pairs, places, len(own))
-            if gap is not None:
-                inserted.setdefault(gap, []).append(new.steps[j])
-            conflicts |= gap is None
-    rest = _with_changes(draft.program, old, new.copy_with(steps=old.steps))
+class _Side(NamedTuple):
+    """Where it has each step of the base, and which steps it inserted before each.
+
+    A step is `in_doubt` if it or its neighbour was dropped, and the other got a new target. Then
+    nothing says which of the two is left.
+    """
+
+    kept: dict[int, int]
+    inserted: defaultdict[int, list[int]]
+    changed: set[int]
+    in_doubt: set[int]
+
+    @classmethod
+    def of(cls, base: Program, other: Program) -> "_Side":
+        kept, inserted, following = dict[int, int](), defaultdict[int, list[int]](list), 0
+        for i, j in pair_steps(base.steps, other.steps):
+            if i is None and j is not None:
+                inserted[following].append(j)
+            elif i is not None:
+                kept.update({} if j is None else {i: j})
+                following = i + 1
+
+        indexes = range(len(base.steps))
+        same = {i for i, j in kept.items() if base.steps[i] == other.steps[j]}
+        known = {i for i, j in kept.items() if str(base.steps[i]) == str(other.steps[j])}
+        stretches = (
+            set(each) for is_known, each in groupby(indexes, known.__contains__) if not is_known
+        )
+        doubtful = (each for each in stretches if each & kept.keys() and each - kept.keys())
+        return cls(kept, inserted, set(indexes) - same, set[int]().union(*doubtful))
+
+
+def merge(base: Program, file: Program, head: Program) -> Merged:
+    ours, theirs = _Side.of(base, file), _Side.of(base, head)
     steps: list[tuple[Step, int | None]] = []
-    for place, step in enumerate(own):
-        steps += [(each, None) for each in inserted.get(place, ())]
-        if kept := changed.get(place, step):
-            steps.append((kept, draft.places[place]))
-    steps += [(each, None) for each in inserted.get(len(own), ())]
-    program = (rest or draft.program).copy_with(steps=tuple(step for step, _ in steps))
-    return Merged(Draft(program, tuple(place for _, place in steps)), conflicts or rest is None)
-
-
-def _places(program: Program, own: tuple[Step, ...]) -> dict[int, int]:
-    return dict(unchanged(list(map(str, program.steps)), list(map(str, own))))
-
-
-def _place_of(
-    i: int | None, j: int | None, from_old: dict[int, int], from_new: dict[int, int]
-) -> int | None:
-    """Where the file has the step, as it was or as it is now."""
-    if i is not None and i in from_old:
-        return from_old[i]
-    return None if j is None else from_new.get(j)
-
-
-def _gap_for(
-    number: int, pairs: list[tuple[int | None, int | None]], places: list[int | None], size: int
-) -> int | None:
-    """Where a new step goes: between its neighbours, if those still follow each other."""
-    neighbours = [
-        (position, place)
-        for position, ((i, j), place) in enumerate(zip(pairs, places, strict=True))
-        if place is not None or (i is not None and j is not None)
+    conflicts = [
+        f"the step {base.steps[index]}"
+        for one, other in ((ours, theirs), (theirs, ours))
+        for index in sorted(one.in_doubt & other.changed)
+        if file.steps != head.steps
     ]
-    before = [-1, *(place for position, place in neighbours if position < number)][-1]
-    after = [*(place for position, place in neighbours if position > number), size][0]
-    return after if before is not None and after == before + 1 else None
+    for index in range(len(base.steps) + 1):
+        own = [(file.steps[each], each) for each in ours.inserted[index]]
+        new = [head.steps[each] for each in theirs.inserted[index]]
+        neighbours = (each for each in (index - 1, index) if each in theirs.kept)
+        has_its_place = all(each in ours.kept for each in neighbours)
+        steps += own
+        if new and not own and has_its_place:
+            steps += [(each, None) for each in new]
+        elif new and new != [step for step, _ in own]:
+            conflicts.append(f"the new step {new[0]}")
+
+        if index < len(base.steps):
+            was, place = base.steps[index], ours.kept.get(index)
+            mine = None if place is None else file.steps[place]
+            now = head.steps[theirs.kept[index]] if index in theirs.kept else None
+            step = _merged(was, mine, now, f"the step {was}", conflicts)
+            steps += [(step, place)] if step else []
+
+    a, b, c = (each.copy_with(steps=()) for each in (base, file, head))
+    program = _merged(a, b, c, "the program", conflicts)
+    program = program.copy_with(steps=tuple(step for step, _ in steps))
+    return Merged(program, tuple(place for _, place in steps), tuple(conflicts))
 
 
-def _with_changes(own: M, old: M, new: M) -> M | None:
-    """None if one of the fields that changed is neither as it was nor as it is now."""
-    changes: dict[str, Any] = {}
-    for name, now in vars(new).items():
-        was = getattr(old, name)
-        if was == now:
-            continue
-        if getattr(own, name) not in (was, now):
-            return None
-        changes[name] = now
-    return own.copy_with(**changes)
+def distance(a: Program, b: Program) -> int:
+    """In how many steps and fields the two differ."""
+
+    def fields(x: Model, y: Model) -> int:
+        return sum(value != vars(y).get(key) for key, value in vars(x).items() if key != "steps")
+
+    pairs = pair_steps(a.steps, b.steps)
+    steps = (2 if i is None or j is None else fields(a.steps[i], b.steps[j]) for i, j in pairs)
+    return fields(a, b) + sum(steps)
+
+
+def _merged(was: Any, mine: Any, now: Any, what: str, conflicts: list[str]) -> Any:
+    """A target or a condition is one value. Of a list, only additions at its end are joined."""
+    sides = (was, mine, now)
+    if now in (was, mine):
+        return mine
+    if mine == was:
+        return now
+
+    if all(isinstance(each, Step | Program) and type(each) is type(was) for each in sides):
+        fields = _merged(vars(was), vars(mine), vars(now), what, conflicts)
+        return mine.copy_with(**fields)
+    if all(isinstance(each, dict) for each in sides):
+        values = {}
+        for key in {**mine, **now}:
+            a, b, c = (each.get(key, _ABSENT) for each in sides)
+            values[key] = _merged(a, b, c, f"`{key}` of {what}", conflicts)
+        return {key: value for key, value in values.items() if value is not _ABSENT}
+    if all(isinstance(each, tuple) and each[: len(was)] == was for each in sides):
+        return (*mine, *(each for each in now if each not in mine))
+    conflicts.append(what)
+    return mine

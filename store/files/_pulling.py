@@ -1,14 +1,15 @@
 """Writing what the store has learned back into the files that people keep."""
 
 import contextlib
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from store.files._adding import VERSIONS_BACK, head_of
-from store.files._merging import Draft, merged
+from store.files._adding import head_of
+from store.files._lineage import base_of
+from store.files._merging import Merged, merge
+from store.files._rewriting import rewrite
 from store.files._writing_back import write_back
 from store.files.formats import (
     SUFFIXES,
@@ -22,8 +23,8 @@ from store.files.formats import (
     programs_among,
     with_changes,
 )
-from store.program import Program, ProgramError, Step, Target, target_of, writing_to
-from store.repository import Repository, Version
+from store.program import Code, ProgramError, Step, Target, target_of
+from store.repository import Repository, Version, stamp
 
 
 class Pulled(NamedTuple):
@@ -49,84 +50,147 @@ class _Wish(NamedTuple):
     change: StepChange
 
 
-def pull(repository: Repository | None, paths: Sequence[Path]) -> tuple[list[Pulled], list[str]]:
-    """What was written, and what was left. No file is touched until all can be."""
+class Pull(NamedTuple):
+    """`left` says what was not written, and why."""
+
+    written: list[Pulled]
+    left: list[str]
+    has_left_a_file: bool = False  # a program file, which therefore lacks a change of the head
+
+
+def pull(repository: Repository | None, paths: Sequence[Path], actor: str | None = None) -> Pull:
     if repository is None:
         for missing in (each for each in paths if not each.exists()):
             raise invalid(str(missing), "there is no such file or folder")
-        return [], ["There is no store yet, so there is nothing to pull."]
+        return Pull([], ["There is no store yet, so there is nothing to pull."])
+
     suite = write_back(repository, paths)
     is_a_folder = all(each.is_dir() for each in paths)
     if is_a_folder and suite.elsewhere and not suite.has_sources and not programs_among(paths):
-        return [], [f"No imported test has its source here. One is in {suite.elsewhere}."]
+        return Pull([], [f"No imported test has its source here. One is in {suite.elsewhere}."])
+
     named = programs_among(paths) if suite.has_sources else program_files(paths)[0]
-    asked = {file for each in named for file in each.files}
-    wishes = defaultdict[Path, dict[int, list[_Wish]]](lambda: defaultdict(list))
-    rests: dict[Path, tuple[ProgramFile, Program]] = {}
-    left = suite.left
-    for file in [*named, *_other_users(named)]:
-        draft = _draft_for(repository, file, left if file in named else [])
-        if draft:
-            rests[file.path.resolve()] = file, draft.program
-            for place, wish in _wishes(file, draft):
-                wishes[Path(wish.document.source).resolve()][place].append(wish)
-    contents = suite.contents
-    written = [
-        Pulled(f"{each.file}:{each.line}", None, f'"{each.old}" -> "{each.new}"')
-        for each in suite.rewritten
-    ]
-    for path in sorted(asked & (wishes.keys() | rests.keys())):
-        if disagreement := _disagreement(wishes[path]):
-            left.append(disagreement)
-            continue
-        document, change, told = _change_of(wishes[path], rests.get(path))
-        if told:
-            contents[path] = with_changes(document, change)
+    programs = _Programs(repository, named, stamp(actor, "")["actor"])
+    written = []
+    problems = programs.problems
+    for path, (old, new, told) in programs.texts().items():
+        try:
+            rewrite(path, old, new)
             written += told
-    for path, content in contents.items():
-        replace_file(path, content)
-    return written, left
+        except ProgramError as error:
+            problems.append(error.message)
+    for path, (old, new, changes) in suite.texts.items():
+        rewrite(path, old, new)
+        written += [Pulled(f"{path}:{line}", None, words) for line, words in changes]
+    return Pull(written, [*suite.left, *programs.notes, *problems], bool(problems))
 
 
-def _draft_for(repository: Repository, file: ProgramFile, left: list[str]) -> Draft | None:
-    """The file's program with each later version laid on it, whole or not at all."""
-    head = head_of(repository, file.program.name)
-    if not head:
-        left.append(f"{file.path} is not in the store. `store add` stores it.")
-        return None
-    draft = Draft.of(file.program)
-    for version in _versions_after(repository, file.program):
-        laid = merged(draft, version.previous_definition or draft.program, version.definition)
-        draft = draft if laid.has_conflicts else laid.draft
-    if draft.program != head.definition:
-        left.append(
-            f"{file.path} differs from {head.program}@{head.version} in more than repairs. "
-            "`store show NAME --format yaml` prints that version."
-        )
-    return draft
+class _Text(NamedTuple):
+    old: bytes
+    new: bytes
+    told: list[Pulled]
 
 
-def _versions_after(repository: Repository, program: Program) -> list[Version]:
-    """What runs and rollbacks made since the version that the file has, or was last added as."""
-    history = repository.history(program.name, limit=VERSIONS_BACK)
-    learned = [each for each in history if each.run_id or each.kind == "rollback"]
-    same = [each.version for each in history if each.digest == program.digest]
-    by_hand = [each.version for each in history if each not in learned]
-    start = max(same or by_hand, default=0)
-    return [each for each in learned if each.version > start]
+class _Programs:
+    """The new texts of the named programs' files. Those of one program are written all, or none."""
+
+    def __init__(self, repository: Repository, named: Sequence[ProgramFile], actor: str) -> None:
+        self.notes: list[str] = []
+        self.problems: list[str] = []
+        self._named = named
+        self._merges: dict[Path, tuple[ProgramFile, Merged]] = {}
+        self._left: set[Path] = set()
+        for file in [*named, *_other_users(named)]:
+            if head := head_of(repository, file.program.name):
+                self._merge(file, repository.history(head.program), actor)
+            elif file in named:
+                self.notes.append(f"{file.path} is not in the store. `store add` stores it.")
+
+    def texts(self) -> dict[Path, _Text]:
+        wishes = defaultdict[Path, dict[int, list[_Wish]]](lambda: defaultdict(list))
+        for file, merged in self._merges.values():
+            for place, wish in _wishes(file, merged):
+                wishes[Path(wish.document.source).resolve()][place].append(wish)
+
+        texts = {}
+        asked = {path for each in self._named for path in each.files}
+        for path in sorted(asked & (wishes.keys() | self._merges.keys())):
+            try:
+                texts[path] = _text_of(wishes[path], self._merges.get(path))
+            except ProgramError as error:
+                self.problems.append(error.message)
+                self._left.add(path)
+
+        while True:  # a file that is left may be a part of another program too
+            texts = {k: v for k, v in texts.items() if k not in self._left and v.told}
+            contents = {path: each.new for path, each in texts.items()}
+            touched = (each for each in self._merges.values() if each[0].files & texts.keys())
+            wrong = next((e for e, m in touched if not self._reads_back(e, m, contents)), None)
+            if not wrong:
+                return texts
+            self.problems.append(
+                f"{wrong.path} is left, with its includes: not all can be written."
+            )
+            self._left |= wrong.files
+
+    def _merge(self, file: ProgramFile, history: list[Version], actor: str) -> None:
+        head, own = history[-1], file.program
+        as_stored = own.copy_with(name=head.program)
+        base = base_of(history, as_stored, file.path.name, actor)
+        merged = merge(base.definition, as_stored, head.definition)
+        name = f"{head.program}@{head.version}"
+        if merged.conflicts:
+            self._left |= file.files
+            self.problems += [
+                f"{file.path} is left, since both it and {name} have changed "
+                f"{merged.conflicts[0]}. `store show NAME --format yaml` prints that version."
+            ] * (file in self._named)
+            return
+        if merged.program != head.definition and file in self._named:
+            self.notes.append(
+                f"{file.path} has changes that {name} lacks. `store add` stores them."
+            )
+        program = merged.program.copy_with(name=own.name)
+        self._merges[file.path.resolve()] = file, merged._replace(program=program)
+
+    def _reads_back(self, file: ProgramFile, merged: Merged, contents: dict[Path, bytes]) -> bool:
+        """A program that was not named only has to agree on the files that it shares."""
+        with contextlib.suppress(ProgramError):
+            found = program_file(file.path, contents)
+            return file not in self._named or bool(found and found.program == merged.program)
+        return False
 
 
-def _wishes(file: ProgramFile, draft: Draft) -> Iterator[tuple[int, _Wish]]:
+def _text_of(wishes: dict[int, list[_Wish]], own: tuple[ProgramFile, Merged] | None) -> _Text:
+    """`own` is set for a program's own file, which also holds all that is not a step."""
+    if disagreement := _disagreement(wishes):
+        raise ProgramError(Code.CONFLICT, disagreement)
+    first = {place: each[0] for place, each in sorted(wishes.items())}
+    document = own[0].top if own else next(iter(first.values())).document
+    changed = {n: wish for n, wish in first.items() if wish.change != StepChange((), wish.old, ())}
+    told = [_told(document.source, place, wish) for place, wish in changed.items()]
+
+    change = FileChange({place: wish.change for place, wish in changed.items()})
+    if own:
+        was, now = (each.program.plain() for each in own)
+        keys = [key for key in was | now if key != "steps" and was.get(key) != now.get(key)]
+        rests = ({key: each[key] for key in keys if key in each} for each in (was, now))
+        change = FileChange(change.steps, *rests)
+        told += [Pulled(document.source, None, f"`{key}` changed") for key in keys]
+    return _Text(document.content, with_changes(document, change) if told else b"", told)
+
+
+def _wishes(file: ProgramFile, merged: Merged) -> Iterator[tuple[int, _Wish]]:
     """A new step goes into the file of the step that it opens or confirms."""
     old = file.program.steps
     steps: dict[int, Step] = {}
     before, after = (defaultdict[int, list[Step]](list) for _ in range(2))
-    for index, (step, place) in enumerate(zip(draft.program.steps, draft.places, strict=True)):
+    for index, (step, place) in enumerate(zip(merged.program.steps, merged.places, strict=True)):
         if place is not None:
             steps[place] = step
             continue
         last = max(steps, default=None)
-        following = next((each for each in draft.places[index:] if each is not None), None)
+        following = next((each for each in merged.places[index:] if each is not None), None)
         if following is not None and not (step.expect and last is not None):
             before[following].append(step)
         else:
@@ -147,26 +211,6 @@ def _disagreement(wishes: dict[int, list[_Wish]]) -> str | None:
                     f"{other.program} has {_in_words(other.change)}."
                 )
     return None
-
-
-def _change_of(
-    wishes: dict[int, list[_Wish]], own: tuple[ProgramFile, Program] | None
-) -> tuple[Document, FileChange, list[Pulled]]:
-    """`own` is set for a program's own file, which also holds its final conditions."""
-    first = {place: each[0] for place, each in sorted(wishes.items())}
-    document = own[0].top if own else next(iter(first.values())).document
-    changed = {n: wish for n, wish in first.items() if wish.change != StepChange((), wish.old, ())}
-    told = [_told(document.source, place, wish) for place, wish in changed.items()]
-    change = FileChange({place: wish.change for place, wish in changed.items()})
-    if own and own[1].expect != own[0].program.expect:
-        change = change._replace(expect=own[1].expect)
-        told.append(Pulled(document.source, None, "the final conditions changed"))
-    if own and (
-        added := {k: p for k, p in own[1].params.items() if k not in own[0].program.params}
-    ):
-        change = change._replace(params=added)
-        told.append(Pulled(document.source, None, f"new parameters: {', '.join(added)}"))
-    return document, change, told
 
 
 def _told(source: str, place: int, wish: _Wish) -> Pulled:
@@ -194,11 +238,3 @@ def _other_users(named: Sequence[ProgramFile]) -> Iterator[ProgramFile]:
         with contextlib.suppress(ProgramError):  # it is no program, and was not asked for
             if path.suffix.lower() in SUFFIXES and path not in own and (file := program_file(path)):
                 yield file
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    draft = path.with_name(f".{path.name}.pulled")
-    with writing_to(path):
-        draft.write_bytes(content)
-        shutil.copymode(path, draft)
-        draft.replace(path)

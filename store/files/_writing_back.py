@@ -1,185 +1,207 @@
-"""Writing repaired names back into the source of the Playwright tests that programs came from."""
+"""Writing new targets back into the source of the Playwright tests that programs came from."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from store.files._adding import VERSIONS_BACK
-from store.files._merging import Draft, merged
-from store.files.formats import Spot, as_locator, read_bytes, spots_of, with_string
-from store.program import ANY_NUMBER, Program, SourceLine, Step, Target, fill, target_of, tidy
-from store.repository import Repository, Sources, all_sources
-
-_FIELD_BY = {"text": "text", "css": "selector"} | dict.fromkeys(
-    ("name", "label", "placeholder", "alt", "title"), "name"
-)
+from store.files._merging import Merged, merge
+from store.files._respelling import Edit, Keys, Spot, Suite, edits_for, keys_for
+from store.files.formats import Link, Source, as_statement, links_for
+from store.program import SourceLine, Step, Target, changed_conditions, target_of
+from store.repository import Repository, Sources, all_sources, start_of
 
 
 class Rewritten(NamedTuple):
-    file: Path
-    line: int
-    old: str
-    new: str
+    """A file's content, and each change by its line."""
+
+    old: bytes
+    new: bytes
+    changes: list[tuple[int, str]]
 
 
 class WriteBack(NamedTuple):
-    """`contents` has each file as it is to be, and `left` what a person must write.
-
-    `elsewhere` is a source file of an imported test that is not below the paths.
-    """
+    """`left` has what a person must write. `elsewhere` is a test's file outside the paths."""
 
     has_sources: bool
     elsewhere: str
-    contents: dict[Path, bytes]
-    rewritten: list[Rewritten]
+    texts: dict[Path, Rewritten]
     left: list[str]
 
 
 class _Wish(NamedTuple):
-    """What one step wants of its locator's string. `earlier` is what may stand there today."""
+    """What one step wants of its locator. `forms` is what may stand there today."""
 
     program: str
-    source: SourceLine
-    target: Target
-    string: str
-    earlier: frozenset[str]
+    place: SourceLine
+    step: Step
+    links: list[Link] | None
+    forms: list[Keys]
+    has_changed: bool
 
 
 def write_back(repository: Repository, paths: Sequence[Path]) -> WriteBack:
     """Changes no file. Only those in or below `paths` are read, whatever a trace has named."""
-    roots = [each.resolve() for each in paths]
-    wishes = defaultdict[Path, list[_Wish]](list)
+    suite = Suite([each.resolve() for each in paths])
+    wishes: list[_Wish] = []
     left: list[str] = []
-    has_sources = False
     elsewhere = ""
+    has_sources = False
     for sources in repository.read(all_sources):
-        inside = [each for each in sources.lines if _is_below(each.file, roots)]
+        inside = [each for each in sources.lines if suite.has(each.file)]
         has_sources |= bool(inside)
         elsewhere = next((each.file for each in sources.lines if each not in inside), elsewhere)
         for each in _changes(repository, sources._replace(lines=inside)) if inside else ():
-            if isinstance(each, str):
-                left.append(each)
-            else:
-                wishes[Path(each.source.file).resolve()].append(each)
-    result = WriteBack(has_sources, elsewhere, {}, [], left)
-    for file, of_the_file in sorted(wishes.items()):
-        _rewrite(file, of_the_file, result)
-    return result._replace(left=list(dict.fromkeys(left)))
+            left.append(each) if isinstance(each, str) else wishes.append(each)
 
-
-def _is_below(file: str, roots: Sequence[Path]) -> bool:
-    if "\0" in file or not Path(file).is_absolute():
-        return False
-    return any(Path(file).resolve().is_relative_to(root) for root in roots)
+    texts = _rewritten(suite, wishes, left)
+    return WriteBack(has_sources, elsewhere, texts, list(dict.fromkeys(left)))
 
 
 def _changes(repository: Repository, sources: Sources) -> Iterator[_Wish | str]:
-    """A wish for each step whose string is all that could have changed, and advice for the rest."""
-    base = repository.get(sources.program, sources.version).definition
-    history = repository.history(sources.program, limit=VERSIONS_BACK)
-    later = [_steps_by_place(base, e.definition) for e in history if e.version > sources.version]
-    head = merged(Draft.of(base), base, history[-1].definition).draft
-    steps = _steps_by_place(base, head.program)
-    for source in sources.lines:
-        old, new = base.steps[source.step_index], steps.get(source.step_index)
-        old_target, new_target = target_of(old), target_of(new) if new else None
-        if not new or not old_target or not new_target:
-            yield f"{_place(source)}: {sources.program} no longer has this step ({old})."
+    """A wish for each step that still has a locator, and advice for the rest."""
+    imported = repository.get(sources.program, sources.version)
+    base = imported.definition
+    later = [each.definition for each in repository.history(sources.program, after=imported.id)]
+    between = [_by_place(merge(base, base, each)) for each in later]
+    head = merge(base, base, later[-1] if later else base)
+    now, seen = _by_place(head), repository.read(start_of, sources.program).fingerprints
+
+    for place in sources.lines:
+        old, new = base.steps[place.step_index], now.get(place.step_index)
+        was, target = target_of(old), target_of(new) if new else None
+        if not new or not was or not target:
+            yield from [f"{_named(place)}: remove this step ({old})."] * bool(was and not new)
             continue
-        if new.copy_with(target=old_target) != old:
-            yield f"{_place(source)}: {sources.program} now has other conditions or values here."
-        string = _string_for(source, old_target, new_target)
-        if string is None:
-            yield _advice(source, new_target, "More than its string has changed")
-        elif source.by:
-            between = (target_of(e[source.step_index]) for e in later if source.step_index in e)
-            earlier = {_string_for(source, old_target, each) for each in between if each}
-            had = frozenset(filter(None, {source.string, *earlier}))
-            yield _Wish(sources.program, source, new_target, string, had)
+        if new.dialog != old.dialog:
+            yield f"{_named(place)}: {_dialog_advice(new, place.language)}"
+        if new.copy_with(target=was, expect=old.expect, dialog=old.dialog) != old:
+            yield _advice(place, new, "Its action or its value has changed")
+            continue
+
+        remembered = seen.get(head.places.index(place.step_index))
+        is_alone = bool(remembered and remembered.has_a_name_of_its_own)
+        steps = (each[place.step_index] for each in between if place.step_index in each)
+        earlier = {each for each in map(target_of, steps) if each and not _finds_alike(was, each)}
+        spelt = (_links(place, each, exact=e) or () for each in earlier for e in (True, False))
+        forms = [place.locator, *filter(None, map(keys_for, spelt))]
+        has_changed = not _finds_alike(was, target)
+        was_exact = any(re.fullmatch(r'name=".*"', each) for each in place.locator)
+        links = _links(place, target, exact=not is_alone if has_changed else was_exact)
+        yield _Wish(sources.program, place, new, links, forms, has_changed)
+
+    if changed_conditions(base, head.program):
+        yield f"{sources.program} has other conditions than its test. `store diff` shows them."
     yield from _new_steps(head, sources)
 
 
-def _steps_by_place(base: Program, program: Program) -> dict[int, Step]:
-    draft = merged(Draft.of(base), base, program).draft
-    pairs = zip(draft.places, draft.program.steps, strict=True)
+def _by_place(merged: Merged) -> dict[int, Step]:
+    pairs = zip(merged.places, merged.program.steps, strict=True)
     return {place: step for place, step in pairs if place is not None}
 
 
-def _new_steps(head: Draft, sources: Sources) -> Iterator[str]:
+def _finds_alike(old: Target, new: Target) -> bool:
+    """A repair also notes a role and a wait, and the name of what a selector or a test id finds."""
+    ignored = {"or_selector", "lookup_wait_ms"} | ({"role"} if not old.role else set())
+    ignored |= set() if old.name or not (old.selector or old.test_id) else {"name"}
+    return old.model_dump(exclude=ignored) == new.model_dump(exclude=ignored)
+
+
+def _links(place: SourceLine, target: Target, *, exact: bool) -> list[Link] | None:
+    by_test_id = any(each.startswith("test id=") for each in place.locator)
+    return links_for(target, exact=exact, by_test_id=by_test_id)
+
+
+def _rewritten(suite: Suite, wishes: list[_Wish], left: list[str]) -> dict[Path, Rewritten]:
+    """Programs that share a locator must agree about it."""
+    forms = defaultdict[Keys, list[Keys]](list)
+    for wish in wishes:
+        forms[wish.place.locator] += wish.forms
+    sharing = defaultdict[tuple[Path, int], list[tuple[Spot, _Wish]]](list)
+    for wish in (
+        each for each in wishes if each.has_changed or len(set(forms[each.place.locator])) > 1
+    ):
+        known = list(filter(None, dict.fromkeys(forms[wish.place.locator])))
+        if wish.place.locator and (spot := suite.spot_of(wish.place, known)):
+            sharing[spot.file, spot.chain.links[0].span[0]].append((spot, wish))
+        elif wish.has_changed:
+            left.append(_advice(wish.place, wish.step, "Its locator is not written out just once"))
+
+    edits = defaultdict[Path, list[Edit]](list)
+    for (file, _), users in sorted(sharing.items()):
+        source = suite.source(file)
+        wanted = [_edits(spot, wish, source) if source else None for spot, wish in users]
+        wish = next((each for _, each in users if each.has_changed), users[0][1])
+        if None in wanted:
+            left.append(_advice(wish.place, wish.step, "Its locator cannot be rewritten in place"))
+        elif len({_finds(each) for _, each in users}) > 1:
+            names = " and ".join(list(dict.fromkeys(each.program for _, each in users))[:3])
+            left.append(_advice(wish.place, wish.step, f"{names} disagree about it"))
+        else:  # the longest is the one that asks for an exact name
+            own = [edit for each in wanted for edit in each or ()]
+            edits[file] += sorted(own, key=lambda each: len(each.text))[-1:]
+
+    texts = {}
+    for file, of_the_file in edits.items():
+        if of_the_file and (source := suite.source(file)):
+            text = _with_edits(source.content, of_the_file)
+            if Source(text.new, file.suffix).is_sound >= source.is_sound:
+                texts[file] = text
+            else:
+                left.append(f"{file} is left, since it would no longer parse.")
+    return texts
+
+
+def _finds(wish: _Wish) -> Target | None:
+    target = target_of(wish.step) if wish.has_changed else None
+    return target and target.copy_with(lookup_wait_ms=None, or_selector=None)
+
+
+def _edits(spot: Spot, wish: _Wish, source: Source) -> list[Edit] | None:
+    """A locator that is as it was traced stays so, unless its target has changed."""
+    written = (*spot.before, *keys_for([each.link for each in spot.chain.links]))
+    if written == wish.place.locator and not wish.has_changed:
+        return []
+    return edits_for(spot, wish.links, source.content, wish.place.language) if wish.links else None
+
+
+def _with_edits(content: bytes, edits: list[Edit]) -> Rewritten:
+    new, changes = content, []
+    for start, end, text in sorted(edits, reverse=True):
+        new = new[:start] + text.encode(errors="surrogateescape") + new[end:]
+        was = " ".join(content[start:end].decode(errors="surrogateescape").split())
+        changes.append((content.count(b"\n", 0, start) + 1, f"{was} -> {text}"))
+    return Rewritten(content, new, changes[::-1])
+
+
+def _new_steps(head: Merged, sources: Sources) -> Iterator[str]:
+    """One that took over the conditions of the step before it finishes that step."""
     by_step = {each.step_index: each for each in sources.lines}
-    for index, step in enumerate(head.program.steps):
-        if head.places[index] is not None:
-            continue
+    steps = head.program.steps
+    for index in (n for n, place in enumerate(head.places) if place is None):
         earlier = [by_step[each] for each in head.places[:index] if each in by_step]
         following = [by_step[each] for each in head.places[index:] if each in by_step]
-        confirms = earlier and (step.expect or not following)
-        if not (confirms or following):
-            continue
-        source = earlier[-1] if confirms else following[0]
-        target = target_of(step)
-        words = f"{step.action} {as_locator(target, source.language)}" if target else str(step)
-        yield f"{_place(source)}: add a step {'after' if confirms else 'before'} this: {words}"
+        end = next((n for n in range(index, len(steps)) if head.places[n] is not None), len(steps))
+        finishes = earlier and (any(each.expect for each in steps[index:end]) or not following)
+        if finishes or following:
+            place = earlier[-1] if finishes else following[0]
+            where = "after" if finishes else "before"
+            need = ", for when it is shown" * steps[index].optional
+            code = as_statement(steps[index], place.language)
+            yield f"{_named(place)}: add {where} this line{need}: {code}"
 
 
-def _string_for(source: SourceLine, old: Target, new: Target) -> str | None:
-    """The string with which the same locator finds the new target. None if no string does."""
-    field = _FIELD_BY.get(source.by, "test_id")
-    if old.role and new.role != old.role:
-        return None
-    ignored = {"or_selector", "lookup_wait_ms", "role"}
-    if not source.by or field == "selector":
-        ignored.add("name")  # the locator does not look at it
-    was, now = (each.model_dump(exclude=ignored) for each in (old, new))
-    if was == now:
-        return source.string
-    if not source.by or not now[field] or was | {field: now[field]} != now:
-        return None
-    string: str = getattr(fill(new, {}), field)
-    if "{{" in now[field] or ANY_NUMBER in string or ">>" in string or not string.isprintable():
-        return None
-    took_a_part = field in ("name", "text") and tidy(source.string) != was[field]
-    return source.string if took_a_part and source.string.lower() in string.lower() else string
+def _dialog_advice(step: Step, language: str) -> str:
+    if not step.dialog:
+        return "this step no longer opens a dialog."
+    handler = "lambda dialog: dialog" if language == "python" else "(dialog) => dialog"
+    return f'add before this line: page.once("dialog", {handler}.{step.dialog.answer}())'
 
 
-def _rewrite(file: Path, wishes: list[_Wish], result: WriteBack) -> None:
-    wishes = [each for each in wishes if any(_concerns(other, each) for other in wishes)]
-    if not wishes:
-        return
-    text = read_bytes(file).decode(errors="surrogateescape") if file.is_file() else ""
-    lines = text.split("\n")
-    spots = defaultdict[Spot, list[_Wish]](list)
-    for wish in wishes:
-        source = wish.source
-        texts = frozenset().union(*(e.earlier for e in wishes if e.source.line == source.line))
-        found = spots_of(lines, source.line - 1, source.language, source.by, texts)
-        found = [each for each in found if each.text in wish.earlier] or found
-        if len(found) == 1:
-            spots[found[0]].append(wish)
-        elif wish.string != source.string:
-            result.left.append(_advice(source, wish.target, "Its string is not there exactly once"))
-    count = len(result.rewritten)
-    for spot, (first, *others) in sorted(spots.items(), reverse=True):
-        if other := next((each for each in others if each.string != first.string), None):
-            changed = first if first.string != spot.text else other
-            why = f"{first.program} and {other.program} disagree about it"
-            result.left.append(_advice(changed.source, changed.target, why))
-        elif first.string != spot.text:
-            lines[spot.line] = with_string(lines[spot.line], spot, first.string)
-            result.rewritten.insert(count, Rewritten(file, spot.line + 1, spot.text, first.string))
-    if len(result.rewritten) > count:
-        result.contents[file] = "\n".join(lines).encode(errors="surrogateescape")
+def _named(place: SourceLine) -> str:
+    return f"{place.file}:{place.line}"
 
 
-def _concerns(changed: _Wish, wish: _Wish) -> bool:
-    """Whether `changed` has had another string, on the line of `wish`."""
-    return len(changed.earlier) > 1 and changed.source.line == wish.source.line
-
-
-def _place(source: SourceLine) -> str:
-    return f"{source.file}:{source.line}"
-
-
-def _advice(source: SourceLine, target: Target, why: str) -> str:
-    locator = as_locator(target, source.language)
-    return f"{_place(source)} is left. {why}. The new locator: {locator}"
+def _advice(place: SourceLine, step: Step, why: str) -> str:
+    return f"{_named(place)} is left. {why}. Write: {as_statement(step, place.language)}"

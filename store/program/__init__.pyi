@@ -25,6 +25,7 @@ from ._definition import split_version as split_version
 from ._diff import Change as Change
 from ._diff import align as align
 from ._diff import as_text as as_text
+from ._diff import changed_conditions as changed_conditions
 from ._diff import diff as diff
 from ._diff import pair_steps as pair_steps
 from ._diff import unchanged as unchanged
@@ -102,6 +103,7 @@ from ._steps import Enter as Enter
 from ._steps import Goto as Goto
 from ._steps import Press as Press
 from ._steps import Read as Read
+from ._steps import Reload as Reload
 from ._steps import Step as Step
 from ._steps import SwitchTab as SwitchTab
 from ._steps import Upload as Upload
@@ -118,6 +120,7 @@ from ._text import fill as fill
 from ._text import fill_text as fill_text
 from ._text import literal as literal
 from ._text import map_text as map_text
+from ._text import parameters_in as parameters_in
 from ._text import pieces as pieces
 from ._text import placeholders as placeholders
 from ._text import strings as strings

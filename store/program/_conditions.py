@@ -1,11 +1,13 @@
 """What an `expect` can say. Each kind is told by its key."""
 
-from typing import Annotated, Any
+import re
+from typing import Annotated, Any, Self
 
-from pydantic import AliasChoices, Discriminator, Field, Tag
+from pydantic import AliasChoices, Discriminator, Field, Tag, model_validator
 
 from store.program._model import Count, Model
 from store.program._target import Target, Text, Within
+from store.program._text import placeholders
 
 MAX_CONDITION_WAIT_MS = 3_600_000
 
@@ -16,6 +18,26 @@ class _Condition(Model):
     wait_ms: int | None = Field(
         None, ge=0, le=MAX_CONDITION_WAIT_MS, validation_alias=AliasChoices("wait_ms", "waitMs")
     )
+
+
+class _MayBeAPattern(_Condition):
+    """With `pattern`, its text is a regular expression that must match somewhere."""
+
+    pattern: bool = False
+
+    @model_validator(mode="after")
+    def _compiles(self) -> Self:
+        text = next(vars(self).get(key) for key in ("url", "title", "value") if key in vars(self))
+        if self.pattern and placeholders(text or ""):
+            raise ValueError("a pattern cannot have a placeholder")
+        try:
+            re.compile(text if self.pattern and text else "")
+        except (re.error, OverflowError, RecursionError) as error:
+            raise ValueError(f"this is not a regular expression: {error}") from None
+        return self
+
+    def _verb(self, *, exact: bool) -> str:
+        return "matches" if self.pattern else "is" if exact else "contains"
 
 
 class HasText(_Condition):
@@ -34,20 +56,20 @@ class NoText(_Condition):
         return f'no text "{self.no_text}"' + (f" in {self.within}" if self.within else "")
 
 
-class UrlHas(_Condition):
+class UrlHas(_MayBeAPattern):
     url: Text
     exact: bool = False
 
     def __str__(self) -> str:
-        return f'URL {"is" if self.exact else "contains"} "{self.url}"'
+        return f'URL {self._verb(exact=self.exact)} "{self.url}"'
 
 
-class TitleHas(_Condition):
+class TitleHas(_MayBeAPattern):
     title: Text
     exact: bool = False
 
     def __str__(self) -> str:
-        return f'title {"is" if self.exact else "contains"} "{self.title}"'
+        return f'title {self._verb(exact=self.exact)} "{self.title}"'
 
 
 class Visible(_Condition):
@@ -64,12 +86,12 @@ class Hidden(_Condition):
         return f"{self.hidden} is hidden"
 
 
-class HasValue(_Condition):
+class HasValue(_MayBeAPattern):
     value: str
     target: Target
 
     def __str__(self) -> str:
-        return f'{self.target} has the value "{self.value}"'
+        return f'{self.target} {"matches" if self.pattern else "has the value"} "{self.value}"'
 
 
 class HasCount(_Condition):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AliasChoices, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -17,6 +17,8 @@ from store.program._urls import origin_of
 
 MAX_BYTES = 5_000_000
 MAX_STEPS = 5_000
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,100}$")]
+_HeaderValue = Annotated[str, Field(pattern=r"^[^\x00\r\n]*$")]
 
 
 class Param(Model):
@@ -55,6 +57,7 @@ class Program(Model):
         pattern=r"^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$",
         validation_alias=AliasChoices("timezone_id", "timezoneId"),
     )
+    headers: dict[_HeaderName, _HeaderValue] = {}
     steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
     expect: tuple[Condition, ...] = ()
 
@@ -85,6 +88,8 @@ def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
         yield from _undeclared(origin, declared, ("scope", index))
         if not _may_be_http(origin):
             yield ("scope", index), "a scope lists origins, such as https://example.com"
+    yield from _undeclared(program.headers, declared, ("headers",))
+
     # Finding a placeholder's place is slow, so first see whether one could be undeclared at all.
     text = program.model_dump_json(exclude_defaults=True)
     suspect = placeholders(text) - declared or re.search(r"\{\{[^}{]*\\", text)

@@ -1,7 +1,7 @@
 """What differs between two definitions."""
 
 import json
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import Any
 
@@ -10,6 +10,13 @@ from store.program._definition import Program, conditions_of
 from store.program._model import Model
 from store.program._promises import changes_expected_values, kept_checks
 from store.program._steps import Step
+
+_LIKENESSES: tuple[Callable[[Step], Hashable], ...] = (
+    lambda step: step,
+    str,
+    lambda step: (step.action, step.expect, vars(step).get("value")),
+    lambda step: step.action,
+)
 
 
 class Change(Model):
@@ -60,18 +67,28 @@ def unchanged(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tupl
 
 
 def pair_steps(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None, int | None]]:
-    """As `align`, by what the steps do. A step that was inserted stands before one that changed."""
-    kept = list(unchanged([str(step) for step in old], [str(step) for step in new]))
-    for (last_i, last_j), (i, j) in pairwise([(-1, -1), *kept, (len(old), len(new))]):
-        left, right = list(range(last_i + 1, i)), list(range(last_j + 1, j))
-        changed: list[tuple[int, int]] = []
-        while left and right and old[left[-1]].action == new[right[-1]].action:
-            changed.insert(0, (left.pop(), right.pop()))
+    """As `align`. Equal steps face each other, then those that do the same, then like actions.
+
+    Where that leaves a choice, a step that was inserted stands before one that changed.
+    """
+    kept: list[tuple[int, int]] = []
+    for likeness in _LIKENESSES:
+        for left, right in _gaps(sorted(kept), len(old), len(new)):
+            left, right = left[::-1], right[::-1]
+            found = unchanged([likeness(old[i]) for i in left], [likeness(new[j]) for j in right])
+            kept += [(left[a], right[b]) for a, b in found] if left and right else []
+    kept.sort()
+
+    for (left, right), following in zip_longest(_gaps(kept, len(old), len(new)), kept):
         yield from ((index, None) for index in left)
         yield from ((None, index) for index in right)
-        yield from changed
-        if i < len(old):
-            yield i, j
+        yield from [following] * bool(following)
+
+
+def _gaps(kept: list[tuple[int, int]], *sizes: int) -> list[tuple[range, range]]:
+    """The indexes of both lists before each kept pair, and after the last."""
+    ends = pairwise([(-1, -1), *kept, sizes])
+    return [(range(i + 1, k), range(j + 1, n)) for (i, j), (k, n) in ends]
 
 
 def diff(old: Program, new: Program) -> list[Change]:
@@ -118,6 +135,6 @@ def _fields(
 def changed_conditions(old: Program, new: Program) -> list[tuple[list[Condition], list[Condition]]]:
     """Each stretch of conditions that was replaced, and what stands in its place."""
     before, after = ([each for _, each in conditions_of(program)] for program in (old, new))
-    kept = [(-1, -1), *unchanged(before, after), (len(before), len(after))]
-    between = ((before[i + 1 : k], after[j + 1 : n]) for (i, j), (k, n) in pairwise(kept))
+    gaps = _gaps(list(unchanged(before, after)), len(before), len(after))
+    between = (([before[i] for i in left], [after[j] for j in right]) for left, right in gaps)
     return [(gone, come) for gone, come in between if gone or come]

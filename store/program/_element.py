@@ -92,6 +92,7 @@ class Fingerprint(Model):
     """
 
     element: Element
+    has_a_name_of_its_own: bool = False  # it is no part of the name of another of its role
     page: Page = Page()
     peers: tuple[str, ...] = ()
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)

@@ -3,15 +3,11 @@
 from store.program._model import Count, Model
 
 
-class SourceLine(Model):
-    """`string` is the one in the locator that finds the element, and `by` says as what.
-
-    That is `name`, `label`, `text`, `css` or an attribute. Both are empty if no one string does.
-    """
+class SourceLine(Model, extra="ignore"):
+    """`locator` has a key for each part of the test's locator. It is empty if one has a secret."""
 
     step_index: Count
     file: str
     line: Count
     language: str
-    by: str = ""
-    string: str = ""
+    locator: tuple[str, ...] = ()

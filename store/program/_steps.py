@@ -115,11 +115,15 @@ class SwitchTab(Step):
     index: Count | None = None
 
 
+class Reload(Step):
+    action: Literal["reload"]
+
+
 class CloseTab(Step):
     action: Literal["close_tab"]
 
 
-_Kinds = Goto | Click | Enter | Press | Drag | Upload | Read | SwitchTab | CloseTab
+_Kinds = Goto | Reload | Click | Enter | Press | Drag | Upload | Read | SwitchTab | CloseTab
 _AnyStep = Annotated[_Kinds, Field(discriminator="action")]
 ACTIONS: dict[str, type[Step]] = {
     action: kind for kind in get_args(_Kinds) for action in get_args(kind.__annotations__["action"])

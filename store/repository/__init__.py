@@ -42,6 +42,7 @@ from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before
 from store.repository.history._past import earlier_targets as earlier_targets
+from store.repository.history._past import start_of as start_of
 from store.repository.history._precedents import Precedent as Precedent
 from store.repository.history._precedents import precedents as precedents
 from store.repository.history._runs import find_run as find_run

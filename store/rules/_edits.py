@@ -12,10 +12,10 @@ from store.program import (
     Step,
     changes_a_condition,
     origin_template,
+    parameters_in,
     scope_templates,
     target_of,
 )
-from store.program._text import parameters_in
 
 # The actions that each kind of move may insert.
 _INSERTS_BY_RULES_3 = {"open": ("click",), "dismiss": ("click",), "confirm": ("click",)}

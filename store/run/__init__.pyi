@@ -30,6 +30,7 @@ from ._protocols import RepairRequest as RepairRequest
 from ._protocols import Sight as Sight
 from ._protocols import Sighted as Sighted
 from ._protocols import Surroundings as Surroundings
+from ._protocols import WithHeaders as WithHeaders
 from ._protocols import proposal_for as proposal_for
 from ._setup import History as History
 from ._setup import Progress as Progress

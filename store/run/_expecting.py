@@ -2,7 +2,7 @@
 
 import time
 
-from store.program import Check, CloseTab, Code, Goto, ProgramError, Read, SwitchTab
+from store.program import Check, CloseTab, Code, Goto, ProgramError, Read, Reload, SwitchTab
 from store.rules import fills_in_empty
 from store.run import _events as events
 from store.run._context import Context
@@ -46,7 +46,7 @@ def hold_already(run: Context, id: int) -> bool:
     step = run.plan.step(id)
     is_the_last = id == run.plan.ids[-1]
     conditions = step.expect or (program.expect if is_the_last else ())
-    if not conditions or isinstance(step, Goto | Read | SwitchTab | CloseTab):
+    if not conditions or isinstance(step, Goto | Reload | Read | SwitchTab | CloseTab):
         return False
     return all(run.page.holds(run.filled(each)) for each in conditions)
 

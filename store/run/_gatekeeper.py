@@ -24,9 +24,9 @@ from store.program import (
     known_origin,
     new_salt,
     origin_template,
+    parameters_in,
     placeholders,
 )
-from store.program._text import parameters_in
 from store.run import _events as events
 from store.run._plan import Guess, Plan
 from store.run._proof import Proof, Verdict

@@ -314,11 +314,11 @@ class _Locator:
         return ProgramError(code, " ".join(filter(None, parts)), self.index)
 
     def _nearest(self, observation: Observation) -> str:
-        from store.run.ranking import rank
+        from store.run.ranking import likeliest
 
         failure = Failure(code=Code.TARGET_NOT_FOUND)
-        ranking = rank(request_for(self.run, self.id, self.target, failure, observation))
-        return ", ".join(str(each.element) for each in ranking[:3])
+        ranking = likeliest(request_for(self.run, self.id, self.target, failure, observation))
+        return ", ".join(map(str, ranking[:3]))
 
 
 def request_for(

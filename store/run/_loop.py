@@ -3,7 +3,7 @@
 import logging
 from typing import Literal
 
-from store.program import CloseTab, Goto, ProgramError, timestamp
+from store.program import CloseTab, Goto, ProgramError, Reload, timestamp
 from store.rules import candidate_of
 from store.run import _events as events
 from store.run._acting import Hit, act_past_overlays
@@ -61,7 +61,7 @@ def _go_on(run: Context) -> BaseException | None:
 
 def _step(run: Context, id: int) -> None:
     run.assert_not_cancelled()
-    if run.plan.index(id) and isinstance(run.plan.step(id), Goto | CloseTab):
+    if run.plan.index(id) and isinstance(run.plan.step(id), Goto | Reload | CloseTab):
         run.page.finish_saving()
     # A step has acted already if a person did it by hand, or if its stop was mended.
     has_acted = run.story.now.has_acted(id)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from store.program import Effect, EffectVerdict, Enter, GateReport, Goto
+from store.program import Effect, EffectVerdict, Enter, GateReport, Goto, Reload
 from store.run._plan import Guess, Plan
 from store.run.gate import Account, Due, Passage, carries, differences
 
@@ -34,7 +34,7 @@ class Proof:
         steps: list[int] = []
         sending: list[int] = []
         for each in plan.ids[plan.index(step) :]:
-            if steps and isinstance(plan.step(each), Goto) and not plan.insertion(each):
+            if steps and isinstance(plan.step(each), Goto | Reload) and not plan.insertion(each):
                 break
             steps.append(each)
             owed = [] if plan.is_followed_up(each) else self.owed(each)

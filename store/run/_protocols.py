@@ -1,6 +1,6 @@
 """What the engine asks of an executor and of a repairer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, runtime_checkable
 
@@ -157,6 +157,14 @@ class Localized(Protocol):
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
         """Called before `start`."""
+
+
+@runtime_checkable
+class WithHeaders(Protocol):
+    """What a driver needs for a program that has `headers`."""
+
+    def send_headers(self, headers: Mapping[str, str]) -> None:
+        """Called before `start`. They go with each request to an origin in scope."""
 
 
 class Sight(Model):

@@ -16,7 +16,7 @@ from store.run.ranking import SWITCHES
 
 _ESCAPE = Press(action="press", key="Escape")
 _BLANK = Goto(action="goto", url="about:blank")
-_NEVER_REDONE = ("goto", "switch_tab", "close_tab", "download")
+_NEVER_REDONE = ("goto", "reload", "switch_tab", "close_tab", "download")
 _UNDONE_IN_PLACE = ("click", "hover")
 _CLOSING_SECONDS = 0.8
 

@@ -13,6 +13,7 @@ from store.program import (
     Goto,
     Page,
     ProgramError,
+    Reload,
     Scene,
     Target,
     is_in_a_dialog,
@@ -179,7 +180,7 @@ class Stop:
         acted, sight = self.last_acted, self.sight
         if not sight or not sight.dialog or acted is None:
             return ""
-        if isinstance(self.plan.step(acted), Goto):
+        if isinstance(self.plan.step(acted), Goto | Reload):
             return ""  # one that comes with a page is a cover
         following = self._remembered(self._after(acted))
         was_expected = following is not None and is_in_a_dialog(following.element)

@@ -1,11 +1,15 @@
+import os
+import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from store import ProgramError, Step, Target, load_program
-from store.files._pulling import pull
+from store.files._merging import merge
+from store.files._pulling import _text_of, _wishes, pull
+from store.files.formats import program_file
 from store.files.formats._document import Document
 from store.files.formats._patching import FileChange, StepChange, with_changes
 from store.files.formats._reader import parse_program
@@ -40,7 +44,7 @@ def patched(text, source="note.yaml", encoding="utf-8", **fields):
 )
 def test_only_the_target_changes(newline, encoding):
     text = HEAD + BLOCK
-    wanted = text.replace("'Save'", "'Keep'").replace(
+    wanted = text.replace("name: 'Save'", "# a fallback\n      name: 'Keep'").replace(
         'or_selector: "#a"  # a fallback', "lookup_wait_ms: 3000"
     )
     found = patched(
@@ -78,12 +82,12 @@ def test_an_included_file_changes_only_when_all_its_programs_agree(local):
         local.add(load_program(f"{name}.yaml"))
     repair(local, "Store", "a")
     repair(local, "Keep", "a")
-    written, [left] = pull(local, [Path("a.yaml")])
+    written, [left], _ = pull(local, [Path("a.yaml")])
     assert (written, "disagree" in left, Path("login.yaml").read_text()) == ([], True, HEAD + FLOW)
     repair(local, "Keep", "b")
     assert len(pull(local, [Path()])[0]) == 1
     assert load_program("b.yaml") == local.get("b").definition
-    assert pull(local, [Path()]) == ([], [])
+    assert pull(local, [Path()]) == ([], [], False)
 
 
 def test_a_files_own_edit_is_kept(local):
@@ -92,5 +96,113 @@ def test_a_files_own_edit_is_kept(local):
     local.add(load_program(file))
     repair(local, "Store")
     file.write_text(file.read_text().replace("Next", "Mine"))
-    assert "more than repairs" in pull(local, [file])[1][0]
+    assert "has changes that" in pull(local, [file])[1][0]
     assert [step.target.name for step in load_program(file).steps[1:]] == ["Store", "Mine"]
+
+
+def test_a_file_that_cannot_be_merged_is_left_and_named_and_the_others_are_written(local, command):
+    for name in ("note", "other"):
+        Path(f"{name}.yaml").write_text(
+            f"name: {name}\n" + HEAD + FLOW + FLOW.replace("Save", "Go")
+        )
+    command("add", ".")
+    for name in ("note", "other"):
+        repair(local, "Store", name)
+    Path("note.yaml").write_text(text := "name: note\n" + HEAD + FLOW.replace("Save", "Go"))
+    head = local.get("note").definition
+    local.add(head.copy_with(steps=(*head.steps[:2], Step(action="reload"), head.steps[2])))
+    assert "note.yaml is left" in command("pull", ".", status=1).stdout
+    assert (Path("note.yaml").read_text(), "Store" in Path("other.yaml").read_text()) == (
+        text,
+        True,
+    )
+
+
+def test_add_undoes_only_what_the_same_person_added_from_the_same_file(local, command):
+    def add(text, *flags, status=0):
+        Path("note.yaml").write_text("name: note\n" + HEAD + text)
+        return command("add", "note.yaml", *flags, status=status)
+
+    for text in (FLOW, FLOW * 2, FLOW):
+        add(text)
+    add(FLOW * 3, "--force", "--actor", "colleague")
+    assert "by colleague" in add(FLOW, status=2).stderr
+    local.add(local.get("note").definition.copy_with(description="from `store edit`"))
+    assert "description" in add(FLOW * 3, status=2).stderr
+
+
+def test_owner_mode_and_links_stay(local):
+    file = Path("note.yaml")
+    file.write_text("name: note\n" + HEAD + FLOW)
+    file.chmod(0o640)
+    os.link(file, "deployed")
+    local.add(load_program(file))
+    repair(local, "Store")
+    before = file.stat()
+    pull(local, [file])
+    assert (file.stat()[:6], "Store" in Path("deployed").read_text()) == (before[:6], True)
+
+
+STYLES = (
+    "  - {{action: click, target: {{role: button, name: {0}}}{1}}}  # on {0}\n",
+    "  # above {0}\n  - action: click\n    target:\n      # in {0}\n      role: button\n"
+    "      name: {0}  # by {0}\n{2}",
+    "  - action: fill\n    target: {{name: {0}}}\n{2}    value: |  # of {0}\n      a # b\n\n",
+)
+EDITS = st.lists(
+    st.tuples(st.sampled_from(["rename", "check", "uncheck", "insert", "drop"]), st.integers(0, 5)),
+    max_size=3,
+    unique_by=lambda each: each[1],
+)
+
+
+def edited(steps, edits, side):
+    """Each step is a name, a style and a condition."""
+    steps = [[each] for each in steps]
+    for kind, index in edits:
+        [(name, style, check)] = steps[index]
+        steps[index] = {
+            "rename": [(f"{name}{side}", style, check)],
+            "check": [(name, style, f"{side}{index}")],
+            "uncheck": [(name, style, "")],
+            "insert": [(name, style, check), (f"New{side}{index}", 0, "")],
+            "drop": [],
+        }[kind]
+    return [step for each in steps for step in each]
+
+
+def as_text(steps):
+    def one(name, style, check):
+        inline = f", expect: [{{text: {check}}}]" * bool(check)
+        block = f"    expect:\n      - {{text: {check}}}  # checks {name}\n" * bool(check)
+        return STYLES[style].format(name, inline, block)
+
+    return "name: note\n" + HEAD + "".join(one(*each) for each in steps)
+
+
+@given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=6, max_size=6), EDITS, EDITS)
+@settings(max_examples=300)
+def test_random_edits_on_both_sides_lose_nothing(looks, ours, theirs):
+    start = [(f"B{n}", style, f"C{n}" * checks) for n, (style, checks) in enumerate(looks)]
+    texts = [as_text(edited(start, *each)) for each in (((), ""), (ours, "f"), (theirs, "h"))]
+    base, file, head = (parse_program(each.encode(), "note.yaml") for each in texts)
+    merged = merge(base, file, head)
+    are_apart = all(abs(a - b) > 3 for _, a in ours for _, b in theirs)
+    assert not (are_apart and merged.conflicts)
+    if merged.conflicts:
+        return
+
+    def words(program):
+        return set(re.findall(r"\b(?:B\d\w?|C\d|[fh]\d|New\w+)", program.model_dump_json()))
+
+    was, mine, now = map(words, (base, file, head))
+    assert words(merged.program) == (mine & now) | (mine - was) | (now - was)
+    assert merge(head, merged.program, head).program == merged.program
+
+    Path("note.yaml").write_text(texts[1])
+    opened = program_file(Path("note.yaml"))
+    wishes = {place: [wish] for place, wish in _wishes(opened, merged)}
+    written = _text_of(wishes, (opened, merged)).new or texts[1].encode()
+    assert parse_program(written, "note.yaml") == merged.program
+    comments = (re.findall(r"# \w+ \w+", each) for each in (texts[1], written.decode()))
+    assert len(set(map(frozenset, comments))) == 1

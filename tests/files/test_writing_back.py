@@ -1,6 +1,5 @@
 """`store pull` on the source of a Playwright suite."""
 
-import ast
 from pathlib import Path
 
 import pytest
@@ -9,25 +8,34 @@ from hypothesis import strategies as st
 
 from store.files._adding import add_import
 from store.files._pulling import pull
-from store.files.formats import spots_of, with_string
+from store.files.formats import Source, as_literal
+from store.files.imports import keys_of
 from store.program import SourceLine
-from tests.builders import DONE, click, program, repair
+from tests.builders import DONE, fill, program, repair
 
 LINE = 'await page.getByRole("button", { name: "Save" }).click();'
 FILE = Path("e2e/a.spec.ts")
+
+
+SAVE = 'internal:role=button[name="Save"i]'
 
 
 @pytest.fixture
 def imported(repository):
     FILE.parent.mkdir()
 
-    def add(text=LINE, name="note", file=FILE, string="Save"):
+    def add(text=LINE, name="note", file=FILE, selector=SAVE, line=1):
         file.write_bytes(text.encode())
-        place = {"file": str(file.absolute()), "line": 1, "language": "javascript"}
-        line = SourceLine(step_index=1, by="name", string=string, **place)
-        add_import(repository, program(name=name), "a", [line], force=False, reason="", actor=None)
+        language = {".py": "python", ".java": "java", ".cs": "csharp"}.get(file.suffix)
+        place = {"file": str(file.absolute()), "line": line, "language": language or "javascript"}
+        lines = [SourceLine(step_index=1, locator=keys_of(selector), **place)]
+        add_import(repository, program(name=name), "a", lines, force=False, reason="", actor=None)
 
     return add
+
+
+def now_uses(repository, target, *before):
+    repository.add(program(*before, {"action": "click", "target": target, "expect": DONE}))
 
 
 def left_by_pull(repository):
@@ -54,6 +62,7 @@ def test_only_the_one_string_changes_also_a_second_time_and_back(repository, imp
         LINE.replace(".click", '.or(page.getByRole("link", { name: "Save" })).click'),
         LINE.replace('"Save"', '"Save" + suffix'),
         f"// {LINE}",
+        LINE.replace('"Save"', "word") + " const other = page.getByRole('button', {name: 'Save'});",
     ],
 )
 def test_a_string_that_is_not_there_exactly_once_is_only_printed(repository, imported, text):
@@ -74,12 +83,6 @@ def test_a_shared_line_changes_only_when_its_programs_agree(repository, imported
     assert (left_by_pull(repository), FILE.read_text()) == ("", LINE.replace("Save", "Store"))
 
 
-def test_a_part_of_a_name_that_still_fits_stays(repository, imported):
-    imported(text := LINE.replace("Save", "sav"), string="sav")
-    repair(repository, "Save now")
-    assert (left_by_pull(repository), FILE.read_text()) == ("", text)
-
-
 def test_no_file_outside_the_paths_is_written(repository, imported):
     imported(name="inside")
     Path("e2e/link.ts").symlink_to("../outside.ts")
@@ -90,24 +93,86 @@ def test_no_file_outside_the_paths_is_written(repository, imported):
     assert Path("outside.ts").read_text() == LINE
 
 
-def test_an_edit_that_is_more_than_a_string_is_printed(repository, imported):
-    imported()
-    item = {"action": "click", "target": {"role": "menuitem", "name": "Save"}, "expect": DONE}
-    repository.add(program(click("More"), item))
-    left = left_by_pull(repository)
-    assert ('name: "More"' in left, '"menuitem"' in left, FILE.read_text()) == (True, True, LINE)
-
-
-@given(st.text("a'\"\\`${}#/ é", min_size=1), st.sampled_from("'\""))
-def test_any_name_reads_back(name, quote):
-    line = f"get_by_text({quote}Save{quote})"
-    [spot] = spots_of([line], 0, "python", "text", {"Save"})
-    changed = with_string(line, spot, name)
-    assert ast.parse(changed).body[0].value.args[0].value == name
-    assert len(spots_of([changed], 0, "python", "text", {name})) == 1
-
-
 def test_another_folder_is_told_where_the_suite_is(repository, imported):
     imported()
     Path("other").mkdir()
     assert "e2e/a.spec.ts" in pull(repository, [Path("other")])[1][0]
+
+
+ITEM = {"role": "menuitem", "name": "Keep"}
+IN_A_ROW = {"role": "button", "name": "Save", "within": {"role": "row", "has_text": "B-22"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "selector", "target", "before", "after"),
+    [
+        ("a.py", SAVE, ITEM, "page.get_by_role('button', name='Save').click()",
+         "page.get_by_role('menuitem', name='Keep', exact=True).click()"),
+        ("a.ts", SAVE, IN_A_ROW, LINE,
+         'await page.getByRole("row").filter({ hasText: "B-22" })'
+         '.getByRole("button", { name: "Save", exact: true }).click();'),
+        ("a.js", 'internal:attr=[placeholder="Save"i]', ITEM, "p.getByPlaceholder(`Save`).click()",
+         "p.getByRole(`menuitem`, { name: `Keep`, exact: true }).click()"),
+        ("a.py", "#save", ITEM, 'self.page.click("#save", delay=5)',
+         'self.page.get_by_role("menuitem", name="Keep", exact=True).click(delay=5)'),
+        ("a.py", f"form >> {SAVE}", ITEM | {"selector": "form >> *"},
+         'form.get_by_role("button", name=re.compile("x")).click()', None),
+        ("a.py", f"form >> {SAVE}", ITEM | {"selector": "form >> *"},
+         'form.get_by_role("button", name="Save").click()',
+         'form.get_by_role("menuitem", name="Keep", exact=True).click()'),
+        ("a.py", f"form >> {SAVE}", ITEM, 'form.get_by_role("button", name="Save").click()', None),
+    ],
+)  # fmt: skip
+def test_a_whole_locator_is_rewritten(repository, imported, name, selector, target, before, after):
+    imported(before, file=(file := FILE.with_name(name)), selector=selector)
+    now_uses(repository, target)
+    for _ in range(2):
+        assert bool(left_by_pull(repository)) == (after is None)
+        assert file.read_text() == (after or before)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("A.java", "class A { void t() { page.getByRole(AriaRole.BUTTON, "
+         'new Page.GetByRoleOptions().setName("Save")).click(); } }'),
+        ("A.cs", 'await Page.GetByRole(AriaRole.Button, new() { Name = "Save" }).ClickAsync();'),
+    ],
+)  # fmt: skip
+def test_in_java_and_dotnet_a_string_is_rewritten(repository, imported, name, text):
+    imported(text, file=(file := FILE.with_name(name)))
+    repair(repository, "Store")
+    assert (left_by_pull(repository), file.read_text()) == ("", text.replace("Save", "Store"))
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        "class Desk { constructor(p) { this.save = p.%s; this.other = p.%s; } }",
+        "class Desk { save = this.page.%s; other = this.page.%s; }",
+        "class Desk { get save() { return this.page.%s; } other() { return this.page.%s; } }",
+        "export const fixtures = { save: ({ page }, use) => use(page.%s), other: (p) => p.%s };",
+    ],
+)
+def test_a_locator_is_reached_where_another_file_makes_it(repository, imported, made):
+    old, new = (f"getByRole('button', {{ name: '{name}' }})" for name in ("Save", "Store"))
+    Path("e2e/desk.ts").write_text(made % (old, old))
+    imported("await desk.save.click();")
+    repair(repository, "Store")
+    assert (left_by_pull(repository), Path("e2e/desk.ts").read_text()) == ("", made % (new, old))
+
+
+def test_a_new_step_is_printed_as_code_with_its_value(repository, imported):
+    imported()
+    now_uses(repository, {"role": "button", "name": "Save"}, fill("Word", "DELETE"))
+    assert left_by_pull(repository).endswith(
+        'a.spec.ts:1: add before this line: await page.getByRole("textbox", '
+        '{ name: "Word", exact: true }).fill("DELETE");'
+    )
+
+
+@given(st.text("a'\"\\`${}#/ é\n", min_size=1), st.sampled_from([".py'", '.py"', ".ts'", ".ts`"]))
+def test_any_name_reads_back(name, style):
+    code = f"page.get_by_text({as_literal(name, style[-1])})"
+    [chain] = Source(code.encode(), style[:-1]).chains
+    assert chain.links[0].link.argument == name

@@ -15,6 +15,7 @@ from store.repository.database._wiping import is_unfinished, wipe
 from store.repository.ledger._admission import stamp
 from store.repository.ledger._entries import PruningEntry, RunEntry
 from store.rules import target_key
+from store.run._events import Began
 from store.run._journal import FileJournal, journal_folders, journals_of
 from tests.builders import FORMATS, program, repair, repaired
 
@@ -166,9 +167,10 @@ def test_an_earlier_release_loses_its_fingerprints_and_its_records_are_named(rev
 
 def test_a_run_that_was_left_in_a_journal_is_erased_too(local):
     local.add(program())
-    FileJournal(
-        journal_folders(local)[0], repaired(program(), task="failed", outputs={"who": WHO})[1]
-    ).close(stored=False)
+    record = repaired(program(), task="failed", repairs=[], params={"who": WHO})[1]
+    journal = FileJournal(journal_folders(local)[0], record.run_id)
+    journal.note(Began(run=record, steps=2))
+    journal.close(stored=False)
     assert len(erase(local, containing=WHO).runs) == 1
     assert not journals_of(local)
 

@@ -146,7 +146,8 @@ def test_only_a_definition_that_passed_as_it_is_stored_is_passing(repository):
     assert health() == "unproved"
     repository.approve(hold(repository, "Keep"))
     assert health() == "passing"
-    repair(repository, "Save", attempt={"known": True})
+    repository.add(program(click("Save", expect=DONE)))
+    assert repair(repository, "Keep", attempt={"known": True}).repairs[0].status == "known"
     assert health() == "unproved"
     repair(repository, "Put")
     assert health() == "passing"

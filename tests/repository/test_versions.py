@@ -222,7 +222,7 @@ def test_eight_processes_with_one_repair_make_one_version_and_eight_runs(new_loc
 
 def test_audit_questions(repository, monkeypatch):
     def on(day):
-        for module in ("_admission", "_commit"):
+        for module in ("ledger._admission", "_commit"):
             clock = f"store.repository.{module}.timestamp"
             monkeypatch.setattr(clock, lambda: f"2020-01-0{day}T12:00:00.000Z")
         return datetime(2020, 1, day, 13, tzinfo=UTC)

@@ -316,7 +316,7 @@ def test_a_guess_is_in_the_journal_before_it_is_clicked(run):
         p.read_text() for p in Path("store.db.runs").glob("*.jsonl")
     )
     run(driver, Proposes("X"))
-    events = [json.loads(line) for line in seen[0].splitlines()]
+    events = [json.loads(line) for line in seen[0].rstrip().splitlines()]
     [guessed] = [each["guess"] for each in events if each["event"] == "guessed"]
     assert guessed["attempt"]["new_target"]["name"] == "X"
     assert not list(Path("store.db.runs").iterdir())

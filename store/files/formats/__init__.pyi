@@ -1,7 +1,7 @@
-from ._code import Spot as Spot
-from ._code import as_locator as as_locator
-from ._code import spots_of as spots_of
-from ._code import with_string as with_string
+from ._code import SOURCE_SUFFIXES as SOURCE_SUFFIXES
+from ._code import Chain as Chain
+from ._code import Source as Source
+from ._code import Written as Written
 from ._document import Document as Document
 from ._document import invalid as invalid
 from ._document import parse_json as parse_json
@@ -12,6 +12,12 @@ from ._folders import ProgramFile as ProgramFile
 from ._folders import program_file as program_file
 from ._folders import program_files as program_files
 from ._folders import programs_among as programs_among
+from ._locators import Link as Link
+from ._locators import as_code as as_code
+from ._locators import as_literal as as_literal
+from ._locators import as_statement as as_statement
+from ._locators import links_for as links_for
+from ._locators import selector_of as selector_of
 from ._patching import FileChange as FileChange
 from ._patching import StepChange as StepChange
 from ._patching import with_changes as with_changes

@@ -1,141 +1,248 @@
-"""The string in a locator of a test's source, in any of Playwright's four languages."""
+"""The locators in a test's source, as tree-sitter reads it, in any of Playwright's languages."""
 
-import json
+import ast
+import importlib
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from store.program import Target, fill
+from tree_sitter import Language, Node, Parser
 
-_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|`(?:[^`\\\n]|\\.)*`"""
-_COMMENT = {"python": r"#.*"}
-_USUAL_COMMENT = r"//.*|/\*.*?\*/"
-_LONGEST_STATEMENT = 20  # lines
-# What stands before the string, for each way of finding an element.
-_LEADS = {
-    "name": r"\b(name\s*[:=]|setName\()",
-    "label": r"get_?by_?label\(",
-    "placeholder": r"get_?by_?placeholder\(",
-    "alt": r"get_?by_?alt_?text\(",
-    "title": r"get_?by_?title\(",
-    "text": r"get_?by_?text\(",
-    "css": r"\.(locator|click|dblclick|hover|fill|type|press|check|uncheck|select_?option)\(",
+from store.files.formats._locators import Link, Pattern, Value
+
+# By a file's suffix: the module of its grammar, and the function that gives it.
+_GRAMMARS = {
+    ".py": ("python", "language"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), ("typescript", "language_typescript")),
+    **dict.fromkeys((".js", ".jsx", ".mjs", ".cjs", ".tsx"), ("typescript", "language_tsx")),
+    ".java": ("java", "language"),
+    ".cs": ("c_sharp", "language"),
 }
-_TEST_ID_LEAD = r"get_?by_?test_?id\("
+SOURCE_SUFFIXES = tuple(_GRAMMARS)
+_FINDS = re.compile(r"get_by_\w+|locator|frame_locator|content_frame|filter|nth|first|last|and_")
+# `page.click("#save")` finds and acts in one call.
+_ACTS = re.compile(
+    r"(dbl)?click|hover|fill|type|press(_sequentially)?|(un)?check|set_checked|select_option"
+    r"|set_input_files|focus|clear"
+)
+# Each grammar's node for `object.name`, and its fields for the two.
+_MEMBERS = {
+    "attribute": ("object", "attribute"),
+    "member_expression": ("object", "property"),
+    "member_access_expression": ("expression", "name"),
+    "method_invocation": ("object", "name"),
+}
+_CALLS = ("call", "call_expression", "invocation_expression")
+_PAIRS = ("keyword_argument", "pair", "assignment_expression")
+_STRINGS = ("string", "template_string", "string_literal")
+_DEFINITIONS = re.compile(r"assignment|declarat|definition|pair")
+Span = tuple[int, int]  # of bytes
 
 
-class Spot(NamedTuple):
-    """A string literal, with its quotes. `line` counts from 0."""
+class Written(NamedTuple):
+    """A link in the source. `span` is from its method's name to its end.
 
-    line: int
+    `strings` has the span of each string, by its option's name, or by "" for the argument. `acts`
+    is set for a call that also acts: its method, and where its other arguments begin.
+    """
+
+    link: Link
+    span: Span
+    strings: dict[str, Span]
+    acts: tuple[str, int] | None = None
+
+
+class Chain(NamedTuple):
+    """Links with only literals in them, and the code of the `root` that they are called on.
+
+    `name` is what it is assigned to or returned from, if it is not acted on at once. `lines` are
+    those of its whole expression, counted from 1.
+    """
+
+    links: list[Written]
+    root: str
+    lines: range
+    is_acted_on: bool
+    name: str
+
+
+class Use(NamedTuple):
+    """An action. Its locator has a `name` if it was made elsewhere."""
+
+    name: str
+    lines: range
+
+
+class Source:
+    def __init__(self, content: bytes, suffix: str) -> None:
+        self.content = content
+        self.chains: list[Chain] = []
+        self.uses: list[Use] = []
+        tree = _parser(suffix).parse(content)
+        self.is_sound = not tree.root_node.has_error
+
+        taken: set[int] = set()  # the nodes that are a part of a chain already
+        for node in _walk(tree.root_node):
+            call = _call(node)
+            if not call or node.id in taken:
+                continue
+            if _ACTS.fullmatch(call.method):
+                self.uses.append(Use(_name_of(call.receiver), _lines(node)))
+            if chain := _chain(node, taken):
+                self.chains.append(chain)
+
+
+class _Call(NamedTuple):
+    receiver: Node
+    method: str
     start: int
-    end: int
-    text: str
+    arguments: list[Node]
 
 
-def spots_of(
-    lines: Sequence[str], line: int, language: str, by: str, texts: Set[str]
-) -> list[Spot]:
-    """Each literal with one of these texts that is a locator's, in the statement at `line`."""
-    lead = re.compile(rf"({_LEADS.get(by, _TEST_ID_LEAD)})\s*$", re.I)
-    numbers = _statement_at(lines, line, language)
-    found = []
-    for spot in (each for number in numbers for each in _strings(lines, number, language)):
-        before = [*lines[numbers[0] : spot.line], lines[spot.line][: spot.start]]
-        after = [lines[spot.line][spot.end :], *lines[spot.line + 1 : numbers[-1] + 1]]
-        is_whole = re.match(r"\s*[,)}]", _bare(after, language))  # and no part of an expression
-        if spot.text in texts and lead.search(_bare(before, language)) and is_whole:
-            found.append(spot)
-    return found
+@cache
+def _parser(suffix: str) -> Parser:
+    module, function = _GRAMMARS[suffix]
+    return Parser(Language(getattr(importlib.import_module(f"tree_sitter_{module}"), function)()))
 
 
-def with_string(line: str, spot: Spot, text: str) -> str:
-    """In the quotes that it had."""
-    quote = line[spot.start]
-    content = text.replace("\\", "\\\\").replace(quote, "\\" + quote)
-    if quote == "`":
-        content = content.replace("${", "\\${")
-    return f"{line[: spot.start]}{quote}{content}{quote}{line[spot.end :]}"
+def _walk(node: Node) -> Iterator[Node]:
+    stack = [node]
+    while stack:
+        yield (node := stack.pop())
+        stack += reversed(node.named_children)
 
 
-def as_locator(target: Target, language: str) -> str:
-    """For a person to paste. Java and .NET get it as JavaScript has it."""
-    target = fill(target, {})
-    is_python = language == "python"
+def _text(node: Node) -> str:
+    return (node.text or b"").decode(errors="surrogateescape")
 
-    def call(method: str, first: str, **options: str | None) -> str:
-        given = {key: _code(value) for key, value in options.items() if value}
-        if "name" in given or method == "getByText":
-            given["exact"] = "True" if is_python else "true"
-        if is_python:
-            method = re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", method)
-            rest = [f"{key}={value}" for key, value in given.items()]
-        else:
-            pairs = ", ".join(f"{key}: {value}" for key, value in given.items())
-            rest = [f"{{ {pairs} }}"] if pairs else []
-        return f"{method}({', '.join([_code(first), *rest])})"
 
-    calls = []
-    if within := target.within:
-        calls.append(call("getByRole", within.role, name=within.name))
-        if within.has_text:
-            text = _code(within.has_text)
-            calls.append(
-                f"filter(has_text={text})" if is_python else f"filter({{ hasText: {text} }})"
-            )
-    if target.test_id:
-        calls.append(call("getByTestId", target.test_id))
-    elif target.role and target.role != "generic" and (target.name or not target.selector):
-        calls.append(call("getByRole", target.role, name=target.name or target.text))
-    elif words := target.name or target.text:
-        calls.append(call("getByText", words))
+def _snake(name: str) -> str:
+    """`getByRole`, `GetByRole` and `ClickAsync`, as Python has them."""
+    snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name.removesuffix("Async")).lower()
+    return "and_" if snake == "and" else snake
+
+
+def _lines(node: Node) -> range:
+    return range(node.start_point[0] + 1, node.end_point[0] + 2)
+
+
+def _call(node: Node) -> _Call | None:
+    """A method's call, or a property that is not called."""
+    member = node.child_by_field_name("function") if node.type in _CALLS else node
+    is_only_called = node.parent and node.parent.child_by_field_name("function") == node
+    if not member or member.type not in _MEMBERS or (is_only_called and member is node):
+        return None
+    receiver, name = map(member.child_by_field_name, _MEMBERS[member.type])
+    given = node.child_by_field_name("arguments")
+    arguments = [e for e in given.named_children if "comment" not in e.type] if given else []
+    if not receiver or not name:
+        return None
+    return _Call(receiver, _snake(_text(name)), name.start_byte, arguments)
+
+
+def _name_of(node: Node) -> str:
+    """Of `save`, `self.save` or `this.save()`. A locator that is made on the spot has none."""
+    call = _call(node)
+    if call:
+        return "" if _FINDS.fullmatch(call.method) else call.method
+    function = node.child_by_field_name("function") if node.type in _CALLS else node
+    return _snake(_text(function)) if function and function.type == "identifier" else ""
+
+
+def _chain(outermost: Node, taken: set[int]) -> Chain | None:
+    links: list[Written] = []
+    node = outermost
+    while (call := _call(node)) and (written := _written(node, call)):
+        links.insert(0, written)
+        taken.update(each.id for part in call.arguments for each in _walk(part))
+        taken.add(node.id)
+        node = call.receiver
+    if not links:
+        return None
+
+    whole = outermost
+    following = ""  # the method that is called on the chain
+    while whole.parent and (whole.parent.type in _MEMBERS or whole.parent.type in _CALLS):
+        whole = whole.parent
+        following = following or ((outer := _call(whole)) and outer.method) or ""
+    if _FINDS.fullmatch(following) or following in ("or", "or_"):
+        return None  # it goes on with something that is no literal
+    is_acted_on = bool(following or links[-1].acts)
+    return Chain(links, _text(node), _lines(whole), is_acted_on, _defined_as(whole))
+
+
+def _defined_as(node: Node | None) -> str:
+    while node and not _DEFINITIONS.search(node.type):
+        node = node.parent
+    names = map(node.child_by_field_name, ("left", "name", "key")) if node else ()
+    return next((_name_of(each) or _snake(_text(each)) for each in names if each), "")
+
+
+def _written(node: Node, call: _Call) -> Written | None:
+    """None unless it finds elements, by literals alone."""
+    span = call.start, node.end_byte
+    arguments = [e.named_children[-1] if e.type == "argument" else e for e in call.arguments]
+    if _ACTS.fullmatch(call.method):
+        is_on_a_page = re.search(r"(page|frame)$", _text(call.receiver), re.IGNORECASE)
+        css = _value(arguments[0]) if arguments and is_on_a_page else None
+        if type(css) is not str:
+            return None
+        rest = call.arguments[1].start_byte if arguments[1:] else node.end_byte - 1
+        method = (node.text or b"")[call.start - node.start_byte :].partition(b"(")[0].decode()
+        return Written(Link("locator", css), span, {"": arguments[0].byte_range}, (method, rest))
+    if call.method == "and_":
+        inner = _chain(arguments[0], set()) if arguments else None
+        return inner and Written(Link("and_", tuple(each.link for each in inner.links)), span, {})
+    if not _FINDS.fullmatch(call.method):
+        return None
+
+    nodes = {key: each for argument in arguments for key, each in _options(argument)}
+    values = {key: value for key, each in nodes.items() if (value := _value(each)) is not None}
+    if len(values) < len(nodes):
+        return None
+    strings = {key: each.byte_range for key, each in nodes.items() if each.type in _STRINGS}
+    return Written(Link(call.method, values.pop("", None), values), span, strings)
+
+
+def _options(argument: Node) -> Iterator[tuple[str, Node]]:
+    """Each option that an argument sets, or else the argument itself under no name."""
+    children = [each for each in argument.named_children if "comment" not in each.type]
+    if argument.type in _PAIRS:
+        yield _snake(_text(children[0]).strip("'\"")), children[-1]
+    elif argument.type in ("object", "initializer_expression"):
+        yield from (option for each in children for option in _options(each))
+    elif argument.type.endswith("object_creation_expression"):
+        parts = (each for each in children if each.type == "initializer_expression")
+        yield from (option for each in parts for option in _options(each))
+    elif (call := _call(argument)) and call.method.startswith("set_") and call.arguments:
+        yield from _options(call.receiver)
+        yield call.method.removeprefix("set_"), call.arguments[0]
     else:
-        calls.append(call("locator", target.selector or f'[href="{target.href}"]'))
-    return ".".join(calls)
+        yield "", argument
 
 
-def _code(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _value(node: Node) -> Value | None:
+    text = _text(node)
+    if re.fullmatch(r"-?\d{1,9}", text):
+        return int(text)
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    if text.startswith("AriaRole."):
+        return text.removeprefix("AriaRole.").lower()
+    if node.type == "regex" or re.match(r"(re|Pattern)\.compile\(|new Reg[eE]xp?\(", text):
+        return Pattern(text)
+    if node.type not in _STRINGS or (text.startswith("`") and "${" in text.replace("\\$", "")):
+        return None
+    if not text.startswith("`") and any(e.type == "string_start" for e in node.children):
+        try:
+            value = ast.literal_eval(text)
+        except (ValueError, SyntaxError):  # it has a value put into it
+            return None
+        return value if isinstance(value, str) else None
+    return re.sub(r"\\(u[0-9a-fA-F]{4}|.)", _unescaped, text[1:-1])
 
 
-def _tokens(language: str) -> re.Pattern[str]:
-    return re.compile(rf"({_STRING})|{_COMMENT.get(language, _USUAL_COMMENT)}")
-
-
-def _bare(lines: Sequence[str], language: str) -> str:
-    """Without comments, and with a letter for each string."""
-    tokens = _tokens(language)
-    return "".join(tokens.sub(lambda found: "s" if found[1] else "", each) for each in lines)
-
-
-def _strings(lines: Sequence[str], number: int, language: str) -> Iterator[Spot]:
-    for found in _tokens(language).finditer(lines[number]):
-        if found[1]:
-            yield Spot(number, *found.span(), re.sub(r"\\(.)", r"\1", found[1][1:-1]))
-
-
-def _statement_at(lines: Sequence[str], line: int, language: str) -> range:
-    """A formatter spreads a chain of calls over lines, and a trace names only one of them."""
-    if not 0 <= line < len(lines):
-        return range(0)
-
-    def code(start: int, end: int) -> str:
-        return _bare(lines[start : end + 1], language)
-
-    def depths(start: int, end: int) -> list[int]:
-        levels = [0]
-        for bracket in re.findall(r"[()]", code(start, end)):
-            levels.append(levels[-1] + (1 if bracket == "(" else -1))
-        return levels
-
-    first = last = line
-    while first > max(0, line - _LONGEST_STATEMENT):
-        goes_on_from_above = code(first, first).lstrip().startswith(".")
-        if not goes_on_from_above and min(depths(first, line)) == 0:
-            break
-        first -= 1
-    while last < min(len(lines) - 1, line + _LONGEST_STATEMENT):
-        if depths(first, last)[-1] <= 0 and not code(last + 1, last + 1).lstrip().startswith("."):
-            break
-        last += 1
-    return range(first, last + 1)
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "t": "\t"}.get(code, code)

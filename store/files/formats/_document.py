@@ -4,7 +4,7 @@ import contextlib
 import json
 import unicodedata
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,8 +44,9 @@ class Document:
         return invalid(self.source, cause, line)
 
 
-def read_document(path: Path) -> Document:
-    return Document.of(read_bytes(path), str(path))
+def read_document(path: Path, drafts: Mapping[Path, bytes] = {}) -> Document:
+    """`drafts` has, by real path, what some files are about to hold."""
+    return Document.of((drafts and drafts.get(path.resolve())) or read_bytes(path), str(path))
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,7 +1,7 @@
 """The program files under some paths."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,13 +26,13 @@ class ProgramFile(NamedTuple):
         return {self.path.resolve(), *(Path(each.source).resolve() for each in parts)}
 
 
-def program_file(path: Path) -> ProgramFile | None:
+def program_file(path: Path, drafts: Mapping[Path, bytes] = {}) -> ProgramFile | None:
     """None for a file that is only for including."""
-    document = read_document(path)
+    document = read_document(path, drafts)
     data = document.data
     if isinstance(data, dict) and "steps" in data and not {"name", "title"} & data.keys():
         return None
-    whole = written_out(document)
+    whole = written_out(document, drafts)
     return ProgramFile(path, program_in(whole), whole, document)
 
 
@@ -45,7 +45,7 @@ def program_files(paths: Sequence[Path]) -> tuple[list[ProgramFile], list[Path]]
             raise invalid(str(each.path), f"{first.path} has the name '{each.program.name}' too")
     if not found and len(files) == 1:
         program_in(
-            written_out(read_document(*files.values()))
+            written_out(read_document(next(iter(files.values()))))
         )  # raises, and names what the file lacks
     if not found:
         raise invalid(", ".join(map(str, paths)), "no YAML or JSON file here has a program's name")

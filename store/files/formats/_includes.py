@@ -21,10 +21,10 @@ class Whole(NamedTuple):
     origins: Mapping[Place, Origin]
 
 
-def written_out(top: Document) -> Whole:
+def written_out(top: Document, drafts: Mapping[Path, bytes] = {}) -> Whole:
     if not isinstance(top.data, dict) or not isinstance(top.data.get("steps"), list):
         return Whole(top, {})
-    writer = _Writer(top)
+    writer = _Writer(top, drafts)
     steps = list(writer.steps_of([top]))
     data = top.data | {"steps": [each.data["steps"][place[1]] for each, place in steps]}
     if writer.params:
@@ -35,7 +35,8 @@ def written_out(top: Document) -> Whole:
 
 
 class _Writer:
-    def __init__(self, top: Document) -> None:
+    def __init__(self, top: Document, drafts: Mapping[Path, bytes]) -> None:
+        self._drafts = drafts
         self._folder = Path(top.source).parent.resolve()
         self._read, self._count = {Path(top.source).resolve(): top}, 0
         self.params = dict.fromkeys(_params(top), top)
@@ -66,7 +67,7 @@ class _Writer:
             raise refuse(f"{name} is outside the program's folder")
         if not os.path.isfile(real):  # noqa: PTH113
             raise refuse(f"there is no file {path} to include")
-        part = self._read[real] = self._read.get(real) or read_document(path)
+        part = self._read[real] = self._read.get(real) or read_document(path, self._drafts)
         if part in chain:
             raise refuse(f"{name} includes itself, by way of {chain[-1].source}")
         if len(chain) > MAX_INCLUDE_DEPTH:

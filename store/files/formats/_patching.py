@@ -1,5 +1,6 @@
 """Changing a program file's text, so that comments, layout and every other character stay."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from store.files.formats._document import Document, encoding_of
 from store.files.formats._reader import part_from
 from store.files.formats._splicing import Splice, Splicer
 from store.files.formats._writer import step_in_reading_order
-from store.program import Condition, Param, ProgramError, Step
+from store.program import ProgramError, Step
 
 
 class StepChange(NamedTuple):
@@ -25,30 +26,32 @@ class StepChange(NamedTuple):
 
 
 class FileChange(NamedTuple):
-    """`steps` is by the steps' indexes in this file. `params` are new ones."""
+    """`steps` is by their indexes in this file. `was` and `now` have other keys that change."""
 
     steps: Mapping[int, StepChange]
-    expect: tuple[Condition, ...] | None = None
-    params: Mapping[str, Param] = {}
+    was: Mapping[str, Any] = {}
+    now: Mapping[str, Any] = {}
 
 
 def with_changes(document: Document, change: FileChange) -> bytes:
-    """The file's new content, which is read back before it is trusted."""
+    """The file's new content, which is read back for its steps and its comments."""
     encoding = encoding_of(document.content)
-    try:
-        text = document.content.decode(encoding)
-        splicer = Splicer(text, is_json=document.source.lower().endswith(".json"))
+    with contextlib.suppress(YAMLError, ProgramError, LookupError, UnicodeError, ValueError):
+        is_json = document.source.lower().endswith(".json")
+        splicer = Splicer(document.content.decode(encoding), is_json=is_json)
         patched = splicer.spliced(_splices(splicer, document, change))
         after = Document.of(patched.encode(encoding), document.source)
-        if _meaning(after) == _meaning(document, change):
+        comments = (each.comments.values() for each in (splicer, Splicer(patched, is_json=is_json)))
+        old, new = map(sorted, comments)
+        if _steps(after, {}) == _steps(document, change.steps) and old == new:
             return after.content
-    except (YAMLError, ProgramError, LookupError, UnicodeError):
-        pass
+
     first = min(change.steps, default=0)
-    wanted = (
-        "; ".join(map(str, change.steps[first].steps)) if change.steps else "as the head has it"
+    steps = change.steps[first].steps if change.steps else ()
+    wanted = "; ".join(map(str, steps)) or "as the head has it"
+    cause = (
+        f"it is left, since this cannot be changed alone; an anchor may share it. Make it {wanted}."
     )
-    cause = f"this step cannot be changed alone; an anchor may share it. Make it {wanted}."
     raise document.error(("steps", first), cause)
 
 
@@ -65,36 +68,24 @@ def _splices(splicer: Splicer, document: Document, change: FileChange) -> Iterat
             old = part_from(Step, document.data["steps"][index])
             yield from splicer.changed(steps.value[index], old.plain(), step.plain())
             yield from splicer.items_added(steps, index, new[: len(before)], new[len(before) :])
-    old_rest: dict[str, Any] = {key: {} for key in document.data}
-    new_rest = dict(old_rest)
-    if change.expect is not None:
-        old_rest |= (
-            {"expect": [e.plain() for e in _expect(document)]} if "expect" in old_rest else {}
-        )
-        new_rest["expect"] = [each.plain() for each in change.expect]
-    if change.params:
-        declared: dict[str, Any] = {name: {} for name in document.data.get("params") or ()}
-        old_rest |= {"params": declared} if "params" in old_rest else {}
-        new_rest["params"] = declared | {name: p.plain() for name, p in change.params.items()}
-    yield from splicer.changed(root, old_rest, new_rest)
+    # A parameter that only an included file declares is declared again here.
+    was, now = dict(change.was), dict(change.now)
+    if "params" in was:
+        here, had = document.data.get("params") or (), was["params"]
+        was["params"] = {name: each for name, each in had.items() if name in here}
+        params = now.get("params", {}).items()
+        now["params"] = {
+            name: each for name, each in params if name in here or had.get(name) != each
+        }
+    yield from splicer.changed(root, was, now)
 
 
-def _meaning(document: Document, change: FileChange | None = None) -> dict[str, Any]:
-    """What the file says, or is to say after the change."""
-    change = change or FileChange({})
+def _steps(document: Document, changes: Mapping[int, StepChange]) -> list[Any]:
+    """Those that the file has, or is to have after these changes."""
     steps: list[Any] = []
     for index, data in enumerate(document.data["steps"]):
-        if index in change.steps:
-            steps += change.steps[index].steps
+        if index in changes:
+            steps += changes[index].steps
         else:
             steps.append(data if "include" in data else part_from(Step, data))
-    params = {
-        name: part_from(Param, data or {})
-        for name, data in (document.data.get("params") or {}).items()
-    }
-    expect = _expect(document) if change.expect is None else change.expect
-    return dict(document.data, steps=steps, params=params | dict(change.params), expect=expect)
-
-
-def _expect(document: Document) -> tuple[Condition, ...]:
-    return tuple(part_from(Condition, each) for each in document.data.get("expect") or ())
+    return steps

@@ -22,6 +22,7 @@ _CALLS = {
     "read": "values[{into}] = outputs[{into}] = value_of(find({target}))",
     "drag": "find({target}).drag_to(find({to}))",
     "goto": "page().goto({url})",
+    "reload": "page().reload()",
     "close_tab": "page().close()",
 }
 
@@ -39,6 +40,9 @@ def as_playwright(program: Program, selector_engine: str) -> str:
         "TIMEZONE": program.timezone_id,
     }
     lines = [f"{key} = {value!r}" for key, value in head.items()] + ["", "", "def task():"]
+    if program.headers:
+        pairs = (f"{name!r}: {_code(value)}" for name, value in program.headers.items())
+        lines.append(f"    context.set_extra_http_headers({{{', '.join(pairs)}}})")
     lines += [f"    {line}" for step in program.steps for line in _lines(step)]
     lines += [f"    expect({_arguments(each.plain())})" for each in program.expect]
     frame = (Path(__file__).parent / "script.py.txt").read_text(encoding="utf-8")

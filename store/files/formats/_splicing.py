@@ -13,6 +13,7 @@ import yaml
 from yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 _TAG = "tag:yaml.org,2002:"
+_COMMENT = re.compile(r"#[^\r\n]*")
 Node = Any  # a node's `value` has no type
 
 
@@ -27,17 +28,38 @@ class Splicer:
         self._text = text
         self._is_json = is_json
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self.root: Node = yaml.compose(
-            text.replace("\t", " ") if is_json else text, yaml.BaseLoader
-        )
+        readable = text.replace("\t", " ") if is_json else text
+        self.root: Node = yaml.compose(readable, yaml.BaseLoader)
+        tokens: list[Node] = [
+            each for each in yaml.scan(readable) if isinstance(each, yaml.ScalarToken)
+        ]
+        self._scalars = [(each.start_mark.index, _end(each)) for each in tokens]
+        self.comments = dict(_comments(text, self._scalars))  # by their places
 
     def spliced(self, splices: Iterable[Splice]) -> str:
-        """Of two that insert at one place, the one that was given first comes first."""
-        text = self._text
-        in_order = sorted(splices, key=lambda each: each[:2])
+        """Of two that insert at one place, the one that was given first comes first.
+
+        A comment in what is replaced gets a line of its own, above the line where that began.
+        """
+        text, given = self._text, list(splices)
+        rescued = [each for splice in given for each in self._rescue(splice, given)]
+        in_order = sorted([*rescued, *given], key=lambda each: each[:2])
         for start, end, written in reversed(in_order):
             text = text[:start] + written + text[end:]
         return text
+
+    def _rescue(self, splice: Splice, others: Sequence[Splice]) -> Iterator[Splice]:
+        lost = [each for at, each in self.comments.items() if splice.start <= at < splice.end]
+        start = splice.start
+        while lost:
+            start = self._text.rfind("\n", 0, start) + 1
+            taken = (*(each[:2] for each in others), *self._scalars)
+            if not (around := [begin for begin, end in taken if begin < start < end]):
+                line = self._text[start:]
+                indent = line[: len(line) - len(line.lstrip(" "))]
+                yield Splice(start, start, "".join(indent + e + self._newline for e in lost))
+                return
+            start = min(around)
 
     def value_of(self, mapping: Node, key: str) -> Node:
         return _pairs(mapping)[_plain(key)][1]
@@ -51,6 +73,8 @@ class Splicer:
         added = []
         for name in {**was, **now}:
             if name in was and was[name] == now.get(name):
+                continue
+            if _plain(name) not in pairs and name not in now:
                 continue
             if _plain(name) not in pairs:
                 added.append(f"{self._written(name)}: {self._written(now[name])}")
@@ -96,6 +120,8 @@ class Splicer:
         elif isinstance(value, SequenceNode) and was and len(was) == len(now):
             for index in (n for n in range(len(now)) if was[n] != now[n]):
                 yield self.item_replaced(value, index, [now[index]])
+        elif isinstance(value, SequenceNode) and was and now[: len(was)] == was:
+            yield from self.items_added(value, len(was) - 1, (), now[len(was) :])
         elif isinstance(value, ScalarNode) and value.value:
             yield Splice(value.start_mark.index, _end(value), self._written(now, value.style))
         else:
@@ -143,6 +169,17 @@ def _node(value: Any, style: str | None = None) -> Node:
     return ScalarNode(_TAG + "str", value, style=style)
 
 
+def _comments(text: str, scalars: Sequence[tuple[int, int]]) -> Iterator[tuple[int, str]]:
+    """Outside the scalars, a `#` begins one. So it does on the first line of a block of text."""
+    start = 0
+    for begin, end in (*scalars, (len(text), len(text))):
+        is_a_block = text[begin : begin + 1] in ("|", ">")
+        limit = text.find("\n", begin, end) if is_a_block else begin
+        for found in _COMMENT.finditer(text, start, max(limit, begin)):
+            yield found.start(), found[0].rstrip()
+        start = end
+
+
 def _pairs(mapping: Node) -> dict[str, tuple[Node, Node]]:
     return {_plain(key.value): (key, value) for key, value in mapping.value}
 
@@ -154,7 +191,9 @@ def _plain(key: str) -> str:
 
 def _end(node: Node) -> int:
     """A block's own end is the start of whatever comes next."""
-    if isinstance(node, ScalarNode) or node.flow_style:
+    if getattr(node, "style", None) in ("|", ">"):
+        return len(node.end_mark.buffer[: node.end_mark.index].rstrip())
+    if not isinstance(node, MappingNode | SequenceNode) or node.flow_style:
         return int(node.end_mark.index)
     last = node.value[-1]
     return _end(last[1] if isinstance(node, MappingNode) else last)

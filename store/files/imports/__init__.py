@@ -4,3 +4,4 @@ from store.files.imports._draft import Draft as Draft
 from store.files.imports._draft import Recording as Recording
 from store.files.imports._draft import Unsupported as Unsupported
 from store.files.imports._files import read_recordings as read_recordings
+from store.files.imports._selectors import keys_of as keys_of

@@ -62,7 +62,7 @@ class Draft:
         self.params: dict[str, Plain] = {}
         self.steps: list[Plain] = []
         self.viewport: Plain | None = None
-        self.settings: Plain = {}  # locale and timezone_id
+        self.settings: Plain = {}  # locale, timezone_id and headers
         self.wait_ms = 0  # for the next target
         self._notes: dict[str, None] = {}
         self._secrets: dict[str, str] = {}  # each value, and its parameter
@@ -162,6 +162,11 @@ class Draft:
             self._scope[template] = by_goto or self._scope.get(template, False)
         return template
 
+    def with_the_site(self, template: str) -> str:
+        """A value that has the site's origin in it follows that parameter."""
+        origin = rf"{re.escape(self._site)}(?![\w:-]|\.\w)"
+        return re.sub(origin, "{{site}}", template) if origin_of(self._site) else template
+
     def template_of(self, origin: str) -> str:
         return "{{site}}" if origin == self._site else origin
 
@@ -200,10 +205,9 @@ class Draft:
 
     def without_secrets(self, lines: list[SourceLine]) -> tuple[SourceLine, ...]:
         """A line whose locator has a secret in it keeps only its place."""
+        secrets = Secrets(self._secrets)
         return tuple(
-            each.copy_with(by="", string="")
-            if any(s in each.string for s in self._secrets)
-            else each
+            each if secrets.remove(each.locator) == each.locator else each.copy_with(locator=())
             for each in lines
         )
 
@@ -251,7 +255,8 @@ def fragility(selector: str) -> int:
 def _subject(condition: Plain) -> object:
     shown = condition.get("visible") or condition.get("hidden")
     return shown or (
-        condition.keys() - {"wait_ms"},
+        condition.keys() - {"wait_ms", "exact", "pattern"},
+        condition.get("pattern") and str(condition),
         condition.get("target") or condition.get("text"),
     )
 

@@ -3,10 +3,10 @@
 import re
 
 from store.files.imports._draft import Draft, Plain, Unsupported
-from store.files.imports._locators import by_selector, parts_for
+from store.files.imports._locators import by_selector, element_of, parts_for
 from store.files.imports._selectors import Part, Text, fitting, in_state, with_attribute
 from store.files.imports._trace import Call
-from store.program import literal, origin_of, tidy
+from store.program import literal, tidy
 
 _PLAIN_PATTERN = re.compile(r"(\^?)(\.\*)?((?:[^\\^$*+?()\[\]{}|]|\\\W)*?)(\.\*)?(\$?)")
 _ATTRIBUTES = {"to.have.id": "id", "to.have.class": "class"}
@@ -19,17 +19,26 @@ _OPPOSITES = {
     "to.be.hidden": "to.be.visible",
     "to.be.detached": "to.be.attached",
     "to.be.readonly": "to.be.editable",
+    "to.be.unchecked": "to.be.checked",
 }
+_KNOWN_OPTIONS = {
+    "selector", "expression", "expressionArg", "expectedText", "expectedNumber", "expectedValue",
+    "useInnerText", "isNot", "timeout",
+}  # fmt: skip
+_ANY_ORIGIN = "https?://[^/]+"
 
 
 def conditions_for(call: Call, draft: Draft) -> list[Plain]:
     params = call.params
+    if unknown := sorted(params.keys() - _KNOWN_OPTIONS):
+        raise Unsupported(f"its option {unknown[0]} has no meaning here")
     asked: str = params["expression"]
     kind = _OPPOSITES.get(asked, asked)
     holds = bool(params.get("isNot")) == (asked in _OPPOSITES)
     texts = [_expected(each) for each in params.get("expectedText", ())]
     if kind in ("to.have.url", "to.have.title"):
-        return [_of_the_page(kind.removeprefix("to.have."), texts[0], holds, draft)]
+        return [of_the_page(kind.removeprefix("to.have."), texts[0], holds, draft)]
+
     parts = parts_for(call, params["selector"])
     target = by_selector(parts)
     if kind == "to.be.attached":
@@ -46,14 +55,24 @@ def conditions_for(call: Call, draft: Draft) -> list[Plain]:
             return [{"checked": is_checked == holds, "target": target}]
         case "to.be.editable":
             return [{"editable": holds, "target": target}]
-        case "to.have.value" if holds and (whole := _as_plain_text(texts[0])).is_whole:
-            return [{"value": literal(whole.text), "target": target}]
+        case "to.have.value":
+            return [_matching("value", texts[0], holds, draft) | {"target": target}]
+        case "to.have.text" if params.get("useInnerText"):
+            return [_matching("value", texts[0], holds, draft) | {"target": target}]
         case "to.have.text":
-            return [_has_text(parts, texts[0], holds)]
-        case "to.have.text.array" if holds:
-            each = [_has_text([*parts, Part(f"nth={n}")], t, True) for n, t in enumerate(texts)]
+            return _has_text(call, parts, texts[0], holds, draft)
+        case "to.have.text.array" if holds and not params.get("useInnerText"):
+            each = [
+                shown([*parts, Part(f"nth={n}"), _having(t)], True) for n, t in enumerate(texts)
+            ]
             return [{"count": len(texts), "target": target}, *each]
-    return [shown([*parts, _state(kind, params, texts)], holds)]
+    return _is_in(parts, _state(kind, params, texts), holds)
+
+
+def _is_in(parts: list[Part], state: Part, holds: bool) -> list[Plain]:
+    """A check that an element is not in some state fails if there is no element."""
+    in_that_state = shown([*parts, state], holds)
+    return [in_that_state] if holds else [{"visible": by_selector(parts)}, in_that_state]
 
 
 def shown(parts: list[Part], is_shown: bool) -> Plain:
@@ -70,7 +89,7 @@ def words_needed_by(call: Call) -> str | None:
     if params.get("isNot") or not params.get("selector"):
         return None
     text = None
-    if params["expression"] == "to.have.text":
+    if params["expression"] == "to.have.text" and not params.get("useInnerText"):
         text = _expected(params["expectedText"][0])
     elif params["expression"] == "to.be.visible":
         last = parts_for(call, params["selector"])[-1]
@@ -102,25 +121,56 @@ def _as_plain_text(text: Text) -> Text:
     if not found or not found[3]:
         raise Unsupported("it matches a pattern")
     is_whole = bool(found[1] and found[5]) and not (found[2] or found[4])
+    if "i" in text.flags and is_whole:
+        raise Unsupported("it matches a pattern in any case")
     return Text(re.sub(r"\\(.)", r"\1", found[3]), is_whole=is_whole)
 
 
-def _of_the_page(key: str, asked: Text, holds: bool, draft: Draft) -> Plain:
-    if not holds:
-        raise Unsupported(f"no condition says what the {key} is not")
-    text = _as_plain_text(asked)
-    if asked.flags is not None and not text.is_whole and re.search(r"^\^|\$$", asked.text):
-        draft.note(f"A check of how the {key} begins or ends now looks anywhere in it.")
-    wanted = literal(text.text)
-    if key == "url" and (origin := origin_of(text.text)) and text.text.startswith(origin):
-        wanted = draft.template_of(origin) + literal(text.text.removeprefix(origin))
-    return {key: wanted, "exact": text.is_whole}
+def of_the_page(key: str, asked: Text, holds: bool, draft: Draft) -> Plain:
+    """`key` is url or title."""
+    condition = _matching(key, asked, holds, draft)
+    return condition if condition.get("pattern") else condition | {"exact": True}
 
 
-def _has_text(parts: list[Part], text: Text, holds: bool) -> Plain:
-    if text.is_whole and not tidy(text.text):  # an empty element has no size, so it is not shown
-        return shown([*parts, Part(r"has-text=/\S/")], not holds)
-    return shown([*parts, Part(f"has-text={text}")], holds)
+def _matching(key: str, asked: Text, holds: bool, draft: Draft) -> Plain:
+    """A whole text stays text. Anything else is a pattern, on whichever site the program runs."""
+    if asked.flags is None and asked.is_whole and holds:
+        return {key: draft.with_the_site(literal(asked.text))}
+
+    if asked.flags is None:
+        plain = draft.with_the_site(asked.text).split("{{site}}")
+        source = _ANY_ORIGIN.join(map(re.escape, plain))
+        source, flags = (f"^{source}$", "") if asked.is_whole else (source, "i")
+    else:
+        source, flags = asked.text.replace("\\/", "/"), asked.flags.replace("g", "")
+    if set(flags) - set("ims") or re.search(r"\\[pPck]|\(\?<\w|\[\^?\]", source):
+        raise Unsupported("its pattern has a feature that only JavaScript knows")
+    source = f"(?{flags}:{source})" if flags else source
+    source = source if holds else f"^(?![\\s\\S]*?(?:{source}))"
+    try:
+        re.compile(source)
+    except re.error:
+        raise Unsupported("its pattern cannot be read") from None
+    return {key: literal(source or "^"), "pattern": True}
+
+
+def _having(text: Text) -> Part:
+    if text.is_whole and not tidy(text.text):
+        raise Unsupported("an empty element is not shown, so no condition sees it")
+    return Part(f"has-text={text}")
+
+
+def _has_text(call: Call, parts: list[Part], text: Text, holds: bool, draft: Draft) -> list[Plain]:
+    """An empty element has no size, so it is not shown."""
+    if text.is_whole and not tidy(text.text):
+        if holds:
+            draft.note("A check that an element is empty now also holds if it is missing.")
+        return [shown([*parts, Part(r"has-text=/\S/")], not holds)]
+    element = element_of(call)
+    if not holds and element and not element.text():
+        draft.note("A check that an empty element lacks a text now also holds if it is missing.")
+        return [shown([*parts, _having(text)], False)]
+    return _is_in(parts, _having(text), holds)
 
 
 def _state(kind: str, params: Plain, texts: list[Text]) -> Part:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from store.files.formats import invalid, parse_json, read_bytes
+from store.files.imports._blobs import is_a_blob_report
 from store.files.imports._draft import Recording
 from store.files.imports._recorder import RecorderFile
 from store.files.imports._side import SideFile
@@ -19,7 +20,7 @@ def read_recordings(path: str | os.PathLike[str]) -> list[Recording]:
     project. Nothing is run.
     """
     file = Path(path)
-    if file.is_dir():
+    if file.is_dir() or is_a_blob_report(file):
         return recordings_in(file)
     if file.suffix.lower() == ".zip":
         return [recording_of([file])]

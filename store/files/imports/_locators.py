@@ -1,7 +1,6 @@
 """The target for the locator of a traced call."""
 
 import re
-from typing import NamedTuple
 
 from store.files.imports._draft import Plain
 from store.files.imports._selectors import Part, Text, joined, parts_of
@@ -12,13 +11,6 @@ from store.program import ROLES, literal, tidy
 _OUR_TEST_IDS = ("data-testid", "data-test-id", "data-test", "data-qa", "data-cy")
 _GIVE_A_NAME = ("label", "placeholder", "alt", "title")
 _LONGEST_NAME = 200
-
-
-class Located(NamedTuple):
-    """`part` holds the string in the test's source by which it finds the element, if one does."""
-
-    target: Plain
-    part: Part | None = None
 
 
 def element_of(call: Call) -> Node | None:
@@ -42,7 +34,7 @@ def by_selector(parts: list[Part]) -> Plain:
     return {"selector": literal(joined(parts))}
 
 
-def locate(call: Call) -> Located:
+def locate(call: Call) -> Plain:
     """With a role and a whole name where it can, since that is what a repair works on.
 
     The trace has no styles, so the whole name may be a little off. The locator itself stays as the
@@ -53,7 +45,7 @@ def locate(call: Call) -> Located:
     *place, last = parts
     fields: Plain = {}
     if last.by == "role":
-        return Located({"role": last.written.removeprefix("role="), **_inside(place)})
+        return {"role": last.written.removeprefix("role="), **_inside(place)}
     if last.by == "name":
         fields = {"role": place.pop().written.removeprefix("role=")}
         fields["name"] = _whole(last.text, element.name() if element else "")
@@ -64,14 +56,13 @@ def locate(call: Call) -> Located:
     elif last.by == "text":
         fields = {"text": _whole(last.text, element.text() if element else "")}
     elif last.by in _OUR_TEST_IDS and last.text and last.text.is_whole:
-        return Located({"test_id": literal(last.text.text), **_inside(place)}, last)
+        return {"test_id": literal(last.text.text), **_inside(place)}
     if not fields or not all(fields.values()):
-        is_all_css = last.by == "css" and place in ([], [Part("page")])
-        return Located(by_selector(parts), last if is_all_css else None)
+        return by_selector(parts)
     fields |= _inside(place)
     if not (last.by == "name" and last.text and last.text.is_whole):
         fields["or_selector"] = literal(joined(parts))
-    return Located(fields, last if last.text and last.text.flags is None else None)
+    return fields
 
 
 def _inside(place: list[Part]) -> Plain:

@@ -1,15 +1,16 @@
 """What a traced test did, as the steps of a program."""
 
 import re
+from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 
+from store.files.imports._checks import USUAL_TIMEOUT_MS, Checks
 from store.files.imports._draft import Draft, Plain, Unsupported
-from store.files.imports._expects import conditions_for, shown, words_needed_by
 from store.files.imports._locators import by_selector, element_of, locate, parts_for
+from store.files.imports._selectors import keys_of
 from store.files.imports._trace import Call, Trace
 from store.program import SourceLine, literal, names_a_secret, origin_of
 
-_USUAL_TIMEOUT_MS = 30_000  # Playwright's own, for an action
 _POINTER = {
     "click": "click",
     "dblclick": "double_click",
@@ -49,6 +50,19 @@ _CAUSES = (
 )
 
 
+_KEYS = {"keyboardType": "type", "keyboardInsertText": "type", "keyboardPress": "press"}
+_ACTIONS = {
+    *_POINTER, *_KEYS, "fill", "type", "press", "focus", "selectOption", "setInputFiles",
+    "dragAndDrop", "goto", "reload", "goBack", "goForward",
+}  # fmt: skip
+# What an action is given, and the options that change only its pace or are dealt with below.
+_KNOWN_OPTIONS = {
+    "selector", "strict", "value", "text", "key", "options", "localPaths", "payloads", "url",
+    "source", "target", "timeout", "delay", "noWaitAfter", "waitUntil", "steps", "trial", "force",
+    "button", "clickCount", "modifiers", "position", "sourcePosition", "targetPosition",
+}  # fmt: skip
+
+
 class Replay:
     """`sources` has the place in the test's source of each step that has a locator."""
 
@@ -61,7 +75,10 @@ class Replay:
         self._visited: set[str] = set()
         self._is_closing = False
         self._is_in_a_password = False
-        self._waits: list[tuple[Plain, str]] = []  # conditions, with the words that each needs
+        self._awaits_a_download = False
+        self._question: str | None = None  # of the last dialog
+        self._focus: Call | None = None  # until the keys come that it is for
+        self._checks = Checks(draft, trace.options.get("baseURL") or "")
         snapshots = [each for call in trace.calls for each in call.snapshots]
         self._passwords = {typed for each in snapshots for typed in each.passwords()}
 
@@ -69,6 +86,7 @@ class Replay:
         calls = list(self._trace.calls)
         while calls and calls[-1].method in ("close", "pageClosed", *_IDLE):
             calls.pop()  # the test's teardown
+        _assert_no_retry(calls)
         for call in calls:
             try:
                 self._on_event(call) if call.is_event else self._on_call(call)
@@ -88,6 +106,7 @@ class Replay:
         elif event.method == "dialog" and params.get("type") != "beforeunload":
             if not steps or "dialog" in steps[-1]:
                 raise Unsupported("a step can answer one dialog only")
+            self._question = params.get("message")
             steps[-1]["dialog"] = {"answer": "dismiss"}  # as Playwright does, with no handler
 
     def _on_closed(self, page: str) -> None:
@@ -98,14 +117,16 @@ class Replay:
         self._tabs.remove(page)
 
     def _on_call(self, call: Call) -> None:
-        draft, method = self._draft, call.method
-        reads_texts = _READS_ALL_TEXTS.fullmatch(str(call.params.get("expression")))
-        if method in _IDLE or call.params.get("trial"):
+        if call.method in _IDLE or call.params.get("trial"):
             return
+        self._mind_the_focus(call)
+        draft, method = self._draft, call.method
+        if call.page and self._trace.version == 7:  # it has no events for tabs
+            self._tabs += [call.page] * (call.page not in self._tabs)
         if call.failed:
             if method != "__waitInfo__":
                 draft.note("A call that failed, and that the test went on after, is left out.")
-        elif method in _READS or reads_texts:
+        elif _only_reads(call):
             draft.note(
                 "The test reads values into its own code. What it checks or decides there is not "
                 "in the trace, and is left out."
@@ -121,6 +142,10 @@ class Replay:
             draft.note("A pause is now a longer wait for the next target.")
         elif method == "close" and call.owner == "Page":
             self._is_closing = True  # only the event that follows says which tab
+            if call.page and self._trace.version == 7:
+                self._on_closed(call.page)
+        elif method == "setExtraHTTPHeaders" and not draft.steps:
+            pass  # the first request shows them
         elif method == "newPage":
             if draft.steps:
                 raise Unsupported("it opens a second tab by itself")
@@ -134,10 +159,16 @@ class Replay:
         for methods, cause in _CAUSES:
             if re.search(methods, method):
                 raise Unsupported(cause)
+        for option in sorted(params.keys() - _KNOWN_OPTIONS) if method in _ACTIONS else ():
+            raise Unsupported(f"its option {option} has no meaning here"[:200])
+        if params.get("force"):
+            draft.note("A forced action now waits until its element can be reached.")
         self._go_to_its_tab(call)
         if method == "goto":
             self._goto(urljoin(self._trace.options.get("baseURL") or "", params["url"]))
-        elif method in ("reload", "goBack", "goForward"):
+        elif method == "reload":
+            draft.add("reload")
+        elif method in ("goBack", "goForward"):
             self._revisit(call)
         elif method == "keyboardPress":
             self._press(params["key"], None)
@@ -155,14 +186,21 @@ class Replay:
 
     def _act_on_an_element(self, call: Call) -> None:
         draft, method, params = self._draft, call.method, call.params
-        target, part = locate(call)
+        target = locate(call)
         first = len(draft.steps)
-        timeout = params.get("timeout") or _USUAL_TIMEOUT_MS
-        if timeout > 10_000 and timeout != _USUAL_TIMEOUT_MS:
+        timeout = params.get("timeout") or USUAL_TIMEOUT_MS
+        if timeout > 10_000 and timeout != USUAL_TIMEOUT_MS:
             draft.wait_ms = max(draft.wait_ms, int(timeout))
         self._is_in_a_password = _is_about_a_password(call)
         if method in _POINTER:
-            draft.add(_pointer_action(call), target)
+            action = _pointer_action(call)
+            is_for_a_download = action == "click" and self._awaits_a_download
+            draft.add(
+                "download" if is_for_a_download and self._trace.version == 7 else action, target
+            )
+            self._awaits_a_download = False
+        elif method == "focus":
+            self._focus = call
         elif method == "fill":
             draft.add("fill", target, value=self._value(params["value"]))
         elif method == "type":
@@ -170,23 +208,45 @@ class Replay:
         elif method == "press":
             self._press(params["key"], target)
         elif method == "selectOption" and len(call.result.get("values", ())) == 1:
-            label = params.get("options", [{}])[0].get("label")
-            value = literal(label or call.result["values"][0])
-            draft.add("select" if label else "fill", target, value=value)
+            action, value = _choice_of(call)
+            draft.add(action, target, value=literal(value))
         elif method == "setInputFiles":
-            draft.upload(target, _file_of(call))
+            draft.add("upload", target, file=self._file_of(call))
         else:
             raise Unsupported(f"no action does what this call of {method} does"[:200])
         if call.place:
-            string = part.text.text if part and part.text else ""
-            place = {"file": call.place[0], "line": call.place[1], "language": self._trace.language}
-            by = part.by if part else ""
-            for index in range(first, len(draft.steps)):
-                self.sources.append(SourceLine(step_index=index, by=by, string=string, **place))
+            place = {"file": call.place.file, "line": call.place.line}
+            known_by = {"language": self._trace.language, "locator": keys_of(params["selector"])}
+            steps = range(first, len(draft.steps))
+            self.sources += [SourceLine(step_index=each, **place | known_by) for each in steps]
+
+    def _mind_the_focus(self, call: Call) -> None:
+        """Keys that follow a `focus` are for its element. Without any, it types nothing there."""
+        focus, self._focus = self._focus, None
+        if focus and call.method in _KEYS:
+            call.owner, call.method = "Frame", _KEYS[call.method]
+            call.params["selector"] = focus.params["selector"]
+            call.snapshots, call.log, call.stack = focus.snapshots, focus.log, focus.stack
+        elif focus:
+            self._draft.add("type", locate(focus), value="")
+
+    def _file_of(self, call: Call) -> str:
+        """A parameter, since the path is that of the machine on which the test ran."""
+        paths = call.params.get("localPaths") or ()
+        if len(paths) != 1:
+            raise Unsupported("an upload takes one file, from the disk")
+        path = PurePosixPath(str(next(iter(paths))).replace("\\", "/"))
+        here = Path.cwd().as_posix()
+        default = str(path.relative_to(here)) if path.is_relative_to(here) else path.name
+        placeholder = self._draft.param("file", default=default)
+        self._draft.note(
+            f"It uploads {default}, from where it is run. {placeholder} names another."
+        )
+        return placeholder
 
     def _value(self, text: str) -> str:
         is_secret = text and (self._is_in_a_password or text in self._passwords)
-        return self._draft.secret(text) if is_secret else literal(text)
+        return self._draft.secret(text) if is_secret else self._draft.with_the_site(literal(text))
 
     def _type(self, call: Call, text: str, target: Plain) -> None:
         """A `type` step adds to a field's end. If the caret may be elsewhere, keys are pressed."""
@@ -212,13 +272,20 @@ class Replay:
         steps = self._draft.steps
         if not steps or steps[-1]["action"] != "click":
             raise Unsupported("it chooses a file, and no click has asked for one")
-        steps[-1] |= {"action": "upload", "file": _file_of(call)}
+        steps[-1] |= {"action": "upload", "file": self._file_of(call)}
 
     def _answer(self, call: Call) -> None:
-        steps = self._draft.steps
-        if call.method == "accept" and steps and "dialog" in steps[-1]:
+        """Version 7 has no event for a dialog, so there its question is not known."""
+        steps, question = self._draft.steps, self._question
+        if (
+            call.method == "accept"
+            and steps
+            and ("dialog" in steps[-1] or self._trace.version == 7)
+        ):
             text = call.params.get("promptText")
-            steps[-1]["dialog"] = {"answer": "accept", "value": text and literal(text)}
+            self._is_in_a_password = question is None or names_a_secret(question)
+            steps[-1]["dialog"] = {"answer": "accept", "value": text and self._value(text)}
+            self._is_in_a_password = False
 
     def _goto(self, url: str) -> None:
         if url != "about:blank" and not origin_of(url):
@@ -250,50 +317,11 @@ class Replay:
         self._tab = page
 
     def _check(self, call: Call) -> None:
-        draft, params = self._draft, call.params
-        try:
-            conditions = self._conditions_of(call)
-        except Unsupported as cause:
-            line = f" on line {call.place[1]}" if call.place else ""
-            draft.note(f"The check{line} is left out: {cause}.")
-            return
-        if not conditions:
-            return
-        if call.page_id or len(self._tabs) > 1:
-            self._go_to_its_tab(call)
-        self._forget_passing_states(call)
-        for condition in conditions:
-            is_a_wait = call.method != "expect"
-            draft.expect(condition, params.get("timeout") or _USUAL_TIMEOUT_MS * is_a_wait)
-        if call.method == "expect" and (words := words_needed_by(call)):
-            self._waits.append((draft.steps[-1]["expect"][-1], words))
-
-    def _conditions_of(self, call: Call) -> list[Plain]:
-        params = call.params
-        if call.method == "expect":
-            return conditions_for(call, self._draft)
-        if call.method == "waitForSelector":
-            state = params.get("state", "visible")
-            # Playwright also waits for "attached" by itself, to get hold of an element.
-            parts = parts_for(call, params["selector"])
-            return [] if state == "attached" else [shown(parts, state == "visible")]
-        if params.get("event") in ("request", "response", "requestfinished"):
-            raise Unsupported("no condition waits for a request")
-        return []
-
-    def _forget_passing_states(self, call: Call) -> None:
-        """A step's conditions must hold together, and "Saving" is gone when "Saved" is there."""
-        steps = self._draft.steps
-        conditions = steps[-1].get("expect", []) if steps else []
-        self._waits = [wait for wait in self._waits if any(c is wait[0] for c in conditions)]
-        if not self._waits or not call.snapshots:
-            return
-        latest = {each.url: each for each in call.snapshots}.values()
-        page_text = " ".join(each.root().text() for each in latest).casefold()
-        for condition, words in self._waits:
-            if words not in page_text:
-                conditions.remove(condition)
-                self._draft.note(f"Step {len(steps)}: a wait for a passing state is left out.")
+        self._awaits_a_download |= "download" in call.params.get("event", "")
+        if conditions := self._checks.conditions_of(call):
+            if call.page_id or len(self._tabs) > 1:
+                self._go_to_its_tab(call)
+            self._checks.add(call, conditions)
 
 
 def _is_about_a_password(call: Call) -> bool:
@@ -317,8 +345,39 @@ def _pointer_action(call: Call) -> str:
     return action
 
 
-def _file_of(call: Call) -> str:
-    paths = call.params.get("localPaths") or ()
-    if len(paths) != 1:
-        raise Unsupported("an upload takes one file, from the disk")
-    return literal(next(iter(paths)))
+def _only_reads(call: Call) -> bool:
+    reads_texts = _READS_ALL_TEXTS.fullmatch(str(call.params.get("expression")))
+    return call.method in _READS or bool(reads_texts)
+
+
+def _assert_no_retry(calls: list[Call]) -> None:
+    """The same action from the same code, after a look or a failure, is another attempt at it."""
+    done: dict[object, int] = {}  # how many looks there had been before each action
+    looks = 0
+    for call in calls:
+        looks += _only_reads(call) or (call.failed and call.method != "__waitInfo__")
+        if call.method in _ACTIONS and not call.failed:
+            key = call.stack, call.method, repr(call.params | {"timeout": None})
+            if done.setdefault(key, looks) < looks:
+                line = f"line {call.place.line}: " if call.place else ""
+                raise Unsupported(f"{line}it repeats an action in a retry loop, such as toPass")
+
+
+def _choice_of(call: Call) -> tuple[str, str]:
+    """`select` goes by a label. `fill` takes the first option with this value or label."""
+    [asked], [value] = call.params["options"], call.result["values"]
+    if asked.keys() == {"valueOrLabel"}:
+        return "fill", asked["valueOrLabel"]
+    if asked.keys() == {"label"}:
+        return "select", asked["label"]
+
+    element = element_of(call)
+    options = element.options() if element else []
+    by_value = (label for own, label in options if own == value)
+    label = options[asked["index"]][1] if options and "index" in asked else next(by_value, None)
+    labels = [each for _, each in options]
+    if "index" not in asked and (value not in labels or value == label):
+        return "fill", value
+    if not label or labels.count(label) != 1:
+        raise Unsupported("it chooses an option by its index or value, and no label names that")
+    return "select", label

@@ -25,6 +25,7 @@ _STATES = {
     "pressed": "[aria-pressed=true]",
     "selected": "option:checked,[aria-selected=true]",
 }
+_KNOWN_BY = ("name", "text", "label", "css", "placeholder", "alt", "title")
 _BY_ATTRIBUTE = ("id", "data-testid", "data-test-id", "data-test")
 
 
@@ -77,6 +78,20 @@ def parts_of(selector: str, *, is_nested: bool = False) -> list[Part]:
     for each in _PART.findall(selector):
         parts += _translated(each.strip(), is_inside=is_nested or bool(parts))
     return parts
+
+
+def keys_of(selector: str) -> tuple[str, ...]:
+    """By which a locator in a trace is known again in the source.
+
+    The source does not show the attribute for test ids, nor how a pattern is sent.
+    """
+
+    def key(part: Part) -> str:
+        if part.text and part.by not in _KNOWN_BY:
+            return f"test id={part.text}"
+        return re.sub(r"(?s)^(name|text|label|has-text|has-not-text)=/.*", r"\1=/", part.written)
+
+    return tuple(map(key, parts_of(selector)))
 
 
 def _translated(part: str, *, is_inside: bool) -> list[Part]:

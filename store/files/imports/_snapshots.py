@@ -5,16 +5,18 @@ same frame's snapshot n before, where nodes are counted with children before the
 """
 
 import itertools
+import json
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from store.files.imports._draft import Plain
 from store.program import tidy
 
 _MAX_NODES = 500_000  # that one walk looks at
+_MAX_UNPACKED_BYTES = 8_000_000
 _TARGET = "__playwright_target__"
 _VALUE = "__playwright_value_"
 _WITHOUT_TEXT = ("SCRIPT", "STYLE", "NOSCRIPT", "HEAD")
@@ -27,61 +29,89 @@ _ROLE_OF_INPUT = {
 }
 
 
+class _Tree(NamedTuple):
+    """`own_nodes` are those that its snapshot writes out, as later snapshots count them."""
+
+    html: Any
+    own_nodes: list[Any]
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     page_id: str
+    call_id: str
     url: str
     is_main_frame: bool
-    html: Any
+    packed: bytes  # its whole line
+    has_a_password: bool
+    shelf: "Snapshots"
     earlier: "list[Snapshot]"  # all of its frame's
     index: int  # its own place among them
 
-    @cached_property
+    @property
     def own_nodes(self) -> list[Any]:
-        """Those that it writes out, as later snapshots count them."""
-        nodes: list[Any] = []
-
-        def visit(node: Any) -> None:
-            if isinstance(node, str):
-                nodes.append(node)
-            elif isinstance(node[0], str):
-                for child in node[2:]:
-                    visit(child)
-                nodes.append(node)
-
-        visit(self.html)
-        return nodes
+        return self.shelf.unpacked(self).own_nodes
 
     def root(self) -> "Node":
-        return Node.of(self.html, self)
+        return Node.of(self.shelf.unpacked(self).html, self)
 
     def target(self) -> "Node | None":
-        """The element that its call was about."""
-        elements = (Node(each, self) for each in self.own_nodes if not isinstance(each, str))
-        return next((each for each in elements if _TARGET in each.attributes), None)
+        """The element that its call was about. Before version 9, the mark names that call."""
+        marks = ("", self.call_id)
+        return next((e for e in self._elements() if e.attributes.get(_TARGET) in marks), None)
 
     def passwords(self) -> set[str]:
         """What has been typed into password fields since the snapshot before."""
-        elements = (Node(each, self) for each in self.own_nodes if not isinstance(each, str))
+        elements = self._elements() if self.has_a_password else ()
         return {each.value for each in elements if each.is_a_password and each.value}
+
+    def _elements(self) -> "Iterator[Node]":
+        return (Node(each, self) for each in self.own_nodes if not isinstance(each, str))
 
 
 class Snapshots:
+    """They stay packed but for a few, since a tree takes over ten times the room of its text."""
+
     def __init__(self) -> None:
         self._by_frame = defaultdict[str, list[Snapshot]](list)
+        self._unpacked: dict[Snapshot, _Tree] = {}
+        self._unpacked_bytes = 0
 
-    def add(self, line: Plain) -> Snapshot:
-        earlier = self._by_frame[line["frameId"]]
+    def add(self, facts: Plain, line: bytes) -> Snapshot:
+        earlier = self._by_frame[facts["frameId"]]
         snapshot = Snapshot(
-            page_id=line["pageId"],
-            url=line["frameUrl"],
-            is_main_frame=line["isMainFrame"],
-            html=line["html"],
+            page_id=facts["pageId"],
+            call_id=facts["callId"],
+            url=facts["frameUrl"],
+            is_main_frame=facts["isMainFrame"],
+            packed=zlib.compress(line, 1),
+            has_a_password=b'"password"' in line.lower(),
+            shelf=self,
             earlier=earlier,
             index=len(earlier),
         )
         earlier.append(snapshot)
         return snapshot
+
+    def unpacked(self, snapshot: Snapshot) -> _Tree:
+        if snapshot not in self._unpacked:
+            line = zlib.decompress(snapshot.packed)
+            if self._unpacked_bytes > _MAX_UNPACKED_BYTES:
+                self._unpacked, self._unpacked_bytes = {}, 0
+            self._unpacked_bytes += len(line)
+            html = json.loads(line)["snapshot"]["html"]
+            self._unpacked[snapshot] = _Tree(html, _own_nodes(html, []))
+        return self._unpacked[snapshot]
+
+
+def _own_nodes(node: Any, found: list[Any]) -> list[Any]:
+    if isinstance(node, str):
+        found.append(node)
+    elif isinstance(node[0], str):
+        for child in node[2:]:
+            _own_nodes(child, found)
+        found.append(node)
+    return found
 
 
 class Node(NamedTuple):
@@ -146,6 +176,14 @@ class Node(NamedTuple):
     def text(self, *, named_parts_only: bool = False) -> str:
         nodes = self.walk(named_parts_only=named_parts_only)
         return tidy("".join(each.raw for each in nodes if not each.tag))
+
+    def options(self) -> list[tuple[str, str]]:
+        """The value and the label of each option in a list."""
+        found = (each for each in self.walk() if each.tag == "OPTION")
+        return [
+            (each.attributes.get("value", each.text()), each.attributes.get("label") or each.text())
+            for each in found
+        ]
 
     def name(self) -> str:
         """Its accessible name, as far as markup without styles can tell."""

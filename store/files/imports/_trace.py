@@ -4,22 +4,35 @@ A zip holds one `*.trace` file of JSON lines for each browser or API context, an
 @playwright/test made it. `*.stacks` has each call's file and line, and `*.network` the requests.
 """
 
+import io
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple, cast
 
 from store.files.formats import invalid
 from store.files.imports._draft import Plain
 from store.files.imports._snapshots import Snapshot, Snapshots
 
-VERSION = 10
+VERSIONS = range(7, 11)  # from Playwright 1.45 on
 MAX_UNPACKED_BYTES = 300_000_000  # of calls, snapshots and requests; pictures are not read
+MAX_LINE_BYTES = 15_000_000  # such as one snapshot of a page
+MAX_CALLS = 100_000
 _READ = (".trace", ".stacks", ".network")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_TELLING_LOG = re.compile("resolved to|Proceeding with the first one|navigat(ion|ed) to")
+_EVENTS = ("page", "pageClosed", "download", "dialog")
+
+
+class Frame(NamedTuple):
+    file: str
+    line: int
+    function: str
 
 
 @dataclass
@@ -34,11 +47,17 @@ class Call:
     result: Plain = field(default_factory=dict)
     log: list[str] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
-    place: tuple[str, int] | None = None  # the file and line
+    stack: tuple[Frame, ...] = ()  # in the test's own code, the innermost first
+    title: str = ""
+    page: str | None = None
+
+    @property
+    def place(self) -> Frame | None:
+        return self.stack[0] if self.stack else None
 
     @property
     def page_id(self) -> str | None:
-        return self.snapshots[0].page_id if self.snapshots else None
+        return self.snapshots[0].page_id if self.snapshots else self.page
 
 
 @dataclass
@@ -49,8 +68,12 @@ class Trace:
     language: str = ""
     options: Plain = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
-    requests: list[Plain] = field(default_factory=list)  # each as an entry of a HAR file
+    first_request: Plain | None = None  # as an entry of a HAR file
+    cookies: set[str] = field(default_factory=set)  # the values of all that were sent
+    logins: set[str] = field(default_factory=set)  # each Authorization header
     sources: list[str] = field(default_factory=list)
+    version: int = 0
+    annotations: set[str] = field(default_factory=set)  # the runner's, such as "skip"
     browser_contexts: int = 0
     by_the_runner: bool = False
     runner_saw_a_failure: bool = False
@@ -69,7 +92,7 @@ def read_trace(files: Sequence[Path]) -> Trace:
             raise invalid(str(file), f"cannot be read: {error.strerror}") from None
         except MALFORMED:
             raise invalid(str(file), "is a damaged trace: its lines cannot be read") from None
-        except _DAMAGE:
+        except DAMAGE:
             raise invalid(str(file), "is not a whole zip file") from None
     return trace
 
@@ -82,78 +105,127 @@ def _read_archive(archive: zipfile.ZipFile, trace: Trace, source: str) -> None:
     if sum(each.file_size for each in members) > MAX_UNPACKED_BYTES:
         raise invalid(source, f"unpacks to more than the limit of {MAX_UNPACKED_BYTES:,} bytes")
     calls: dict[str, Call] = {}
-    runner_steps: list[Plain] = []
-    for name in names:
+    for name in sorted(names, key=lambda each: each == "test.trace"):
+        lines = lines_of(archive, name, source)
         if name.endswith(".network"):
-            trace.requests += [each["snapshot"] for each in _lines(archive, name)]
+            _read_requests(lines, trace)
         elif name.startswith("src/"):
-            trace.sources.append(archive.read(name).decode(errors="surrogateescape"))
-        elif name.endswith(".trace") and (lines := list(_lines(archive, name))):
-            _assert_known_version(lines[0], source)
-            if lines[0].get("origin") == "testRunner":
-                runner_steps = lines
+            with archive.open(name) as file:
+                trace.sources.append(file.read(MAX_LINE_BYTES).decode(errors="surrogateescape"))
+        elif name.endswith(".trace") and (first := next(lines, None)):
+            header = json.loads(first)
+            _assert_known_version(header, source)
+            if name == "test.trace":
+                _read_runner(header, lines, trace, calls)
             else:
-                _read_context(lines, trace, calls)
+                _read_context(header, lines, trace, calls, source)
     for name in (each for each in names if each.endswith(".stacks")):
-        _add_places(json.loads(archive.read(name)), trace, calls)
-    trace.by_the_runner |= bool(runner_steps)
-    trace.runner_saw_a_failure |= any(each["type"] == "error" for each in runner_steps)
-    trace.own_checks += sum(
-        each.get("method") == "expect" and each["callId"] not in calls for each in runner_steps
-    )
+        for line in lines_of(archive, name, source):
+            _add_places(json.loads(line), trace, calls)
+
+
+def header_of(request: Plain, name: str) -> str:
+    return next((each["value"] for each in request["headers"] if each["name"].lower() == name), "")
 
 
 def _is_read(name: str) -> bool:
     return name.endswith(_READ) or name.startswith("src/")
 
 
-def _lines(archive: zipfile.ZipFile, name: str) -> Iterator[Plain]:
-    with archive.open(name) as lines:
-        yield from (json.loads(line) for line in lines if line.strip())
+def lines_of(archive: zipfile.ZipFile, name: str, source: str) -> Iterator[bytes]:
+    with io.BufferedReader(cast("io.RawIOBase", archive.open(name))) as file:
+        while line := file.readline(MAX_LINE_BYTES + 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise invalid(source, f"has a line above the limit of {MAX_LINE_BYTES:,} bytes")
+            if line.strip() and not line.startswith(b'{"type":"console"'):
+                yield line
 
 
 def _assert_known_version(header: Plain, source: str) -> None:
-    if header.get("version") != VERSION:
+    if header.get("version") not in VERSIONS:
         raise invalid(
             source,
-            f"is a trace of version {str(header.get('version'))[:20]}, and only version {VERSION} "
-            "can be read. Playwright 1.66 writes that.",
+            f"is a trace of version {str(header.get('version'))[:20]}. Versions {VERSIONS[0]} to "
+            f"{VERSIONS[-1]} can be read, which Playwright 1.45 to 1.66 write.",
         )
 
 
-def _read_context(lines: list[Plain], trace: Trace, calls: dict[str, Call]) -> None:
-    header = lines[0]
+def _read_requests(lines: Iterator[bytes], trace: Trace) -> None:
+    for entry in (json.loads(line)["snapshot"] for line in lines):
+        request, first = entry["request"], trace.first_request
+        trace.cookies |= {each["value"] for each in request.get("cookies", ())}
+        trace.logins.add(header_of(request, "authorization"))
+        if not first or entry["startedDateTime"] < first["startedDateTime"]:
+            trace.first_request = entry
+
+
+def _read_runner(
+    header: Plain, lines: Iterator[bytes], trace: Trace, calls: dict[str, Call]
+) -> None:
+    trace.by_the_runner = True
+    trace.annotations |= {each["type"] for each in header.get("annotations", ())}
+    expects = 0
+    for step in map(json.loads, lines):
+        trace.runner_saw_a_failure |= step["type"] == "error"
+        is_an_expect = step.get("method") == "expect" or step.get("callId", "").startswith("expect")
+        expects += step["type"] == "before" and is_an_expect
+    trace.own_checks += max(expects - sum(each.method == "expect" for each in calls.values()), 0)
+
+
+def _read_context(
+    header: Plain, lines: Iterator[bytes], trace: Trace, calls: dict[str, Call], source: str
+) -> None:
     snapshots = Snapshots()
     trace.title = trace.title or header.get("title", "")
-    for line in lines[1:]:
-        kind = line["type"]
+    has_opened_a_page = False
+    for text in lines:
+        line = json.loads(text)
+        kind, call = line["type"], calls.get(line.get("callId"))
         if kind == "before":
-            # It counts as failed until its end is seen.
-            call = Call(line["class"], line["method"], line.get("params", {}), failed=True)
-            calls[line["callId"]] = call
-            trace.calls.append(call)
-        elif kind == "event":
+            calls[line["callId"]] = _call_of(line)
+            trace.calls.append(calls[line["callId"]])
+            has_opened_a_page |= line["method"] == "goto"
+        elif kind == "event" and line["method"] in _EVENTS:
             trace.calls.append(Call(line["class"], line["method"], line["params"], is_event=True))
         elif kind == "frame-snapshot":
-            snapshot = snapshots.add(line["snapshot"])
-            if owner := calls.get(line["snapshot"]["callId"]):
+            snapshot = snapshots.add(line["snapshot"], text)
+            if owner := calls.get(snapshot.call_id):
                 owner.snapshots.append(snapshot)
-        elif kind == "log" and line["callId"] in calls:
-            calls[line["callId"]].log.append(line["message"])
-        elif kind == "after" and line["callId"] in calls:
-            calls[line["callId"]].failed = bool(line.get("error"))
-            calls[line["callId"]].result = line.get("result") or {}
-    if header.get("browserName") and any(line.get("method") == "goto" for line in lines):
+        elif kind == "log" and call and _TELLING_LOG.search(line["message"]):
+            call.log = [*call.log[:10], line["message"]]
+        elif kind == "after" and call:
+            result = line.get("result") or {}
+            # Before version 9, an expect that fails ends without an error.
+            has_missed = result.get("matches") == bool(call.params.get("isNot"))
+            call.failed = bool(line.get("error")) or has_missed
+            call.result = {"values": result.get("values", ())}
+        if len(trace.calls) > MAX_CALLS:
+            raise invalid(source, f"has more than the limit of {MAX_CALLS:,} calls")
+
+    if header.get("browserName") and has_opened_a_page:
         trace.browser_contexts += 1
+        trace.version = header["version"]
         trace.options = header.get("options", {})
         trace.language = header.get("sdkLanguage", "")
 
 
+def _call_of(line: Plain) -> Call:
+    """It counts as failed until its end is seen. Earlier versions name two things otherwise."""
+    method, params = line["method"], line.get("params", {})
+    params.pop("arg", None)  # a script's, which may be large
+    if method == "waitForEventInfo":
+        method, params = "__waitInfo__", params["info"]
+    elif method == "waitForTimeout":
+        params = {"waitTimeout": params.get("waitTimeout", params.get("timeout"))}
+    title = line.get("title") or line.get("apiName", "")
+    return Call(line["class"], method, params, failed=True, title=title, page=line.get("pageId"))
+
+
 def _add_places(stacks: Plain, trace: Trace, calls: dict[str, Call]) -> None:
-    for call_id, frames in stacks["stacks"]:
-        for file_index, line, *_ in frames[:1]:
-            place = str(stacks["files"][file_index]), int(line)
-            if call_id in calls:
-                calls[call_id].place = place
-            else:
-                trace.untraced.add(place)
+    files = stacks["files"]
+    for id, frames in stacks["stacks"]:
+        stack = tuple(Frame(str(files[each[0]]), int(each[1]), str(each[3])) for each in frames)
+        if call := calls.get(id) or calls.get(f"call@{id}"):
+            call.stack = stack
+        elif stack:
+            trace.untraced.add(stack[0][:2])

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 
 from store.files.formats import parse_part
 from store.front.agents._paused import Json, PausedRun
-from store.program import Click, Code, ProgramError, Step, Target, Upload
-from store.program._text import parameters_in
+from store.program import Click, Code, ProgramError, Step, Target, Upload, parameters_in
 from store.run.search import Attended, Desk, Offer, Way
 
 MoveName = Literal["likely", "find", "use", "insert", "skip", "back", "quit"]

@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 def import_file(path: Path, as_json: bool, **how: Any) -> None:
     """Store Playwright traces, a Chrome DevTools Recorder file or a Selenium IDE project.
 
-    PATH may be a folder, such as test-results. Then each trace in it is one test.
+    PATH may be a folder, such as test-results. Then each trace in it is one test. A blob report
+    is read in the same way.
     """
     from store.files import add_import
     from store.files.imports import read_recordings

@@ -22,7 +22,7 @@ _paths = click.argument(
 
 @click.command()
 @_paths
-@click.option("--force", is_flag=True, help="Store it even if that undoes a committed repair.")
+@click.option("--force", is_flag=True, help="Store it even if that undoes a change in the store.")
 @options.changes
 def add(
     paths: tuple[Path, ...], force: bool, as_json: bool, reason: str, actor: str | None
@@ -32,7 +32,7 @@ def add(
     from store.files.formats import program_files
 
     files, unused = program_files(paths)
-    programs = [each.program for each in files]
+    programs = [(each.program, each.path.name) for each in files]
     added = add_files(open_store(create=True), programs, force=force, reason=reason, actor=actor)
     for path in unused:
         warn(f"{path} was not stored: it has no name, and no program here includes it.")
@@ -42,10 +42,12 @@ def add(
 @click.command()
 @_paths
 @options.reports
-def pull(paths: tuple[Path, ...], as_json: bool) -> None:
-    """Write committed repairs and edits into program files, and change nothing else in them.
+@options.actor
+@click.pass_context
+def pull(ctx: click.Context, paths: tuple[Path, ...], as_json: bool, actor: str | None) -> None:
+    """Merge what the store has changed into program files, and into imported Playwright suites.
 
-    In an imported Playwright suite, a repaired name goes into the line that its trace named.
+    It exits with 1 if a program file had to be left as it is.
     """
     from store.files import pull as pull_changes
 
@@ -55,7 +57,7 @@ def pull(paths: tuple[Path, ...], as_json: bool) -> None:
         if error.code != Code.STORE_MISSING:
             raise
         repository = None
-    written, left = pull_changes(repository, paths)
+    written, left, has_left_a_file = pull_changes(repository, paths, actor)
     plain = [
         each._asdict()
         | {"old": each.old and each.old.plain(), "new": each.new and each.new.plain()}
@@ -63,6 +65,7 @@ def pull(paths: tuple[Path, ...], as_json: bool) -> None:
     ]
     lines = [each.line() for each in written] or ["No file changed."]
     report(as_json, {"written": plain, "left": left}, "\n".join([*lines, *left]))
+    ctx.exit(int(has_left_a_file))
 
 
 def announce_all(versions: "list[tuple[Version, bool]]", as_json: bool, *, single: bool) -> None:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 from store.front.tasks._batch import NotRun
 from store.front.tasks._running import RunResult
-from store.front.wording._wording import Stopped
+from store.front.wording import Stopped
 from store.program import printable
 
 FailOn = Literal["held", "repair"] | None

@@ -20,6 +20,7 @@ from store.program import (
     RunRecord,
     Secrets,
     diagnosis_of,
+    fill,
     new_run_id,
     scope_of,
     split_version,
@@ -39,6 +40,7 @@ from store.run import (
     RowWatch,
     RunOptions,
     Setup,
+    WithHeaders,
     journal_folders,
     run_steps,
     secrets_of,
@@ -166,6 +168,7 @@ def execute(
     stop = stop or threading.Event()
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
         _localize(executor, program)
+        _send_headers(executor, fill(program.headers, values))
         executor.start(scope, program.viewport)
         journal = FileJournal(folder, header.run_id)
         history = History(
@@ -213,6 +216,15 @@ def _localize(driver: Driver, program: Program) -> None:
     elif program.locale or program.timezone_id:
         message = f"'{program.name}' has a locale or a time zone, and this driver cannot set one."
         raise ProgramError(Code.INVALID, message)
+
+
+def _send_headers(driver: Driver, headers: dict[str, str]) -> None:
+    for name in (name for name, value in headers.items() if not value.isprintable()):
+        raise ProgramError(Code.PARAM_INVALID, f"The header {name} must be one line of text.")
+    if isinstance(driver, WithHeaders):
+        driver.send_headers(headers)
+    elif headers:
+        raise ProgramError(Code.INVALID, "The program has headers, and this driver sends none.")
 
 
 def _header(

@@ -14,13 +14,13 @@ from store.program import (
     Step,
     Target,
     advice_on,
+    changed_conditions,
     counted,
     diagnosis_of,
     move_in_words,
     pair_steps,
     printable,
 )
-from store.program._diff import changed_conditions
 from store.repository import Batch, Repair, Repository, RowState, Run, own_repairs
 
 _WRITES_LISTED = 5

@@ -217,5 +217,5 @@ def _change_batch(ledger: Ledger, id: str, **values: object) -> None:
 def _view(ledger: Ledger, batch: Any) -> Batch:
     states = _rows().where(_R.batch == batch.id).subquery().c.state
     counts = ledger.connection.execute(select(states, func.count()).group_by(states))
-    by_state = Counter[RowState](dict(counts.tuples().all()))
+    by_state = Counter[RowState]({each[0]: each[1] for each in counts})
     return Batch(batch.id, batch.program, batch.at, batch.actor, bool(batch.ended), by_state)

@@ -39,7 +39,7 @@ class _Decision(_Entry):
 
 
 class VersionEntry(_Decision):
-    """`source` names the file that an import came from."""
+    """`source` names the file that it was added or imported from."""
 
     type: Literal["version"]
     program: Label

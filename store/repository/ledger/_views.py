@@ -44,7 +44,13 @@ class Version:
         digest = self.previous_digest
         return parse_definition(self._load(digest)) if digest else None
 
-    def was_imported_from(self, file: str) -> bool:
+    @property
+    def is_from_a_file(self) -> bool:
+        """Earlier releases did not say, so any edit of theirs that no run made may be."""
+        may_be = self._entry.rules < 4 and self.kind == "edit" and not self.run_id
+        return bool(self.kind == "add" or self._entry.source or may_be)
+
+    def came_from(self, file: str) -> bool:
         if self._entry.rules > 1:
             return self._entry.source == file
         # The first release recorded it only in the reason.

@@ -11,6 +11,7 @@ from ._model import ask_a_model as ask_a_model
 from ._person import ask_a_person as ask_a_person
 from ._ranking import Grade as Grade
 from ._ranking import Ranked as Ranked
+from ._ranking import likeliest as likeliest
 from ._ranking import namesakes_of as namesakes_of
 from ._ranking import old_control as old_control
 from ._ranking import rank as rank

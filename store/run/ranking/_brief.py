@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from store.program import Element
+from store.program import Element, Page
 from store.run._protocols import RepairRequest
 
 _FIELDS = ("role", "name", "href", "test_id", "id", "field", "heading", "record", "nearby")
@@ -19,10 +19,14 @@ def brief(request: RepairRequest, elements: Sequence[Element]) -> dict[str, Any]
         "missing_target": _cut(str(request.target), 3 * _TEXT),
         "expected_afterwards": [_cut(str(each)) for each in request.expect[:_CONDITIONS]],
         "old_element": remembered and _described(remembered.element),
-        "old_page": remembered and {key: _cut(text) for key, text in vars(remembered.page).items()},
-        "page": {key: _cut(text) for key, text in vars(page).items()},
+        "old_page": remembered and _page(remembered.page),
+        "page": _page(page),
         "elements": [{"ref": each.ref, **_described(each)} for each in elements],
     }
+
+
+def _page(page: Page) -> dict[str, str]:
+    return {key: _cut(getattr(page, key)) for key in ("url", "route", "title", "heading")}
 
 
 def _described(element: Element) -> dict[str, str]:

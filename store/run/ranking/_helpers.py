@@ -48,12 +48,17 @@ def dismissers(controls: Sequence[Element]) -> list[Element]:
     return list(dict.fromkeys([*closing, *nameless, *agreeing]))
 
 
-def confirmers(asked: str, controls: Sequence[Element]) -> list[tuple[Element, Grade]]:
-    """The controls that could go on with the action whose control was named `asked`."""
+def confirmers(asked: str, meant: str, controls: Sequence[Element]) -> list[tuple[Element, Grade]]:
+    """The controls that could go on with the action whose control was named `asked`.
+
+    `meant` is the name that the stored step's control had.
+    """
     commands = [e for e in controls if e.role in COMMANDS and tokens(e.name or e.title)]
 
     def grade(element: Element) -> Grade:
-        level = compare(asked, element.name, "button").level
+        level = max(compare(each, element.name, "button").level for each in (asked, meant))
+        if compare(meant, element.name, "button").level == Level.CONTRARY:
+            level = Level.CONTRARY
         if level >= Level.NEAR:
             return Grade.CONVINCING
         if declines(element) or (level == Level.CONTRARY and not only_agrees(element.name)):

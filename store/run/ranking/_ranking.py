@@ -61,6 +61,11 @@ def rank(request: RepairRequest) -> list[Ranked]:
     return ranking
 
 
+def likeliest(request: RepairRequest) -> list[Element]:
+    """For a person: what means the same comes before what only looks alike."""
+    return [each.element for each in sorted(rank(request), key=lambda each: -each.grade)]
+
+
 def old_control(request: RepairRequest) -> Element:
     """The old control as its fingerprint has it, under the name that the target asks for now."""
     target, remembered = request.target, request.fingerprint

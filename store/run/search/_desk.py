@@ -27,7 +27,7 @@ from store.run._plan import Plan
 from store.run._protocols import Sight
 from store.run._retracing import Look, first_open_index, is_fragile, take
 from store.run._stops import Stop
-from store.run.ranking import rank
+from store.run.ranking import likeliest
 from store.run.search._targets import Targets
 from store.run.search._ways import A_LONG_SHOT, Way, ways_at
 
@@ -90,7 +90,7 @@ class Desk:
             return [Offer(guess.attempt.element, target)] if target else []
         if not lookup:
             return self.offers([e for e in self._controls("") if e.is_new][:count])
-        found = [each.element for each in rank(lookup)]
+        found = likeliest(lookup)
         if len(stop.matches) > 1:
             found = [each for each in lookup.observation.elements if each.ref in stop.matches]
         return self.offers(found[:count])

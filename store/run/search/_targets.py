@@ -10,10 +10,10 @@ from store.program import (
     Target,
     literal,
     map_text,
+    parameters_in,
     target_of,
     templated,
 )
-from store.program._text import parameters_in
 from store.rules import by_position
 from store.run._context import Context
 

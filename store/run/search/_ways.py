@@ -29,10 +29,10 @@ from store.program import (
     literal,
     origin_of,
     origin_template,
+    parameters_in,
     target_of,
     templated,
 )
-from store.program._text import parameters_in
 from store.run._asking import ask
 from store.run._context import Context
 from store.run._diagnosis import left_behind
@@ -127,7 +127,9 @@ class _Finder:
         new = [each for each in shown if each.is_new]
         asked = run.seen[acted].element.name if acted in run.seen else ""
         guess = self._plan.control_guess(acted)
-        for element, grade in confirmers(asked, new)[:_MAX_OF_A_GRADE]:
+        remembered = run.remembered(self._plan.origin(acted))
+        meant = remembered.element.name if remembered else asked
+        for element, grade in confirmers(asked, meant, new)[:_MAX_OF_A_GRADE]:
             if not (target := targets.of(element, "click")):
                 continue
             click = Intent(

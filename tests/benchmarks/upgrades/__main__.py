@@ -37,7 +37,10 @@ def install(packages):
     from_npm = [each.removeprefix("npm:") for each in packages if each.startswith("npm:")]
     if not (home / "installed").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-        pip, npm = [home / "bin" / "pip", "-qq", "install"], ["npm", "i", "-s", "--prefix", home]
+        pip, npm = (
+            [home / "bin" / "pip", "-qq", "install", "--no-warn-conflicts"],
+            ["npm", "i", "-s", "--prefix", home],
+        )
         subprocess.run([*npm, *from_npm] if from_npm else [*pip, *packages], check=True)
         (home / "installed").touch()
     return home / "bin" / "python"
@@ -86,7 +89,7 @@ class Application:
 
     def learn(self, browser):
         """Two passing runs on the old release, each on fresh data."""
-        new = [name for name in self.tasks if not (self.work / f"{name}.old.db").exists()]
+        new = [name for name in self.tasks if not self._has_learned(name)]
         for name in new:
             task = self.tasks[name]
             params = {key: {"secret": True} for key in task.get("secrets", {})}
@@ -121,6 +124,12 @@ class Application:
                 again = self.run(browser, name, store, repair=False)
                 states[name] = "mended" if again.task == "passed" else "wrong"
         return states
+
+    def _has_learned(self, name):
+        if not (file := self.work / f"{name}.old.db").exists():
+            return False
+        with Repository(file) as repository:
+            return len(repository.runs()) >= 2
 
     def _listens(self):
         with socket.socket() as probe:

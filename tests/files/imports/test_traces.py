@@ -9,12 +9,13 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from store import read_recordings
 from store.browser._finding import find_chromium
 from store.browser._script import selector_engine
 from store.files.formats import as_playwright
+from store.run import variable_for
 from tests.builders import DONE, click, refused
 from tests.conftest import QUICK_FLAGS
 from tests.widgets import MODULES
@@ -74,6 +75,14 @@ def rows_and_dialogs(page):
     page.get_by_text("B-22").locator("..").locator("//button").click()
 
 
+def focus_and_reload(page):
+    page.get_by_label("customer").focus()
+    page.keyboard.type("Ann")
+    page.get_by_test_id("order").click()
+    page.reload()
+    page.get_by_test_id("order").click()
+
+
 def a_popup(page):
     with page.expect_popup() as opened:
         page.get_by_role("link", name="Help").click()
@@ -88,7 +97,7 @@ def frames(page):
     page.locator("iframe").first.content_frame.get_by_text("pay").click()
 
 
-@pytest.mark.parametrize("test", [a_form, rows_and_dialogs, a_popup, frames])
+@pytest.mark.parametrize("test", [a_form, rows_and_dialogs, a_popup, frames, focus_and_reload])
 def test_a_program_and_its_script_do_what_the_test_did(traced, task, test):
     html = FRAMES if test is frames else DESK
     recording = traced(test, html)
@@ -105,6 +114,7 @@ def test_a_program_and_its_script_do_what_the_test_did(traced, task, test):
 
 
 RETITLE = "<script>document.title = 1</script>"
+HASH = "<script>location.hash = 'a'</script><h1>"
 CHECKS = [
     (lambda p: expect(p.get_by_text("customer")).to_be_visible(), "Customer", "Client"),
     (lambda p: expect(p.get_by_text("Error")).not_to_be_visible(), "Desk", "An error"),
@@ -117,16 +127,34 @@ CHECKS = [
     (lambda p: expect(p.get_by_text("Refund")).to_be_disabled(), " disabled", ""),
     (lambda p: expect(p.locator("#depot")).to_have_value("n"), "value=s", "value=s selected"),
     (lambda p: expect(p.locator("a")).to_have_attribute("href", "/help"), "/help", "/help2"),
-    (lambda p: expect(p).to_have_url("/"), "<h1>", "<script>location.hash = 'a'</script><h1>"),
+    (lambda p: expect(p).to_have_url("/"), "<h1>", HASH),
+    (lambda p: expect(p.locator("h1")).not_to_have_text("Closed"), "h1>", "h2>"),
+    (lambda p: expect(p.locator("#rush")).not_to_be_checked(), "id=rush", ""),
+    (lambda p: expect(p.get_by_test_id("order")).not_to_be_disabled(), "data-testid", "id"),
+    (lambda p: expect(p.locator("#depot")).to_have_value(re.compile("^N$", re.I)), "value=n", "value=nn"),
+    (lambda p: expect(p.locator("h1")).to_have_text("Desk", use_inner_text=True), "Desk", "<u hidden>Desk</u>."),
+    (lambda p: expect(p).not_to_have_url(re.compile("#a$")), "<h1>", HASH),
+    (lambda p: p.wait_for_url("**/", timeout=500), "<h1>", HASH),
     (lambda p: expect(p).to_have_title(re.compile(".*site")), "<h1>", RETITLE),
 ]  # fmt: skip
 
 
+def without_long_waits(step):
+    return step.copy_with(expect=tuple(each.copy_with(wait_ms=None) for each in step.expect))
+
+
 @pytest.mark.parametrize(("check", "old", "new"), CHECKS)
 def test_an_expect_keeps_its_sense(traced, task, check, old, new):
-    task.repository.add(traced(check).program)
+    made = traced(check).program
+    task.repository.add(made.with_step(0, without_long_waits(made.steps[0])))
     task.passes(DESK)
     assert task.run(DESK.replace(old, new)).record.error.code == "PROGRAM_EXPECT_FAILED"
+    expect.set_options(timeout=300)
+    try:
+        with pytest.raises((AssertionError, Error)):
+            traced(check, DESK.replace(old, new))
+    finally:
+        expect.set_options(timeout=None)
 
 
 def test_names_settings_and_timeouts_come_along_and_secrets_do_not(traced, site):
@@ -135,7 +163,7 @@ def test_names_settings_and_timeouts_come_along_and_secrets_do_not(traced, site)
         page.keyboard.type("wren-cobalt")
         page.get_by_role("button", name="place").click()
         expect(page.get_by_text("Done")).to_be_visible(timeout=45_000)
-        expect(page).not_to_have_url("/login")
+        expect(page.locator("h1")).to_be_in_viewport()
 
     login = {"cookies": [{"name": "id", "value": "cookie-0123456789", "url": site.url}]}
     size = {"width": 900, "height": 600}
@@ -154,6 +182,12 @@ def test_names_settings_and_timeouts_come_along_and_secrets_do_not(traced, site)
     ] == []
 
 
+def retries(page):
+    for _ in range(2):
+        page.click("h1")
+        page.is_visible("text=Done")
+
+
 def fails(page):
     with pytest.raises(AssertionError):
         expect(page.get_by_text("Never")).to_be_visible(timeout=100)
@@ -168,6 +202,8 @@ def fails(page):
         (lambda page: page.mouse.click(5, 5), "coordinates"),
         (lambda page: page.click("h1", modifiers=["Shift"]), "holds a key"),
         (lambda page: page.click(":nth-match(button, 1)"), "pseudo-classes"),
+        (lambda page: page.goto("/", referer="http://a.example/"), "referer"),
+        (retries, "retry"),
         (fails, "failed"),
     ],
 )
@@ -216,6 +252,7 @@ test('orders', async ({ page }) => {
   await order(page);
   await expect(page.getByText('Done')).toBeVisible();
 });
+test('skips', async ({ page }) => { await page.goto('/'); test.skip(true); });
 test('fails', async ({ page }) => { await page.goto('/'); expect(1).toBe(2); });
 """,
 }
@@ -235,13 +272,16 @@ def test_orders(page):
         'button', name='Place order'  # name='Place order', the green one
     ).click()
     expect(page.get_by_text("Done")).to_be_visible()
-def test_fails(page):
+def test_prüft_und_fällt(page):
     page.goto("/")
     assert 1 == 2
 """,
 }
 RUNNERS = {
-    "@playwright/test": (TYPESCRIPT, ["node_modules/.bin/playwright", "test", "--trace", "on"]),
+    "@playwright/test": (
+        TYPESCRIPT,
+        ["node_modules/.bin/playwright", "test", "--trace", "on", "--reporter", "blob,line"],
+    ),
     "pytest": (PYTHON, [sys.executable, "-m", "pytest", "e2e", "--tracing", "on"]),
 }
 
@@ -262,8 +302,10 @@ def test_a_suite_is_green_again_after_a_rename(runner, command, site, local):
     site.show(DESK)
     assert passing()
     imported = command.json("import", "test-results")
-    [name], [skipped] = imported["imported"], imported["skipped"]
-    assert (skipped["reason"], "orders" in name) == ("the test failed", True)
+    [name], reasons = imported["imported"], {each["reason"] for each in imported["skipped"]}
+    assert (reasons - {"the test was skipped"}, "orders" in name) == ({"the test failed"}, True)
+    if runner == "@playwright/test":
+        assert command.json("import", "blob-report/report.zip")["imported"] == [name]
     assert local.get(name).definition.timezone_id == "Asia/Seoul"
     command("run", "--all", "--mend")
     site.show(DESK.replace("Place <b>order", "Let's <b>order"))
@@ -283,3 +325,105 @@ def test_a_failed_run_leaves_a_trace_that_only_its_owner_can_read(task):
     assert (list(Path("out").iterdir()), file.stat().st_mode & 0o777) == ([file], 0o600)
     header = zipfile.ZipFile(file).read("trace.trace").splitlines()[0]
     assert json.loads(header)["type"] == "context-options"
+
+
+def test_an_option_by_its_index_and_a_password_in_a_prompt(traced, task, monkeypatch):
+    html = """<select onchange="did(value)"><option value=1>0<option value=0>1</select>
+      <button onclick="did(prompt('Your password?'))">Go</button>"""
+
+    def test(page):
+        page.locator("select").select_option(index=1)
+        page.once("dialog", lambda dialog: dialog.accept("wren-cobalt"))
+        page.click("button")
+
+    recording = traced(test, html)
+    assert "wren" not in repr(recording)
+    monkeypatch.setenv("STORE_PARAM_PASSWORD", "wren-cobalt")
+    task.repository.add(recording.program)
+    task.passes(html)
+    assert task.site.done == ["0", "wren-cobalt"]
+
+
+def test_headers_go_to_the_programs_own_site_alone(traced, task, monkeypatch):
+    headers = {"X-Tenant": "sandbox", "X-Api-Key": "wren-cobalt"}
+    recording = traced(lambda page: page.click("h1"), extra_http_headers=headers)
+    assert "wren" not in repr(recording)
+    [secret] = (name for name, param in recording.program.params.items() if param.secret)
+    monkeypatch.setenv(variable_for(secret), "wren-cobalt")
+    seen = {}
+
+    def notes(request):
+        seen[request.path] = [request.headers.get(name) for name in headers]
+        return ""
+
+    task.repository.add(recording.program)
+    page = "<h1>Desk</h1><script src=/own></script><script src=ELSEWHERE/other></script>"
+    task.passes(page, {"own": notes, "other": notes})
+    assert seen == {"/own": list(headers.values()), "/other": [None, None]}
+
+
+def test_no_path_or_origin_of_the_tests_machine_stays(traced, site):
+    def test(page):
+        page.fill("#a", f"see {site.url}/help")
+        page.set_input_files("#b", Path("note.txt").absolute())
+
+    Path("note.txt").touch()
+    made = traced(test, "<input id=a><input id=b type=file>").program
+    assert (made.steps[1].value, made.params["file"].default) == ("see {{site}}/help", "note.txt")
+
+
+PAGE_OBJECTS = {
+    "conftest.py": PYTHON["conftest.py"],
+    "e2e/pages.py": """class Login:
+    def __init__(self, page):
+        self.user = page.get_by_placeholder("Your name")
+        self.submit = page.get_by_role("button", name="Log in")
+""",
+    "e2e/conftest.py": """import pytest
+from pages import Login
+from playwright.sync_api import expect
+@pytest.fixture
+def desk(page):
+    page.set_default_timeout(2000)
+    page.goto("/")
+    login = Login(page)
+    login.user.fill("ann")
+    login.submit.click()
+    expect(page.get_by_text("Welcome")).to_be_visible()
+    return page
+""",
+    "e2e/test_desk.py": """from playwright.sync_api import expect
+def test_orders(desk):
+    desk.click("#order")
+    expect(desk.get_by_text("Done")).to_be_visible()
+def test_logs_in(desk):
+    pass
+""",
+}
+OLD_LOGIN = """<input id=u placeholder="Your name"><button onclick="did(u.value, 'Welcome')">Log in</button>
+<p><button id=order onclick="did('order')">Order</button>"""
+NEW_LOGIN = """<label>Account name <input id=u></label><a href=# onclick="did(u.value, 'Welcome')">Sign in</a>
+<p><button onclick="did('order')">Order</button><button>Order history</button>"""
+
+
+def test_a_suite_with_a_page_object_and_a_login_fixture_is_green_after_an_upgrade(
+    command, site, local
+):
+    Path("e2e").mkdir()
+    for name, text in PAGE_OBJECTS.items():
+        Path(name).write_text(text)
+
+    def suite():
+        env = os.environ | {"SITE": site.url, "CHROMIUM": find_chromium()}
+        return subprocess.run(RUNNERS["pytest"][1], env=env, capture_output=True, text=True).stdout
+
+    site.show(OLD_LOGIN)
+    assert "2 passed" in suite()
+    command("import", "test-results")
+    command("run", "--all")
+    site.show(NEW_LOGIN)
+    held = command.json("run", "--all", "--mend", *QUICK_FLAGS)
+    command("approve", *(each["run_id"] for each in held))
+    said = command("pull", "e2e").stdout
+    site.show(NEW_LOGIN)
+    assert ("2 passed" in suite(), site.done) == (True, ["ann", "order", "ann"]), said

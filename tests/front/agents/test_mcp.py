@@ -126,7 +126,7 @@ MOVED = """<button aria-haspopup=menu onclick="menu.hidden = false">Actions</but
 def moved(local, site, command):
     """The program has passed, and then its button goes into a menu."""
     local.add(on(site))
-    site.show(SAVE)
+    site.show(SAVE + "<button>Actions</button>")
     command("run", "note")
     site.show(MOVED % "save")
 

@@ -15,8 +15,11 @@ settings.write_text(
 )
 os.environ["IHATEMONEY_SETTINGS_FILE_PATH"] = str(settings)
 
+from ihatemoney.currency_convertor import CurrencyConverter  # noqa: E402
 from ihatemoney.run import create_app  # noqa: E402
 
+# It would ask a public service for these.
+CurrencyConverter.get_rates = lambda self: {"USD": 1, "EUR": 0.9, "XXX": 1}
 app = create_app()
 client = app.test_client()
 

@@ -1,0 +1,154 @@
+"""One locator in a test's source: where it is written, and the least change that gives another."""
+
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from store.files.formats import (
+    SOURCE_SUFFIXES,
+    Chain,
+    Link,
+    Source,
+    as_code,
+    as_literal,
+    read_bytes,
+    selector_of,
+)
+from store.files.imports import Unsupported, keys_of
+from store.program import ProgramError, SourceLine
+
+Keys = tuple[str, ...]
+_MOVED_LINES = 20  # by which code may have moved since the import, as when a chain got shorter
+_NOT_A_SUITES = ("node_modules", "site-packages", "test-results", "playwright-report")
+
+
+class Spot(NamedTuple):
+    """`before` has the keys of the locator's start, if other code makes that."""
+
+    file: Path
+    chain: Chain
+    before: Keys
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+class Suite:
+    """The source files in or below some paths. Each is read when it is first needed."""
+
+    def __init__(self, roots: Sequence[Path]) -> None:
+        self._roots = roots
+        self._read: dict[Path, Source | None] = {}
+
+    def source(self, file: Path) -> Source | None:
+        if file not in self._read:
+            try:
+                is_code = file.suffix in SOURCE_SUFFIXES
+                self._read[file] = Source(read_bytes(file), file.suffix) if is_code else None
+            except ProgramError:
+                self._read[file] = None
+        return self._read[file]
+
+    def has(self, file: str) -> bool:
+        if "\0" in file or not Path(file).is_absolute():
+            return False
+        return any(Path(file).resolve().is_relative_to(root) for root in self._roots)
+
+    def spot_of(self, place: SourceLine, forms: Collection[Keys]) -> Spot | None:
+        """Where the locator of this line's action is written, in one of these forms.
+
+        That is on the line, or else where a page object or a fixture makes it.
+        """
+        file = Path(place.file).resolve()
+        source, here = self.source(file), list(self._spots(file, forms))
+        if not source:
+            return None
+        direct = [each for each in here if each.chain.is_acted_on]
+        names = {each.name for each in source.uses if place.line in each.lines}
+        found = [each for each in direct if place.line in each.chain.lines]
+        if not found and any(names):
+            every = (spot for each in self._files for spot in self._spots(each, forms))
+            found = [each for each in every if not each.chain.is_acted_on]
+            found = [each for each in found if each.chain.name in names] or found
+            found = [each for each in found if each.file == file] or found
+        elif not found and not self._acts_by_a_value(source, place.line):
+            found = [e for e in direct if 0 < abs(e.chain.lines[0] - place.line) <= _MOVED_LINES]
+        return found[0] if len(found) == 1 else None
+
+    @staticmethod
+    def _acts_by_a_value(source: Source, line: int) -> bool:
+        """Then this line's locator is no literal, and one like it nearby is another."""
+        is_literal = any(each.is_acted_on and line in each.lines for each in source.chains)
+        return not is_literal and any(line in each.lines for each in source.uses)
+
+    def _spots(self, file: Path, forms: Collection[Keys]) -> Iterator[Spot]:
+        source = self.source(file)
+        for chain in source.chains if source else ():
+            own = keys_for([each.link for each in chain.links])
+            if own and (form := next((e for e in forms if e[-len(own) :] == own), None)):
+                yield Spot(file, chain, form[: -len(own)])
+
+    @cached_property
+    def _files(self) -> list[Path]:
+        found = (each.resolve() for root in self._roots for each in _sources_in(root))
+        return sorted({each for each in found if self.has(str(each))})
+
+
+def keys_for(links: Sequence[Link]) -> Keys:
+    """Empty if no target could say what they do."""
+    try:
+        return keys_of(" >> ".join(filter(None, map(selector_of, links))))
+    except (Unsupported, ValueError):
+        return ()
+
+
+def edits_for(
+    spot: Spot, wanted: Sequence[Link], content: bytes, language: str
+) -> list[Edit] | None:
+    """None if the code there cannot become this locator. In Java and .NET, only a string can."""
+    chain = spot.chain
+    start = next((n for n in range(len(wanted)) if keys_for(wanted[:n]) == spot.before), None)
+    if start is None:
+        return None
+    old, new = list(chain.links), list(wanted[start:])
+    while old[1:] and new[1:] and keys_for([old[0].link]) == keys_for(new[:1]):
+        del old[0], new[0]
+    if keys_for([each.link for each in old]) == keys_for(new):
+        return []
+
+    quotes = (chr(content[end - 1]) for each in chain.links for _, end in each.strings.values())
+    quote = next(quotes, '"')
+    first, last = old[0], old[-1]
+    key = _only_string(first.link, new[0]) if len(old) == len(new) == 1 else None
+    if key is not None and key in first.strings:
+        text = str(new[0].options[key] if key else new[0].argument)
+        begin, end = first.strings[key]
+        return [Edit(begin, end, as_literal(text, chr(content[end - 1])))]
+
+    needs_the_page = any(each.method == "and_" for each in new)
+    if language not in ("python", "javascript") or (needs_the_page and spot.before):
+        return None
+    code = as_code(new, language, quote, chain.root)
+    if last.acts:
+        return [Edit(first.span[0], last.acts[1], f"{code}.{last.acts[0]}(")]
+    return [Edit(first.span[0], last.span[1], code)]
+
+
+def _only_string(old: Link, new: Link) -> str | None:
+    """The one string in which the two differ, if that is all. A name that was exact stays so."""
+    was, now = ({"": each.argument, **each.options} for each in (old, new))
+    now |= {"exact": True} if was.get("exact") else {}
+    changed = [key for key in was | now if was.get(key) != now.get(key)]
+    is_one = old.method == new.method and len(changed) == 1
+    return changed[0] if is_one and isinstance(now.get(changed[0]), str) else None
+
+
+def _sources_in(path: Path) -> Iterator[Path]:
+    if path.suffix in SOURCE_SUFFIXES and path.is_file():
+        yield path
+    elif path.is_dir() and not path.is_symlink() and path.name not in _NOT_A_SUITES:
+        yield from (file for each in path.glob("[!.]*") for file in _sources_in(each))

@@ -1,0 +1,77 @@
+"""Whether a traced test passed, and went straight to its end. A trace does not always say."""
+
+import contextlib
+import itertools
+import json
+import linecache
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from store.files.imports._draft import Unsupported
+from store.files.imports._trace import Frame, Trace
+
+_FOLDERS_UP = 3  # from a trace to its project, where the runner keeps its settings
+_SKIPS = re.compile(r"\b(test(Info)?\.(skip|fixme)|pytest\.(skip|xfail))\(")
+_NEXT_TEST = re.compile(r"""\s*((async )?def |class |@|test(\.\w+)*\(\s*['"`])""")
+
+
+def assert_passed(trace: Trace, file: Path) -> None:
+    if trace.by_the_runner:
+        has_failed = trace.runner_saw_a_failure
+    else:
+        a_call_failed = any(each.failed and each.owner == "Frame" for each in trace.calls)
+        has_failed = a_call_failed or _failed_in_pytest(trace, file)
+    if has_failed or "fail" in trace.annotations:
+        raise Unsupported("the test failed")
+    if trace.annotations & {"skip", "fixme"}:
+        raise Unsupported("the test was skipped")
+
+    runner_would_say = trace.by_the_runner and trace.version >= 10
+    stacks = (each.stack for each in reversed(trace.calls) if each.owner == "Frame")
+    if not runner_would_say and any(map(_is_before_a_skip, next(stacks, ()))):
+        raise Unsupported(
+            "it ends before a call that skips it, so it may not have reached its checks"
+        )
+
+
+def source_line(file: str, line: int) -> str:
+    """Empty if the test's source is not on this machine."""
+    return linecache.getline(file, line) if "\0" not in file and Path(file).is_file() else ""
+
+
+def files_above(file: Path, pattern: str) -> Iterator[str]:
+    for folder in file.resolve().parents[:_FOLDERS_UP]:
+        for each in sorted(folder.glob(pattern)):
+            with contextlib.suppress(OSError):
+                yield each.read_text(encoding="utf-8", errors="surrogateescape")
+
+
+def _is_before_a_skip(frame: Frame) -> bool:
+    if "site-packages" in frame.file or "node_modules" in frame.file:
+        return False
+    rest = (source_line(frame.file, number) for number in itertools.count(frame.line + 1))
+    of_this_test = itertools.takewhile(lambda text: text and not _NEXT_TEST.match(text), rest)
+    return any(map(_SKIPS.search, of_this_test))
+
+
+def _failed_in_pytest(trace: Trace, file: Path) -> bool:
+    """A failed `assert` leaves no mark in a trace, but pytest's cache names its test.
+
+    A title is that name in ASCII, and may be cut. So the test's function is looked for too.
+    """
+    title = _letters(trace.title)
+    functions = {(Path(e.file).name, e.function) for call in trace.calls for e in call.stack}
+    for name in json.loads(next(files_above(file, ".pytest_cache/v/cache/lastfailed"), "{}")):
+        test, _, variant = name.partition("[")
+        path, *_, function = test.split("::") * 2
+        could_be_its_variant = _letters(variant) in title or not variant.isascii() or name[100:]
+        is_its_function = (Path(path).name, function) in functions
+        if _letters(name) == title or (is_its_function and could_be_its_variant):
+            return True
+    return False
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", unicodedata.normalize("NFKD", text).lower())

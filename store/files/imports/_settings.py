@@ -1,0 +1,83 @@
+"""The settings of a test's browser context. Each comes along, or is named in a note."""
+
+import json
+import re
+from pathlib import Path
+
+from store.files.imports._draft import Draft
+from store.files.imports._endings import files_above
+from store.files.imports._trace import Trace, header_of
+from store.program import literal, names_a_secret
+
+_TIME_ZONE = re.compile(r"""time_?zone_?id["']?\s*[:=(]\s*["']([\w/+-]+)["']""", re.I)
+_SHORTEST_TOKEN = 12
+# What a browser itself sends as it opens a page.
+_BROWSERS_HEADERS = re.compile(
+    r":.*|sec-.*|accept(-encoding|-language)?|connection|proxy-.*|host|user-agent|cookie|referer"
+    r"|upgrade-insecure-requests|priority|cache-control|pragma|te|dnt"
+)
+# The options that come along or change nothing for a page, and those whose default does not.
+_KNOWN_OPTIONS = {
+    "viewport", "screen", "baseURL", "locale", "timezoneId", "extraHTTPHeaders", "userAgent",
+    "storageState", "httpCredentials", "selectorEngines", "testIdAttributeName", "recordVideo",
+    "recordHar", "deviceScaleFactor", "acceptDownloads", "noDefaultViewport", "strictSelectors",
+}  # fmt: skip
+_DEFAULTS = {"javaScriptEnabled": True, "colorScheme": "light", "serviceWorkers": "allow"}
+
+
+def take_settings(trace: Trace, draft: Draft, file: Path) -> None:
+    _take_time_zone(trace, draft, file)
+    _take_headers(trace, draft)
+    _mind_the_login(trace, draft)
+    for name, value in trace.options.items():
+        if name not in _KNOWN_OPTIONS and value and value != _DEFAULTS.get(name):
+            draft.note(f"The context's option {name} is left out.")
+    if trace.options.get("javaScriptEnabled") is False:
+        draft.note("The test had JavaScript switched off. A run has it on.")
+    if "Mobile" in trace.options.get("userAgent", ""):
+        draft.note("Mobile emulation is left out, apart from the viewport's size.")
+    if trace.own_checks:
+        draft.note("An expect on one of the test's own values is left out.")
+
+
+def _take_time_zone(trace: Trace, draft: Draft, file: Path) -> None:
+    """The newest traces do not name it."""
+    if zone := trace.options.get("timezoneId"):
+        draft.settings["timezone_id"] = zone
+        return
+    settings = files_above(file, "playwright.config.*" if trace.by_the_runner else "conftest.py")
+    zones = {zone for text in (*trace.sources, *settings) for zone in _TIME_ZONE.findall(text)}
+    if len(zones) == 1:
+        draft.settings["timezone_id"] = zone = zones.pop()
+        draft.note(f"A trace has no time zone. It is now {zone}, which the suite's source names.")
+    elif zones:
+        draft.note("A trace has no time zone, and the source names several. Set timezone_id.")
+
+
+def _take_headers(trace: Trace, draft: Draft) -> None:
+    """The first request shows the locale, and each header that the test added."""
+    request = trace.first_request["request"] if trace.first_request else {"headers": []}
+    language = header_of(request, "accept-language")
+    if re.fullmatch(r"[A-Za-z]{2,3}(-\w{1,8})*", language):  # the browser's own is a list
+        draft.settings["locale"] = language
+
+    for name, value in ((each["name"], each["value"]) for each in request["headers"]):
+        if not _BROWSERS_HEADERS.fullmatch(name.lower()):
+            could_be_a_key = re.search("auth|key|bypass", name.lower()) or len(value) >= 20
+            is_secret = value and (names_a_secret(name) or could_be_a_key)
+            template = draft.secret(value, name.lower()) if is_secret else literal(value)
+            draft.settings.setdefault("headers", {})[name] = template
+
+
+def _mind_the_login(trace: Trace, draft: Draft) -> None:
+    request = trace.first_request["request"] if trace.first_request else {"headers": []}
+    if request.get("cookies"):
+        draft.note("It starts with a saved login, which is not stored. Pass --storage-state.")
+    later_logins = trace.logins - {header_of(request, "authorization")}
+    if any(each.startswith("Basic ") for each in later_logins):
+        draft.note("It uses HTTP authentication, which is not stored. Put a login in its goto.")
+
+    steps = json.dumps(draft.steps)
+    for token in sorted(trace.cookies | {each.partition(" ")[2] for each in trace.logins}):
+        if len(token) >= _SHORTEST_TOKEN and token in steps and re.search(r"\d", token):
+            draft.secret(token, "token")
