@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, Self
 
-from pydantic import AliasChoices, Field, model_validator
+from pydantic import AliasChoices, Field, ValidationInfo, model_validator
 from pydantic_core import PydanticCustomError
 
 from store.program._conditions import Condition
@@ -71,13 +71,15 @@ class Program(Model):
         return self.copy_with(steps=steps)
 
     @model_validator(mode="after")
-    def _holds_together(self) -> Self:
-        for path, problem in _problems(self):
+    def _holds_together(self, info: ValidationInfo) -> Self:
+        stored = (info.context or {}).get("canonical")  # which saves writing it out again
+        text = stored.decode() if stored else self.model_dump_json(exclude_defaults=True)
+        for path, problem in _problems(self, text):
             raise PydanticCustomError("program", "{problem}", {"problem": problem, "path": path})
         return self
 
 
-def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
+def _problems(program: Program, text: str) -> Iterator[tuple[tuple[str | int, ...], str]]:
     if re.search(r"^\s|\s$|@\d+$", program.name):
         yield ("name",), "a name cannot have spaces around it, or end like a version (@2)"
     for name in program.params:
@@ -88,10 +90,9 @@ def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
         yield from _undeclared(origin, declared, ("scope", index))
         if not _may_be_http(origin):
             yield ("scope", index), "a scope lists origins, such as https://example.com"
-    yield from _undeclared(program.headers, declared, ("headers",))
-
+    if program.headers:
+        yield from _undeclared(program.headers, declared, ("headers",))
     # Finding a placeholder's place is slow, so first see whether one could be undeclared at all.
-    text = program.model_dump_json(exclude_defaults=True)
     suspect = placeholders(text) - declared or re.search(r"\{\{[^}{]*\\", text)
     for index, step in enumerate(program.steps):
         if type(step) is Read:
@@ -103,7 +104,8 @@ def _problems(program: Program) -> Iterator[tuple[tuple[str | int, ...], str]]:
             yield ("steps", index, "url"), "goto takes a whole http or https URL"
         if suspect:
             yield from _undeclared(step, declared, ("steps", index))
-    yield from _undeclared(program.expect, declared, ("expect",))
+    if suspect:
+        yield from _undeclared(program.expect, declared, ("expect",))
 
 
 def _undeclared(

@@ -35,9 +35,15 @@ from store.repository.history._batches import mark_written as mark_written
 from store.repository.history._batches import row_as_it_is as row_as_it_is
 from store.repository.history._batches import rows_of_batch as rows_of_batch
 from store.repository.history._batches import take_row as take_row
+from store.repository.history._changes import Changed as Changed
+from store.repository.history._changes import ChangeKind as ChangeKind
+from store.repository.history._changes import Wanted as Wanted
+from store.repository.history._changes import expect_changed_between as expect_changed_between
+from store.repository.history._changes import list_changes as list_changes
 from store.repository.history._health import overview as overview
 from store.repository.history._health import standings as standings
 from store.repository.history._listings import Paging as Paging
+from store.repository.history._listings import erasure_at as erasure_at
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before

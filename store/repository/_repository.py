@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from store.program import (
     Code,
@@ -283,12 +283,15 @@ class Repository:
         self,
         name: str | None = None,
         *,
+        task: Literal["passed", "failed"] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
         limit: int | None = None,
         before: int | None = None,
         after: int | None = None,
     ) -> list[Run]:
         with self._reading() as ledger:
-            return list_runs(ledger, name, Paging(limit, before, after))
+            return list_runs(ledger, name, Paging(limit, before, after), task, since, until)
 
     def get_run(self, run_id: str) -> Run:
         with self._reading() as ledger:

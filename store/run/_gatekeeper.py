@@ -65,6 +65,7 @@ class Question(NamedTuple):
     seen: Seen
     old: Effect | None
     open_guesses: list[Guess]
+    step: int  # in whose time it came
 
     def lines(self) -> list[str]:
         """For whoever decides: both requests, the new values, and what the steps entered."""
@@ -299,6 +300,7 @@ class Gatekeeper:
             hands=self._hands(proof),
             guessing=guess is not None,
             awaited=proof.awaited(self._step) if guess and not request.loading else (),
+            unsent=proof.unsent(self._step) if is_planned else (),
             may_read=bool(guess and guess.may_read),
             stays=bool(guess and guess.only_looks),
         )
@@ -375,7 +377,8 @@ class Gatekeeper:
             new=seen.shown,
             changes=(*changes[:_MAX_CHANGES], *more),
         )
-        return Question(difference, seen, twin.effect if twin else None, self._open_guesses(proof))
+        old = twin.effect if twin else None
+        return Question(difference, seen, old, self._open_guesses(proof), passage.step)
 
     def _stop(self, passage: Passage, question: Question) -> None:
         self._differed(passage, question.difference, "stopped")

@@ -46,7 +46,7 @@ class Proof:
 
     def span_of(self, guess: Guess) -> list[int]:
         if self.plan.has(guess.step):
-            return self.span(guess.step)
+            return [guess.step] if self._has_loaded_its_page(guess) else self.span(guess.step)
         later = [each for each in self.plan.ids if self.plan.origin(each) > guess.origin]
         return self.span(later[0]) if later else []
 
@@ -65,6 +65,12 @@ class Proof:
             first = [each for each in prompt if each.effect.kind == "read"]
         has_leave = any(each.leave and each.seen.kind != "read" for each in self._during([step]))
         return [] if has_leave or any(map(self.account.came, first)) else first
+
+    def unsent(self, step: int) -> list[Due]:
+        """Its writes, until one of those or another has left."""
+        required = [each for each in self.owed(step) if each.effect.is_required]
+        has_written = any(e.has_left and e.seen.kind == "write" for e in self._during([step]))
+        return [] if has_written else required
 
     def has_left_undone(self, step: int) -> bool:
         """Whether the step should have written or navigated, and has done neither."""
@@ -95,14 +101,12 @@ class Proof:
         span = self.span_of(guess)
         if not span:
             return False
-        element = guess.attempt.element
-        if guess.chooses_the_control and element and element.href:
-            loads = (each for each in self.owed(guess.step) if each.effect.kind == "page")
-            if any(map(self.account.came, loads)):
-                return True
+        if self.plan.has(guess.step) and self._has_loaded_its_page(guess):
+            return True
         later = self._during(list(self.plan.ids[self.plan.index(span[0]) :]))
-        writes = (each for each in later if each.has_left and each.seen.kind == "write")
-        return any(e.leave or (e.stands_for and e.stands_for.effect.is_required) for e in writes)
+        has_leave = any(each.leave and each.seen.kind == "write" for each in later)
+        stood_for = (each.stands_for for each in later if each.has_left)
+        return has_leave or any(each and each.effect.is_required for each in stood_for)
 
     def verdict(self, guess: Guess) -> Verdict:
         span = self.span_of(guess)
@@ -139,6 +143,12 @@ class Proof:
             words = f"{sent} {first.seen.shown} as before, but not all that came with it"
             return _verdict("drifted", words)
         return _verdict("same", f"{sent} the same request as before: {first.seen.shown}")
+
+    def _has_loaded_its_page(self, guess: Guess) -> bool:
+        element = guess.attempt.element
+        loads = (each for each in self.owed(guess.step) if each.effect.kind == "page")
+        is_a_link = guess.chooses_the_control and bool(element and element.href)
+        return is_a_link and any(map(self.account.came, loads))
 
     def _proving(self, step: int, span: list[int]) -> list[Due]:
         """A field is proved only by a request that has its value."""

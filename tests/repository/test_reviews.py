@@ -147,7 +147,8 @@ def test_only_a_definition_that_passed_as_it_is_stored_is_passing(repository):
     repository.approve(hold(repository, "Keep"))
     assert health() == "passing"
     repository.add(program(click("Save", expect=DONE)))
-    assert repair(repository, "Keep", attempt={"known": True}).repairs[0].status == "known"
+    earlier = {"attempt": {"known": True}, "candidate_digest": repository.get("note").digest}
+    assert repair(repository, "Keep", **earlier).repairs[0].status == "known"
     assert health() == "unproved"
     repair(repository, "Put")
     assert health() == "passing"

@@ -1,4 +1,5 @@
 import contextlib
+import re
 import shutil
 import sqlite3
 import threading
@@ -9,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from store import Repository, verify_bag
+from store.repository import join_batch, list_batches
 from store.repository.database._database import Database
 from store.repository.database._schema import migrate
 from store.repository.database._tables import REVISIONS, metadata
@@ -94,3 +96,25 @@ def test_an_older_server_is_upgraded_only_on_request(server):
         store.add(program())
     with Repository(url, upgrade=True) as store:
         assert store.add(program()).version == 1
+
+
+def test_after_an_upgrade_a_writer_still_writes_and_an_auditor_only_reads(server):
+    """The grants are those of the manual."""
+    url = server.new_database()
+    database = Database(url)
+    migrate(database, REVISIONS[2])
+    database.close()
+    manual = (Path(__file__).parents[2] / "docs/teams.md").read_text(encoding="utf-8")
+    with server.connect(url.rpartition("/")[2]) as owner:
+        owner.execute("CREATE ROLE writer LOGIN; CREATE ROLE auditor LOGIN")
+        owner.execute(re.search(r"```sql\n(.*?)```", manual, re.DOTALL)[1])
+    Repository(url, upgrade=True).close()
+
+    with Repository(url.replace("store@", "writer@")) as store:
+        store.add(program())
+        store.write(join_batch, "note", {2: "[]"}, "ann", is_a_part=False, restart=False)
+        store.retire("note")
+    with Repository(url.replace("store@", "auditor@")) as store:
+        assert (store.verify(), len(store.read(list_batches, None, 5))) == (2, 1)
+        with refused("STORE_UNAVAILABLE"):
+            store.retire("note", undo=True)

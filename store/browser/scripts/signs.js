@@ -4,9 +4,13 @@ const EMPHASIS = "b,strong,code,kbd,em,i,mark,samp";
 
 // The forms in which a step has entered something.
 const filledForms = new WeakSet();
-// The controls that were shown at the last action, or null if that was on another page.
+// What each control said that was shown at the last action, or null if that was on another page.
 let shownBefore = null;
-const noteShown = () => void (shownBefore = new WeakSet(all().filter((el) => isControl(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN)));
+const saidBy = (el) => (is(el, FIELD) ? "" : `${attribute(el, "aria-label")} ${el.textContent.replace(/\d+/g, "")}`);
+function noteShown() {
+  const shown = all().filter((el) => isControl(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
+  shownBefore = new WeakMap(shown.map((el) => [el, saidBy(el)]));
+}
 
 const isSubmit = (el) => !!el.form && is(el, "button,input") && /^(submit|image)$/.test(el.type);
 
@@ -67,7 +71,7 @@ function signsOf(el, target) {
   const text = (value) => cut(tidy(value), 200), name = nameFor(el), isField = is(el, FIELD);
   const shown = !isField && el.textContent.length < 200 ? text(visibleText(el)) : "";
   const title = text(attribute(el, "title") || attribute(el, "placeholder") || (el.querySelector(":scope > [title]")?.getAttribute("title") ?? ""));
-  const isNew = !shownBefore?.has(el);
+  const isNew = shownBefore?.get(el) !== saidBy(el); // a button may turn into its own question
   const isBox = /^(checkbox|switch)$/.test(roleOf(el));
   const isBlank = isBox ? !(el.checked ?? attribute(el, "aria-checked") === "true") : isField && isEmpty(el);
   const located = target.or_selector && memo("located", 0, () => new Set(select(target.or_selector)));

@@ -22,6 +22,7 @@ function dialogInWords(dialog) {
 
 // A link leaves the page. A form that the task has filled may have a second page.
 function mayReveal(el) {
+  if (leavesThePage(el) && !is(el, "[aria-haspopup],[aria-expanded],[role=tab],[data-target],[data-bs-target],[data-toggle=dropdown]")) return false;
   if (is(el, DECLARES)) return !takesInput(el);
   if (roleOf(el) === "link") return /^(#|javascript:)/i.test(attribute(el, "href"));
   return /^(button|generic|menuitem|treeitem)$/.test(roleOf(el)) && !takesInput(el) && (!isSubmit(el) || filledForms.has(el.form));

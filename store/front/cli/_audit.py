@@ -12,7 +12,7 @@ from store.front.cli._programs import announce_all
 from store.program import Status
 
 if TYPE_CHECKING:
-    from store.repository import Run
+    from store.repository import Changed, Run
 
 
 @click.command()
@@ -46,9 +46,51 @@ def repairs(
             "refusal": lambda r: r.refusal.code if r.refusal else "",
         }
     found = paged(partial(open_store().repairs, name, **filters), limit, whole=as_json or as_csv)
-    listing(
-        found, columns, lambda r: r.plain(), as_json=as_json, as_csv=as_csv, empty="No repairs."
-    )
+    form = {"as_json": as_json, "as_csv": as_csv}
+    listing(found, columns, lambda r: r.plain(), empty="No repairs.", **form)
+    if not as_json:
+        click.echo("Edits and fixes are not repairs. `store changes` lists all.", err=True)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--kind",
+    type=click.Choice(["add", "edit", "repair", "rollback", "retirement"]),
+    help="Only this kind. An edit is by hand, by a fix, by a search or by an agent.",
+)
+@click.option("--person", help="Only what this person proposed or decided.")
+@options.period
+@options.limit
+@options.tabulates
+def changes(
+    name: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
+) -> None:
+    """List all that was changed: who proposed and decided it, when, why, and its evidence."""
+    from store.repository import Paging, Wanted, list_changes
+
+    repository, wanted = open_store(), Wanted(name, **filters)
+    columns: dict[str, Any] = {
+        "when (UTC)": lambda c: when(c.at),
+        "version": lambda c: f"{c.program}@{c.version}" if c.version else c.program,
+        "kind": lambda c: c.kind,
+        "by": lambda c: c.by,
+        "what": lambda c: c.what,
+        "proposed by": lambda c: c.proposed_by,
+        "decided by": lambda c: c.decided_by or "(the rules)",
+        "why": lambda c: c.reason,
+        "expect": lambda c: "changed" * c.changes_expect,
+        "request": lambda c: "changed" * c.changes_request,
+        "undone in": lambda c: f"{c.program}@{c.undone_in}" if c.undone_in else "",
+        "evidence (run)": lambda c: c.run_id or "",
+    }
+
+    def fetch(**paging: int) -> "list[Changed]":
+        return repository.read(list_changes, wanted, Paging(**paging))
+
+    found = paged(fetch, limit, whole=as_json or as_csv)
+    form = {"as_json": as_json, "as_csv": as_csv}
+    listing(found, columns, lambda c: c.model_dump(), empty="No such changes.", **form)
 
 
 _held = options.several(
@@ -103,16 +145,16 @@ def held(name: str | None, **form: bool) -> None:
 
     repository = open_store()
 
-    def changes(run: "Run") -> list[str]:
+    def in_words(run: "Run") -> list[str]:
         return changes_in_words(run, base_of(repository, run))
 
     def plain(run: "Run") -> dict[str, Any]:
-        return RunResult(run.record, run).plain() | {"changes": changes(run)}
+        return RunResult(run.record, run).plain() | {"changes": in_words(run)}
 
     columns: dict[str, Any] = {
         "id": lambda run: run.held_id,
         "program": lambda run: f"{run.record.program}@{run.version}",
-        "change": lambda run: "; ".join(changes(run)),
+        "change": lambda run: "; ".join(in_words(run)),
         "held because": lambda run: "; ".join(run.held_because),
         "last run (UTC)": lambda run: when(run.at),
     }

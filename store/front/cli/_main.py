@@ -27,7 +27,7 @@ from store.program import Code, ProgramError
 JOBS = {
     "Every day": "run fix list runs repairs held approve reject serve",
     "Make programs": "demo record import add pull suggest edit check show schema",
-    "History": "log diff blame unstable rollback retire report",
+    "History": "changes log diff blame unstable rollback retire report",
     "Audit": "verify checkpoint prove export",
     "Look after the store": "recover restore erase prune upgrade",
     "Workers and agents": "enqueue worker jobs mcp",

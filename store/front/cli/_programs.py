@@ -204,6 +204,7 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
     """Show what a version changed, or how two differ (also: NAME N M)."""
     from store.program import diff as changes_between
     from store.program import split_version
+    from store.repository import expect_changed_between
 
     first, *rest = versions
     name = split_version(first)[0]
@@ -216,9 +217,8 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
     new = picked[-1]
     old = picked[0] if len(picked) == 2 else repository.get(name, max(new.version - 1, 1))
     changes = changes_between(old.definition, new.definition)
-    if new.run_id and new.previous_digest == old.digest and not new.changes_expect:
-        # The run of this edit proved its conditions.
-        changes = [each.copy_with(changes_expect=False) for each in changes]
+    has_changed_one = repository.read(expect_changed_between, old, new)
+    changes = [e.copy_with(changes_expect=e.changes_expect and has_changed_one) for e in changes]
     if as_json:
         emit({"from": old.version, "to": new.version, "changes": [c.model_dump() for c in changes]})
         return

@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("which", metavar="[NAME|ID]", required=False)
+@click.option("--task", type=click.Choice(["passed", "failed"]), help="Only these.")
+@options.period
 @options.limit
 @options.tabulates
-def runs(which: str | None, limit: int | None, **form: bool) -> None:
+def runs(which: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any) -> None:
     """List runs and batches, or show one: a run step by step, a batch row by row."""
     from store.repository import find_batch, find_run, list_batches, list_single_runs
 
-    repository = open_store()
+    repository, form = open_store(), {"as_json": as_json, "as_csv": as_csv}
     if found := which and repository.read(find_run, which):
         record = found.record
         if form["as_json"]:
@@ -45,9 +47,11 @@ def runs(which: str | None, limit: int | None, **form: bool) -> None:
         "error": lambda r: r.record.error.code if r.record.error else "",
         "content": lambda r: "erased" if r.erasure else "",
     }
-    if any(form.values()):
-        every_run = paged(partial(repository.runs, which), limit, whole=True)
-        listing(every_run, columns, _plain, empty="", **form)
+    if any(form.values()) or any(filters.values()):
+        found_runs = paged(
+            partial(repository.runs, which, **filters), limit, whole=any(form.values())
+        )
+        listing(found_runs, columns, _plain, empty="No such runs.", **form)
         return
 
     single = paged(partial(repository.read, list_single_runs, which), limit, whole=False)

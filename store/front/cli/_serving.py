@@ -23,10 +23,22 @@ from store.program import Code, ProgramError, needs_extra
 @click.option(
     "--user-header", metavar="NAME", help="Behind a proxy that signs users in: its header for them."
 )
+@click.option(
+    "--verify-every",
+    type=click.IntRange(1, 10**6),
+    default=60,
+    metavar="SECONDS",
+    help="The least pause before the store is verified again. Default: 60.",
+)
 @options.actor
 @options.db
 def serve(
-    port: int, host: str, read_only: bool, user_header: str | None, actor: str | None
+    port: int,
+    host: str,
+    read_only: bool,
+    user_header: str | None,
+    verify_every: int,
+    actor: str | None,
 ) -> None:
     """Show programs, repairs and the review queue in a browser."""
     with needs_extra("web"):
@@ -52,7 +64,7 @@ def serve(
         raise ProgramError(Code.INVALID, message) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     say(f"Serving on http://{shown}:{listener.getsockname()[1]}/ until Ctrl-C.")
-    threading.Thread(target=site.verify, daemon=True).start()
+    threading.Thread(target=site.keep_verifying, args=[verify_every], daemon=True).start()
     config = uvicorn.Config(site.app, log_level="warning", server_header=False, lifespan="off")
     with listener, contextlib.closing(site), contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import jinja2
 from markupsafe import Markup
@@ -27,7 +27,6 @@ from store.program import (
     ProgramError,
     Status,
     changes_a_condition,
-    changes_expect,
     conditions_of,
     fill,
     printable,
@@ -35,17 +34,22 @@ from store.program import (
     timestamp,
 )
 from store.repository import (
+    Changed,
+    ChangeKind,
     Health,
     Paging,
     Repair,
     Repository,
     RowState,
     Run,
-    Version,
+    Wanted,
     alike_to,
     b64,
+    erasure_at,
+    expect_changed_between,
     find_batch,
     list_batches,
+    list_changes,
     list_repairs,
     list_single_runs,
     origin_of_edit,
@@ -86,9 +90,21 @@ class Query(BaseModel):
     since: date | None = None
     until: date | None = None
     as_of: date | None = None
+    kind: ChangeKind | None = None
+    person: str | None = Field(None, pattern=r"^[^\x00]*$")
+    task: Literal["passed", "failed"] | None = None
     state: RowState | None = None
     start: int = 0  # the number of a batch's row
     decided: str = Field("", max_length=5_000)  # the ids of runs, with blanks between them
+
+    @property
+    def period(self) -> tuple[datetime | None, datetime | None]:
+        since = datetime.combine(self.since, time.min, UTC) if self.since else None
+        return since, datetime.combine(self.until, time.max, UTC) if self.until else None
+
+    def but(self, **changed: object) -> dict[str, Any]:
+        """The parameters of a link to the same list."""
+        return self.model_dump(exclude_defaults=True, exclude={"decided"}) | changed
 
 
 class Pages:
@@ -106,7 +122,11 @@ class Pages:
             lstrip_blocks=True,
         )
         self._templates.globals.update(
-            shared, link=link, healths=get_args(Health), statuses=get_args(Status)
+            shared,
+            link=link,
+            healths=get_args(Health),
+            statuses=get_args(Status),
+            kinds=get_args(ChangeKind),
         )
         self._templates.globals.update(
             own_repairs=own_repairs,
@@ -122,7 +142,9 @@ class Pages:
             "index": self._index,
             "program": self._program,
             "compare": self._compare,
+            "changes": self._changes,
             "runs": self._runs,
+            "erasure": self._erasure,
             "run": self._run,
             "batch": self._batch,
             "repairs": self._repairs,
@@ -133,7 +155,15 @@ class Pages:
         }
 
     def render(self, page: str, query: Query, **extra: Any) -> str:
-        facts = self.views[page](query) if page in self.views else {}
+        is_a_list = page in ("changes", "runs", "repairs")
+        facts: dict[str, Any]
+        if is_a_list and query.since and query.until and query.since > query.until:
+            extra["problem"] = (
+                f"The period ends on {query.until}, before it begins on {query.since}."
+            )
+            facts = {"items": [], "older": None, "exact": False, "batches": []}
+        else:
+            facts = self.views[page](query) if page in self.views else {}
         template = self._templates.get_template(f"{page}.html")
         blank: dict[str, Any] = {"problem": "", "reviewer": "", "form": {}, "ticked": ()}
         blank["decided"] = [self._store.get_run(each) for each in query.decided.split()]
@@ -184,28 +214,34 @@ class Pages:
             "new": new,
             "stretches": stretches(a, b),
             "defaults": changed_defaults(a, b),
-            "changes_expect": self._changes_expect(old, new),
+            "changes_expect": self._store.read(expect_changed_between, old, new),
         }
-
-    def _changes_expect(self, old: Version, new: Version) -> bool:
-        """Where runs verified every version between, a condition may move with its action."""
-        if new.version == old.version + 1:
-            return new.changes_expect
-        first, last = sorted((old, new), key=lambda each: each.version)
-        between = self._store.history(new.program, after=first.id, before=last.id + 1)
-        all_verified = all(each.run_id for each in between)
-        return (changes_a_condition if all_verified else changes_expect)(
-            old.definition, new.definition
-        )
 
     def _runs(self, q: Query) -> dict[str, Any]:
         name = self._store.get(q.name).program if q.name else None
+        since, until = q.period
+        if q.task or since or until:
+            filtered = _newest_first(
+                self._store.runs, q, name, task=q.task, since=since, until=until
+            )
+            return {"batches": [], **filtered}
         batches = [] if q.before else self._store.read(list_batches, name, ROWS)[::-1]
 
         def single(name: str | None, before: int | None, limit: int) -> list[Run]:
             return self._store.read(list_single_runs, name, before, limit)
 
         return {"batches": batches, **_newest_first(single, q, name)}
+
+    def _changes(self, q: Query) -> dict[str, Any]:
+        wanted = Wanted(q.name.strip() or None, q.kind, q.person and q.person.strip(), *q.period)
+
+        def fetch(_: str | None, before: int | None, limit: int) -> list[Changed]:
+            return self._store.read(list_changes, wanted, Paging(limit, before))
+
+        return _newest_first(fetch, q, None)
+
+    def _erasure(self, q: Query) -> dict[str, Any]:
+        return {"erasure": self._store.read(erasure_at, q.id)}
 
     def _batch(self, q: Query) -> dict[str, Any]:
         if not (batch := self._store.read(find_batch, q.run)):
@@ -266,10 +302,7 @@ class Pages:
         }
 
     def _repairs(self, q: Query) -> dict[str, Any]:
-        since, until = (
-            day and datetime.combine(day, clock, UTC)
-            for day, clock in ((q.since, time.min), (q.until, time.max))
-        )
+        since, until = q.period
         proposer = q.proposer and q.proposer.strip()
         filters: dict[str, Any] = {
             "status": q.status,

@@ -4,6 +4,8 @@ import base64
 import contextlib
 import re
 import secrets
+import threading
+import time
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
@@ -61,13 +63,23 @@ class Site:
         self._csrf = secrets.token_urlsafe()
         self._pages = Pages(repository, link, live=True, csrf=self._csrf, read_only=read_only)
         self._verifier = Verifier(repository)
+        self._closed = threading.Event()
         self.app = Starlette(routes=[Route("/{page:path}", self._answer, methods=["GET", "POST"])])
 
     def verify(self) -> None:
-        """The pages show the result."""
-        self._pages.verification = self._verifier.verify()
+        """The pages show the result. If it could not tell, they keep the last one."""
+        self._pages.verification = self._verifier.verify() or self._pages.verification
+
+    def keep_verifying(self, seconds: float) -> None:
+        """Until it is closed. A large store gets longer pauses: this takes a tenth at most."""
+        while True:
+            start = time.monotonic()
+            self.verify()
+            if self._closed.wait(max(seconds, 9 * (time.monotonic() - start))):
+                return
 
     def close(self) -> None:
+        self._closed.set()
         self._verifier.stop()
 
     async def _answer(self, request: Request) -> Response:

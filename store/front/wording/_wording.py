@@ -83,7 +83,8 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
         place = f"at step {index + 1}" + "".join(f", {step}" for step in steps[index : index + 1])
     done = len(steps) if has_ended else len(record.steps)
     done = done if index is None else index + 1
-    cause = diagnosis.message or diagnosis.kind.replace("_", " ")
+    kind = record.error.code if diagnosis.kind == "other" else diagnosis.kind.replace("_", " ")
+    cause = diagnosis.message or f"Its cause was of the kind {kind}. The details were erased."
     advice = advice_on(diagnosis.kind, record.program, tried_to_mend=record.mend)
     return Stopped(
         place, cause, advice, list(enumerate(steps, 1))[done:], _written(record), _tried(record)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from store.program import Program, RunRecord, changes_a_condition
@@ -14,6 +15,8 @@ from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import Found, version_of
 from store.repository.ledger._views import parse_definition
 from store.rules import Case, judge_edit_outline, judge_outline, outline, rules_of, target_key
+
+_PARSED = 32  # definitions that are kept at hand
 
 
 @dataclass
@@ -43,6 +46,7 @@ class Replay:
         self.programs: dict[str, _Program] = {}
         self.erased_repairs = 0
         self._rules = 1
+        self._definition = lru_cache(_PARSED)(self._read_definition)
         self._run: Stored | None = None  # until all its repairs have come
         self._earned: _Earned | None = None
         self._erasures: set[int] = set()  # records that must be erasures, since evidence is gone
@@ -221,5 +225,5 @@ class Replay:
             known.retired,
         )
 
-    def _definition(self, digest: str) -> Program:
+    def _read_definition(self, digest: str) -> Program:
         return parse_definition(self.ledger.blobs.get(digest))

@@ -1,5 +1,6 @@
 """RFC 3161 timestamps: an authority's signed word that some bytes existed at a time."""
 
+import contextlib
 import urllib.request
 from datetime import datetime
 from http.client import HTTPException
@@ -28,7 +29,7 @@ def timestamp_for(content: bytes, url: str) -> bytes:
         cause = getattr(error, "reason", type(error).__name__)
         raise _no_timestamp(origin, f"the request failed ({cause})") from None
     try:
-        response = decode_timestamp_response(token)
+        response = decode_timestamp_response(_in_der_order(token))
         if response.status != PKIStatus.GRANTED:
             raise _no_timestamp(origin, "it refused the request")
         granted = response.tst_info
@@ -52,11 +53,25 @@ def time_of(content: bytes, token: bytes, certificates: bytes) -> datetime:
     except ValueError:
         raise ProgramError(Code.INVALID, "The authority's file has no PEM certificate.") from None
     try:
-        response = decode_timestamp_response(token)
+        response = decode_timestamp_response(_in_der_order(token))
         VerifierBuilder(roots=roots).build().verify_message(response, content)
     except (ValueError, VerificationError):
         raise unverified("The timestamp is not that authority's for this checkpoint") from None
     return response.tst_info.gen_time
+
+
+def _in_der_order(token: bytes) -> bytes:
+    """With its certificates sorted, which no signature covers. The stored token stays as it came.
+
+    Authorities list them from signer to root, and rfc3161-client 1.0.9 takes only DER's order.
+    """
+    from asn1crypto import tsp
+
+    with contextlib.suppress(TypeError, KeyError, ValueError):  # the library says what is wrong
+        signed = tsp.TimeStampResp.load(token)["time_stamp_token"]["content"]
+        certificates = [each.dump() for each in signed["certificates"]]
+        return token.replace(b"".join(certificates), b"".join(sorted(certificates)), 1)
+    return token
 
 
 def _no_timestamp(origin: str, cause: str) -> ProgramError:

@@ -12,7 +12,7 @@ Memory holds one page of records and one head per program, whatever the length o
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import Table, func, select
@@ -29,7 +29,7 @@ from store.repository.ledger._merkle import Frontier
 
 Progress = Callable[[int, int], None]
 
-_BY_RECORD = (t.records, t.versions, t.runs, t.repairs, t.reviews, t.retirements)
+_BY_RECORD = (t.records, t.versions, t.runs, t.repairs, t.reviews, t.retirements, t.people)
 
 
 class Verified(int):
@@ -57,7 +57,7 @@ def verify(ledger: Ledger, checkpoint: Checkpoint | None, progress: Progress | N
             for seq in span:
                 try:
                     entry = _next_record(so_far, rows[t.records].get(seq), page.get(seq))  # 1
-                    counts.update(_check_derived(ledger, seq, entry, rows))  # 2
+                    _check_derived(ledger, seq, entry, rows, counts)  # 2
                     replay.follow(seq, entry)  # 3
                 except ProgramError as error:
                     raise _blamed(f"Record {seq} is the first bad one: ", error) from None
@@ -91,7 +91,7 @@ def _tables_of(ledger: Ledger) -> list[Table]:
 
 def _rows(ledger: Ledger, table: Table, span: range) -> dict[int, Any]:
     query = select(table).where(table.c.seq.between(span[0], span[-1]))
-    return {row.seq: row for row in ledger.connection.execute(query)}
+    return {row[0]: row for row in ledger.connection.execute(query).all()}
 
 
 def _parsed(rows: dict[int, Any], span: range) -> dict[int, tuple[bytes, Entry]]:
@@ -99,7 +99,7 @@ def _parsed(rows: dict[int, Any], span: range) -> dict[int, tuple[bytes, Entry]]
     page = {}
     with contextlib.suppress(KeyError, ProgramError):
         for seq in span:
-            body = decode(rows[seq].codec, rows[seq].body)
+            body = decode(*rows[seq][1:3])
             page[seq] = body, parse_entry(seq, body)
     return page
 
@@ -112,9 +112,13 @@ def _next_record(so_far: Ledger, row: Any, parsed: tuple[bytes, Entry] | None) -
 
 
 def _check_derived(
-    ledger: Ledger, seq: int, entry: Entry, rows: dict[Table, dict[int, Any]]
-) -> Iterator[Table]:
-    """Yields the table of each row that it finds as it should be."""
+    ledger: Ledger,
+    seq: int,
+    entry: Entry,
+    rows: dict[Table, dict[int, Any]],
+    counts: Counter[Table],
+) -> None:
+    """Counts each row that it finds as it should be."""
     for table, wanted in derived_rows(seq, entry):
         if wanted.get("status") == "held":  # the review's own row is checked in its turn
             query = select(t.reviews.c.decision).where(t.reviews.c.run_id == wanted["run_id"])
@@ -127,7 +131,7 @@ def _check_derived(
             continue
         if not row or tuple(row) != tuple(wanted.values()):
             raise Damaged(f"its row in '{table.name}' is missing or altered")
-        yield table
+        counts[table] += 1
 
 
 def _check_totals(ledger: Ledger, replay: Replay, counts: Counter[Table]) -> None:

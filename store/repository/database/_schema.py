@@ -11,6 +11,7 @@ from sqlalchemy import inspect
 
 from store.program import Code, ProgramError, timestamp
 from store.repository.database._database import BUSY_SECONDS, Database
+from store.repository.database._grants import keeping_grants
 from store.repository.database._tables import REVISIONS
 
 _ALEMBIC = threading.Lock()  # Alembic keeps its context in module state
@@ -72,7 +73,8 @@ def migrate(database: Database, revision: str) -> None:
             connection.exec_driver_sql("SET LOCAL lock_timeout = 0")
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
         config.attributes["connection"] = connection
-        command.upgrade(config, revision)
+        with contextlib.nullcontext() if database.path else keeping_grants(connection):
+            command.upgrade(config, revision)
 
 
 def _use_wal(database: Database) -> None:

@@ -87,6 +87,8 @@ reviews = Table(
 retirements = Table(
     "retirements", metadata, _key("seq", _Number), *_columns(program=Text, retired=_Number)
 )
+# Who made each version, and whose run proposed each change that was held.
+people = Table("people", metadata, _key("seq", _Number), *_columns(actor=Text))
 # The erasures whose content may still lie in the database's files.
 unwiped = Table("unwiped", metadata, _key("seq", _Number))
 # For `store pull`: where the steps of a program that came from a trace stand in its test's source.
@@ -150,8 +152,14 @@ _index(repairs, "run_id")
 _index(reviews, "run_id", unique=True)
 _index(reviews, "program", "seq")
 _index(retirements, "program", "seq")
+_index(people, "actor", "seq")
+_index(versions, "at")
+_index(versions, "kind", "seq")
+_index(runs, "task", "seq")
+_index(runs, "at")
 _index(batches, "program", "at")
 _index(batch_rows, "run_id")
 
 # The revision that brought each table which the first releases lack.
-ADDED_IN = {retirements: "0004", unwiped: "0004", sources: "0004", batches: "0005"}
+ADDED_IN = dict.fromkeys((retirements, unwiped, sources), "0004")
+ADDED_IN |= dict.fromkeys((people, batches, batch_rows), "0005")

@@ -3,9 +3,9 @@
 import bisect
 from collections.abc import Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from sqlalchemy import BindParameter, ColumnElement, Table, and_, bindparam, exists, select
+from sqlalchemy import BindParameter, ColumnElement, Select, Table, and_, bindparam, exists, select
 
 from store.program import Code, ProgramError, Status, timestamp
 from store.repository.database._tables import (
@@ -19,12 +19,15 @@ from store.repository.database._tables import (
 )
 from store.repository.history._batches import is_outside_batches
 from store.repository.history._runs import run_views
-from store.repository.ledger._entries import Entry, Review, VersionEntry, parse_entry
+from store.repository.ledger._entries import Entry, Erasure, Review, VersionEntry, parse_entry
 from store.repository.ledger._ledger import PAGE, Ledger
 from store.repository.ledger._versions import version_of, view_of
 from store.repository.ledger._views import Repair, Run, Version
 
 _STATUS_TODAY = {"held": IS_WAITING, "superseded": (repairs.c.status == "held") & ~ON_HEAD}
+
+
+T = TypeVar("T")
 
 
 class Paging(NamedTuple):
@@ -37,6 +40,22 @@ class Paging(NamedTuple):
     @property
     def keeps_newest(self) -> bool:
         return self.limit is not None and self.after is None
+
+    def has(self, id: int) -> bool:
+        return (self.before is None or id < self.before) and (self.after is None or id > self.after)
+
+    def of(self, query: Select[int], id: ColumnElement[int]) -> Select[int]:
+        if self.before is not None:
+            query = query.where(id < self.before)
+        if self.after is not None:
+            query = query.where(id > self.after)
+        return query.order_by(id.desc() if self.keeps_newest else id).limit(self.limit)
+
+    def cut(self, items: list[T]) -> list[T]:
+        """Those that it keeps, of some that are in order."""
+        if self.keeps_newest:
+            return items[max(len(items) - (self.limit or 0), 0) :]
+        return items[: self.limit]
 
 
 def list_versions(
@@ -66,15 +85,19 @@ def list_changed_expects(
     edits = (earlier, versions.c.kind.in_(["edit", "rollback"]))
     old = list_versions(ledger, name, paging._replace(limit=None), *edits, *where)
     found = [*(each for each in old if each.changes_expect), *found]
-    return (
-        found[max(len(found) - (paging.limit or 0), 0) :]
-        if paging.keeps_newest
-        else found[: paging.limit]
-    )
+    return paging.cut(found)
 
 
-def list_runs(ledger: Ledger, name: str | None, paging: Paging) -> list[Run]:
-    return run_views(ledger, _page(ledger, runs, name, paging))
+def list_runs(
+    ledger: Ledger,
+    name: str | None,
+    paging: Paging,
+    task: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> list[Run]:
+    where = _between(runs.c.at, since, until) + ([runs.c.task == task] if task else [])
+    return run_views(ledger, _page(ledger, runs, name, paging, *where))
 
 
 def list_single_runs(
@@ -119,6 +142,13 @@ def records_before(ledger: Ledger, before: int | None, limit: int) -> list[tuple
     return list(zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True))
 
 
+def erasure_at(ledger: Ledger, id: int) -> Erasure:
+    for seq, entry in records_before(ledger, id + 1, 1):
+        if seq == id and isinstance(entry, Erasure):
+            return entry
+    raise ProgramError(Code.UNKNOWN, f"Record {id} is no erasure.")
+
+
 def _decided_between(
     ledger: Ledger, since: datetime | None, until: datetime | None
 ) -> ColumnElement[bool]:
@@ -142,6 +172,9 @@ def _decided_between(
 def _between(
     at: ColumnElement[str], since: datetime | None, until: datetime | None
 ) -> list[ColumnElement[bool]]:
+    if since and until and since > until:
+        message = f"The period ends on {until:%Y-%m-%d}, before it begins on {since:%Y-%m-%d}."
+        raise ProgramError(Code.INVALID, message)
     where = [at >= timestamp(since)] if since else []
     return [*where, at <= timestamp(until)] if until else where
 
@@ -166,10 +199,4 @@ def _page(
     query = select(seq).where(*where)
     if name is not None:
         query = query.where(table.c.program == version_of(ledger, name).entry.program)
-    if paging.before is not None:
-        query = query.where(seq < paging.before)
-    if paging.after is not None:
-        query = query.where(seq > paging.after)
-    return sorted(
-        ledger.seqs(query.order_by(seq.desc() if paging.keeps_newest else seq).limit(paging.limit))
-    )
+    return sorted(ledger.seqs(paging.of(query, seq)))

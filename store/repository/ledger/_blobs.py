@@ -42,7 +42,7 @@ class Blobs:
             self._fetched |= dict.fromkeys(keys)
             for start in range(0, len(keys), _AT_ONCE):
                 found = self._connection.execute(_BLOBS, {"keys": keys[start : start + _AT_ONCE]})
-                self._fetched |= {row[0]: _Row._make(row) for row in found}
+                self._fetched |= {row[0]: _Row._make(row) for row in found.all()}
             bases = {row.base for row in self._fetched.values() if row}
             wanted = {base for base in bases if isinstance(base, bytes)} - self._fetched.keys()
         try:

@@ -171,10 +171,12 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
 
     match entry:
         case VersionEntry(digest=digest, changes_expect=marked):
-            return [row(t.versions, digest=bytes.fromhex(digest), changes_expect=int(marked))]
+            version = row(t.versions, digest=bytes.fromhex(digest), changes_expect=int(marked))
+            return [version, (t.people, {"seq": seq, "actor": entry.actor})]
         case RunEntry(run=run, fingerprints=prints):
             own = {"run_id": run.run_id, "program": run.program, "task": run.task}
-            return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints))]
+            proposer = [(t.people, {"seq": seq, "actor": run.actor})] * (entry.archive == "held")
+            return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
         case RepairEntry(repair=repair):
             return [row(t.repairs, step_index=repair.step_index, proposer=repair.proposer)]
         case Review():

@@ -22,15 +22,20 @@ def retirement_of(ledger: Ledger, name: str) -> Retirement | None:
 
 
 def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirement]:
+    last = {each.program: each for _, each in every_retirement(ledger, name)}
+    return {program: each for program, each in last.items() if each.retired}
+
+
+def every_retirement(ledger: Ledger, name: str | None) -> list[tuple[int, Retirement]]:
+    """Those that brought a program back too, each with its record's number."""
     if ledger.database.has(retirements):
         query = select(retirements.c.seq).order_by(retirements.c.seq)
         seqs = ledger.seqs(query.where(retirements.c.program == name) if name else query)
     else:  # in an older schema, they are among the records that no index names
         indexed = union_all(*(select(t.c.seq) for t in (versions, runs, repairs, reviews, pruned)))
         seqs = sorted(ledger.seqs(select(records.c.seq).except_(indexed.subquery().select())))
-    entries = map(parse_entry, seqs, ledger.bodies(seqs))
-    last = {each.program: each for each in entries if isinstance(each, Retirement)}
-    return {program: each for program, each in last.items() if each.retired}
+    entries = zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True)
+    return [(n, e) for n, e in entries if isinstance(e, Retirement) and name in (None, e.program)]
 
 
 def assert_as_recorded(ledger: Ledger, name: str, *, retired: bool) -> None:

@@ -168,6 +168,6 @@ class Unstable(Model):
 @lru_cache(maxsize=8)
 def parse_definition(content: bytes) -> Program:
     try:
-        return Program.model_validate_json(content)
+        return Program.model_validate_json(content, context={"canonical": content})
     except ValidationError:
         raise Damaged(f"The definition {digest_of(content)[:12]} is not a program") from None

@@ -39,8 +39,9 @@ class Passage(NamedTuple):
         if not twin or self.ruling.fate is Fate.LEAVES:
             return twin
         old = twin.effect
-        is_alike = has_its_address(old, seen) or carries_its_values(old, seen) or old.kind == "page"
-        return twin if self.leave and old.kind == seen.kind and is_alike else None
+        is_alike = old.kind == seen.kind and (has_its_address(old, seen) or old.kind == "page")
+        has_its_values = seen.kind in (old.kind, "page") and carries_its_values(old, seen)
+        return twin if self.leave and (is_alike or has_its_values) else None
 
 
 class Account:

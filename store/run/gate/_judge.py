@@ -66,6 +66,7 @@ class Moment:
     hands: Hands | None = None  # None if a guess had a hand anywhere else
     guessing: bool = False  # the last action is a guess
     awaited: Sequence[Due] = ()  # what the old control sent first, until one of these has come
+    unsent: Sequence[Due] = ()  # the writes that the last action has yet to send
     may_read: bool = False  # the guess opens something, and may read what it shows
     stays: bool = False  # the guess only looks for a control, and is to stay on its page
 
@@ -157,7 +158,9 @@ def _may_read(seen: Seen, moment: Moment) -> bool:
     if moment.guessing and seen.destroys:
         return False
     if seen.kind == "page":
-        return not (moment.awaited or moment.stays)
+        writes = (each.effect for each in moment.unsent)
+        is_the_form = any(carries_its_values(each, seen) for each in writes)  # now sent by GET
+        return not (moment.awaited or moment.stays or is_the_form)
     return moment.may_read or not (moment.awaited or moment.stays)
 
 

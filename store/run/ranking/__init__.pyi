@@ -16,4 +16,5 @@ from ._ranking import namesakes_of as namesakes_of
 from ._ranking import old_control as old_control
 from ._ranking import rank as rank
 from ._ranking import request_can_judge as request_can_judge
+from ._roles import COMMANDS as COMMANDS
 from ._roles import SWITCHES as SWITCHES

@@ -146,7 +146,7 @@ class Search(Mender):
             return self._word_for(question)
         if is_disposable and seen.kind == "read" and not seen.destroys:
             return "disposable"
-        if not self._is_a_counterpart(question) or guesses[-1].only_looks:
+        if not self._is_a_counterpart(question):
             return None
         is_near = question.old is not None and only_gains_or_loses(question.old, seen)
         can_wait = not is_fragile(self._run) and not is_near and seen.kind == "write"
@@ -167,14 +167,16 @@ class Search(Mender):
         return "allowed" if self._ask and self._ask(question) else None
 
     def _is_a_counterpart(self, question: Question) -> bool:
-        """A neighbour's write is none."""
-        choices = [each for each in question.open_guesses if not each.only_looks]
-        if not question.open_guesses or any(each.is_a_neighbour for each in choices):
+        """A neighbour's write is none, nor is what a mere look sends."""
+        guesses, old, seen = question.open_guesses, question.old, question.seen
+        choices = [each for each in guesses if not each.only_looks]
+        is_a_looks = any(each.only_looks and each.step == question.step for each in guesses)
+        if not guesses or is_a_looks or any(each.is_a_neighbour for each in choices):
             return False
-        has_the_values = question.old is not None and carries_its_values(
-            question.old, question.seen
-        )
-        return has_the_values or all(each.convinced for each in choices)
+        if old and carries_its_values(old, seen):
+            return True
+        leads_away = seen.kind != "write" and (seen.is_outside or bool(old and old.kind == "write"))
+        return all(each.convinced for each in choices) and not leads_away
 
     def _learn_from(self, stretch: _Stretch, stop: Stop) -> None:
         """What this stop says of the way that was tried, and which ways lead on from it."""

@@ -25,6 +25,7 @@ from store.program import (
     RepairProposal,
     Step,
     Target,
+    in_scope,
     is_in_a_dialog,
     literal,
     origin_of,
@@ -43,6 +44,7 @@ from store.run._protocols import DialogMissing, NotDispatched, Opener, RepairReq
 from store.run._retracing import first_open_index
 from store.run._stops import Stop
 from store.run.ranking import (
+    COMMANDS,
     SWITCHES,
     Adviser,
     Grade,
@@ -210,6 +212,12 @@ class _ForATarget:
     def _may_be_used(self, each: Ranked, old: Element) -> bool:
         element, matches = each.element, self._stop.matches
         if each.forbidden or not suits(self._step.action, old, element):
+            return False
+        leads_elsewhere = element.href and not in_scope(element.href, self._run.story.header.scope)
+        is_another_sort = element.role != old.role and element.role not in COMMANDS
+        if each.grade == Grade.POSSIBLE and (
+            leads_elsewhere or (is_another_sort and old.role in COMMANDS)
+        ):
             return False
         if self._was_the_repairers(element):
             return False

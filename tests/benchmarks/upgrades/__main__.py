@@ -58,6 +58,8 @@ class Application:
     @contextlib.contextmanager
     def serving(self, release, phase):
         """Its data stays in the phase's folder, to be checked afterwards."""
+        if self._listens():
+            sys.exit(f"Another server has the port {self.port}.")
         data = self.work / f"data-{phase}"
         shutil.rmtree(data, ignore_errors=True)
         data.mkdir(parents=True)

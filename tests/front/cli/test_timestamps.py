@@ -15,6 +15,7 @@ default_tsa = ours
 serial = serial
 signer_cert = tsa.pem
 signer_key = tsa.key
+certs = chain.pem
 signer_digest = sha256
 default_policy = 1.2.3.4
 digests = sha256, sha512
@@ -45,7 +46,11 @@ def authority():
     Path("tsa.cnf").write_text(SETTINGS)
     certificate("root")
     uses = "-addext extendedKeyUsage=critical,timeStamping -addext basicConstraints=CA:FALSE"
-    certificate("tsa", f"-CA root.pem -CAkey root.key {uses}")
+    certificate("intermediate-with-a-long-name", "-CA root.pem -CAkey root.key")
+    issuer = "-CA intermediate-with-a-long-name.pem -CAkey intermediate-with-a-long-name.key"
+    certificate("tsa", f"{issuer} {uses}")
+    chain = (Path(f"{name}.pem").read_text() for name in ("intermediate-with-a-long-name", "root"))
+    Path("chain.pem").write_text("".join(chain))  # from signer to root, which is not DER's order
     with HTTPServer(("127.0.0.1", 0), Authority) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}/"

@@ -1,0 +1,29 @@
+"""On PostgreSQL, a colleague's role keeps its kind of rights on the tables that an upgrade adds."""
+
+import contextlib
+from collections.abc import Iterator
+
+from sqlalchemy import Connection, inspect, text
+
+# Each role's rights on the table of records, which every schema has. The role 0 is PUBLIC.
+_RIGHTS = text("""
+    SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
+           bool_or(privilege_type = 'INSERT')
+    FROM pg_class, aclexplode(relacl)
+    WHERE oid = to_regclass('records') AND grantee <> relowner
+        AND privilege_type IN ('SELECT', 'INSERT')
+    GROUP BY grantee
+""")
+_OWNER = text("SELECT relowner::regrole::text FROM pg_class WHERE oid = to_regclass('records')")
+
+
+@contextlib.contextmanager
+def keeping_grants(connection: Connection) -> Iterator[None]:
+    """A role that may append records may write the new tables, and one that may read, read them."""
+    before = set(inspect(connection).get_table_names())
+    yield
+    run = connection.execution_options(no_parameters=True).exec_driver_sql
+    for table in sorted(set(inspect(connection).get_table_names()) - before) if before else ():
+        run(f"ALTER TABLE {table} OWNER TO {connection.scalar(_OWNER)}")
+        for role, writes in connection.execute(_RIGHTS).all():
+            run(f"GRANT SELECT{', INSERT, UPDATE, DELETE' * writes} ON {table} TO {role}")
