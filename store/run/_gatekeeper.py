@@ -337,7 +337,8 @@ class Gatekeeper:
             return passage
         if guess and guess.only_looks and seen.request.source != "page":
             if seen.kind == "write":
-                self._withheld.setdefault(guess.step, question)
+                if guess.kind == "open":  # a notice may well save that it was closed
+                    self._withheld.setdefault(guess.step, question)
                 self._differed(passage, question.difference, "dropped")
             return passage
         self._stop(passage, question)

@@ -33,6 +33,11 @@ class Guess(Model):
         return self.kind in ("open", "dismiss") and not self.by_a_person
 
     @property
+    def finishes_the_action(self) -> bool:
+        """Whether the write of the step before it is now up to this one."""
+        return self.follows and self.kind != "goto"
+
+    @property
     def chooses_the_control(self) -> bool:
         return self.kind in ("repair", "use")
 
@@ -85,12 +90,12 @@ class Plan:
     def owes(self, step: int) -> int | None:
         """The stored step whose requests this one may send: its own, or the one that it follows."""
         inserted = self.insertion(step)
-        return None if inserted and not inserted.follows else self.origin(step)
+        return None if inserted and not inserted.finishes_the_action else self.origin(step)
 
     def is_followed_up(self, step: int) -> bool:
         """Whether the next step was inserted to finish what this one began."""
         after = self.ids[self.index(step) + 1 :][:1]
-        return any((each := self.insertion(id)) and each.follows for id in after)
+        return any((each := self.insertion(id)) and each.finishes_the_action for id in after)
 
     def with_step(self, step: int, changed: Step) -> "Plan":
         return Plan(self.program.with_step(self.index(step), changed), self.ids, self.guesses)

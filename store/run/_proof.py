@@ -87,6 +87,7 @@ class Proof:
     def lacks_a_write(self, steps: list[int]) -> bool:
         """Whether one of these steps has acted, and has yet to send one of its writes."""
         acted = [each for each in steps if self.account.has_begun(each)]
+        acted = [each for each in acted if not self._wrote_as_the_authors(each)]
         missing = (e for step in acted for e in self.owed(step) if not self.account.came(e))
         has_leave = any(each.leave and each.seen.kind == "write" for each in self._during(steps))
         return not has_leave and any(each.effect.is_required for each in missing)
@@ -144,11 +145,17 @@ class Proof:
             return _verdict("drifted", words)
         return _verdict("same", f"{sent} the same request as before: {first.seen.shown}")
 
+    def _wrote_as_the_authors(self, step: int) -> bool:
+        """With the gate down, what a step sends is its author's business."""
+        writes = (each for each in self.account.passages(step) if each.seen.kind == "write")
+        return any(not each.judged and self.is_the_tasks(each) for each in writes)
+
     def _has_loaded_its_page(self, guess: Guess) -> bool:
         element = guess.attempt.element
         loads = (each for each in self.owed(guess.step) if each.effect.kind == "page")
         is_a_link = guess.chooses_the_control and bool(element and element.href)
-        return is_a_link and any(map(self.account.came, loads))
+        came = filter(None, map(self.account.came, loads))
+        return is_a_link and any(each.leave is None for each in came)
 
     def _proving(self, step: int, span: list[int]) -> list[Due]:
         """A field is proved only by a request that has its value."""

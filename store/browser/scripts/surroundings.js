@@ -61,7 +61,16 @@ function surroundings({ target }) {
   }
   const dialog = newDialog(), cover = target && coverOver(target);
   const described = (whole) => (whole ? controlsIn(whole).map((el) => describe(el)) : []);
-  return { openers, in_dialog: described(dialog), is_covered: !!cover, in_cover: described(cover), is_framed: !!cover && (is(cover, "iframe") || !!cover.querySelector("iframe")) };
+  return { openers, in_dialog: described(dialog), is_covered: !!cover, in_cover: cover ? waysPast(cover).map((el) => describe(el)) : [], is_framed: !!cover && (is(cover, "iframe") || !!cover.querySelector("iframe")) };
+}
+
+// A backdrop has no controls of its own. Those of its dialog are the ones that the pointer still
+// reaches, and the page draws the topmost last.
+function waysPast(cover) {
+  const own = controlsIn(cover);
+  if (own.length || is(cover, "iframe")) return own;
+  const floats = (el) => [el, ...ancestors(el)].some((at) => Number(getComputedStyle(at).zIndex) > 0);
+  return all().filter((el) => isShownControl(el) && inViewport(el) && floats(el) && pointOn(el).point).reverse().slice(0, 50);
 }
 
 // What lies over the target. Where nothing matches it, a modal dialog may be what hides it.

@@ -173,7 +173,7 @@ class Search(Mender):
         is_a_looks = any(each.only_looks and each.step == question.step for each in guesses)
         if not guesses or is_a_looks or any(each.is_a_neighbour for each in choices):
             return False
-        if old and carries_its_values(old, seen):
+        if old and (carries_its_values(old, seen) or only_gains_or_loses(old, seen)):
             return True
         leads_away = seen.kind != "write" and (seen.is_outside or bool(old and old.kind == "write"))
         return all(each.convinced for each in choices) and not leads_away

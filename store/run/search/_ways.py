@@ -64,6 +64,7 @@ _BY_GRADE = {Grade.CONVINCING: 1.0, Grade.LIKELY: 3.0, Grade.POSSIBLE: 6.5}
 _CERTAIN, _PLAIN, _DECLARED, _UNDECLARED = 0.5, 2.0, 5.0, 8.5
 A_LONG_SHOT = 6.0
 
+_CLEAR_LEAD = 20  # points
 _MAX_OF_A_GRADE = 5
 _MAX_OPENERS = 15
 _MAX_DEPTH = 3  # of steps that are inserted for one stored step
@@ -199,15 +200,20 @@ class _ForATarget:
 
     def _uses(self) -> Iterator[Way]:
         request, old = self._request, old_control(self._request)
-        ranking = [each for each in rank(request) if self._may_be_used(each, old)]
+        ranking = rank(request)
+        usable = [each for each in ranking if self._may_be_used(each, old)]
         advised = self._advised()
+        # Only one control is the old one, so beside a far better match no other is convincing.
+        best = max((e.score for e in ranking if e.grade == Grade.CONVINCING), default=0)
         for grade, cost in _BY_GRADE.items():
-            alike = [each for each in ranking if each.grade == grade]
+            alike = [each for each in usable if each.grade == grade]
             alike.sort(key=lambda each: each.element.ref != advised)
             for each in alike[:_MAX_OF_A_GRADE]:
                 is_another_role = each.element.role != old.role
                 more = (100 - each.score) / 100 + 0.2 * is_another_role
-                yield from self._using(each, cost + more - 1.5 * (each.element.ref == advised))
+                is_outdone = grade == Grade.CONVINCING and each.score < best - _CLEAR_LEAD
+                graded = each._replace(grade=Grade.POSSIBLE) if is_outdone else each
+                yield from self._using(graded, cost + more - 1.5 * (each.element.ref == advised))
 
     def _may_be_used(self, each: Ranked, old: Element) -> bool:
         element, matches = each.element, self._stop.matches
@@ -219,7 +225,7 @@ class _ForATarget:
             leads_elsewhere or (is_another_sort and old.role in COMMANDS)
         ):
             return False
-        if self._was_the_repairers(element):
+        if self._was_the_repairers(each):
             return False
         if len(matches) > 1:  # only the request can say which of them it is
             return element.ref in matches and request_can_judge(self._request)
@@ -231,11 +237,13 @@ class _ForATarget:
             return element.in_container or bool(element.row)
         return bool(element.row) or not names_a_row(self._request.target)
 
-    def _was_the_repairers(self, element: Element) -> bool:
-        """Then it has been tried, with all that could follow it."""
-        now = self._run.story.now
+    def _was_the_repairers(self, ranked: Ranked) -> bool:
+        """Then it has been tried with all that could follow it, unless the search is surer of it."""
+        now, element = self._run.story.now, ranked.element
         acted = (now.guesses[each] for each in now.acted_on)
-        tried = (e.attempt.element for e in acted if e.kind == "repair" and e.step == self._id)
+        repairs = (each for each in acted if each.kind == "repair" and each.step == self._id)
+        is_sure = ranked.grade == Grade.CONVINCING
+        tried = (each.attempt.element for each in repairs if each.convinced or not is_sure)
         is_on_the_same_page = not _depth(self._plan, self._id)
         return is_on_the_same_page and any(
             each and (str(each), each.path) == (str(element), element.path) for each in tried
@@ -271,10 +279,12 @@ class _ForATarget:
             yield Way(cost + more, (*before, use))
 
     def _keeps_parameters(self, target: Target) -> bool:
-        """Whether the steps follow every parameter that the stored target did."""
+        """Whether the steps follow every parameter that the stored target did, but the site's."""
         plan = self._plan
         serving = (plan.step(e) for e in plan.ids if e != self._id and plan.origin(e) == self._id)
-        return parameters_in(self._targets.old) <= parameters_in((target, *serving))
+        gotos = (each for each in plan.program.steps if isinstance(each, Goto))
+        sites = parameters_in([origin_template(each.url) for each in gotos])
+        return parameters_in(self._targets.old) - sites <= parameters_in((target, *serving))
 
     def _enabling(self) -> Iterator[Way]:
         """The step's own control waits for a word or a tick, or is a list that is now drawn."""
