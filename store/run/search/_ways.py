@@ -238,7 +238,7 @@ class _ForATarget:
         return bool(element.row) or not names_a_row(self._request.target)
 
     def _was_the_repairers(self, ranked: Ranked) -> bool:
-        """Then it has been tried with all that could follow it, unless the search is surer of it."""
+        """Then it has been tried with all that could follow, unless the search is surer of it."""
         now, element = self._run.story.now, ranked.element
         acted = (now.guesses[each] for each in now.acted_on)
         repairs = (each for each in acted if each.kind == "repair" and each.step == self._id)
