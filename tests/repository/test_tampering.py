@@ -16,7 +16,8 @@ from store.repository.ledger._versions import version_of
 from store.rules import _outcome
 from tests.builders import click, fill_with_a_past, program, refused, repair, repaired
 
-HISTORY = [name for name in metadata.tables if name not in ("unwiped", "sources")]
+NOTES = ("unwiped", "sources", "batches", "batch_rows")  # working notes, which no bag holds
+HISTORY = [name for name in metadata.tables if name not in NOTES]
 
 
 def everything_shown(store):

@@ -148,9 +148,7 @@ def is_a_namesake(old: Element, element: Element) -> bool:
 
 def _ranked(request: RepairRequest, old: Element, element: Element) -> Ranked:
     remembered = request.fingerprint
-    is_a_neighbour = bool(
-        remembered and element.role == old.role and was_there(remembered, element)
-    )
+    is_a_neighbour = _is_a_neighbour(request, old, element)
     ruled_out = outside_limits(request, element)
     if (remembered or request.target.role) and element.role != old.role:
         ruled_out = f"it is a {element.role}, and a role may not change"
@@ -160,6 +158,15 @@ def _ranked(request: RepairRequest, old: Element, element: Element) -> Ranked:
     is_a_seen_sign = sign and not (anchor(old, element) or same_mark(old, element))  # no trait
     points = min(score(traits(old, element)) + _FOR_A_SIGN * bool(is_a_seen_sign), 100)
     return Ranked(element, points, ruled_out, sign, is_a_neighbour=is_a_neighbour)
+
+
+def _is_a_neighbour(request: RepairRequest, old: Element, element: Element) -> bool:
+    remembered = request.fingerprint
+    if not remembered or element.role != old.role or not was_there(remembered, element):
+        return False
+    # A dialog's button may repeat the name of the one that opened it, which is the neighbour.
+    older = (each for each in request.observation.elements if not each.is_new)
+    return not (element.is_new and any(str(each) == str(element) for each in older))
 
 
 def _order(each: Ranked) -> float:

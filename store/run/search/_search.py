@@ -83,6 +83,7 @@ class Search(Mender):
         self._left: _Stretch | None = None  # the one that it has just given up
         self._has_returned = False
         self._chosen: set[int] = set()  # the guesses of a way that has been given its word
+        self._habits: set[str] = set()  # what the page now sends in the place of nothing
         self._turns = itertools.count()
         self._seconds_left: float = SEARCH_SECONDS
         self._looking_since = 0.0
@@ -148,8 +149,9 @@ class Search(Mender):
             return "disposable"
         if not self._is_a_counterpart(question):
             return None
-        is_near = question.old is not None and only_gains_or_loses(question.old, seen)
-        can_wait = not is_fragile(self._run) and not is_near and seen.kind == "write"
+        # Another way may still lead to a remembered write that this one is far from.
+        may_do_better = question.old is not None and not only_gains_or_loses(question.old, seen)
+        can_wait = may_do_better and seen.kind == "write" and not is_fragile(self._run)
         leave = None if can_wait else self._word_for(question)
         if leave:
             self._chosen |= {each.id for each in guesses}
@@ -162,9 +164,14 @@ class Search(Mender):
         return target_of(run.plan.step(id)) in edited or any(self._precedents.ways_for(id))
 
     def _word_for(self, question: Question) -> Leave | None:
+        leave: Leave | None = None
         if question.seen.origin in self._disposable:
-            return "disposable"
-        return "allowed" if self._ask and self._ask(question) else None
+            leave = "disposable"
+        elif self._ask and self._ask(question):
+            leave = "allowed"
+        if leave and not question.old:
+            self._habits.add(question.seen.shown)
+        return leave
 
     def _is_a_counterpart(self, question: Question) -> bool:
         """A neighbour's write is none, nor is what a mere look sends."""
@@ -174,6 +181,8 @@ class Search(Mender):
         if not guesses or is_a_looks or any(each.is_a_neighbour for each in choices):
             return False
         if old and (carries_its_values(old, seen) or only_gains_or_loses(old, seen)):
+            return True
+        if not old and seen.shown in self._habits:
             return True
         leads_away = seen.kind != "write" and (seen.is_outside or bool(old and old.kind == "write"))
         return all(each.convinced for each in choices) and not leads_away

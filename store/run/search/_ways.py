@@ -182,12 +182,14 @@ class _ForATarget:
         is_out_of_reach = isinstance(error, NotDispatched) and error.may_pass
         around = self._run.page.surroundings(self._run.filled(stop.target))
         may_insert = _depth(self._plan, self._id) < _MAX_DEPTH
-        if around.is_covered and may_insert and not self._opener:
+        guess = self._plan.control_guess(self._id)
+        is_a_long_shot = guess is not None and guess.is_a_neighbour
+        if around.is_covered and may_insert and not (self._opener or is_a_long_shot):
             yield from self._dismissals(around.in_cover, is_certain=is_out_of_reach)
         if is_out_of_reach:
             yield from self._enabling()
             return
-        if self._plan.control_guess(self._id):
+        if guess:
             return  # the control that was chosen has gone
         yield from self._uses()
         if len(stop.matches) > 1:
@@ -207,7 +209,7 @@ class _ForATarget:
         best = max((e.score for e in ranking if e.grade == Grade.CONVINCING), default=0)
         for grade, cost in _BY_GRADE.items():
             alike = [each for each in usable if each.grade == grade]
-            alike.sort(key=lambda each: each.element.ref != advised)
+            alike.sort(key=lambda each: (each.element.ref != advised, not each.element.is_new))
             for each in alike[:_MAX_OF_A_GRADE]:
                 is_another_role = each.element.role != old.role
                 more = (100 - each.score) / 100 + 0.2 * is_another_role

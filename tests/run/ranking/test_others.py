@@ -64,7 +64,9 @@ def test_a_models_name_tokens_and_answer_are_recorded(run, model):
     model.answer = '```json\n{"ref": "Stash", "reason": "a synonym"}\n```'
     result, acted = run(load_repairers([f"model:{MODEL}"]))
     proposal = result.repairs[0].proposal
-    assert (result.archive, acted, proposal.reasons) == ("committed", ["Stash"], ("a synonym",))
+    assert (proposal.unsure, proposal.reasons) == (True, ("a synonym",))
+    # This driver has no gate, so nothing could prove what a model proposes.
+    assert (result.archive, acted) == ("unchanged", [])
     assert (proposal.proposer, proposal.proposer_version) == (f"model:{MODEL}", "local-7")
     assert (proposal.tokens, proposal.raw_answer) == (42, model.answer)
 
