@@ -89,6 +89,7 @@ class BrowserDriver:
         self._frames: dict[str, Frame] = {}
         self._settings: dict[str, Any] = {}
         self._headers: Mapping[str, str] = {}
+        self._untrue: set[str] = set()  # conditions, as they were last seen
         self._route: str | None = None  # the address at which the last action was done
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
@@ -257,7 +258,13 @@ class BrowserDriver:
             # Reading is not acting, so the tab's own page counts wherever it has gone.
             frames = dict.fromkeys([page.main_frame, *await self.tabs.shown_frames(page)])
             results.append(await holds(condition, page, list(frames)))
-        return True if True in results else None if None in results else False
+        if True not in results:
+            self._untrue.add(str(condition))
+            return None if None in results else False
+        if str(condition) in self._untrue:
+            self._untrue.remove(str(condition))
+            self.traffic.has_shown_its_result = True
+        return True
 
     @blocking
     async def picture(self, ref: str | None, is_secret: Callable[[str], bool]) -> bytes | None:
@@ -351,7 +358,7 @@ class BrowserDriver:
         await self.tabs.context.close()
 
     def _awaits_an_answer(self) -> bool:
-        return self._route is not None and bool(self.traffic.under_way(self.traffic.since))
+        return self._route is not None and self.traffic.may_replace_the_view()
 
     def _is_leaving(self, old: bool, busy: bool, replaced: bool) -> bool:
         """Whether an element's view is still being replaced, or has yet to get its scripts."""

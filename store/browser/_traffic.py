@@ -18,6 +18,7 @@ _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
 _TO_RENDER = 0.05  # seconds from a response to the view that shows it
 _TO_FOLLOW = 0.02  # from a response to the request that it sets off
 _TO_READ = 0.25  # Chromium never reports the end of a body that the page does not read
+_SMALL_BODY = 10_000  # bytes, which come with their headers
 _PROMPT = 0.3  # what begins this soon after an action, or after an answer to it, follows from it
 _OWN_SCRIPT = 15  # seconds
 _FOREIGN_SCRIPT = 3
@@ -26,6 +27,7 @@ _BEATS = 5  # this many requests in a row are a poll, however uneven their pace
 
 @dataclass
 class _Call:
+    method: str
     address: str
     began: float
     kind: str
@@ -50,6 +52,7 @@ class Traffic:
         self.refused: dict[str, str] = {}  # its writes that got an error, by address
         self.has_written = False  # whether the last action has
         self.is_loading = True  # whether the pages' requests are their own, and no action's
+        self.has_shown_its_result = False  # a condition has come true since the last action
         self._prompt_until = 0.0
         self._calls: dict[Request, _Call] = {}
         self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_BEATS))
@@ -70,6 +73,7 @@ class Traffic:
         self.trouble = Trouble()
         self.refused = {}
         self.has_written = False
+        self.has_shown_its_result = False
         self._prompt_until = math.inf
         self._calls = {each: call for each, call in self._calls.items() if call.ends > self.since}
         waiting = (call for call in self._calls.values() if call.ends == math.inf)
@@ -92,6 +96,13 @@ class Traffic:
         now = time.time()
         open_ = [(each, c) for each, c in list(self._calls.items()) if c.ends > now]
         return {each for each, call in open_ if call.began >= since and self._matters(call)}
+
+    def may_replace_the_view(self) -> bool:
+        """Whether an answer to the last action is still to come, or to be shown."""
+        calls = [self._calls[each] for each in self.under_way(self.since)]
+        if self.has_shown_its_result:
+            return any(each.method == "GET" or each.answered == math.inf for each in calls)
+        return bool(calls)
 
     def is_writing(self) -> bool:
         """Whether a write has no answer yet, or has had it so lately that another may follow."""
@@ -137,7 +148,9 @@ class Traffic:
         self.has_written |= request.method != "GET" and not (
             self.is_loading or self._polls(address)
         )
-        self._calls[request] = _Call(address, now, request.resource_type, is_the_actions)
+        self._calls[request] = _Call(
+            request.method, address, now, request.resource_type, is_the_actions
+        )
 
     def _on_end(self, request: Request, grace: float) -> None:
         if call := self._calls.get(request):
@@ -157,7 +170,9 @@ class Traffic:
     def _on_response(self, response: Response) -> None:
         request = response.request
         if request.resource_type != "script":
-            self._on_end(request, _TO_READ)
+            size = response.headers.get("content-length", "")
+            is_small = size.isdecimal() and len(size) < 10 and int(size) < _SMALL_BODY
+            self._on_end(request, _TO_RENDER if is_small else _TO_READ)
         self._note_status(request, response.status)
         # The navigation belongs to the action. What the new page then loads does not.
         self.is_loading |= shows_a_page(response)

@@ -1,6 +1,7 @@
 """Runs beside a bare Playwright script: python -m tests.benchmarks.healthy
 
-Both are whole processes that do the same steps and checks in the same Chromium, in turns.
+Both are whole processes that do the same steps and checks in the same Chromium, in turns. In the
+headline task, each of 20 clicks sends a small POST, and the page then shows that it went through.
 """
 
 import json
@@ -19,7 +20,8 @@ from tests.builders import DONE, click, fill
 from tests.site import Site
 
 TURNS = 9
-BARE = """
+CLICKS = 20
+BARE = f"""
 import sys
 from playwright.sync_api import expect, sync_playwright
 
@@ -27,15 +29,15 @@ with sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=sys.argv[2])
     page = browser.new_page()
     page.goto(sys.argv[1])
-    for n in range(19):
-        if n % 2:
-            page.get_by_role("textbox", name=f"Field {n}", exact=True).fill("text")
-        else:
-            page.get_by_role("button", name=f"Button {n}", exact=True).click()
-            expect(page.locator("body")).to_contain_text(f"Pressed {n}", use_inner_text=True)
+    for n in range(0, 2 * {CLICKS}, 2):
+        page.get_by_role("button", name=f"Button {{n}}", exact=True).click()
+        expect(page.locator("body")).to_contain_text(f"Pressed {{n}}.", use_inner_text=True)
     browser.close()
 """
-
+PRESS = """<script>async function press(n) {
+  await fetch("/did", {method: "POST", body: JSON.stringify({button: n})});
+  out.textContent = `Pressed ${n}.`;
+}</script>"""
 
 ROWS, ROW_TURNS = 100, 3
 FORM = """<label>Customer <input id=a></label> <label>Article <input id=b></label>
@@ -62,10 +64,10 @@ LOOKUP_WAIT = 2  # seconds, the default
 
 
 def page(controls):
-    return "".join(
+    return PRESS + "".join(
         f"<div><label>Field {n} <input></label></div>"
         if n % 2
-        else f"<div><button onclick=\"out.textContent = 'Pressed {n}'\">Button {n}</button></div>"
+        else f"<div><button onclick='press({n})'>Button {n}</button></div>"
         for n in range(controls)
     )
 
@@ -113,12 +115,8 @@ def rows_ratios(site, folder):
 
 
 def main(site, folder):
-    steps = [
-        fill(f"Field {n}", "text")
-        if n % 2
-        else click(f"Button {n}", expect=[{"text": f"Pressed {n}"}])
-        for n in range(19)
-    ]
+    numbers = range(0, 2 * CLICKS, 2)
+    steps = [click(f"Button {n}", expect=[{"text": f"Pressed {n}."}]) for n in numbers]
     add("task", site, *steps)
     lines = [("-m", "store", "run", "task"), ("-c", BARE, site.url, find_chromium())]
     pages = {"run": page(300), "polling": page(300) + POLLING, "large_page": page(5000)}
