@@ -36,6 +36,7 @@ from .run import RunOptions as RunOptions
 from .run import Sight as Sight
 from .run import Sighted as Sighted
 from .run import Surroundings as Surroundings
+from .run import WithHeaders as WithHeaders
 from .run import recover as recover
 from .run.gate import Request as Request
 from .run.ranking import ask_a_model as ask_a_model

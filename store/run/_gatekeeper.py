@@ -92,7 +92,10 @@ class Stopped(ProgramError):
         who = "The task"
         if guess and guess.attempt.new_target:
             what = "choice" if guess.by_a_person else "guess"
-            who = f"The {what} {guess.attempt.new_target} for step {guess.origin + 1}"
+            which = f"{what} {guess.attempt.new_target} for step {guess.origin + 1}"
+            who = f"The {which}"
+            if question and question.step != guess.step:
+                who = f"After the {which}, step {question.difference.step_index + 1}"
         super().__init__(Code.EFFECT_CHANGED, f"{who} {report.words}.")
         self.guess = guess
         self.report = report

@@ -24,6 +24,7 @@ from store.run._plan import Plan
 from store.run._retracing import Look, first_open_index, is_fragile, take
 from store.run._stops import Stop
 from store.run.gate import carries_its_values, only_gains_or_loses
+from store.run.gate._comparing import has_its_address
 from store.run.search._precedents import Precedents
 from store.run.search._ways import A_LONG_SHOT, Way, ways_at
 
@@ -149,9 +150,7 @@ class Search(Mender):
             return "disposable"
         if not self._is_a_counterpart(question):
             return None
-        # Another way may still lead to a remembered write that this one is far from.
-        may_do_better = question.old is not None and not only_gains_or_loses(question.old, seen)
-        can_wait = may_do_better and seen.kind == "write" and not is_fragile(self._run)
+        can_wait = _is_far_from_the_old(question) and not is_fragile(self._run)
         leave = None if can_wait else self._word_for(question)
         if leave:
             self._chosen |= {each.id for each in guesses}
@@ -286,6 +285,14 @@ class Search(Mender):
         way = ", then ".join(move_in_words(e.kind, e.attempt.new_target) for e in moves)
         message = f"The likeliest way is: {way}. {ending.error.message}"
         return ending.copy_with(diagnosis=Diagnosis(kind="request_changed", message=message))
+
+
+def _is_far_from_the_old(question: Question) -> bool:
+    """Then another way may still lead to the remembered write, or to the remembered page."""
+    old, seen = question.old, question.seen
+    if not old or only_gains_or_loses(old, seen):
+        return False
+    return seen.kind == "write" or (seen.kind == "page" and not has_its_address(old, seen))
 
 
 def _no_edit_helps(stop: Stop) -> bool:

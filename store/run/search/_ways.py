@@ -410,6 +410,8 @@ def _going_to(stop: Stop, at: int, *, follows: bool) -> Iterator[Way]:
     site = origin_of(page.url) if page else None
     if not page or not site or is_there_already or "?" in page.url or "=" in page.route:
         return
+    if not follows and _came_by_a_guess(stop):
+        return  # then that guess was wrong, and the edit would keep a needless click
     path = page.url.removeprefix(site) + page.route
     gotos = [each.url for each in run.setup.program.steps if isinstance(each, Goto)]
     known = set(re.split(r"[/#]", " ".join([stop.facts.url, *gotos])))
@@ -422,6 +424,14 @@ def _going_to(stop: Stop, at: int, *, follows: bool) -> Iterator[Way]:
         _PLAIN if follows else _PLAIN + 1.8,
         (Intent(kind="goto", at=at, step=step, follows=follows),),
     )
+
+
+def _came_by_a_guess(stop: Stop) -> bool:
+    """Whether a guess has led to this page, and written nothing."""
+    acted = stop.last_acted
+    if acted is None or not stop.plan.control_guess(acted):
+        return False
+    return not stop.run.gate.has_changed_the_site(acted)
 
 
 def _plain_values(run: Context) -> dict[str, str]:

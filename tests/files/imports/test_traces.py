@@ -427,3 +427,15 @@ def test_a_suite_with_a_page_object_and_a_login_fixture_is_green_after_an_upgrad
     said = command("pull", "e2e").stdout
     site.show(NEW_LOGIN)
     assert ("2 passed" in suite(), site.done) == (True, ["ann", "order", "ann"]), said
+
+
+@pytest.mark.parametrize("release", ["1.45.1", "1.55.0"])
+def test_a_trace_of_an_older_playwright_is_read(release):
+    """Each release traced the same script on a page of ours."""
+    [found] = read_recordings(Path(__file__).parent / "older" / f"playwright-{release}.zip")
+    made = found.program
+    actions = [each.action for each in made.steps]
+    assert actions == ["goto", "type", "fill", "select", "click", "reload", "click"]
+    assert (made.steps[3].value, made.steps[4].dialog.value) == ("b", "{{password}}")
+    assert made.steps[4].expect[0].plain() == {"url": "^.*/\\#x$", "pattern": True}
+    assert (made.headers, made.timezone_id) == ({"X-T": "s"}, "Asia/Seoul")

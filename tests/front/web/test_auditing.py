@@ -7,9 +7,11 @@ from playwright.sync_api import expect
 
 from store import erase
 from tests.builders import DONE, SITE, button, click, program, repair, repaired
+from tests.front.cli.test_commands import wait_until
 from tests.front.web.test_pages import serving
 from tests.front.web.test_reviewing import press
 from tests.repository.test_reviews import hold
+from tests.repository.test_tampering import unguarded
 
 
 def edit(store, **facts):
@@ -146,3 +148,32 @@ def test_a_proxy_names_the_reviewer(store, command, page):
         page.goto(f"{client.base_url}repair?id={hold(store)}")
         press(page, "Approve")
         expect(page.get_by_role("main")).to_contain_text("Approved by cy")
+
+
+def test_the_list_of_changes_has_edits_too_and_leads_to_the_evidence(store, visit):
+    store.approve(edit(store, mend=True).record.run_id, actor="bo", reason="new menu")
+    main = visit("changes")
+    main.get_by_label("Person").fill("bo")
+    main.get_by_role("button", name="Filter").click()
+    expect(main.get_by_role("row")).to_have_count(2)
+    expect(main).to_contain_text("new menu")
+    main.get_by_role("link", name="Evidence").click()
+    expect(main).to_contain_text("More")
+
+
+def test_an_erasures_record_leads_to_its_runs(store, visit):
+    run_id = repair(store, "Keep").record.run_id
+    erase(store, runs=[run_id], reason="asked")
+    main = visit("ledger")
+    main.locator("a[href*=erasure]").click()
+    main.get_by_role("link", name=run_id).click()
+    expect(main).to_contain_text("erased")
+
+
+def test_a_server_verifies_again_and_shows_what_was_altered_under_it(local, command):
+    local.add(program())
+    with serving(command, "--verify-every", "1") as client:
+        wait_until(lambda: "last verified" in client.get("/runs").text.lower())
+        with unguarded(local.location) as connection:
+            connection.execute("DELETE FROM people")
+        wait_until(lambda: "first bad one" in client.get("/runs").text)

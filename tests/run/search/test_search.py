@@ -1,0 +1,119 @@
+"""The search goes back and tries again, and a changed request leaves only on a person's word."""
+
+import pytest
+
+from store import RunOptions, run_program
+from store.front.tasks import execute
+from tests.builders import DONE, click, fill
+from tests.conftest import QUICK
+
+SEND = """<script>const send = (path, body = "") =>
+  fetch(path, {method: "POST", body}).then(() => (out.textContent = "Done"))</script>"""
+NAME = "<label>Name <input id=n></label>"
+
+
+def sending(name, path, body="''", tag="button"):
+    return f"""<{tag} href=# onclick="send('{path}', {body}); return false">{name}</{tag}> """
+
+
+def mended(task, page, **options):
+    """What the site saw. After one approval, a plain run must pass and send the same."""
+    result = task.passes(SEND + page, mend=True, **options)
+    seen = list(task.site.done)
+    assert result.archive == "held"
+    task.repository.approve(result.record.run_id)
+    task.passes(SEND + page, repair=False)
+    assert task.site.done == seen
+    task.repository.verify()
+    return seen
+
+
+@pytest.fixture
+def rename(task):
+    task.add(fill("Name", "Tern"), click("Save", expect=DONE))
+    task.passes(SEND + NAME + sending("Save", "/boats/3", "n.value") + sending("Sell", "/sell"))
+    return task
+
+
+def test_a_wrong_way_is_taken_back_and_stays_in_the_history(rename):
+    empties_the_form = """<a href=# onclick="n.remove(); return false">Save</a> """
+    page = NAME + empties_the_form + sending("Save boat", "/boats/3", "n.value", "a")
+    assert mended(rename, page) == ["POST /boats/3 Tern"]
+    assert rename.target(2)["name"] == "Save boat"
+    [tried] = [each for each in rename.repository.repairs("task") if each.status == "failed"]
+    assert tried.new_target.name == "Save"
+
+
+def test_a_changed_request_stays_in_the_browser_and_both_are_shown(rename):
+    result = rename.run(SEND + NAME + sending("Save", "/v2/boats", "n.value", "a"), mend=True)
+    diagnosis = result.record.diagnosis
+    assert (diagnosis.kind, rename.site.done) == ("request_changed", [])
+    assert "POST /v2/boats" in diagnosis.message
+    assert "POST /boats/3" in diagnosis.message
+
+
+def test_a_changed_request_leaves_for_the_disposable_origin_alone(rename):
+    page = NAME + sending("Save", "/v2/boats", "n.value", "a")
+    other = rename.run(SEND + page, mend=True, disposable=[rename.site.elsewhere])
+    assert (other.task, rename.site.done) == ("failed", [])
+    assert mended(rename, page, disposable=[rename.site.url]) == ["POST /v2/boats Tern"]
+
+
+def test_a_neighbours_write_is_no_counterpart(rename):
+    page = SEND + NAME + sending("Sell", "/sell")
+    result = rename.run(page, mend=True, disposable=[rename.site.url])
+    assert (result.task, rename.site.done) == ("failed", [])
+
+
+def test_only_the_best_match_is_convincing(task):
+    """Both buttons submit a form, as the old answer did."""
+    form = "<form method=post action='{}'><button class=danger>{}</button></form>"
+    task.add(click("Yes", expect=DONE))
+    task.passes(f"<main>{form.format('/gone', 'Yes')}</main>", {"gone": "Done"})
+    leaving = (
+        "<nav><ul><li><form method=post action=/out><button>Log out</button></form></ul></nav>"
+    )
+    page = f"{leaving}<main>{form.format('/tags/gone?next=1', 'Delete')}</main>"
+    task.site.show(page, **{"tags/gone": "Done", "out": "Done"})
+    task.passes(mend=True, disposable=[task.site.url])
+    assert task.site.done == ["POST /tags/gone?next=1"]
+
+
+def test_a_dialogs_button_may_repeat_its_openers_name_and_wait_for_a_word(task):
+    asking = "<button onclick='ask.hidden = false'>Scrap boat</button><div id=ask hidden>{}</div>"
+    task.add(click("Scrap boat"), click("Proceed", expect=DONE))
+    task.passes(SEND + asking.format(sending("Proceed", "/scrap")))
+    guarded = """<label>Type "scrap" here <input oninput="go.disabled = value !== 'scrap'"></label>
+      <button id=go class=danger disabled onclick="send('/scrap')">Scrap boat</button>"""
+    assert mended(task, asking.format(guarded)) == ["POST /scrap"]
+
+
+def test_a_backdrops_dialog_is_found_without_a_role(rename):
+    tour = """<div id=tour><div style="position: fixed; inset: 0; z-index: 5"></div>
+      <p style="position: absolute; top: 200px; z-index: 6">Welcome
+      <button onclick="tour.remove()">Skip</button></div>"""
+    page = NAME + sending("Save", "/boats/3", "n.value") + tour
+    assert mended(rename, page) == ["POST /boats/3 Tern"]
+
+
+def test_a_decision_about_one_program_serves_another(rename):
+    store, page = rename.repository, NAME + sending("Save", "/v2/boats", "n.value", "a")
+    store.add(store.get("task").definition.copy_with(name="twin"))
+    run_program(store, "twin", RunOptions(**QUICK))
+    mended(rename, page, disposable=[rename.site.url])
+
+    rename.site.show(SEND + page)
+    result = execute(store, "twin", RunOptions(**QUICK, mend=True), browser=rename.browser)
+    assert (result.archive, rename.site.done) == ("held", ["POST /v2/boats Tern"])
+    assert [each.fate for each in result.record.differences] == ["decided"]
+
+
+def test_a_link_to_another_address_keeps_the_later_write_in_view(task):
+    form = {"edit": SEND + "<button onclick=\"send('/save' + location.search)\">Save</button>"}
+    task.add(
+        {"action": "click", "target": {"role": "link", "name": "Edit"}}, click("Save", expect=DONE)
+    )
+    task.passes("<a href='/edit?to=a'>Edit</a>", form)
+    page = "<a role=menuitem href='/edit?to=b'>Edit</a>"
+    result = task.passes(page, form, mend=True, disposable=[task.site.url])
+    assert [each.new for each in result.record.differences] == ["GET /edit", "POST /save"]
