@@ -309,18 +309,17 @@ class Gatekeeper:
         )
 
     def _hands(self, proof: Proof) -> Hands | None:
-        fields: list[str] = []
-        submit = False
+        hands = Hands()
         control = self._given.control
         for guess in self._open_guesses(proof):
             step = proof.plan.step(guess.step) if guess.chooses_the_control else None
             if isinstance(step, Enter):
-                fields.append(step.value)
-            elif step and guess.step == self._step and control and control.submits:
-                submit = True
+                hands = hands._replace(fields=(*hands.fields, step.value))
+            elif step and guess.step == self._step and control:
+                hands = hands._replace(submit=control.submits, narrows=_only_narrows(guess))
             else:
                 return None
-        return Hands(tuple(fields), submit)
+        return hands
 
     def _settled(self, proof: Proof, passage: Passage) -> Passage:
         """What becomes of a request while the gate is up."""
@@ -415,6 +414,12 @@ class Gatekeeper:
         if passage.stands_for and seen.kind == "page":
             self.is_looking = False
         self._account.note(passage)
+
+
+def _only_narrows(guess: Guess) -> bool:
+    """Whether several controls matched, and it took one that is named as the old one was."""
+    old, new = guess.attempt.old_element, guess.attempt.element
+    return guess.attempt.ambiguous and guess.convinced and bool(old) and str(old) == str(new)
 
 
 def _given_at_first(setup: Setup) -> Given:

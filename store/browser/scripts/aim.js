@@ -79,9 +79,11 @@ function formFacts(el) {
   const own = el.form ? [...Reflect.get(HTMLFormElement.prototype, "elements", el.form)].filter((each) => each.name).slice(0, 2000) : [];
   const sends = (each) => !each.disabled && (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|reset)$/.test(each.type));
   const hidden = [...document.querySelectorAll("input[type=hidden],meta[content]")].slice(0, 500).map((each) => each.value ?? each.content);
+  const blanks = [...document.querySelectorAll("input[name],textarea[name]")].slice(0, 500).filter((each) => !each.value && isVisible(each));
   return {
     presets: own.filter(sends).map((each) => each.name.toWellFormed()), buttons: own.filter(isSubmit).map((each) => each.name.toWellFormed()),
     hidden: hidden.filter((text) => text.length >= 16).map((text) => text.toWellFormed()), is_redirected: el.hasAttribute("formaction"),
+    blanks: blanks.map((each) => each.name.toWellFormed()),
   };
 }
 

@@ -22,10 +22,10 @@ _GRAMMARS = {
 SOURCE_SUFFIXES = tuple(_GRAMMARS)
 _FINDS = re.compile(r"get_by_\w+|locator|frame_locator|content_frame|filter|nth|first|last|and_")
 # `page.click("#save")` finds and acts in one call.
-_ACTS = re.compile(
-    r"(dbl)?click|hover|fill|type|press(_sequentially)?|(un)?check|set_checked|select_option"
-    r"|set_input_files|focus|clear"
+_TAKES_A_VALUE = re.compile(
+    r"fill|type|press(_sequentially)?|set_checked|select_option|set_input_files"
 )
+_ACTS = re.compile(rf"(dbl)?click|hover|(un)?check|focus|clear|{_TAKES_A_VALUE.pattern}")
 # Each grammar's node for `object.name`, and its fields for the two.
 _MEMBERS = {
     "attribute": ("object", "attribute"),
@@ -184,7 +184,9 @@ def _written(node: Node, call: _Call) -> Written | None:
     span = call.start, node.end_byte
     arguments = [e.named_children[-1] if e.type == "argument" else e for e in call.arguments]
     if _ACTS.fullmatch(call.method):
-        is_on_a_page = re.search(r"(page|frame)$", _text(call.receiver), re.IGNORECASE)
+        # A page takes a selector before all that a locator takes.
+        plain = [each for each in arguments if next(_options(each), ("",))[0] == ""]
+        is_on_a_page = len(plain) > bool(_TAKES_A_VALUE.fullmatch(call.method))
         css = _value(arguments[0]) if arguments and is_on_a_page else None
         if type(css) is not str:
             return None

@@ -23,7 +23,7 @@ def read_recordings(path: str | os.PathLike[str]) -> list[Recording]:
     if file.is_dir() or is_a_blob_report(file):
         return recordings_in(file)
     if file.suffix.lower() == ".zip":
-        return [recording_of([file])]
+        return [recording_of([file], file)]
     if file.suffix.lower() in _SCRIPTS:
         raise invalid(str(file), f"is a script. {HOW_TO_TRACE}")
     data = parse_json(read_bytes(file), str(file))

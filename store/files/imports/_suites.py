@@ -47,15 +47,16 @@ def recordings_in(path: Path) -> list[Recording]:
 def _recordings(place: Path, files: list[Path]) -> Iterator[Recording]:
     try:
         if is_a_blob_report(files[0]):
-            yield from (recording_of([file], status) for file, status in traces_in(files[0]))
+            for file, status in traces_in(files[0]):
+                yield recording_of([file], files[0], status)
         else:
-            yield recording_of(files)
+            yield recording_of(files, files[0])
     except ProgramError as error:
         yield Recording(str(place), reason=error.message)
 
 
-def recording_of(files: list[Path], status: str = "passed") -> Recording:
-    """`status` is what a report says of the test."""
+def recording_of(files: list[Path], place: Path, status: str = "passed") -> Recording:
+    """The suite's settings lie above `place`. `status` is what a report says of the test."""
     trace = read_trace(files)
     titled = _RUNNERS_TITLE.fullmatch(trace.title)
     file_name = files[0].stem if files[0].stem != "trace" else files[0].resolve().parent.name
@@ -63,14 +64,14 @@ def recording_of(files: list[Path], status: str = "passed") -> Recording:
     try:
         if status != "passed":
             raise Unsupported("the test was skipped" if status == "skipped" else "the test failed")
-        assert_passed(trace, files[0])
+        assert_passed(trace, place)
         _assert_no_hidden_request(trace)
         if trace.browser_contexts > 1:
             raise Unsupported("it uses several browser contexts, and a program has one")
         draft.viewport = trace.options.get("viewport")
         replay = Replay(trace, draft)
         replay.run()
-        take_settings(trace, draft, files[0])
+        take_settings(trace, draft, place)
         recording = dataclasses.replace(draft.finish(), lines=draft.without_secrets(replay.sources))
     except Unsupported as cause:
         recording = draft.skipped(str(cause))

@@ -48,11 +48,13 @@ class Hands(NamedTuple):
     """Where the guesses that are not yet proved had a hand.
 
     `fields` has the template of each value that went into a guessed field. `submit` is set if the
-    last action is a guess at a submit button of the form that the task filled.
+    last action is a guess at a submit button of the form that the task filled. `narrows` is set
+    if its guess only chose among the controls that the step's own target finds.
     """
 
     fields: tuple[str, ...] = ()
     submit: bool = False
+    narrows: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +119,8 @@ def _no_guess_had_a_hand(old: Effect, seen: Seen, moment: Moment) -> bool:
     if not hands or not old.is_required or not goes_to_its_site(old, seen):
         return False
     values_arrive = all(keys_of(old, each) for each in hands.fields) and _keeps_values(old, seen)
+    if hands.narrows and values_arrive and _only_gains_blanks(old, seen):
+        return True
     if hands.submit:
         return values_arrive and _is_the_same_submission(old, seen)
     return values_arrive and bool(hands.fields) and not moment.guessing
@@ -126,6 +130,20 @@ def _keeps_values(old: Effect, seen: Seen) -> bool:
     """Whether each value that a step entered arrives under its old key."""
     keys = {name for template, _ in seen.given.entered for name in keys_of(old, template)}
     return all(n in seen.fields and fits(old.fields[n], seen.fields[n], old.salt) for n in keys)
+
+
+def _only_gains_blanks(old: Effect, seen: Seen) -> bool:
+    """A page that has gained a twin has often gained that twin's fields too."""
+    changed = came_or_went(old, seen)
+    if changed is None or not has_its_address(old, seen):
+        return False
+    blanks = set(map(field_name, seen.request.form.blanks))
+
+    def is_a_blank(name: str) -> bool:
+        is_empty = name in seen.fields and not seen.fields[name].text
+        return is_empty and name.rpartition(".")[2] in blanks
+
+    return all(map(is_a_blank, changed))
 
 
 def _is_the_same_submission(old: Effect, seen: Seen) -> bool:

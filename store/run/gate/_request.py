@@ -16,13 +16,15 @@ class Form:
 
     `presets` has the names of what the control's form would send, and `buttons` the `name` of
     each of its submit buttons. `hidden` has the values of the page's hidden fields and meta tags.
-    The form `is_redirected` if the control has an address of its own for it.
+    The form `is_redirected` if the control has an address of its own for it. `blanks` names the
+    page's shown fields that are empty.
     """
 
     presets: Sequence[str] = ()
     buttons: Sequence[str] = ()
     hidden: Sequence[str] = ()
     is_redirected: bool = False
+    blanks: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

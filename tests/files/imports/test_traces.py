@@ -437,5 +437,6 @@ def test_a_trace_of_an_older_playwright_is_read(release):
     actions = [each.action for each in made.steps]
     assert actions == ["goto", "type", "fill", "select", "click", "reload", "click"]
     assert (made.steps[3].value, made.steps[4].dialog.value) == ("b", "{{password}}")
-    assert made.steps[4].expect[0].plain() == {"url": "^.*/\\#x$", "pattern": True}
+    waited_for = made.steps[4].expect[0]
+    assert (waited_for.url, waited_for.pattern) == ("^.*/\\#x$", True)
     assert (made.headers, made.timezone_id) == ({"X-T": "s"}, "Asia/Seoul")

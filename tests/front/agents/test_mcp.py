@@ -164,7 +164,7 @@ def test_an_agent_sends_another_request_only_on_the_owners_word(talk, site, move
             assert (told["archive"], told["differences"][0]["fate"]) == ("held", "disposable")
         else:
             assert "wipe" in " ".join(told["stopped_request"])
-            assert "allow" in await move(move="allow")
+            assert "Input should be" in await move(move="allow")
             assert (await move(move="quit"))["task"] == "failed"
 
     talk(story, *["--disposable", site.url] * is_disposable)

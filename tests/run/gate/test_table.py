@@ -135,3 +135,18 @@ def test_no_word_or_timing_lets_out_a_write_that_matches_nothing(
 ):
     one = request(path, {"new": True}, method, source=source, **timing)
     assert rule_on(see(one), moment(SAVE, hands=hands, **facts)).fate != LEAVES
+
+
+@pytest.mark.parametrize(
+    ("more", "narrows", "row"),
+    [
+        ({"topics": ""}, True, 2),
+        ({"topics": ""}, False, 6),
+        ({"topics": "all"}, True, 6),
+        ({"force": ""}, True, 6),
+    ],
+)
+def test_a_twins_blank_fields_may_come_along_only_if_the_guess_narrowed(more, narrows, row):
+    old = request("/profile", {"typed": {"bio": ""}})
+    new = request("/profile", {"typed": {"bio": ""} | more}, form=Form(blanks=["bio", "topics"]))
+    assert rule_on(see(new), moment(old, hands=Hands(narrows=narrows))).row == row
