@@ -144,7 +144,8 @@ class _Finder:
                 follows=True,
                 is_a_neighbour=grade == Grade.POSSIBLE,
             )
-            cost = _BY_GRADE[grade] + _PLAIN * bool(guess and not guess.convinced)
+            # After an unsure guess, it is likelier that this control only opened something.
+            cost = _BY_GRADE[grade] + _DECLARED * bool(guess and not guess.convinced)
             for more, before in _preparations(run, targets, element, new, click):
                 yield Way(cost + more, (*before, click))
 
