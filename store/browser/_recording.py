@@ -26,6 +26,7 @@ class Deed(BaseModel):
     targets: list[Target] = []
     value: str | None = None
     cleared: bool = False  # the field was emptied before `value` was typed
+    became: str = ""  # what the field made of the keys, if that is another value: 19.95 of 1995
     sensitive: str = ""
     url: str = ""
     to: Target | None = None  # where it was dragged

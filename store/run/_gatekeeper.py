@@ -299,6 +299,7 @@ class Gatekeeper:
             due=account.due(reading=() if owes is None else (owes,)),
             retriable=account.retriable,
             own=account.own,
+            background=account.background,
             writes=account.writes,
             hands=self._hands(proof),
             guessing=guess is not None,
@@ -325,9 +326,7 @@ class Gatekeeper:
         """What becomes of a request while the gate is up."""
         seen, ruling = passage.seen, passage.ruling
         if ruling.fate is Fate.DROPPED:
-            if seen.request.source == "socket":
-                self._differed(passage, self._question(proof, passage).difference, "dropped")
-            return passage
+            return self._of_a_socket(proof, passage) if seen.request.source == "socket" else passage
         if ruling.fate is Fate.LEAVES:
             return self._with_proof(proof, passage)
         question = self._question(proof, passage)
@@ -345,6 +344,13 @@ class Gatekeeper:
             return passage
         self._stop(passage, question)
         return passage
+
+    def _of_a_socket(self, proof: Proof, passage: Passage) -> Passage:
+        """A message is dropped, unless it stands for a remembered one and somebody gives leave."""
+        question = self._question(proof, passage)
+        leave = self.has_leave(question) if passage.ruling.twin else None
+        self._differed(passage, question.difference, leave or "dropped")
+        return passage._replace(leave=leave)
 
     def _with_proof(self, proof: Proof, passage: Passage) -> Passage:
         twin = passage.ruling.twin

@@ -23,7 +23,9 @@ function report(field) {
   const cleared = field.cleared || (!!keys && !givesItsText(start) && givesItsText(""));
   const isPlain = text === (cleared ? "" : start) + keys;
   const keysExplainIt = givesItsText(cleared ? "" : start) || field.handlesKeys || el.isContentEditable;
-  if (keys && keysExplainIt && (field.needsKeys || !isPlain)) send({ action: "type", targets, value: keys, cleared, sensitive });
+  const isRewritten = !!keys && !isPlain && !sensitive && !el.isContentEditable && !isTheSameValue(keys, text);
+  const became = isRewritten ? text : "";
+  if (keys && keysExplainIt && (field.needsKeys || !isPlain)) send({ action: "type", targets, value: keys, cleared, sensitive, became });
   else if (text !== start || field.reported) send({ action: "fill", targets, value: text, sensitive, pasted: pasted === text ? text : "", cleared: !!start });
   if (keys === null && field.handlesKeys) leaveOut("how the text of a field that takes keys itself was edited. Check its value");
   field.reported ||= !!keys || text !== start;

@@ -24,6 +24,7 @@ class Transcript:
         self._closed_tabs = 0  # they are steps only if more is done afterwards
         self._copy: Deed | None = None
         self._leaving: Plain | None = None  # the step that only leaves a field
+        self._masked: Plain | None = None  # the step whose condition says what its keys became
 
     def take(self, deed: Deed) -> None:
         if deed.action == "close_tab":
@@ -112,6 +113,9 @@ class Transcript:
 
     def _enter(self, deed: Deed, target: Plain, value: str) -> None:
         draft, action, copy = self._draft, deed.action, self._copy
+        if self._last is self._masked and self._last["target"] == target:
+            del self._last["expect"]
+        self._masked = None
         while any(draft.take_back(each, target) for each in ("click", "fill", "type", "select")):
             pass  # a click to focus the field, and each earlier state of its value
         has_the_copy = bool(copy and copy.value and copy.value in (deed.value or ""))
@@ -129,3 +133,6 @@ class Transcript:
         if deed.sensitive and value:
             value = draft.as_secret(value, deed.sensitive)
         draft.enter(action, target, value, "" if action == "select" else str(target))
+        if deed.became and self._last["value"] == value:  # and is no secret by now
+            draft.expect({"value": literal(deed.became), "target": target})
+            self._masked = self._last

@@ -49,6 +49,7 @@ class Account:
 
     def __init__(self, memory: Mapping[int, Sequence[Effect]]) -> None:
         self._memory = memory
+        self.background = [e for effects in memory.values() for e in effects if e.incidental]
         self._decided: list[Due] = []
         self._begun: list[int] = []
         self._passages: dict[int, list[Passage]] = {}

@@ -64,6 +64,7 @@ class Moment:
     due: Sequence[Due] = ()
     retriable: Sequence[Seen] = ()  # what has just left, and may be sent again with its text
     own: Sequence[Effect] = ()  # what the page sent before any action on it
+    background: Sequence[Effect] = ()  # what it seemed to send by itself on the last passing run
     writes: Sequence[Effect] | None = None  # those of the last passing run, if there was one
     hands: Hands | None = None  # None if a guess had a hand anywhere else
     guessing: bool = False  # the last action is a guess
@@ -99,7 +100,7 @@ def rule_on(seen: Seen, moment: Moment) -> Ruling:
     if seen.kind != "write" and _may_read(seen, moment):
         return Ruling(4, Fate.LEAVES)
     if _is_no_part_of_the_task(seen, moment):
-        return Ruling(5, Fate.DROPPED)
+        return Ruling(5, Fate.DROPPED, _unsent_on_its_socket(seen, moment))
     return Ruling(6, Fate.STOPS, _nearest(seen, moment))
 
 
@@ -119,7 +120,10 @@ def _no_guess_had_a_hand(old: Effect, seen: Seen, moment: Moment) -> bool:
     if not hands or not old.is_required or not goes_to_its_site(old, seen):
         return False
     values_arrive = all(keys_of(old, each) for each in hands.fields) and _keeps_values(old, seen)
-    if hands.narrows and values_arrive and _only_gains_blanks(old, seen):
+    form = seen.request.form
+    may_be_blank = form.blanks if hands.narrows else form.presets if hands.submit else None
+    is_a_scripts = seen.request.source == "script"
+    if may_be_blank and is_a_scripts and values_arrive and _only_gains(old, seen, may_be_blank):
         return True
     if hands.submit:
         return values_arrive and _is_the_same_submission(old, seen)
@@ -132,16 +136,16 @@ def _keeps_values(old: Effect, seen: Seen) -> bool:
     return all(n in seen.fields and fits(old.fields[n], seen.fields[n], old.salt) for n in keys)
 
 
-def _only_gains_blanks(old: Effect, seen: Seen) -> bool:
-    """A page that has gained a twin has often gained that twin's fields too."""
+def _only_gains(old: Effect, seen: Seen, fields: Sequence[str]) -> bool:
+    """Whether all that is new is some of these fields of the page, and those are empty."""
     changed = came_or_went(old, seen)
     if changed is None or not has_its_address(old, seen):
         return False
-    blanks = set(map(field_name, seen.request.form.blanks))
+    names = set(map(field_name, fields))
 
     def is_a_blank(name: str) -> bool:
         is_empty = name in seen.fields and not seen.fields[name].text
-        return is_empty and name.rpartition(".")[2] in blanks
+        return is_empty and name.rpartition(".")[2] in names
 
     return all(map(is_a_blank, changed))
 
@@ -192,7 +196,16 @@ def _is_no_part_of_the_task(seen: Seen, moment: Moment) -> bool:
         return True
     required = (each for each in moment.writes or () if each.is_required)
     stands_in_for_a_write = any(has_its_address(each, seen) for each in required)
-    return not stands_in_for_a_write and (request.polls or saves_own_state(seen, moment.own))
+    saves_state = saves_own_state(seen, [*moment.own, *moment.background])
+    return not stands_in_for_a_write and (request.polls or saves_state)
+
+
+def _unsent_on_its_socket(seen: Seen, moment: Moment) -> Due | None:
+    """The remembered message that this one may have taken the place of."""
+    if seen.request.source != "socket" or seen.is_incidental:
+        return None
+    unsent = [each for each in moment.unsent if has_its_address(each.effect, seen)]
+    return min(unsent, key=lambda each: len(differences(each.effect, seen)), default=None)
 
 
 def _nearest(seen: Seen, moment: Moment) -> Due | None:

@@ -26,6 +26,16 @@ CASES = {
         keys("#f", "12"),
         [{"action": "type", "target": {"role": "textbox", "name": "Sum"}, "value": "12"}],
     ),
+    "an amount that is typed in cents": (
+        """<input aria-label=Sum id=f onkeypress="event.preventDefault();
+          value = ((cents = cents * 10 + +event.key) / 100).toFixed(2)">
+        <script>cents = 0; state = () => f.value</script>""",
+        keys("#f", "1995"),
+        [
+            fill("Sum", "1995", expect=[{"value": "19.95", "target": fill("Sum", "")["target"]}])
+            | {"action": "type"}
+        ],
+    ),
     "a field that is replaced, under a listener for keys": (
         """<input aria-label=Word id=f value=old><script>let last;
         document.addEventListener("keyup", () => last = f.value); state = () => last</script>""",

@@ -150,3 +150,23 @@ def test_a_twins_blank_fields_may_come_along_only_if_the_guess_narrowed(more, na
     old = request("/profile", {"typed": {"bio": ""}})
     new = request("/profile", {"typed": {"bio": ""} | more}, form=Form(blanks=["bio", "topics"]))
     assert rule_on(see(new), moment(old, hands=Hands(narrows=narrows))).row == row
+
+
+def test_a_poll_of_the_passing_run_is_dropped_though_it_follows_the_action_at_once():
+    beat = request("/presence", {"at": "list"}, "PUT")
+    assert rule_on(see(beat), moment(SAVE)).fate == STOPS
+    assert rule_on(see(beat), moment(SAVE, background=[learned(beat)])).fate == DROPPED
+
+
+@pytest.mark.parametrize(
+    ("more", "row"), [({"profile": ""}, 2), ({"profile": "a"}, 6), ({"all": ""}, 6)]
+)
+def test_a_script_may_send_the_filled_forms_new_empty_field(more, row):
+    new = request("/cards/4", {"a": 1} | more, form=Form(presets=["a", "profile"]))
+    assert rule_on(see(new), moment(SAVE, hands=Hands(submit=True))).row == row
+
+
+def test_a_changed_message_is_dropped_and_held_against_the_one_that_is_due():
+    old, new = (request("/ws", {"run": each}, "SEND", source="socket") for each in (1, 2))
+    due = moment(old).due
+    assert rule_on(see(new), moment(old, unsent=due)) == (5, DROPPED, due[0])
