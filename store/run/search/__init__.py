@@ -14,5 +14,5 @@ from store.run.search._desk import Offer as Offer
 from store.run.search._search import Search as Search
 from store.run.search._targets import Targets as Targets
 from store.run.search._targets import as_template as as_template
-from store.run.search._ways import Way as Way
+from store.run.search._way import Way as Way
 from store.run.search._ways import ways_at as ways_at

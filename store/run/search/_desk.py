@@ -29,7 +29,8 @@ from store.run._retracing import Look, first_open_index, is_fragile, take
 from store.run._stops import Stop
 from store.run.ranking import likeliest
 from store.run.search._targets import Targets
-from store.run.search._ways import A_LONG_SHOT, Way, ways_at
+from store.run.search._way import A_LONG_SHOT, Way
+from store.run.search._ways import ways_at
 
 _LEAST_CONDITION = 4  # letters and digits
 

@@ -9,7 +9,7 @@ from store.rules import target_key
 from store.run._context import Context
 from store.run._guessing import Intent
 from store.run.gate import Due
-from store.run.search._ways import Way
+from store.run.search._way import Way
 
 _BEFORE: dict[str, MoveKind] = {"insert": "open"}  # a person's step, as the search would name it
 _AFTER: dict[str, MoveKind] = {"insert": "confirm"}

@@ -26,7 +26,8 @@ from store.run._stops import Stop
 from store.run.gate import carries_its_values, only_gains_or_loses
 from store.run.gate._comparing import has_its_address
 from store.run.search._precedents import Precedents
-from store.run.search._ways import A_LONG_SHOT, Way, ways_at
+from store.run.search._way import A_LONG_SHOT, Way
+from store.run.search._ways import ways_at
 
 SEARCH_SECONDS = 60  # of looking in one task, after which no further way is begun
 _WITH_A_COUNTERPART_SECONDS = 12  # for which a better way is still looked for
