@@ -140,6 +140,8 @@ class Traffic:
         return (is_steady or keeps_coming) and not has_ended
 
     def _on_request(self, request: Request) -> None:
+        if request.url.startswith("blob:"):
+            return  # no site answers it, and one that fails never ends
         address, now = _address(request.method, request.url), time.time()
         is_acting = self._prompt_until == math.inf and not self.is_loading
         if not is_acting or self._polls(address):  # typing sends one search for each key

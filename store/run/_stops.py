@@ -154,7 +154,7 @@ class Stop:
         sight = self.sight
         if not sight:
             return None
-        if remembered and sight.status == remembered.page.status:
+        if remembered and sight.status and sight.status == remembered.page.status:
             sight = sight.copy_with(status=200)
         if sight.trouble_status == 404 and self.last_acted is not None:
             with self.run.gate.proof() as proof:

@@ -262,7 +262,9 @@ def test_the_filled_form_may_gain_a_field_and_the_gate_then_comes_down(task):
     assert task.site.done == ["POST /start users=1&q=", "POST /two {}"]
 
 
-@pytest.mark.parametrize("source", ["'/worker'", "URL.createObjectURL(new Blob([code]))"])
+@pytest.mark.parametrize(
+    "source", ["'/worker'", "URL.createObjectURL(new Blob([code], {type: 'text/javascript'}))"]
+)
 @pytest.mark.parametrize("kind", ["classic", "module"])
 def test_a_worker_that_starts_behind_the_gate_is_held_from_its_first_line(task, source, kind):
     code = "postMessage(self[Symbol.for('program-store sockets')]?.holds)"

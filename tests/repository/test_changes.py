@@ -62,7 +62,7 @@ def test_the_command_lists_every_version_and_no_formula(local, command):
     fill_with_a_past(local)
     rows = list(csv.DictReader(io.StringIO(command("changes", "--csv").stdout)))
     assert len([each for each in rows if each["kind"] != "retirement"]) == len(local.history())
-    assert "'=SUM(A1)" in [each["reason"] for each in rows]
+    assert "'=SUM(A1)" in [each["why"] for each in rows]
 
 
 def test_an_expect_that_came_back_has_not_changed(local):

@@ -62,8 +62,10 @@ def rank(request: RepairRequest) -> list[Ranked]:
 
 
 def likeliest(request: RepairRequest) -> list[Element]:
-    """For a person: what means the same comes before what only looks alike."""
-    return [each.element for each in sorted(rank(request), key=lambda each: -each.grade)]
+    """For a person: what has the old name, or means the same, comes before what looks alike."""
+    old = old_control(request)
+    ranking = sorted(rank(request), key=lambda e: (not is_a_namesake(old, e.element), -e.grade))
+    return [each.element for each in ranking]
 
 
 def old_control(request: RepairRequest) -> Element:

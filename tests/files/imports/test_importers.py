@@ -232,7 +232,7 @@ def test_an_import_neither_replaces_another_program_nor_undoes_a_repair(command,
         repaired(head, to=Target(role="link", text="Go on"), attempt={"element": element})[1]
     )
     result = command.json("import", write(side(SITE, *steps, ("close",)), "shop.side"))
-    assert "would undo repair" in result["skipped"][0]["reason"]
+    assert f"would undo {name}@2, a repair" in result["skipped"][0]["reason"]
     assert [each.version for each in local.programs()] == [1, 2]
 
 

@@ -47,7 +47,7 @@ def test_the_main_job(command, site):
     assert 'before the action, text "Done": false' in command("runs", result["run_id"]).stdout
     old = command.json("run", "note@1", *QUICK_FLAGS, status=1)
     assert (old["error"]["code"], old["repairs"]) == ("PROGRAM_TARGET_NOT_FOUND", [])
-    assert "would undo repair" in command("add", "note.yaml", status=2).stderr
+    assert "would undo note@2, a repair" in command("add", "note.yaml", status=2).stderr
     assert command.json("add", "note.yaml", "--force")["version"] == 3
     assert command.json("rollback", "note", "2")["restores"] == 2
     assert command.json("verify")["ok"]
