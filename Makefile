@@ -34,7 +34,7 @@ lint: $(BIN)/store
 	$(BIN)/lint-imports
 
 quick: lint
-	$(BIN)/pytest -q -n 2 -m quick
+	$(BIN)/pytest -q -n 2 --dist worksteal -m quick
 
 # The tests take a sample. This kills 1,000 writers on each database, and sends 1,000 rows.
 soak: setup

@@ -20,6 +20,10 @@ QUICK_FLAGS = ["--lookup-wait", "300", "--max-lookup-wait", "1500", "--expect-wa
 
 
 _SLOW = {"browser", "site", "server", "command", "page", "pytester"}
+_EXHAUSTIVE = {  # together they take as long as all the other quick tests
+    "test_every_changed_cell_and_dropped_row_is_caught_or_shows_nowhere",
+    "test_the_store_agrees_with_a_simple_model",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,9 +31,8 @@ def pytest_collection_modifyitems(items):
     """A test is `quick` if it needs none of the slow fixtures, and starts no process by itself."""
     for item in items:
         is_on_a_server = "postgresql" in item.name
-        if not (
-            _SLOW & set(item.fixturenames) or is_on_a_server or "subprocess" in vars(item.module)
-        ):
+        starts_something = _SLOW & set(item.fixturenames) or "subprocess" in vars(item.module)
+        if not (is_on_a_server or starts_something or item.originalname in _EXHAUSTIVE):
             item.add_marker("quick")
 
 

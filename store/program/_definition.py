@@ -57,7 +57,7 @@ class Program(Model):
         pattern=r"^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$",
         validation_alias=AliasChoices("timezone_id", "timezoneId"),
     )
-    headers: dict[_HeaderName, _HeaderValue] = {}
+    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
     steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
     expect: tuple[Condition, ...] = ()
 

@@ -195,7 +195,7 @@ class RunRecord(Model):
     scope: tuple[str, ...] = ()
     steps: tuple[StepResult, ...] = ()
     checks: tuple[Check, ...] = ()
-    outputs: dict[_Name, str | Rows] = {}
+    outputs: dict[_Name, str | Rows] = Field(default_factory=dict)
     repairs: tuple[Attempt, ...] = ()
     declines: tuple[Declined, ...] = ()
     error: Failure | None = None

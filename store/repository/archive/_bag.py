@@ -64,9 +64,10 @@ def write_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
         }
         for name, schema in (schemas | {"record": entry_adapter().json_schema()}).items():
             bag.add(f"schemas/{name}.json", [json.dumps(schema, indent=2).encode()])
+        bodies = ledger.every_body()
         for first in range(0, ledger.size, _RECORDS_PER_FILE):
             seqs = range(first, min(first + _RECORDS_PER_FILE, ledger.size))
-            _write_records(ledger, bag, seqs)
+            _write_records(ledger, bag, seqs, islice(bodies, len(seqs)))
             if progress:
                 progress(seqs.stop, ledger.size)
         for digest, png in each_picture(ledger.connection):
@@ -84,11 +85,11 @@ def write_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _write_records(ledger: Ledger, bag: BagWriter, seqs: range) -> None:
+def _write_records(ledger: Ledger, bag: BagWriter, seqs: range, bodies: Iterator[bytes]) -> None:
     named: dict[str, str] = {}
 
     def lines() -> Iterator[bytes]:
-        for seq, body in zip(seqs, ledger.bodies(seqs), strict=True):
+        for seq, body in zip(seqs, bodies, strict=True):
             named.update(named_content(parse_entry(seq, body)))
             yield body + b"\n"
 

@@ -84,6 +84,19 @@ class Ledger:
         for start in range(0, len(seqs), PAGE):
             yield from self._proved(seqs[start : start + PAGE])
 
+    def every_body(self) -> Iterator[bytes]:
+        """In order. They are proved together, which is quicker, before the last one comes."""
+        so_far = Frontier()
+        for first in range(0, self.size, PAGE):
+            seqs = range(first, min(first + PAGE, self.size))
+            rows = self._rows(seqs)
+            for seq in seqs:
+                body = decode(rows[seq].codec, rows[seq].body) if seq in rows else b""
+                so_far.append(body)
+                if so_far.size == self.size and so_far.root() != self.frontier.root():
+                    raise Damaged("The records do not match the ledger's hashes")
+                yield body
+
     def read(self, kind: type[E], seqs: Sequence[int]) -> list[E]:
         entries = [parse_entry(*each) for each in zip(seqs, self.bodies(seqs), strict=True)]
         if not all(isinstance(entry, kind) for entry in entries):
