@@ -56,6 +56,7 @@ from store.repository.history._runs import origin_of_edit as origin_of_edit
 from store.repository.history._sources import Sources as Sources
 from store.repository.history._sources import all_sources as all_sources
 from store.repository.history._sources import keep_sources as keep_sources
+from store.repository.history._waiting import newest_waiting as newest_waiting
 from store.repository.history._waiting import waiting as waiting
 from store.repository.ledger._admission import stamp as stamp
 from store.repository.ledger._retirements import retirement_of as retirement_of

@@ -1,8 +1,10 @@
 """The review queue can be emptied."""
 
+import random
+
 import pytest
 
-from store.repository import decide_all
+from store.repository import decide_all, newest_waiting, waiting
 from store.repository.ledger._admission import stamp
 from tests.builders import DONE, click, program, refused, repair
 
@@ -154,3 +156,18 @@ def test_only_a_definition_that_passed_as_it_is_stored_is_passing(repository):
     assert health() == "passing"
     repository.add(program(click("Never tried", expect=DONE)))
     assert health() == "unproved"
+
+
+@pytest.mark.parametrize("limit", [1, 2, 5, 50])
+def test_the_queues_pages_have_each_entry_once_and_the_newest_first(repository, limit):
+    chance, names = random.Random(limit), "abcde"
+    for name in names:
+        repository.add(program(name=name))
+    for _ in range(25):
+        hold(repository, chance.choice(["Store", "Keep"]), chance.choice(names))
+
+    paged, before = [], None
+    while page := repository.read(newest_waiting, None, before, limit):
+        assert len(page) <= limit
+        paged, before = paged + page, page[-1].latest.id
+    assert paged == sorted(repository.read(waiting), key=lambda each: -each.latest.id)

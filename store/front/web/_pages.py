@@ -1,6 +1,7 @@
 """What each page shows. The server and the static report both render through here."""
 
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, time
 from pathlib import Path
@@ -52,6 +53,7 @@ from store.repository import (
     list_changes,
     list_repairs,
     list_single_runs,
+    newest_waiting,
     origin_of_edit,
     overview,
     own_repairs,
@@ -183,11 +185,11 @@ class Pages:
 
     def _index(self, q: Query) -> dict[str, Any]:
         everything, found = self._store.read(overview, q.search, q.health, q.after, ROWS + 1)
-        counts = {each: sum(one.has(each) for one in everything) for each in get_args(Health)}
+        counts = Counter(health for each in everything for health in each.healths)
         return {
             "programs": found[:ROWS],
             "more": len(found) > ROWS,
-            "counts": counts,
+            "counts": {each: counts[each] for each in get_args(Health)},
             "total": len(everything),
         }
 
@@ -293,9 +295,7 @@ class Pages:
 
     def _review(self, q: Query) -> dict[str, Any]:
         name = self._store.get(q.name).program if q.name else None
-        entries = self._store.read(waiting, name)
-        entries = [each for each in entries if q.before is None or each.latest.id < q.before]
-        entries.sort(key=lambda each: -each.latest.id)
+        entries = self._store.read(newest_waiting, name, q.before, ROWS + 1)
         return {
             "entries": entries[:ROWS],
             "older": entries[ROWS - 1].latest.id if entries[ROWS:] else None,

@@ -166,9 +166,11 @@ class Replay:
 
     def _content(self, stored: Stored, record: RunRecord | None) -> None:
         connection = self.ledger.connection
-        for digest in filter(None, (stored.entry.evidence, stored.entry.fingerprints)):
-            if self.ledger.blobs.find(digest) is None:
-                self._erasures.add(self._dropped_later(digest, stored))
+        evidence, prints = stored.entry.evidence, stored.entry.fingerprints
+        if evidence and record is None:
+            self._erasures.add(self._dropped_later(evidence, stored))
+        if prints and self.ledger.blobs.find(prints) is None:
+            self._erasures.add(self._dropped_later(prints, stored))
         for digest in record.pictures if record else ():
             if find_picture(connection, digest) is None:
                 self._dropped_later(digest, stored)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, FromClause, exists, func, select
@@ -11,7 +12,7 @@ from sqlalchemy import ColumnElement, FromClause, exists, func, select
 from store.program import tidy
 from store.repository.database._database import Damaged
 from store.repository.database._tables import programs, repairs, reviews, runs, versions
-from store.repository.history._waiting import waiting
+from store.repository.history._waiting import programs_that_wait, waiting_in
 from store.repository.ledger._entries import RunEntry, VersionEntry
 from store.repository.ledger._ledger import PAGE, Ledger
 from store.repository.ledger._retirements import retirements_in
@@ -45,7 +46,7 @@ class Standing(NamedTuple):
     last_run: int | None
     task: str | None
     ran_the_head: bool
-    held: int
+    waits: bool
 
     @property
     def health(self) -> Health:
@@ -55,30 +56,26 @@ class Standing(NamedTuple):
             return "failing" if self.task else "new"
         if self.ran_the_head:
             return "passing"
-        return "held" if self.held else "unproved"
+        return "held" if self.waits else "unproved"
 
-    def has(self, health: Health) -> bool:
-        """A failing program may have something held too."""
-        return self.health == health or (health == "held" and self.held > 0)
+    @property
+    def healths(self) -> set[Health]:
+        """What it counts as. A failing program may have something held too."""
+        return {self.health, "held"} if self.waits else {self.health}
 
 
 def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     """By name, for the programs that have `search` in it."""
     last, execute = runs.alias(), ledger.connection.execute
-    held = Counter[str]()
-    for entry in waiting(ledger):
-        run = entry.latest
-        held[run.record.program] += 1 if run.is_an_edit else len(own_repairs(run))
+    waiting = programs_that_wait(ledger)
     query = select(
         _P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task, _ran_the_head(last)
     )
-    rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN))
+    rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN)).all()
+    everything = (Standing._make([*row, row[1] in waiting]) for row in rows)
     wanted = _searchable(search)
-    found = (row for row in rows if not wanted or wanted in _searchable(row.name))
-    return sorted(
-        (Standing._make([*row, held[row.name]]) for row in found),
-        key=lambda each: str(each.name),
-    )
+    found = (each for each in everything if not wanted or wanted in _searchable(each.name))
+    return sorted(found, key=lambda each: str(each.name))
 
 
 def _ran_the_head(run: FromClause) -> ColumnElement[bool]:
@@ -99,7 +96,8 @@ def summaries(
     limit: int | None,
 ) -> Iterator[Summary]:
     """What is shown comes from the records."""
-    chosen = [e for e in among if e.name > (after or "") and (not health or e.has(health))][:limit]
+    later = (each for each in among if each.name > (after or ""))
+    chosen = list(islice((e for e in later if not health or health in e.healths), limit))
     heads = select(func.max(versions.c.seq)).group_by(versions.c.program)
     retired = retirements_in(ledger)
     for start in range(0, len(chosen), PAGE):
@@ -108,6 +106,7 @@ def summaries(
         head = {entry.program: entry for entry in ledger.read(VersionEntry, seqs)}
         seqs = [each.last_run for each in page if each.last_run]
         last = {entry.run.program: entry for entry in ledger.read(RunEntry, seqs)}
+        held = _held(ledger, [each.name for each in page if each.waits])
         for each in page:
             if each.name not in head:
                 raise Damaged(f"The head of {each.name!r} is missing")
@@ -123,9 +122,18 @@ def summaries(
                 retired=each.retired,
                 last_task=run.run.task if run else None,
                 last_run=run.at if run else None,
-                held=each.held,
+                held=held[each.name],
                 health=each.health,
             )
+
+
+def _held(ledger: Ledger, names: Sequence[str]) -> Counter[str]:
+    """How many changes of each program wait for a review."""
+    held = Counter[str]()
+    for entry in waiting_in(ledger, names):
+        run = entry.latest
+        held[run.record.program] += 1 if run.is_an_edit else len(own_repairs(run))
+    return held
 
 
 def overview(

@@ -1,14 +1,17 @@
 """The review queue. Held runs with the same base and candidate are twins, and one entry."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from store.repository.database._tables import RUN_IS_UNDECIDED, RUN_IS_WAITING, runs
 from store.repository.history._runs import run_views
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._views import Run
+
+_WAITING = select(runs.c.seq).where(RUN_IS_WAITING).order_by(runs.c.seq)
 
 
 class QueueEntry(NamedTuple):
@@ -22,16 +25,47 @@ class QueueEntry(NamedTuple):
 
 
 def waiting(ledger: Ledger, name: str | None = None) -> list[QueueEntry]:
-    query = select(runs.c.seq).where(RUN_IS_WAITING).order_by(runs.c.seq)
-    if name:
-        query = query.where(runs.c.program == name)
-    twins = defaultdict[tuple[str, str], list[Run]](list)
-    for run in run_views(ledger, ledger.seqs(query)):
-        twins[run.record.program, run.record.candidate_digest].append(run)
-    return [QueueEntry(each) for each in twins.values()]
+    return waiting_in(ledger, [name]) if name else _entries(ledger, _WAITING)
+
+
+def waiting_in(ledger: Ledger, names: Collection[str]) -> list[QueueEntry]:
+    return _entries(ledger, _WAITING.where(runs.c.program.in_(names)))
+
+
+def programs_that_wait(ledger: Ledger) -> set[str]:
+    """By the index alone, which costs no record."""
+    return set(ledger.connection.scalars(_WAITING.with_only_columns(runs.c.program)))
+
+
+def newest_waiting(
+    ledger: Ledger, name: str | None, before: int | None, limit: int
+) -> list[QueueEntry]:
+    """One page of the queue, by each entry's latest run. Programs beyond it are not read."""
+    query = _WAITING.add_columns(runs.c.program)
+    query = query.where(runs.c.program == name) if name else query
+    query = query.where(runs.c.seq < before) if before is not None else query
+    newest_first = ledger.connection.execute(query).all()[::-1]
+
+    read, by_latest, page = set[str](), dict[int, QueueEntry](), list[QueueEntry]()
+    for start in range(0, len(newest_first), limit):
+        rows = newest_first[start : start + limit]
+        names = {row.program for row in rows} - read
+        read |= names
+        by_latest |= {entry.latest.id: entry for entry in waiting_in(ledger, names)}
+        page += [by_latest[row.seq] for row in rows if row.seq in by_latest]
+        if len(page) >= limit:
+            break
+    return page[:limit]
 
 
 def undecided_on(ledger: Ledger, name: str, version: int) -> list[Run]:
     """The held runs of this version that nobody has reviewed, whether it is the head or not."""
     query = select(runs.c.seq).where(RUN_IS_UNDECIDED).filter_by(program=name, version=version)
     return run_views(ledger, sorted(ledger.seqs(query)))
+
+
+def _entries(ledger: Ledger, query: Select[int]) -> list[QueueEntry]:
+    twins = defaultdict[tuple[str, str], list[Run]](list)
+    for run in run_views(ledger, ledger.seqs(query)):
+        twins[run.record.program, run.record.candidate_digest].append(run)
+    return [QueueEntry(each) for each in twins.values()]
