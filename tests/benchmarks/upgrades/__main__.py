@@ -76,6 +76,9 @@ class Application:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(server.pid, signal.SIGKILL)
             server.wait()
+            deadline = time.monotonic() + 10
+            while self._listens() and time.monotonic() < deadline:  # its workers end a little later
+                time.sleep(0.1)
 
     def run(self, browser, name, store, **options):
         task = self.tasks[name]
