@@ -13,6 +13,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
+from urllib.parse import urldefrag
 
 from playwright.async_api import Browser, BrowserContext, CDPSession, Error
 
@@ -35,6 +36,7 @@ class Owner:
     is_holding: bool = False
     logins: dict[str, Login] = field(default_factory=dict)  # by origin
     headers: dict[str, Mapping[str, str]] = field(default_factory=dict)  # its own, by origin
+    shared_scripts: set[str] = field(default_factory=set)  # the addresses of its shared workers
 
 
 class Interception:
@@ -166,6 +168,8 @@ class Interception:
         owner = self._owners.get(context_id)
         if not owner or target["type"] not in ("page", "iframe", "shared_worker"):
             return
+        if target["type"] == "shared_worker":
+            owner.shared_scripts.add(urldefrag(target["url"]).url)
         with contextlib.suppress(Error):  # it has gone again
             asked = {"targetId": target["targetId"]}
             session_id = (await self._session.send("Target.attachToTarget", asked))["sessionId"]

@@ -39,7 +39,7 @@ async def _open(browser: Browser, options: RunOptions, settings: dict[str, Any])
     context = await new_context(browser, options, owner, **settings)
     context.set_default_timeout(max(LOAD_MS, options.expect_wait_ms))
     tabs = Tabs(context)
-    traffic = Traffic(context)
+    traffic = Traffic(context, owner.shared_scripts)
     await requests.watch(context, traffic)
     if options.trace:
         await context.tracing.start(screenshots=True, snapshots=True)

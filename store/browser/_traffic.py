@@ -5,7 +5,7 @@ import math
 import re
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -28,6 +28,7 @@ _BEATS = 5  # this many requests in a row are a poll, however uneven their pace
 @dataclass
 class _Call:
     method: str
+    url: str
     address: str
     began: float
     kind: str
@@ -45,7 +46,10 @@ class Trouble(NamedTuple):
 
 
 class Traffic:
-    def __init__(self, context: BrowserContext) -> None:
+    """A shared worker's script is not the page's, and Chromium tells no page of its end."""
+
+    def __init__(self, context: BrowserContext, shared_scripts: Container[str]) -> None:
+        self._shared_scripts = shared_scripts
         self.since = time.time()  # the last action's start
         self.statuses: dict[Page, int] = {}  # of each tab's document
         self.trouble = Trouble()
@@ -112,9 +116,9 @@ class Traffic:
     def awaits_scripts(self, scope: Sequence[str]) -> bool:
         """Whether the page's code is still on its way. Another site's script gets less time."""
         now = time.time()
-        for request, call in list(self._calls.items()):
-            if call.kind == "script" and call.ends > now:
-                patience = _OWN_SCRIPT if in_scope(request.url, scope) else _FOREIGN_SCRIPT
+        for call in list(self._calls.values()):
+            if call.kind == "script" and call.ends > now and self._matters(call):
+                patience = _OWN_SCRIPT if in_scope(call.url, scope) else _FOREIGN_SCRIPT
                 if now - call.began < patience:
                     return True
         return False
@@ -125,7 +129,7 @@ class Traffic:
 
     def _matters(self, call: _Call) -> bool:
         if call.kind in ("document", "script"):
-            return True
+            return call.url not in self._shared_scripts
         return call.kind in _CHANGES_A_VIEW and not self._polls(call.address)
 
     def _polls(self, address: str) -> bool:
@@ -151,7 +155,7 @@ class Traffic:
             self.is_loading or self._polls(address)
         )
         self._calls[request] = _Call(
-            request.method, address, now, request.resource_type, is_the_actions
+            request.method, request.url, address, now, request.resource_type, is_the_actions
         )
 
     def _on_end(self, request: Request, grace: float) -> None:

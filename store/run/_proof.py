@@ -135,7 +135,7 @@ class Proof:
                 return _verdict("opaque", f"{self._sent(guess, passage)} {words}")
         for old, passage in came:
             if passage.ruling.row == 2:
-                how = "; ".join(differences(old, passage.seen))
+                how = "; ".join(differences(old, passage.seen)) or f"it was {old.shown}"
                 words = f"nearly the same request as before: {passage.seen.shown}, but {how}"
                 return _verdict("drifted", f"{self._sent(guess, passage)} {words}")
         first = came[0][1]

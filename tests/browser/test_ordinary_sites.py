@@ -35,6 +35,16 @@ def test_a_step_waits_for_the_script_that_gives_its_button_a_handler(task):
     assert task.site.done == ["sent"]
 
 
+def test_no_step_waits_for_a_shared_workers_script(task, monkeypatch):
+    """Its end is never reported, so a step that waited would find the button gone."""
+    monkeypatch.setattr("store.browser._traffic._OWN_SCRIPT", 60)
+    task.add(click("Send", expect=DONE))
+    page = """<button id=b onclick="did('sent')">Send</button>
+      <script>new SharedWorker("/shared"); setTimeout(() => b.remove(), 30_000)</script>"""
+    task.passes(page, {"shared": script("", 0)})
+    assert task.site.done == ["sent"]
+
+
 def test_a_value_that_the_page_wiped_is_not_sent_empty(task):
     wipes = "<script>n.oninput = () => setTimeout(() => { n.value = ''; later(0, 'Ready') }, 200)"
     ready = {"action": "hover", "target": button("Send"), "expect": [{"text": "Ready"}]}

@@ -101,6 +101,12 @@ def carries_its_values(old: Effect, new: Seen) -> bool:
     return bool(had) and had <= sent
 
 
+def keeps_its_keys(old: Effect, new: Seen) -> bool:
+    """Whether each value that a step entered arrives under its old key."""
+    keys = {name for template, _ in new.given.entered for name in keys_of(old, template)}
+    return all(n in new.fields and fits(old.fields[n], new.fields[n], old.salt) for n in keys)
+
+
 def _has(readings: Readings, template: str, salt: str) -> bool:
     return any(spells(each, Spelling("given", whole_frame(template)), salt) for each in readings)
 

@@ -22,10 +22,10 @@ from store.run.gate._comparing import (
     carries_its_values,
     differences,
     equals,
-    fits,
     goes_to_its_site,
     has_its_address,
     has_its_origin,
+    keeps_its_keys,
     keys_of,
 )
 from store.run.gate._fields import HEADER, field_name
@@ -119,7 +119,7 @@ def _no_guess_had_a_hand(old: Effect, seen: Seen, moment: Moment) -> bool:
     hands = moment.hands
     if not hands or not old.is_required or not goes_to_its_site(old, seen):
         return False
-    values_arrive = all(keys_of(old, each) for each in hands.fields) and _keeps_values(old, seen)
+    values_arrive = all(keys_of(old, each) for each in hands.fields) and keeps_its_keys(old, seen)
     form = seen.request.form
     may_be_blank = form.blanks if hands.narrows else form.presets if hands.submit else None
     is_a_scripts = seen.request.source == "script"
@@ -128,12 +128,6 @@ def _no_guess_had_a_hand(old: Effect, seen: Seen, moment: Moment) -> bool:
     if hands.submit:
         return values_arrive and _is_the_same_submission(old, seen)
     return values_arrive and bool(hands.fields) and not moment.guessing
-
-
-def _keeps_values(old: Effect, seen: Seen) -> bool:
-    """Whether each value that a step entered arrives under its old key."""
-    keys = {name for template, _ in seen.given.entered for name in keys_of(old, template)}
-    return all(n in seen.fields and fits(old.fields[n], seen.fields[n], old.salt) for n in keys)
 
 
 def _only_gains(old: Effect, seen: Seen, fields: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ from ._chain import Adviser as Adviser
 from ._chain import chain as chain
 from ._helpers import confirmers as confirmers
 from ._helpers import dismissers as dismissers
+from ._helpers import is_its_title as is_its_title
 from ._helpers import suits as suits
 from ._helpers import weighed_openers as weighed_openers
 from ._model import ask_a_model as ask_a_model

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from store.program import Element
+from store.program import Element, is_in_a_dialog
 from store.run._protocols import Opener, RepairRequest
 from store.run.ranking._change import actions
 from store.run.ranking._meaning import Level, compare
@@ -35,8 +35,18 @@ def weighed_openers(
         says_more = says(element.name, "reveals") or element.submits
         return is_new + shares_a_word + says_more + is_in_its_row + nearness(old, element)
 
-    weighed = [(each, hints(each)) for each in usable]
-    return sorted(weighed, key=lambda e: (e[0].holds_target, e[0].declared, e[1]), reverse=True)
+    def order(opener: Opener) -> tuple[float, ...]:
+        is_titled = is_its_title(old, opener.element)
+        return opener.holds_target, is_titled, opener.declared, hints(opener)
+
+    return [(each, hints(each)) for each in sorted(usable, key=order, reverse=True)]
+
+
+def is_its_title(old: Element, opener: Element) -> bool:
+    """Whether the old control was in a dialog whose title says all that the opener does."""
+    titles = " ".join([old.heading, *(each.name or "" for each in old.containers)])
+    said = set(tokens(opener.name))
+    return is_in_a_dialog(old) and bool(said) and said <= set(tokens(titles))
 
 
 def dismissers(controls: Sequence[Element]) -> list[Element]:

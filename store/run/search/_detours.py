@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from urllib.parse import urlsplit
 
 from store.program import (
     REDACTED,
@@ -9,10 +10,12 @@ from store.program import (
     Element,
     Enter,
     Goto,
+    Page,
     Step,
     literal,
     origin_of,
     origin_template,
+    parameters_in,
     templated,
 )
 from store.run._context import Context
@@ -23,7 +26,7 @@ from store.run.ranking import (
     SWITCHES,
 )
 from store.run.search._targets import Targets
-from store.run.search._way import MAX_DEPTH, PLAIN, Way
+from store.run.search._way import DECLARED, MAX_DEPTH, PLAIN, Way
 
 
 def preparations(
@@ -60,28 +63,51 @@ def preparations(
 
 
 def going_to(stop: Stop, at: int, *, follows: bool) -> Iterator[Way]:
-    """Not to a page whose address may name the record of another run."""
-    run, page = stop.run, left_behind(stop.facts)
-    is_there_already = any(
-        each.kind == "goto" and each.origin == stop.plan.origin(at) for each in stop.plan.guesses
-    )
-    site = origin_of(page.url) if page else None
-    if not page or not site or is_there_already or "?" in page.url or "=" in page.route:
-        return
-    if not follows and _came_by_a_guess(stop):
+    """To the page where the last passing run stood, before the step or after it."""
+    if _came_by_a_guess(stop):
         return  # then that guess was wrong, and the edit would keep a needless click
+    if step := _step_to(left_behind(stop.facts), stop, at):
+        change = Intent(kind="goto", at=at, step=step, follows=follows)
+        yield Way(PLAIN if follows else PLAIN + 1.8, (change,))
+
+
+def going_instead(stop: Stop, at: int) -> Iterator[Way]:
+    """A link that has gone gives way to the page that it opened, if that is all that it did."""
+    remembered, target, (here, there) = stop.run.remembered(at), stop.target, stop.facts.usual
+    if not remembered or remembered.requests is None or not here or not there or not target:
+        return
+    is_named = bool(target.name or target.text) and not (target.within or parameters_in(target))
+    if stop.plan.step(at).action != "click" or not is_named or _came_by_a_guess(stop):
+        return
+    # After a redirect, the link's own address may have done something.
+    loads = [each.shown for each in remembered.requests if each.kind == "page"]
+    is_direct = loads == [f"GET {urlsplit(there.url).path}"] or (
+        remembered.element.href and not loads
+    )
+    has_moved = (here.url, here.route) != (there.url, there.route)
+    writes = any(each.is_required for each in remembered.requests)
+    if is_direct and has_moved and not writes and (step := _step_to(there, stop, at)):
+        changes = Intent(kind="goto", at=at, step=step), Intent(kind="drop", at=at)
+        yield Way(DECLARED - 0.6, changes)  # after the likelier menus, where it may now be
+
+
+def _step_to(page: Page | None, stop: Stop, at: int) -> Goto | None:
+    """None for a page whose address may name the record of another run, or was just asked for."""
+    run, plan = stop.run, stop.plan
+    has_gone_already = any(e.kind == "goto" and e.origin == plan.origin(at) for e in plan.guesses)
+    site = origin_of(page.url) if page else None
+    if not page or not site or has_gone_already or "?" in page.url or "=" in page.route:
+        return None
     path = page.url.removeprefix(site) + page.route
     gotos = [each.url for each in run.setup.program.steps if isinstance(each, Goto)]
     known = set(re.split(r"[/#]", " ".join([stop.facts.url, *gotos])))
     if any(re.search(r"\d|\[", each) and each not in known for each in re.split(r"[/#]", path)):
-        return
+        return None
     if not gotos or REDACTED in path or page.has_a_value:
-        return
-    step = Goto(action="goto", url=origin_template(gotos[0]) + literal(path))
-    yield Way(
-        PLAIN if follows else PLAIN + 1.8,
-        (Intent(kind="goto", at=at, step=step, follows=follows),),
-    )
+        return None
+    url = origin_template(gotos[0]) + literal(path)
+    last = None if stop.last_acted is None else plan.step(stop.last_acted)
+    return None if isinstance(last, Goto) and last.url == url else Goto(action="goto", url=url)
 
 
 def _came_by_a_guess(stop: Stop) -> bool:

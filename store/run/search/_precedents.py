@@ -46,6 +46,10 @@ class Precedents:
         inserted = {move.step_index: move for move in record.moves if move.kind in INSERTING}
         place = _place_of(precedent, origin)
         if place is None:
+            for index, move in inserted.items():
+                if (move.origin, move.kind) == (origin, "goto"):
+                    step = precedent.made.steps[index].copy_with(expect=())
+                    yield Intent(kind="goto", at=id, step=step)
             yield Intent(kind="drop", at=id)
             return
         made = precedent.made.steps[place]

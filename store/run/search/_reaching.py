@@ -28,13 +28,14 @@ from store.run.ranking import (
     Grade,
     Ranked,
     dismissers,
+    is_its_title,
     old_control,
     rank,
     request_can_judge,
     suits,
     weighed_openers,
 )
-from store.run.search._detours import going_to, preparations
+from store.run.search._detours import going_instead, going_to, preparations
 from store.run.search._targets import Targets, names_a_row
 from store.run.search._way import (
     A_LONG_SHOT,
@@ -88,6 +89,7 @@ class ForATarget:
             yield from self._openings(around.openers)
         if not self._opener:
             yield from going_to(stop, self._id, follows=False)
+            yield from going_instead(stop, self._id)
             yield from self._dropping()
 
     def _uses(self) -> Iterator[Way]:
@@ -204,6 +206,8 @@ class ForATarget:
             if not (target := self._targets.of(opener.element, action)):
                 continue
             cost = DECLARED if opener.declared else UNDECLARED
+            if is_its_title(old_control(self._request), opener.element):
+                cost = DECLARED - 1
             if opener.holds_target:
                 cost = PLAIN + opener.by_hover + (not opener.declared) / 2
             change = Intent(

@@ -11,7 +11,16 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from store.program import Code, Diagnosis, Leave, ProgramError, move_in_words, origin_of, target_of
+from store.program import (
+    Code,
+    Diagnosis,
+    Enter,
+    Leave,
+    ProgramError,
+    move_in_words,
+    origin_of,
+    target_of,
+)
 from store.run import LostValue
 from store.run import _events as events
 from store.run._context import Context
@@ -19,12 +28,13 @@ from store.run._events import Ending
 from store.run._expecting import WriteRefused
 from store.run._gatekeeper import Question, Stopped
 from store.run._guessing import guess
+from store.run._impostors import goes_by_place, is_elsewhere
 from store.run._loop import Mender
-from store.run._plan import Plan
+from store.run._plan import Guess, Plan
 from store.run._retracing import Look, first_open_index, is_fragile, take
 from store.run._stops import Stop
 from store.run.gate import carries_its_values, only_gains_or_loses
-from store.run.gate._comparing import has_its_address
+from store.run.gate._comparing import has_its_address, keeps_its_keys
 from store.run.search._precedents import Precedents
 from store.run.search._way import A_LONG_SHOT, Way
 from store.run.search._ways import ways_at
@@ -180,8 +190,12 @@ class Search(Mender):
         is_a_looks = any(each.only_looks and each.step == question.step for each in guesses)
         if not guesses or is_a_looks or any(each.is_a_neighbour for each in choices):
             return False
-        if old and (carries_its_values(old, seen) or only_gains_or_loses(old, seen)):
+        if old and only_gains_or_loses(old, seen):
             return True
+        if old and carries_its_values(old, seen):
+            # Any form sends what is typed into it, be it a search or a chat.
+            is_the_old_form = has_its_address(old, seen) or keeps_its_keys(old, seen)
+            return is_the_old_form or not _has_typed_elsewhere(self._run, guesses)
         if not old and seen.shown in self._habits:
             return True
         leads_away = seen.kind != "write" and (seen.is_outside or bool(old and old.kind == "write"))
@@ -294,6 +308,22 @@ def _is_far_from_the_old(question: Question) -> bool:
     if not old or only_gains_or_loses(old, seen):
         return False
     return seen.kind == "write" or (seen.kind == "page" and not has_its_address(old, seen))
+
+
+def _has_typed_elsewhere(run: Context, guesses: list[Guess]) -> bool:
+    """Whether, since the first of these, a value went into a field that may not be the old one."""
+    plan, first = run.plan, min(each.origin for each in guesses)
+
+    def is_in_doubt(id: int) -> bool:
+        if chosen := plan.control_guess(id):
+            return not chosen.convinced
+        then, now, target = run.remembered(id), run.seen.get(id), plan.target(id)
+        if not (then and now and target and goes_by_place(target)):
+            return False
+        return then.element.name != now.element.name and is_elsewhere(then.element, now.element)
+
+    later = (each for each in plan.ids if plan.origin(each) >= first and not plan.insertion(each))
+    return any(isinstance(plan.step(each), Enter) and is_in_doubt(each) for each in later)
 
 
 def _no_edit_helps(stop: Stop) -> bool:

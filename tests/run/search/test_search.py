@@ -117,3 +117,59 @@ def test_a_link_to_another_address_keeps_the_later_write_in_view(task):
     page = "<a role=menuitem href='/edit?to=b'>Edit</a>"
     result = task.passes(page, form, mend=True, disposable=[task.site.url])
     assert [each.new for each in result.record.differences] == ["GET /edit", "POST /save"]
+
+
+def test_another_form_is_no_counterpart_for_sending_what_was_typed_into_it(task):
+    typing = {"action": "fill", "target": {"selector": "textarea"}, "value": "Tern"}
+    task.add(click("Edit"), typing, click("Save", expect=DONE))
+    field = "<form id=f hidden><textarea id=n></textarea>{}</form>"
+    editing = "<main><h1>Boat</h1><button onclick='f.hidden = false'>Edit</button>{}</main>"
+    save = sending("Save", "/boats/3", "new URLSearchParams({name: n.value})")
+    task.passes(SEND + editing.format(field.format(save)))
+
+    post = sending("Save question", "/chat", "new URLSearchParams({message: q.value})")
+    chat = f"""<aside><h2>Help</h2><a href=#>Edit</a>
+      <form><textarea id=q aria-label="Ask us"></textarea>{post}</form></aside>"""
+    result = task.run(SEND + chat, mend=True, disposable=[task.site.url])
+    assert (result.task, task.site.done) == ("failed", [])
+
+
+def link(name, **fields):
+    return {"action": "click", "target": {"role": "link", "name": name}, **fields}
+
+
+def test_a_link_that_has_gone_gives_way_to_its_page_in_each_program(task):
+    store, crew = task.repository, {"crew": f"{SEND}<h1>Crew list</h1>{sending('Hire', '/hire')}"}
+    task.add(link("Crew", expect=[{"text": "Crew list"}]), click("Hire", expect=DONE))
+    task.passes("<a href=/crew>Crew</a>", crew)
+    store.add(store.get("task").definition.copy_with(name="twin"))
+    run_program(store, "twin", RunOptions(**QUICK))
+
+    store.approve(task.passes("Welcome", crew, mend=True).record.run_id)
+    twin = execute(store, "twin", RunOptions(**QUICK, mend=True), browser=task.browser)
+    store.approve(twin.record.run_id)
+    for name in ("task", "twin"):
+        step = store.get(name).definition.steps[1]
+        assert (step.url, step.expect[0].text) == (f"{task.site.url}/crew", "Crew list")
+    store.verify()
+
+
+def test_a_link_whose_own_address_did_something_does_not(task):
+    pages = {
+        "muster": lambda request: request.answer("", 302, Location="/crew"),
+        "crew": SEND + sending("Hire", "/hire"),
+    }
+    task.add(link("Muster"), click("Hire", expect=DONE))
+    task.passes("<a href=/muster>Muster</a>", pages)
+    task.site.show("Welcome", **pages)
+    assert (task.run(mend=True).task, task.site.done) == ("failed", [])
+
+
+def test_an_opener_that_is_named_as_the_old_dialog_comes_before_menus(task):
+    form = NAME + sending("Save", "/boats", "n.value")
+    dialog = f"<dialog id=d aria-label='Create boat'>{form}</dialog>"
+    task.add(fill("Name", "Tern"), click("Save", expect=DONE))
+    task.passes(f"{SEND}{dialog}<script>d.show()</script>")
+    menus = "".join(f"<button aria-haspopup=menu>Fleet {n}</button>" for n in range(20))
+    page = f"{menus}<button onclick='d.show()'>Create</button>{dialog}"
+    assert mended(task, page) == ["POST /boats Tern"]
