@@ -19,6 +19,7 @@ from store.run._story import Story
 T = TypeVar("T")
 
 _LEAST_LOOK_SECONDS = 0.5  # for a menu to fade in
+_LEAST_WRITE_SECONDS = 1.5  # a form may check its fields on a timer before it sends them
 
 
 class Context:
@@ -99,7 +100,10 @@ class Context:
         start = time.monotonic()
 
         def is_in_vain() -> bool:
-            may_give_up = self.gate.is_looking and time.monotonic() - start > _LEAST_LOOK_SECONDS
+            if not self.gate.is_looking:
+                return False
+            least = _LEAST_WRITE_SECONDS if self._owes_a_request() else _LEAST_LOOK_SECONDS
+            may_give_up = time.monotonic() - start > least
             return may_give_up and not self.page.working() and self.page.settled()
 
         is_done = False
@@ -112,6 +116,11 @@ class Context:
 
         self.poll(has_an_answer, deadline)
         return is_done
+
+    def _owes_a_request(self) -> bool:
+        acted = self.last_acted()
+        with self.gate.proof() as proof:
+            return acted is not None and proof.has_left_undone(acted)
 
     def assert_not_cancelled(self) -> None:
         if self.setup.cancel.is_set():

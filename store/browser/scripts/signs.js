@@ -46,7 +46,10 @@ function wordsAskedFor(el) {
   const near = `${nameFor(el)} ${labelBeside(el)} ${attribute(el, "placeholder")}`;
   const quoted = (text) => [...text.matchAll(/["“„«‘']\s?([^"“”„«»‘’']{1,60}?)\s?["”“»’'](?!\w)/g)].map((found) => found[1]);
   const stressed = [...around.querySelectorAll(EMPHASIS)].slice(0, 20).map(visibleText).reverse();
-  const found = [...quoted(near), ...(near.match(/\b\p{Lu}{3,}\b/gu) ?? []), ...stressed, ...quoted(prose(around, 600)), attribute(el, "placeholder")];
+  const said = prose(around, 600);
+  // A placeholder that the text around does not repeat is only a hint, such as "Enter a name".
+  const repeated = [attribute(el, "placeholder")].filter((text) => said.includes(text));
+  const found = [...quoted(near), ...(near.match(/\b\p{Lu}{3,}\b/gu) ?? []), ...stressed, ...quoted(said), ...repeated];
   return [...new Set(found.map(tidy).filter((text) => text && text.length <= 60))].slice(0, 4);
 }
 

@@ -239,7 +239,8 @@ class ForATarget:
         if not only_points or parameters_in(self._targets.old) or self._request.effects is None:
             return
         with run.gate.proof() as proof:
-            writes = [each for each in proof.owed(self._id) if each.effect.is_required]
+            owed = proof.owed(self._id)
+            writes = [each for each in owed if each.effect.is_required]
             is_done = bool(writes) and all(map(proof.account.was_sent_before, writes))
         following = plan.program.steps[plan.index(self._id) + 1 :][:1]
         next_target = target_of(following[0]) if following else None
@@ -248,7 +249,9 @@ class ForATarget:
         elif next_target and not writes and not step.expect:
             is_there = len(run.find(next_target, following[0].action).refs) == 1
             drop = Intent(kind="drop", at=self._id, convinced=is_there)
-            yield Way(PLAIN + 0.5 if is_there else A_LONG_SHOT + 0.5, (drop,))
+            loads_a_page = any(each.effect.kind == "page" for each in owed)
+            if is_there or not loads_a_page:
+                yield Way(PLAIN + 0.5 if is_there else A_LONG_SHOT + 0.5, (drop,))
 
 
 def _choices(step: Enter, use: Intent, target: Target, cost: float) -> Iterator[Way]:

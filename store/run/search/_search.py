@@ -28,7 +28,7 @@ from store.run._events import Ending
 from store.run._expecting import WriteRefused
 from store.run._gatekeeper import Question, Stopped
 from store.run._guessing import guess
-from store.run._impostors import goes_by_place, is_elsewhere
+from store.run._impostors import goes_by_place
 from store.run._loop import Mender
 from store.run._plan import Guess, Plan
 from store.run._retracing import Look, first_open_index, is_fragile, take
@@ -318,9 +318,9 @@ def _has_typed_elsewhere(run: Context, guesses: list[Guess]) -> bool:
         if chosen := plan.control_guess(id):
             return not chosen.convinced
         then, now, target = run.remembered(id), run.seen.get(id), plan.target(id)
-        if not (then and now and target and goes_by_place(target)):
+        if not (then and now and target):
             return False
-        return then.element.name != now.element.name and is_elsewhere(then.element, now.element)
+        return goes_by_place(target) and then.element.name != now.element.name
 
     later = (each for each in plan.ids if plan.origin(each) >= first and not plan.insertion(each))
     return any(isinstance(plan.step(each), Enter) and is_in_doubt(each) for each in later)

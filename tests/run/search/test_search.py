@@ -173,3 +173,16 @@ def test_an_opener_that_is_named_as_the_old_dialog_comes_before_menus(task):
     menus = "".join(f"<button aria-haspopup=menu>Fleet {n}</button>" for n in range(20))
     page = f"{menus}<button onclick='d.show()'>Create</button>{dialog}"
     assert mended(task, page) == ["POST /boats Tern"]
+
+
+def test_a_write_that_a_form_sends_on_a_timer_is_waited_for(rename):
+    late = """<a href=# onclick="setTimeout(send, 1000, '/boats/3', n.value); return false">"""
+    assert mended(rename, f"{NAME}{late}Save</a>", expect_wait_ms=5000) == ["POST /boats/3 Tern"]
+
+
+def test_a_fields_hint_is_not_typed_into_it(rename):
+    form = """<input id=r placeholder="Enter a reason" oninput="go.disabled = !value">
+      <button id=go disabled onclick="send('/boats/3', n.value + r.value)">Save</button>"""
+    page = f"{SEND}<dialog open>{NAME}{form}</dialog>"
+    result = rename.run(page, mend=True, disposable=[rename.site.url])
+    assert (result.task, rename.site.done) == ("failed", [])
