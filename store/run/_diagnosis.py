@@ -30,6 +30,7 @@ class Facts:
     cover: str
     is_a_refused_write: bool
     has_lost_a_value: bool
+    last_action_was_checked: bool  # it has conditions, and they held
     usual: tuple[Page | None, Page | None]
     guess: Attempt | None
     barred: str
@@ -88,7 +89,8 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         )
     if lost:
         yield from _what_became_of(lost)
-    if sight.trouble and (lost or stop.missed):
+    did_not_matter = stop.last_action_was_checked and 400 <= sight.trouble_status < 500
+    if sight.trouble and (stop.missed or (lost and not did_not_matter)):
         yield "site_error", f"The request {sight.trouble}."
     if lost:
         said = f" The page says {_quoted(alerts)}." if alerts else ""

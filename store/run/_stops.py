@@ -106,6 +106,7 @@ class Stop:
             cover=self.cover,
             is_a_refused_write=isinstance(self.error, WriteRefused),
             has_lost_a_value=isinstance(self.error, LostValue),
+            last_action_was_checked=self._last_action_was_checked(),
             usual=self._usual_pages(tab.route),
             guess=self._guess(),
             barred=self._barred,
@@ -166,6 +167,10 @@ class Stop:
             if is_another and sight.trouble_url not in urls and urls:
                 sight = sight.copy_with(trouble="", trouble_status=0)
         return sight
+
+    def _last_action_was_checked(self) -> bool:
+        acted = self.last_acted
+        return acted is not None and acted != self.step and bool(self.plan.step(acted).expect)
 
     def _usual_pages(self, route: str) -> tuple[Page | None, Page | None]:
         """Where the last passing run stood before this step, and after it."""

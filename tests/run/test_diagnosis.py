@@ -74,6 +74,14 @@ def test_a_stop_names_its_cause(task, name):
     assert (found["kind"], fact in found["message"]) == (kind, True), found
 
 
+def test_a_refusal_that_a_checked_step_did_not_mind_is_no_site_error(task):
+    task.add(click("Help", expect=[{"text": "Ready"}]), click("Save", expect=DONE))
+    asking = "fetch('/extras', {method: 'POST'}).then(() => later(0, 'Ready'))"
+    page = f'<button onclick="{asking}">Help</button>'
+    result = task.run(page, {"extras": answering(404)}, pictures=False)
+    assert result.record.diagnosis.kind == "removed"
+
+
 def test_a_stopped_guess_says_whether_this_run_stopped_it(task):
     task.add(click("Save", expect=DONE))
     task.passes(SAVE)

@@ -37,12 +37,17 @@ function controlledBy(el) {
 }
 
 // A style sheet may show an element while the pointer is on the smallest shown box around it.
+// Any part of that box will do, if a target can name it by more than its position.
 function hoverPlaceOf(hidden) {
   const box = [...ancestors(hidden)].slice(0, 6).find(isVisible);
   if (!box || is(box, "html,body,main") || controlsIn(box).length > 8) return null;
-  return controlsIn(box)[0] ?? box;
+  const parts = [...[...box.querySelectorAll(HEADING)].filter(isVisible), ...controlsIn(box)].slice(0, 4);
+  return parts.find((el) => targetsFor(el, "hover").length > 1) ?? box;
 }
 
+// Where the target names a row, its control may be one of the hidden ones there, under a new name.
+const hiddenControlsIn = (rows) => [...rows].flatMap((row) => everything(row))
+  .filter((el) => isControl(el, roleOf(el)) && standing(el) === ABSENT && !is(el, "input[type=hidden]"));
 function surroundings({ target }) {
   const hidden = target ? hiddenMatches(target) : [];
   const holdsTarget = (el) => hidden.some((each) => isIn(each, new Set(controlledBy(el))) || controlledBy(el).includes(each));
@@ -56,8 +61,9 @@ function surroundings({ target }) {
     holds_target: holdsTarget(el),
     is_open: is(el, "[aria-expanded=true],[aria-selected=true],details[open] > summary"),
   }));
-  for (const el of new Set(hidden.slice(0, 5).map(hoverPlaceOf).filter(Boolean))) {
-    openers.push({ element: describe(el, { within: target.within }), holds_target: true, by_hover: true });
+  const mayBeIt = hidden.length || !target?.within?.has_text ? hidden : hiddenControlsIn(containers ?? []);
+  for (const el of new Set(mayBeIt.slice(0, 5).map(hoverPlaceOf).filter(Boolean))) {
+    openers.push({ element: describe(el, { within: target.within }), declared: !hidden.length, holds_target: !!hidden.length, by_hover: true });
   }
   const dialog = newDialog(), cover = target && coverOver(target);
   const described = (whole) => (whole ? controlsIn(whole).map((el) => describe(el)) : []);

@@ -19,3 +19,4 @@ from ._ranking import rank as rank
 from ._ranking import request_can_judge as request_can_judge
 from ._roles import COMMANDS as COMMANDS
 from ._roles import SWITCHES as SWITCHES
+from ._roles import only_agrees as only_agrees

@@ -96,9 +96,8 @@ def suits(action: str, old: Element, element: Element) -> bool:
 def _is_safe_to_look(opener: Opener) -> bool:
     """A click on "Delete" sends nothing behind the gate, but the page may still act on it."""
     name = words(opener.element.name)
-    return (
-        opener.declared or opener.by_hover or not (actions(name, "risky") | actions(name, "pays"))
-    )
+    does_harm = actions(name, "risky") or actions(name, "pays") or "logout" in actions(name)
+    return opener.declared or opener.by_hover or not does_harm
 
 
 # The roles on which each action can be done.

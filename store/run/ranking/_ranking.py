@@ -24,7 +24,7 @@ from store.run.ranking._meaning import Level, Meaning, compare
 from store.run.ranking._roles import CONTROLS, declines, only_agrees
 from store.run.ranking._sameness import anchor, name_likeness, same_mark, score, traits
 from store.run.ranking._vetoes import another_record, outside_limits, was_there
-from store.run.ranking._words import tokens
+from store.run.ranking._words import tokens, words
 
 _FOR_A_SIGN = 15  # points, on top of the likeness of traits
 _IN_ITS_PLACE = 70  # points, where only the name may differ
@@ -89,6 +89,8 @@ def meaning_of(request: RepairRequest, element: Element) -> Meaning:
     if ANY_NUMBER in (request.target.name or request.target.text or ""):
         names = [without_numbers(name).replace(ANY_NUMBER, "") for name in names]
     meaning = compare(names[0], names[1], element.role, " ".join(around))
+    if meaning.level == Level.CONTRARY and _both_only_decline(request, old, element):
+        return Meaning(Level.DIFFERENT, "it declines in another word")
     if meaning.level > Level.CONTRARY or not request_can_judge(request):
         return meaning
     if only_agrees(old.name) and not declines(element):
@@ -197,7 +199,7 @@ def _graded(request: RepairRequest, old: Element, each: Ranked) -> Ranked:
     element, meaning = each.element, meaning_of(request, each.element)
     if forbidden := _why_forbidden(request, old, element, meaning):
         return each._replace(forbidden=forbidden)
-    answers_as_before = only_agrees(old.name) and has_its_job(request, element)
+    answers_as_before = _answers_as_before(request, old, element)
     is_the_same_blank = not (old.name or element.name) and element.role == old.role and element.row
     is_known = meaning.level >= Level.NEAR or each.sign or answers_as_before or is_the_same_blank
     is_alike = meaning.level >= Level.RELATED or name_likeness(old.name, element.name) > 0.35
@@ -215,6 +217,23 @@ def _graded(request: RepairRequest, old: Element, each: Ranked) -> Ranked:
     if grade == Grade.POSSIBLE and not request_can_judge(request):
         grade = Grade.NONE
     return each._replace(grade=grade)
+
+
+def _answers_as_before(request: RepairRequest, old: Element, element: Element) -> bool:
+    """A bare "Yes" meant what its question asked, and one way to decline is like another."""
+    is_a_new_button = element.is_new and element.role == old.role == "button"
+    if not only_agrees(old.name):
+        return is_a_new_button and _both_only_decline(request, old, element)
+    said = actions(words(element.name))
+    is_one_verb = len(tokens(element.name)) == 1 and bool(said) and not declines(element)
+    says_what_was_asked = is_a_new_button and is_one_verb and said == actions(words(old.heading))
+    return has_its_job(request, element) or (says_what_was_asked and request_can_judge(request))
+
+
+def _both_only_decline(request: RepairRequest, old: Element, element: Element) -> bool:
+    """Such as "No" and "Cancel", where the old one led to no write."""
+    sent_no_write = request.effects is not None and all(e.kind != "write" for e in request.effects)
+    return sent_no_write and all(declines(e) and len(tokens(e.name)) == 1 for e in (old, element))
 
 
 def _why_forbidden(

@@ -24,6 +24,7 @@ from store.run._guessing import Intent
 from store.run._stops import Stop
 from store.run.ranking import (
     SWITCHES,
+    only_agrees,
 )
 from store.run.search._targets import Targets
 from store.run.search._way import DECLARED, MAX_DEPTH, PLAIN, Way
@@ -38,7 +39,9 @@ def preparations(
     blanks = [each for each in around if each.is_blank and not each.sensitive]
     fields = [each for each in blanks if each.asks_for]
     boxes = [each for each in blanks if each.role in SWITCHES and (each.is_new or control.disabled)]
-    if not control.disabled and not (then.follows and (fields or boxes)):
+    old = run.remembered(then.at)
+    answers_a_question = then.follows or bool(old and only_agrees(old.element.name))
+    if not control.disabled and not (answers_a_question and (fields or boxes)):
         return
 
     def change(step: Step, element: Element) -> Intent:

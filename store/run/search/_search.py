@@ -333,12 +333,15 @@ def _no_edit_helps(stop: Stop) -> bool:
 
 
 def _fell_behind(stop: Stop, trying: _Option) -> bool:
-    """Whether a step failed that had been done when the way was found."""
+    """Whether the run did not even get back to the page on which the way was found."""
     then = trying.point
-    if stop.step is None or not then.plan.has(stop.step) or trying.way.reconsiders is not None:
+    if stop.step is None or trying.way.reconsiders is not None:
         return False
     first_changed = min(then.plan.index(each.at) for each in trying.way.changes)
-    return then.plan.index(stop.step) < first_changed
+    if stop.plan.index(stop.step) == first_changed and not stop.has_acted:
+        still_there = then.look.controls & Look.of(stop.run).controls
+        return len(still_there) < len(then.look.controls) / 4
+    return then.plan.has(stop.step) and then.plan.index(stop.step) < first_changed
 
 
 def _cost_at(stop: Stop, trying: _Option | None) -> float:
@@ -365,4 +368,7 @@ def _what_came_of_it(stop: Stop) -> str:
         return f"it {stop.error.report.words}"
     if stop.missed:
         return f"{stop.run.shown(stop.missed[0])} did not come true"
-    return f"then {stop.run.shown(stop.target)} could not be used" if stop.target else "it failed"
+    if not stop.target:
+        return "it failed"
+    why = f" ({stop.failure.message})" if stop.failure.code == Code.ACTION_FAILED else ""
+    return f"then {stop.run.shown(stop.target)} could not be used{why}"

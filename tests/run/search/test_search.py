@@ -186,3 +186,39 @@ def test_a_fields_hint_is_not_typed_into_it(rename):
     page = f"{SEND}<dialog open>{NAME}{form}</dialog>"
     result = rename.run(page, mend=True, disposable=[rename.site.url])
     assert (result.task, rename.site.done) == ("failed", [])
+
+
+@pytest.mark.parametrize("name", ["Edit", "<img alt=✏️ title=Edit>"])
+def test_a_cards_control_that_now_shows_under_the_pointer_is_reached(task, name):
+    def cards(inner):
+        both = ("Tern", "Gull")
+        return "".join(f"<article><h3>{e}</h3>{inner(e.lower())}</article>" for e in both)
+
+    target = {"role": "button", "name": "Edit", "within": {"role": "article", "has_text": "Gull"}}
+    task.add({"action": "click", "target": target, "expect": DONE})
+    task.passes(SEND + cards(lambda boat: sending("Edit", f"/{boat}")))
+    style = "<style>article:not(:hover) p { display: none }</style>"
+    page = style + cards(lambda boat: f"<input><input><p>{sending(name, f'/{boat}')}</p>")
+    assert mended(task, page) == ["POST /gull"]
+
+
+ASKING = """<button onclick="q.hidden = false">Remove</button>
+  <section id=q hidden><h2>Delete Tern?</h2>{}</section>"""
+
+
+def test_a_bare_yes_may_become_its_questions_verb_and_want_a_word(task):
+    task.add(click("Remove"), click("Yes", expect=DONE))
+    task.passes(SEND + ASKING.format(sending("Yes", "/tern/gone")))
+    guarded = """Enter <strong>SINK</strong> <input id=w>
+      <button onclick="w.value === 'SINK' && send('/tern/gone')">Delete</button>"""
+    page = ASKING.format(sending("Delete all", "/gone") + guarded)
+    assert mended(task, page) == ["POST /tern/gone"]
+
+
+def test_one_way_to_decline_stands_for_another(task):
+    declining = """<button onclick="out.textContent = 'Done'">{}</button>"""
+    task.add(click("Remove"), click("No", expect=DONE))
+    task.passes(SEND + ASKING.format(sending("Yes", "/gone") + declining.format("No")))
+    page = ASKING.format(sending("Delete", "/gone") + declining.format("Cancel"))
+    assert mended(task, page) == []
+    assert task.target(2)["name"] == "Cancel"
