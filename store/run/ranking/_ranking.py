@@ -89,7 +89,8 @@ def meaning_of(request: RepairRequest, element: Element) -> Meaning:
     if ANY_NUMBER in (request.target.name or request.target.text or ""):
         names = [without_numbers(name).replace(ANY_NUMBER, "") for name in names]
     meaning = compare(names[0], names[1], element.role, " ".join(around))
-    if meaning.level == Level.CONTRARY and _both_only_decline(request, old, element):
+    is_guarded = _led_to_no_write(request) or request_can_judge(request)
+    if meaning.level == Level.CONTRARY and is_guarded and _both_only_decline(old, element):
         return Meaning(Level.DIFFERENT, "it declines in another word")
     if meaning.level > Level.CONTRARY or not request_can_judge(request):
         return meaning
@@ -223,17 +224,20 @@ def _answers_as_before(request: RepairRequest, old: Element, element: Element) -
     """A bare "Yes" meant what its question asked, and one way to decline is like another."""
     is_a_new_button = element.is_new and element.role == old.role == "button"
     if not only_agrees(old.name):
-        return is_a_new_button and _both_only_decline(request, old, element)
+        return is_a_new_button and _both_only_decline(old, element) and _led_to_no_write(request)
     said = actions(words(element.name))
     is_one_verb = len(tokens(element.name)) == 1 and bool(said) and not declines(element)
     says_what_was_asked = is_a_new_button and is_one_verb and said == actions(words(old.heading))
     return has_its_job(request, element) or (says_what_was_asked and request_can_judge(request))
 
 
-def _both_only_decline(request: RepairRequest, old: Element, element: Element) -> bool:
-    """Such as "No" and "Cancel", where the old one led to no write."""
-    sent_no_write = request.effects is not None and all(e.kind != "write" for e in request.effects)
-    return sent_no_write and all(declines(e) and len(tokens(e.name)) == 1 for e in (old, element))
+def _both_only_decline(old: Element, element: Element) -> bool:
+    """Such as "No" and "Cancel"."""
+    return all(declines(each) and len(tokens(each.name)) == 1 for each in (old, element))
+
+
+def _led_to_no_write(request: RepairRequest) -> bool:
+    return request.effects is not None and all(each.kind != "write" for each in request.effects)
 
 
 def _why_forbidden(

@@ -370,5 +370,7 @@ def _what_came_of_it(stop: Stop) -> str:
         return f"{stop.run.shown(stop.missed[0])} did not come true"
     if not stop.target:
         return "it failed"
-    why = f" ({stop.failure.message})" if stop.failure.code == Code.ACTION_FAILED else ""
+    why = (
+        f" ({stop.failure.message.rstrip('.')})" if stop.failure.code == Code.ACTION_FAILED else ""
+    )
     return f"then {stop.run.shown(stop.target)} could not be used{why}"
