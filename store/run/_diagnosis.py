@@ -36,6 +36,7 @@ class Facts:
     barred: str
     values: tuple[str, ...]
     new_dialog: str
+    unsent: tuple[int, str] | None  # a stored step that has acted without its remembered write
 
 
 def diagnose(stop: Facts) -> Diagnosis:
@@ -97,10 +98,11 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         yield "removed", f"Nothing on the page is like {lost.target}.{said}"
     if stop.missed:
         news = f"This appeared: {_quoted(sight.news)}." if sight.news else "No new text appeared."
-        yield (
-            "condition_failed",
-            f"Not true: {stop.missed[0]}. {news if stop.sight else ''}".strip(),
-        )
+        told = [f"Not true: {stop.missed[0]}.", *[news] * bool(stop.sight)]
+        if stop.unsent:
+            index, write = stop.unsent
+            told.append(f"Step {index + 1} did not send {write}, as the last passing run did.")
+        yield "condition_failed", " ".join(told)
 
 
 def _cause(stop: Facts) -> str:

@@ -112,6 +112,7 @@ class Stop:
             barred=self._barred,
             values=run.setup.secrets.remove(tuple(run.values.values())),
             new_dialog=self._new_dialog(),
+            unsent=self._unsent(),
         )
 
     def _failure(self) -> Failure:
@@ -171,6 +172,14 @@ class Stop:
     def _last_action_was_checked(self) -> bool:
         acted = self.last_acted
         return acted is not None and acted != self.step and bool(self.plan.step(acted).expect)
+
+    def _unsent(self) -> tuple[int, str] | None:
+        acted = (each for each in self.plan.ids if self.run.story.now.has_acted(each))
+        with self.run.gate.proof() as proof:
+            for step in (each for each in acted if not self.plan.is_followed_up(each)):
+                if (writes := proof.unsent(step)) and proof.has_left_undone(step):
+                    return self.plan.origin(step), writes[0].effect.shown
+        return None
 
     def _usual_pages(self, route: str) -> tuple[Page | None, Page | None]:
         """Where the last passing run stood before this step, and after it."""

@@ -60,6 +60,7 @@ CHANGES = {
     ),
     "a dialog": (saving("alert('Not yours')"), "form_error", "Not yours"),
     "other words": (STANDING + saving("did('x', 'Stored')"), "condition_failed", '"Stored"'),
+    "no write": (saving("later(0, 'Hm')"), "condition_failed", "Step 2 did not send POST /did"),
     "no words": (STANDING + saving(""), "condition_failed", "No new text"),
 }
 
