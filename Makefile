@@ -41,6 +41,7 @@ soak: setup
 	@sh .ci/system-packages postgresql
 	STORE_TEST_KILLS=1000 $(BIN)/pytest -q tests/repository/test_faults.py -k killed
 	STORE_TEST_KILLS=1000 $(BIN)/pytest -q -s tests/front/cli/test_killed_batches.py
+
 bench-upgrades: setup
 	@sh .ci/system-packages npm
 	@$(BIN)/python -m tests.benchmarks.upgrades
