@@ -144,6 +144,11 @@ FOUND = {
         button("Tip"),
         f"<button aria-labelledby=t {HIT}>x</button><i id=t aria-hidden=true>Tip</i>",
     ),
+    "in a shown dialog that still calls itself hidden": (
+        {"selector": ".save"},
+        f"""<div role=dialog aria-hidden=true style="position:fixed;inset:20%"><button class=save>Save</button></div>
+        <div role=dialog aria-hidden=true style="position:fixed;inset:0"><button class=save {HIT}>Save</button></div>""",
+    ),
     "a menu item by the standard": (
         {"role": "menuitem", "name": "File"},
         f"""<div role=menuitem {HIT}>File

@@ -21,12 +21,6 @@ function confirmed({ target, action, same_node }) {
   return byPlace && moved && wordsOf(found[0]) !== aimed.words ? null : found[0];
 }
 
-function elementAt(x, y) {
-  let hit = document.elementFromPoint(x, y), inner;
-  while (hit?.shadowRoot && (inner = hit.shadowRoot.elementFromPoint(x, y)) && inner !== hit) hit = inner;
-  return hit;
-}
-
 // A point of the element that nothing covers. On a control, not one of another control inside it.
 function pointOn(el) {
   const box = el.getBoundingClientRect(), rects = [...el.getClientRects()].filter((rect) => rect.width > 1 && rect.height > 1);

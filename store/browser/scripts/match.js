@@ -34,8 +34,10 @@ function standing(el) {
   const modal = memo("modal", 0, () => document.querySelector(":modal"));
   if (inside(el, "[inert]") || (modal && !inside(el, ":modal"))) return BLOCKED;
   if (inside(el, "[aria-hidden=true]")) {
-    const dialogs = () => [...withRole("dialog"), ...withRole("alertdialog")].some(isVisible);
-    return memo("dialog", 0, dialogs) ? BLOCKED : CONTROLS.has(roleOf(el)) ? ABSENT : CONCEALED;
+    const dialogs = memo("dialogs", 0, () => [...withRole("dialog"), ...withRole("alertdialog")].filter(isVisible));
+    // Some pages never take the attribute off a dialog that they show. What lies on top is behind nothing.
+    if (dialogs.some((each) => each.contains(el) && liesOnTop(each))) return CONCEALED;
+    return dialogs.length ? BLOCKED : CONTROLS.has(roleOf(el)) ? ABSENT : CONCEALED;
   }
   // These are often made invisible, with a styled label drawn over them.
   if (el.localName === "input" && /^(checkbox|radio|file)$/.test(el.type)) return PLAIN;
@@ -45,6 +47,17 @@ function standing(el) {
   const speck = box.width > 0 && box.width < 2 && box.height < 2;
   return leftOfPage || abovePage || speck || !el.checkVisibility({ opacityProperty: true }) ? CONCEALED : PLAIN;
 }
+
+function elementAt(x, y) {
+  let hit = document.elementFromPoint(x, y), inner;
+  while (hit?.shadowRoot && (inner = hit.shadowRoot.elementFromPoint(x, y)) && inner !== hit) hit = inner;
+  return hit;
+}
+
+const liesOnTop = (el) => memo("on top", el, () => {
+  const box = el.getBoundingClientRect(), hit = elementAt(box.left + box.width / 2, box.top + box.height / 2);
+  return !!hit && [hit, ...ancestors(hit)].includes(el) && el.checkVisibility({ opacityProperty: true });
+});
 
 const inScrolledBox = (el) =>
   [...ancestors(el)].some((at) => at !== document.scrollingElement && (at.scrollTop || at.scrollLeft));
