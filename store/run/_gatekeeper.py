@@ -23,6 +23,7 @@ from store.program import (
     fill_text,
     known_origin,
     new_salt,
+    origin_of,
     origin_template,
     parameters_in,
     placeholders,
@@ -114,6 +115,7 @@ class Gatekeeper:
         salts = (each.salt for effects in self._memory.values() for each in effects)
         self._salt = next(salts, new_salt())  # the same, so that runs which saw the same share it
         self._account = Account(self._memory)
+        self._disposable = {origin_of(each) for each in setup.options.disposable}
         self._given = _given_at_first(setup)
         self._lock = threading.RLock()
         self._step = _NO_STEP  # the last that began to act
@@ -307,7 +309,16 @@ class Gatekeeper:
             unsent=proof.unsent(self._step) if is_planned else (),
             may_read=bool(guess and guess.may_read),
             stays=bool(guess and guess.only_looks),
+            is_a_gamble=bool(guess and self._is_a_gamble(proof, guess, request)),
         )
+
+    def _is_a_gamble(self, proof: Proof, guess: Guess, request: Request) -> bool:
+        """An unsure guess is not followed to a page, where the old control led to none."""
+        is_unsure = guess.chooses_the_control and not guess.convinced
+        if not is_unsure or origin_of(request.url) in self._disposable:
+            return False
+        owed = (each.effect for each in proof.owed(self._step))
+        return not any(each.kind == "page" or each.is_required for each in owed)
 
     def _hands(self, proof: Proof) -> Hands | None:
         hands = Hands()

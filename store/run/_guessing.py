@@ -44,7 +44,8 @@ class Intent:
     convinced: bool = True
     follows: bool = False
     may_read: bool = False
-    is_a_neighbour: bool = False  # nothing but its request could speak for it
+    is_a_long_shot: bool = False  # nothing but its request could speak for it
+    is_a_neighbour: bool = False  # it stood beside the old control
     params: Mapping[str, Param] = field(default_factory=dict)
 
     def __str__(self) -> str:
@@ -123,6 +124,7 @@ def _as_a_guess(run: Context, plan: Plan, change: Intent, by: str, is_a_person: 
         convinced=change.convinced,
         follows=change.follows,
         may_read=change.may_read,
+        is_a_long_shot=change.is_a_long_shot,
         is_a_neighbour=change.is_a_neighbour,
         by_a_person=is_a_person,
     )

@@ -24,7 +24,8 @@ class Guess(Model):
     convinced: bool = True
     follows: bool = False
     may_read: bool = False  # its markup says that it opens something
-    is_a_neighbour: bool = False  # nothing but its request could speak for it
+    is_a_long_shot: bool = False  # nothing but its request could speak for it
+    is_a_neighbour: bool = False  # it stood beside the old control
     by_a_person: bool = False
 
     @property

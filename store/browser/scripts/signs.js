@@ -27,10 +27,15 @@ function isMain(el) {
   return !!dialog && memo("last button", dialog, last) === el;
 }
 
-// The words just before a field, which no markup makes its label.
+// The words just before a field, or just after a box, which no markup makes its label.
 function labelBeside(el) {
-  for (const at of [el, ...ancestors(el)].slice(0, 4)) {
-    for (let node = at.previousSibling; node; node = node.previousSibling) {
+  const isBox = /^(checkbox|radio|switch)$/.test(roleOf(el));
+  return (isBox && wordsBeside(el, "nextSibling", 2)) || wordsBeside(el, "previousSibling", 4);
+}
+
+function wordsBeside(el, side, levels) {
+  for (const at of [el, ...ancestors(el)].slice(0, levels)) {
+    for (let node = at[side]; node; node = node[side]) {
       const isElement = node.nodeType === Node.ELEMENT_NODE;
       if (isElement && (is(node, FIELD) || node.querySelector(FIELD)) && isVisible(node)) return "";
       const text = isElement ? prose(node, 80) : node.nodeType === Node.TEXT_NODE ? tidy(node.data) : "";
@@ -65,6 +70,9 @@ function rowAround(el, target) {
   const test = memo("row test", 0, () => rowTestOf(target));
   const row = test && [...ancestors(el)].slice(0, 10).find((at) => memo("has row text", at, () => at.textContent.length < 2000 && test(at)));
   if (!row || is(row, "html,body,main")) return "";
+  // A list has the text of all its rows.
+  const records = childrenOf(row).filter((each) => is(each, RECORD));
+  if (records.some(test) && records.some((each) => each.contains(el))) return "";
   if (everything(row).some((each) => each !== el && roleOf(each) === roleOf(el) && nameFor(each) === nameFor(el) && isVisible(each))) return "";
   const [name] = classesOf(row);
   return CSS.escape(row.localName) + (name ? `.${CSS.escape(name)}` : "");

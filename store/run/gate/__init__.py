@@ -18,7 +18,10 @@ from store.run.gate._account import Passage as Passage
 from store.run.gate._comparing import carries as carries
 from store.run.gate._comparing import carries_its_values as carries_its_values
 from store.run.gate._comparing import differences as differences
+from store.run.gate._comparing import has_its_address as has_its_address
+from store.run.gate._comparing import keeps_its_keys as keeps_its_keys
 from store.run.gate._comparing import only_gains_or_loses as only_gains_or_loses
+from store.run.gate._comparing import says_the_same as says_the_same
 from store.run.gate._judge import Due as Due
 from store.run.gate._judge import Fate as Fate
 from store.run.gate._judge import Hands as Hands

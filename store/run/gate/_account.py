@@ -5,7 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from store.program import Effect, Leave
-from store.run.gate._comparing import carries_its_values, equals, has_its_address
+from store.run.gate._comparing import (
+    carries_its_values,
+    equals,
+    has_its_address,
+    only_gains_or_loses,
+)
 from store.run.gate._judge import Due, Fate, Ruling, saves_own_state
 from store.run.gate._learning import MAX_OTHERS, MAX_WRITES, Sent, as_it_is
 from store.run.gate._seen import Seen
@@ -86,9 +91,13 @@ class Account:
         return self._came.get((due.step, due.place))
 
     def was_sent_before(self, due: Due) -> bool:
-        """Whether it left in the time of an earlier step, before it was due."""
-        left = (e for each in self._passages.values() for e in each if e.has_left)
-        return any(not each.stands_for and equals(due.effect, each.seen) for each in left)
+        """Whether it, or on somebody's word its counterpart, left before it was due."""
+
+        def is_it(passage: Passage) -> bool:
+            is_like = only_gains_or_loses if passage.leave else equals
+            return not passage.stands_for and is_like(due.effect, passage.seen)
+
+        return any(e.has_left and is_it(e) for each in self._passages.values() for e in each)
 
     def passages(self, step: int) -> Sequence[Passage]:
         return self._passages.get(step, ())

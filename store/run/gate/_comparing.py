@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from store.program import Effect, Reading, Readings, Slot
 from store.run.gate._digests import is_digest_of
+from store.run.gate._fields import HEADER
 from store.run.gate._seen import Part, Seen, Spelling, whole_frame
 from store.run.gate._shapes import Piece, is_a_token, is_a_word, is_prose
 
@@ -83,6 +84,21 @@ def only_gains_or_loses(old: Effect, new: Seen) -> bool:
     tail = new.path[len(new.path) - len(old.path) :]
     is_near = goes_to_its_site(old, new) and bool(old.path) and _all_fit(old.path, tail, old.salt)
     return is_near and came_or_went(old, new) is not None
+
+
+def says_the_same(old: Effect, new: Seen) -> bool:
+    """Whether it has the old address and values, and gains only tokens and empty fields."""
+    changed = came_or_went(old, new)
+    if changed is None or not has_its_address(old, new):
+        return False
+
+    def says_nothing(name: str) -> bool:
+        if name not in new.fields:
+            return name.startswith(HEADER)
+        text = new.fields[name].text
+        return not text or is_a_token(text)
+
+    return all(map(says_nothing, changed))
 
 
 def carries(old: Effect, template: str) -> bool:

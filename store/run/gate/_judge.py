@@ -72,6 +72,7 @@ class Moment:
     unsent: Sequence[Due] = ()  # the writes that the last action has yet to send
     may_read: bool = False  # the guess opens something, and may read what it shows
     stays: bool = False  # the guess only looks for a control, and is to stay on its page
+    is_a_gamble: bool = False  # nothing but a later write could speak for the guess
 
 
 class Fate(Enum):
@@ -176,7 +177,7 @@ def _may_read(seen: Seen, moment: Moment) -> bool:
     if seen.kind == "page":
         writes = (each.effect for each in moment.unsent)
         is_the_form = any(carries_its_values(each, seen) for each in writes)  # now sent by GET
-        return not (moment.awaited or moment.stays or is_the_form)
+        return not (moment.awaited or moment.stays or moment.is_a_gamble or is_the_form)
     return moment.may_read or not (moment.awaited or moment.stays)
 
 
@@ -210,5 +211,10 @@ def _nearest(seen: Seen, moment: Moment) -> Due | None:
         is_alike = has_its_address(old, seen), carries_its_values(old, seen), old.kind == seen.kind
         return *(not each for each in is_alike), len(differences(old, seen)), -due.step
 
-    required = [each for each in moment.due if each.effect.is_required and not each.decided]
+    def is_comparable(due: Due) -> bool:
+        """An earlier step's write that never came, such as a login that changed, is not."""
+        is_alike = has_its_address(due.effect, seen) or carries_its_values(due.effect, seen)
+        return due.effect.is_required and not due.decided and (is_alike or due in moment.unsent)
+
+    required = filter(is_comparable, moment.due)
     return min([*moment.awaited, *required], key=distance, default=None)

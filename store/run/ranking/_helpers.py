@@ -24,8 +24,8 @@ def weighed_openers(
     in_its_row = [
         e for e in usable if e.element.row or (request.target.within and e.element.in_container)
     ]
-    if request.target.within and request.target.within.has_text and in_its_row:
-        usable = in_its_row
+    if request.target.within and request.target.within.has_text:
+        usable = in_its_row or [each for each in usable if not _is_in_a_row(each.element, request)]
 
     def hints(opener: Opener) -> float:
         element = opener.element
@@ -91,6 +91,12 @@ def suits(action: str, old: Element, element: Element) -> bool:
     if old.role in TEXT_FIELDS - {"combobox"}:
         return element.role in TEXT_FIELDS
     return element.role in COMMANDS | SWITCHES | {"combobox", old.role}
+
+
+def _is_in_a_row(element: Element, request: RepairRequest) -> bool:
+    """Whether it is in a record of the sort that the target picks one of."""
+    within = request.target.within
+    return any(within and e.role == within.role and e.has_text for e in element.containers)
 
 
 def _is_safe_to_look(opener: Opener) -> bool:

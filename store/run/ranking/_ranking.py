@@ -169,6 +169,9 @@ def _is_a_neighbour(request: RepairRequest, old: Element, element: Element) -> b
     remembered = request.fingerprint
     if not remembered or element.role != old.role or not was_there(remembered, element):
         return False
+    has_the_old_name = element.name.casefold() == old.name.casefold()
+    if has_the_old_name and request.target.within and element.in_container:
+        return False  # whatever had that spelling stood elsewhere
     # A dialog's button may repeat the name of the one that opened it, which is the neighbour.
     older = (each for each in request.observation.elements if not each.is_new)
     return not (element.is_new and any(str(each) == str(element) for each in older))

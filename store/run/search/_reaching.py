@@ -74,7 +74,7 @@ class ForATarget:
         around = self._run.page.surroundings(self._run.filled(stop.target))
         may_insert = inserted_for(self._plan, self._id) < MAX_DEPTH
         guess = self._plan.control_guess(self._id)
-        is_a_long_shot = guess is not None and guess.is_a_neighbour
+        is_a_long_shot = guess is not None and guess.is_a_long_shot
         if around.is_covered and may_insert and not (self._opener or is_a_long_shot):
             yield from self._dismissals(around.in_cover, is_certain=is_out_of_reach)
         if is_out_of_reach:
@@ -163,7 +163,8 @@ class ForATarget:
             step=step.with_target(target),
             element=element,
             convinced=each.grade == Grade.CONVINCING and len(self._stop.matches) < 2,
-            is_a_neighbour=each.is_a_neighbour or each.grade == Grade.POSSIBLE,
+            is_a_long_shot=each.is_a_neighbour or each.grade == Grade.POSSIBLE,
+            is_a_neighbour=each.is_a_neighbour,
         )
         if is_drawn and isinstance(step, Enter):
             yield from _choices(step, use, target, cost)
@@ -250,7 +251,8 @@ class ForATarget:
             is_there = len(run.find(next_target, following[0].action).refs) == 1
             drop = Intent(kind="drop", at=self._id, convinced=is_there)
             loads_a_page = any(each.effect.kind == "page" for each in owed)
-            if is_there or not loads_a_page:
+            # Without the step that picks a row, the later ones could act on any other.
+            if is_there or not (loads_a_page or names_a_row(self._request.target)):
                 yield Way(PLAIN + 0.5 if is_there else A_LONG_SHOT + 0.5, (drop,))
 
 

@@ -33,8 +33,13 @@ from store.run._loop import Mender
 from store.run._plan import Guess, Plan
 from store.run._retracing import Look, first_open_index, is_fragile, take
 from store.run._stops import Stop
-from store.run.gate import carries_its_values, only_gains_or_loses
-from store.run.gate._comparing import has_its_address, keeps_its_keys
+from store.run.gate import (
+    carries_its_values,
+    has_its_address,
+    keeps_its_keys,
+    only_gains_or_loses,
+    says_the_same,
+)
 from store.run.search._precedents import Precedents
 from store.run.search._way import A_LONG_SHOT, Way
 from store.run.search._ways import ways_at
@@ -190,6 +195,8 @@ class Search(Mender):
         is_a_looks = any(each.only_looks and each.step == question.step for each in guesses)
         if not guesses or is_a_looks or any(each.is_a_neighbour for each in choices):
             return False
+        if any(each.is_a_long_shot for each in choices):
+            return old is not None and says_the_same(old, seen)
         if old and only_gains_or_loses(old, seen):
             return True
         if old and carries_its_values(old, seen):

@@ -100,7 +100,7 @@ class _Finder:
                 element=element,
                 convinced=grade == Grade.CONVINCING or (grade == Grade.LIKELY and element.is_main),
                 follows=True,
-                is_a_neighbour=grade == Grade.POSSIBLE,
+                is_a_long_shot=grade == Grade.POSSIBLE,
             )
             # After an unsure guess, it is likelier that this control only opened something.
             cost = BY_GRADE[grade] + DECLARED * bool(guess and not guess.convinced)

@@ -222,3 +222,89 @@ def test_one_way_to_decline_stands_for_another(task):
     page = ASKING.format(sending("Delete", "/gone") + declining.format("Cancel"))
     assert mended(task, page) == []
     assert task.target(2)["name"] == "Cancel"
+
+
+def test_an_unsure_link_is_not_followed_where_the_old_control_led_to_no_page(task):
+    opener = """<button onclick="f.hidden = false">Edit</button>"""
+    form = f"""<div id=f hidden>{sending("Save", "/boats/3")}</div>"""
+    task.add(click("Edit"), click("Save", expect=DONE))
+    task.passes(SEND + opener + form)
+    pages = {"launch": lambda _: task.site.done.append("launched") or ""}
+    result = task.run(f"{SEND}<a href=/launch>Voyage</a><div hidden>{form}</div>", pages, mend=True)
+    assert any("Voyage" in each for each in result.record.tried)
+    assert (result.task, task.site.done) == ("failed", [])
+
+
+@pytest.mark.parametrize(
+    ("query", "leaves"), [("t=9f8Qz71LmXw04Tb6Rk25Vd3H", True), ("sink=1", False)]
+)
+def test_a_control_of_any_name_may_send_the_old_request_with_a_new_token(rename, query, leaves):
+    others = "".join(f"<p>Berth {n}</p>" for n in range(20))
+    page = f"""{NAME}{others}<nav>{sending("Aye", f"/boats/3?{query}", "n.value", "a")}</nav>"""
+    result = rename.run(SEND + page, mend=True, disposable=[rename.site.url])
+    assert (result.task == "passed", bool(rename.site.done)) == (leaves, leaves)
+
+
+def test_a_confirmation_is_dropped_if_the_step_before_now_sends_its_changed_write(task):
+    task.add(click("Remove"), click("Yes", expect=DONE))
+    task.passes(SEND + ASKING.format(sending("Yes", "/tern/gone")))
+    page = sending("Remove", "/tern/gone?v=2", tag="a")
+    assert mended(task, page, disposable=[task.site.url]) == ["POST /tern/gone?v=2"]
+
+
+def crew(inner):
+    rows = (f"<tr><td>{each}<td>{inner(each)}" for each in ("Ann", "Bob"))
+    return f"<table>{''.join(rows)}</table>"
+
+
+@pytest.fixture
+def edit_bob(task):
+    form = f"""<div id=f hidden>{NAME}
+      <button onclick="send('/crew/' + who, n.value)">Save</button></div>"""
+    target = {"role": "button", "name": "edit", "within": {"role": "row", "has_text": "Bob"}}
+    task.add({"action": "click", "target": target}, fill("Name", "Cy"), click("Save", expect=DONE))
+    task.page = lambda inner: f"<button>Edit</button>{crew(inner)}{form}"
+    task.passes(SEND + task.page(lambda who: editing(who, "edit")))
+    return task
+
+
+def editing(who, name):
+    return f"""<button onclick="who = '{who}'; f.hidden = false">{name}</button>"""
+
+
+def test_a_rows_control_may_take_the_spelling_of_one_elsewhere(edit_bob):
+    edit_bob.passes(SEND + edit_bob.page(lambda who: editing(who, "Edit")))
+    assert edit_bob.site.done == ["POST /crew/Bob Cy"]
+
+
+@pytest.mark.parametrize("shown", ["f", "m"])
+def test_no_other_row_is_opened_for_one_that_has_lost_its_control(edit_bob, shown):
+    more = f"""<button aria-haspopup=menu
+      onclick="who = 'Ann'; {shown}.hidden = false">More</button>"""
+    menu = """<p id=m hidden><a href=# onclick="f.hidden = false; return false">edit</a></p>"""
+    page = edit_bob.page(lambda who: more * (who == "Ann")) + menu
+    result = edit_bob.run(SEND + page, mend=True, disposable=[edit_bob.site.url])
+    assert (result.task, edit_bob.site.done) == ("failed", [])
+
+
+def test_a_box_is_known_by_the_words_after_it(task):
+    save = sending("Save", "/boats", "b.checked")
+    check = {"action": "check", "target": {"role": "checkbox", "name": "Insured"}}
+    task.add(check, click("Save", expect=DONE))
+    task.passes(f"{SEND}<label><input type=checkbox id=b> Insured</label>{save}")
+    boxes = """<div><input type=checkbox id=a> Sold</div>
+      <div><input type=checkbox id=insured> Insured</div>"""
+    page = boxes + sending("Save", "/v2/boats", "insured.checked")
+    assert mended(task, page, disposable=[task.site.url]) == ["POST /v2/boats true"]
+
+
+def test_a_stopped_request_is_not_held_against_an_earlier_write_that_changed(task):
+    entering = """<button onclick="fetch('{}', {{method: 'POST'}})">Enter</button>"""
+    showing = """<button onclick="{}">{}</button>"""
+    task.add(click("Enter"), click("Show crew", expect=DONE))
+    shows = showing.format("out.textContent = 'Done'", "Show crew")
+    task.passes(entering.format("/login") + shows)
+    writes = showing.format("send('/reset')", "Show the crew")
+    result = task.run(SEND + entering.format("/v2/login") + writes)
+    assert "POST /reset" in result.record.error.message
+    assert "login" not in result.record.error.message
