@@ -17,15 +17,14 @@ def weighed_openers(
     request: RepairRequest, openers: Sequence[Opener]
 ) -> list[tuple[Opener, float]]:
     """Those that are safe to look behind, each with its hints from 0 to 5, the likeliest first."""
-    old, remembered = old_control(request), request.fingerprint
+    old, remembered, within = old_control(request), request.fingerprint, request.target.within
     usable = [each for each in openers if not each.is_open and _is_safe_to_look(each)]
-    if remembered and not request.target.within:
+    if remembered and not within:
         usable = [each for each in usable if not any(another_record(remembered, each.element))]
-    in_its_row = [
-        e for e in usable if e.element.row or (request.target.within and e.element.in_container)
-    ]
-    if request.target.within and request.target.within.has_text:
-        usable = in_its_row or [each for each in usable if not _is_in_a_row(each.element, request)]
+    in_its_row = [e for e in usable if e.element.row or (within and e.element.in_container)]
+    if within and within.has_text:
+        in_no_row = [each for each in usable if not _is_in_a_record(each.element, within.role)]
+        usable = in_its_row or in_no_row
 
     def hints(opener: Opener) -> float:
         element = opener.element
@@ -93,10 +92,8 @@ def suits(action: str, old: Element, element: Element) -> bool:
     return element.role in COMMANDS | SWITCHES | {"combobox", old.role}
 
 
-def _is_in_a_row(element: Element, request: RepairRequest) -> bool:
-    """Whether it is in a record of the sort that the target picks one of."""
-    within = request.target.within
-    return any(within and e.role == within.role and e.has_text for e in element.containers)
+def _is_in_a_record(element: Element, role: str) -> bool:
+    return any(each.role == role and each.has_text for each in element.containers)
 
 
 def _is_safe_to_look(opener: Opener) -> bool:
