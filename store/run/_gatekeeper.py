@@ -115,7 +115,7 @@ class Gatekeeper:
         salts = (each.salt for effects in self._memory.values() for each in effects)
         self._salt = next(salts, new_salt())  # the same, so that runs which saw the same share it
         self._account = Account(self._memory)
-        self._disposable = {origin_of(each) for each in setup.options.disposable}
+        self._disposable = setup.options.disposable_origins
         self._given = _given_at_first(setup)
         self._lock = threading.RLock()
         self._step = _NO_STEP  # the last that began to act

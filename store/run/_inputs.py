@@ -44,6 +44,11 @@ class RunOptions:
     actor: str | None = None
     reason: str = ""
 
+    @property
+    def disposable_origins(self) -> set[str]:
+        """As a browser writes them."""
+        return {origin for each in self.disposable if (origin := origin_of(each))}
+
     def __post_init__(self) -> None:
         for each in self.disposable:
             if isinstance(self.disposable, str) or not origin_of(each):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 
-from store.program import Leave, Target, origin_of
+from store.program import Leave, Target
 from store.run._context import Context
 from store.run._events import Ending
 from store.run._gatekeeper import Question
@@ -58,7 +58,7 @@ class Attended(Mender, ABC):
         run = self._run
         if not any(map(self._is_its_own, question.open_guesses or run.plan.guesses)):
             return self._search.leave_for(question) if self._search else None
-        if question.seen.origin in map(origin_of, run.options.disposable):
+        if question.seen.origin in run.options.disposable_origins:
             return "disposable"
         return "allowed" if self._ask and self._ask(question) else None
 

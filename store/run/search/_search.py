@@ -18,7 +18,6 @@ from store.program import (
     Leave,
     ProgramError,
     move_in_words,
-    origin_of,
     target_of,
 )
 from store.run import LostValue
@@ -107,7 +106,7 @@ class Search(Mender):
 
     def start(self, run: Context) -> None:
         self._run = run
-        self._disposable = {origin_of(each) for each in run.options.disposable}
+        self._disposable = run.options.disposable_origins
         self._precedents = Precedents(run)
         run.gate.hold()
         run.gate.has_leave = self.leave_for
