@@ -3,6 +3,7 @@ from .files.imports import read_recordings as read_recordings
 from .front.tasks import RunResult as RunResult
 from .front.tasks import erase as erase
 from .front.tasks import run_program as run_program
+from .gate import Request as Request
 from .program import Candidate as Candidate
 from .program import Decline as Decline
 from .program import Element as Element
@@ -14,6 +15,10 @@ from .program import RunRecord as RunRecord
 from .program import Step as Step
 from .program import Target as Target
 from .program import diff as diff
+from .repair import ask_a_model as ask_a_model
+from .repair import ask_a_person as ask_a_person
+from .repair import built_in as built_in
+from .repair import chain as chain
 from .repository import Repair as Repair
 from .repository import Repository as Repository
 from .repository import Run as Run
@@ -38,8 +43,3 @@ from .run import Sighted as Sighted
 from .run import Surroundings as Surroundings
 from .run import WithHeaders as WithHeaders
 from .run import recover as recover
-from .run.gate import Request as Request
-from .run.ranking import ask_a_model as ask_a_model
-from .run.ranking import ask_a_person as ask_a_person
-from .run.ranking import built_in as built_in
-from .run.ranking import chain as chain

@@ -17,6 +17,7 @@ from store.browser._logins import split_login
 from store.browser._requests import Requests
 from store.browser._script import call, locator
 from store.browser._tabs import Tabs
+from store.gate import Form
 from store.program import (
     Code,
     Drag,
@@ -33,11 +34,11 @@ from store.program import (
     target_of,
     writing_to,
 )
-from store.run import LostValue, NotDispatched
-from store.run.gate import Form
+from store.run import DownloadMissing, LostValue, NotDispatched
 
 LOAD_MS = 30_000  # for a site to answer
 _EXTRAS_MS = 3_000  # for the images and other parts of a page that can already be used
+_HURRIED_MS = 1_500  # for a download to start, in a run that hardly waits
 _NAME_BYTES = 240  # disks allow 255, and a count may be added
 _POINTER = ("click", "double_click", "right_click", "check", "uncheck", "download")
 
@@ -89,7 +90,7 @@ class Action:
             "target": target and target.plain(),
             "same_node": same_node,
             "given": self._value_to_hold(),
-            "is_holding": self.requests.is_holding,
+            "tracks_new_controls": self.tabs.tracks_new_controls or self.requests.is_holding,
             **self._deed(),
         }
         await self._assert_values_held(but_for=frame)
@@ -242,10 +243,12 @@ class Action:
 
     async def _save_download(self, earlier: int) -> None:
         """However long it takes to arrive. Only a whole file is saved."""
-        tabs, deadline = self.tabs, time.monotonic() + max(self.wait_ms, LOAD_MS) / 1000
+        tabs, start = self.tabs, time.monotonic()
         while not (started := tabs.downloads[earlier:]) or started[0] not in tabs.arrived:
-            if not started and time.monotonic() > deadline:
-                raise ProgramError(Code.ACTION_FAILED, "The click started no download.")
+            is_patient = self.wait_ms > _HURRIED_MS or self.requests.traffic.under_way()
+            limit_ms = max(self.wait_ms, LOAD_MS) if is_patient else _HURRIED_MS
+            if not started and time.monotonic() > start + limit_ms / 1000:
+                raise DownloadMissing(Code.ACTION_FAILED, "The click started no download.")
             await asyncio.sleep(0.02)
         if not tabs.arrived[started[0]]:
             raise ProgramError(Code.ACTION_FAILED, "No file was saved.")

@@ -23,6 +23,7 @@ from store.browser._scrolling import Scroller
 from store.browser._session import new_session
 from store.browser._tabs import Tabs, on_screen
 from store.browser._traffic import Traffic
+from store.gate import Request, Response
 from store.program import (
     Code,
     Condition,
@@ -50,7 +51,6 @@ from store.run import (
     Sight,
     Surroundings,
 )
-from store.run.gate import Request
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -87,6 +87,7 @@ class BrowserDriver:
     ) -> None:
         self.browser, self._options, self._stop = browser, options, stop
         self._frames: dict[str, Frame] = {}
+        self._last_frame: Frame | None = None  # of the last action's control
         self._settings: dict[str, Any] = {}
         self._headers: Mapping[str, str] = {}
         self._untrue: set[str] = set()  # conditions, as they were last seen
@@ -132,6 +133,25 @@ class BrowserDriver:
         if not self._owner.is_holding:
             await (await self.browser.interception()).hold(self._owner)
             await self._requests.hold()
+
+    def report_responses(self, answered: Callable[[Request, Response], None]) -> None:
+        self._requests.answered = answered
+
+    def track_new_controls(self) -> None:
+        self.tabs.tracks_new_controls = True
+
+    @blocking
+    async def cookies(self) -> dict[str, str]:
+        return {each["name"]: each["value"] for each in await self.tabs.context.cookies()}
+
+    @blocking
+    async def name_in_the_last_place(self) -> str:
+        frame = self._last_frame
+        return (
+            (await call(frame, "nameInTheLastPlace") or "")
+            if frame in self.tabs.frames() and frame
+            else ""
+        )
 
     def tab(self) -> tuple[str, str]:
         page = self.tabs.page
@@ -199,6 +219,8 @@ class BrowserDriver:
         has_a_rival = seen.get("more_peers") or any(name in each.casefold() for each in peers)
         seen["has_a_name_of_its_own"] = not has_a_rival
         seen["element"] |= {"ref": "", "url": self.tabs.url_of(frame)}
+        if button := seen["default_button"]:
+            button["url"] = self.tabs.url_of(frame)
         seen["page"] |= {"url": self.tab()[1], "route": route_of(self.tab()[1])}
         if (status := self.traffic.statuses.get(self.tabs.page, 200)) >= 400:
             seen["page"]["status"] = status
@@ -206,7 +228,6 @@ class BrowserDriver:
             refs=tuple(refs),
             fingerprint=seen,
             leaving=self._is_leaving(**answer["view"]),
-            document=self._requests.documents.of(self.tabs.page),
         )
 
     @blocking
@@ -381,6 +402,7 @@ class BrowserDriver:
             if rows and value == "null":
                 raise NotDispatched("The element is no table or grid, so it has no rows to read.")
             return str(value)
+        self._last_frame = frame
         tabs.planned = step.dialog
         tabs.answered.clear()
         tabs.dismissed = []

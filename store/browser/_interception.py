@@ -19,11 +19,13 @@ from playwright.async_api import Browser, BrowserContext, CDPSession, Error
 
 from store.browser._logins import Login, proxy_login
 from store.browser._script import socket_script
+from store.gate import Response
 from store.program import origin_of
 
 Event = dict[str, Any]
 
 WORKER_MARK = "#program-store-worker"  # as in sockets.js
+_MAX_BODY = 100_000  # bytes of a response that are searched for ids
 _OWNER_SECONDS = 2  # for the news of a frame that sends a request as soon as it exists
 _AFTER_CLOSING_SECONDS = 10  # a closed page's last requests still belong to its run
 
@@ -33,6 +35,8 @@ class Owner:
     """A run, as the interception knows it."""
 
     may_leave: Callable[[Event], Awaitable[bool]]
+    wants_response: Callable[[str], bool]  # by the id of a request that may leave
+    on_response: Callable[[str, Response | None], Awaitable[None]]
     is_holding: bool = False
     logins: dict[str, Login] = field(default_factory=dict)  # by origin
     headers: dict[str, Mapping[str, str]] = field(default_factory=dict)  # its own, by origin
@@ -84,7 +88,8 @@ class Interception:
 
     async def _on_request(self, event: Event) -> None:
         if "responseStatusCode" in event or "responseErrorReason" in event:
-            await self._on_workers_script(event)
+            is_a_writes = event["request"]["method"] != "GET"
+            await (self._on_response(event) if is_a_writes else self._on_workers_script(event))
             return
         answer: Event = {"requestId": event["requestId"]}
         leaves = False
@@ -93,7 +98,7 @@ class Interception:
         finally:  # a request that could not be judged does not leave
             with contextlib.suppress(Error):  # its page has gone
                 if leaves:
-                    pauses_again = {"interceptResponse": self._is_for_a_held_worker(event)}
+                    pauses_again = {"interceptResponse": self._wants_response(event)}
                     await self._session.send(
                         "Fetch.continueRequest", answer | pauses_again | self._more_headers(event)
                     )
@@ -107,16 +112,40 @@ class Interception:
     def _more_headers(self, event: Event) -> Event:
         """Chromium asks again after a redirect, so they never follow one to another site."""
         sent = event["request"]
-        owner = self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+        owner = self._owner_of(event)
         own = owner.headers.get(origin_of(sent["url"]) or "") if owner else None
         if not own:
             return {}
         every = {name.lower(): value for name, value in (*sent["headers"].items(), *own.items())}
         return {"headers": [{"name": name, "value": value} for name, value in every.items()]}
 
-    def _is_for_a_held_worker(self, event: Event) -> bool:
+    def _owner_of(self, event: Event) -> Owner | None:
+        return self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+
+    async def _on_response(self, event: Event) -> None:
+        """The run learns a write's answer before the page can use an id in it."""
+        owner, asked = self._owner_of(event), {"requestId": event["requestId"]}
+        headers = {e["name"].lower(): e["value"] for e in event.get("responseHeaders", ())}
+        status, body = event.get("responseStatusCode", 0), b""
+        with contextlib.suppress(Error):  # its page has gone
+            if 200 <= status < 300 and not is_a_navigation(event) and _may_hold_an_id(headers):
+                body = _decoded(await self._session.send("Fetch.getResponseBody", asked))
+
+        was_given_up = event.get("responseErrorReason") == "Aborted"
+        response = Response(status, headers.get("location", ""), body[: _MAX_BODY + 1])
+        try:
+            if owner:
+                await owner.on_response(event["requestId"], None if was_given_up else response)
+        finally:
+            with contextlib.suppress(Error):
+                await self._session.send("Fetch.continueRequest", asked)
+
+    def _wants_response(self, event: Event) -> bool:
+        """That of a write, or the script of a worker that starts while the gate is strict."""
         sent = event["request"]
-        owner = self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+        owner = self._owner_of(event)
+        if owner and owner.wants_response(event["requestId"]):
+            return True
         is_a_service_workers = "Service-Worker" in sent["headers"] and owner and owner.is_holding
         return bool(is_a_service_workers) or sent.get("urlFragment") == WORKER_MARK
 
@@ -127,8 +156,7 @@ class Interception:
             if event.get("responseStatusCode") != 200:
                 await self._session.send("Fetch.continueRequest", asked)
                 return
-            got = await self._session.send("Fetch.getResponseBody", asked)
-            own = base64.b64decode(got["body"]) if got["base64Encoded"] else got["body"].encode()
+            own = _decoded(await self._session.send("Fetch.getResponseBody", asked))
             body = base64.b64encode(f"{socket_script(hold=True)};\n".encode() + own).decode()
             headers = [
                 each
@@ -141,7 +169,7 @@ class Interception:
     async def _on_challenge(self, event: Event) -> None:
         """A login is given once for each request, and only to the origin that it is for."""
         challenge = event["authChallenge"]
-        owner = self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
+        owner = self._owner_of(event)
         login = owner.logins.get(challenge["origin"]) if owner else None
         if challenge.get("source") == "Proxy":
             login = proxy_login(challenge["origin"])
@@ -216,3 +244,15 @@ def is_a_navigation(event: Event) -> bool:
     """A service worker that passes a navigation on shows it as its own fetch, with this header."""
     headers = event["request"]["headers"]
     return event["resourceType"] == "Document" or "Upgrade-Insecure-Requests" in headers
+
+
+def _may_hold_an_id(headers: Mapping[str, str]) -> bool:
+    """Reading a body holds it back until its end, so what could be a stream is not read."""
+    length, kind = headers.get("content-length", ""), headers.get("content-type", "")
+    if length.isdecimal():
+        return 0 < int(length[:10]) <= _MAX_BODY
+    return kind.partition(";")[0].strip() in ("application/json", "text/html")
+
+
+def _decoded(got: Event) -> bytes:
+    return base64.b64decode(got["body"]) if got["base64Encoded"] else got["body"].encode()

@@ -10,11 +10,11 @@ from typing import Any
 
 from playwright.async_api import BrowserContext, Error, Frame, Page, Worker
 
-from store.browser._documents import Documents
 from store.browser._interception import WORKER_MARK, Event, is_a_navigation
 from store.browser._script import SOCKETS, script, socket_script
 from store.browser._traffic import Traffic
-from store.run.gate import Form, Request, Source
+from store.gate import Form, Request, Response, Source
+from store.program import origin_of
 
 _ASSETS = ("Script", "Stylesheet", "Font")
 _ONLY_SHOWN = ("Image", "Media", "TextTrack", "Manifest", "Prefetch")
@@ -25,7 +25,10 @@ _PURPOSES = ("sec-purpose", "x-sec-purpose", "purpose")
 class Requests:
     def __init__(self) -> None:
         self.may_leave: Callable[[Request], bool] = lambda request: True
+        self.answered: Callable[[Request, Response], None] = lambda request, response: None
         self.form = Form()
+        self._writes: dict[str, Request] = {}  # that wait for an answer, by Chromium's id
+        self._redirected: dict[str, Request] = {}  # writes that the site has sent on
         self._turn = asyncio.Lock()
         self.is_holding = False
         self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
@@ -36,8 +39,7 @@ class Requests:
 
     async def watch(self, context: BrowserContext, traffic: Traffic) -> None:
         self._context = context
-        self._traffic = traffic
-        self.documents = Documents(context)
+        self.traffic = traffic
         context.on("page", self._on_page)
         context.on("serviceworker", self._listen_to)
         await context.add_init_script(f"{socket_script()}; {{ {script('pending')} }}")
@@ -60,32 +62,58 @@ class Requests:
         sent = event["request"]
         headers = {name.lower(): value for name, value in sent["headers"].items()}
         is_a_preflight = "access-control-request-method" in headers
-        if is_a_preflight or "redirectedRequestId" in event:
+        if is_a_preflight:
             return True  # the request that it is a part of is the one that is judged
+
+        may_write = sent["method"] not in ("GET", "HEAD")
+        if "redirectedRequestId" in event:
+            # A redirect is a part of its request, unless it hands a write on to another origin.
+            first = self._redirected.pop(event["redirectedRequestId"], None)
+            if not may_write:
+                return True
+            if first and origin_of(first.url) == origin_of(sent["url"]):
+                self._writes[event["requestId"]] = first
+                return True
+
         source = _source_of(event, headers)
         if source in ("asset", "image") and not self.is_holding:
             return True
-        return await self._ask(
+        request = self._request(
             sent["method"], sent["url"], source, headers, _body_of(sent, headers)
         )
+        leaves = await self._ask(request)
+        if leaves and may_write and source != "beacon" and not request.polls:
+            self._writes[event["requestId"]] = request
+        return leaves
 
-    async def _ask(
+    def wants_response(self, request_id: str) -> bool:
+        return request_id in self._writes
+
+    async def on_response(self, request_id: str, response: Response | None) -> None:
+        """`response` is None if the page gave the request up."""
+        request = self._writes.pop(request_id, None)
+        if request and response and response.status in (307, 308):
+            self._redirected[request_id] = request
+        elif request and response:
+            async with self._turn:
+                await asyncio.to_thread(self.answered, request, response)
+
+    def _request(
         self, method: str, url: str, source: Source, headers: dict[str, str], body: bytes | None
-    ) -> bool:
-        request = Request(
+    ) -> Request:
+        return Request(
             method=method,
             url=url,
             source=source,
             headers=headers,
             body=body,
             form=self.form,
-            documents=self.documents.behind(
-                headers.get("referer", ""), is_a_beacon=source == "beacon"
-            ),
-            loading=self._traffic.is_loading,
-            polls=source != "page" and self._traffic.is_a_poll(method, url),
-            late=self._traffic.is_late(),
+            loading=self.traffic.is_loading,
+            polls=source != "page" and self.traffic.is_a_poll(method, url),
+            late=self.traffic.is_late(),
         )
+
+    async def _ask(self, request: Request) -> bool:
         async with self._turn:
             return await asyncio.to_thread(self.may_leave, request)
 
@@ -109,7 +137,9 @@ class Requests:
                 installed = socket_script(hold=self.is_holding)
                 for message in json.loads(await place.evaluate(f"{installed}; {SOCKETS}.next()")):
                     body = message["bytes"].encode("latin-1")
-                    leaves = await self._ask("SEND", message["url"], "socket", {}, body)
+                    leaves = await self._ask(
+                        self._request("SEND", message["url"], "socket", {}, body)
+                    )
                     if message["held"]:
                         await place.evaluate(f"{SOCKETS}.settle({json.dumps(leaves)})")
             except Error:  # the frame has another document now

@@ -34,6 +34,7 @@ _FILES = (
     "scene",
     "surroundings",
     "signs",
+    "layout",
     "calls",
 )
 _FROM_HEX = """

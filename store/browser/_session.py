@@ -35,7 +35,7 @@ async def new_session(browser: Browser, options: RunOptions, settings: dict[str,
 
 async def _open(browser: Browser, options: RunOptions, settings: dict[str, Any]) -> Session:
     requests = Requests()
-    owner = Owner(requests.on_paused)
+    owner = Owner(requests.on_paused, requests.wants_response, requests.on_response)
     context = await new_context(browser, options, owner, **settings)
     context.set_default_timeout(max(LOAD_MS, options.expect_wait_ms))
     tabs = Tabs(context)

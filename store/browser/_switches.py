@@ -40,9 +40,20 @@ _NO_OTHER_CALLS = (
     "--gaia-url=https://localhost:1",  # Chromium refuses this port, so it opens no connection
 )
 
+# A worker whose script we have replaced counts as public, and could not reach a local address.
+_NO_LOCAL_NETWORK_CHECKS = "LocalNetworkAccessChecks"
+
 SWITCHES = (
     *_NO_OTHER_CALLS,
     "--disable-features="
-    + ",".join([*_PLAYWRIGHT_DISABLES, *_ADDRESS_BAR, _NO_PRERENDER, _NO_AUTOFILL_SERVER]),
+    + ",".join(
+        [
+            *_PLAYWRIGHT_DISABLES,
+            *_ADDRESS_BAR,
+            _NO_PRERENDER,
+            _NO_AUTOFILL_SERVER,
+            _NO_LOCAL_NETWORK_CHECKS,
+        ]
+    ),
     "--enable-features=" + ",".join([*_PLAYWRIGHT_ENABLES, _NO_PREFETCH]),
 )

@@ -24,6 +24,7 @@ class Tabs:
         self.planned: PlannedDialog | None = None
         self.dismissed: list[tuple[str, str]] = []  # the last action's unplanned dialogs, by kind
         self.filled: set[Frame] = set()  # those in which a step has entered something
+        self.tracks_new_controls = False
         self.by_hand = False  # whether a person has the window
         self.answered = asyncio.Event()
         self._openers: dict[Page, Page] = {}

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from store.program._effect import Effect
+from store.program._baseline import BaselineRequest
 from store.program._model import Count, Model, digest_of
 from store.program._target import Role, Within
 from store.program._urls import StoredUrl
@@ -63,6 +63,9 @@ class Element(Model):
     submits: bool = Field(False, exclude=True)  # a submit button of a form that the task filled
     is_main: bool = Field(False, exclude=True)  # the main button of its dialog or form
     is_new: bool = Field(False, exclude=True)  # the last action has shown it
+    appeared_ms: int = Field(
+        0, exclude=True
+    )  # how long after the last action it came into the page
     is_blank: bool = Field(False, exclude=True)  # an empty field, or a box that is not ticked
     asks_for: tuple[str, ...] = Field((), exclude=True)  # words that a field may want to confirm
 
@@ -86,9 +89,9 @@ class Fingerprint(Model):
     other people's rows, so a driver gives them as `far_peers`, and only `peer_digests` are stored.
     On a crowded page these are the nearest and the most alike, and `more_peers` is set.
 
-    `requests` is what the step sent, or None if that is not known. A step with no target has a
-    fingerprint only for that. `led_to` is the page on which its conditions held. `effects`, `sent`
-    and `salt` are what earlier releases kept of the requests, and are never read.
+    `baseline` is what the step sent, or None if that is not known. A step with no target has a
+    fingerprint only for that. `led_to` is the page on which its conditions held. `requests`,
+    `effects`, `sent` and `salt` are what earlier releases kept of the requests, and are never read.
     """
 
     element: Element
@@ -98,8 +101,13 @@ class Fingerprint(Model):
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)
     peer_digests: str = ""
     more_peers: bool = False
-    requests: tuple[Effect, ...] | None = None
+    columns: tuple[str, ...] = ()  # the headings of the table that it is, or is in
+    column: Count | None = None  # the index of its own column there
+    default_button: Element | None = None  # the one that Enter in this field presses
+    became: str = ""  # the name in its place after the action, if that was another
+    baseline: tuple[BaselineRequest, ...] | None = None
     led_to: Page | None = None
+    requests: tuple[JsonValue, ...] | None = None
     sent: tuple[JsonValue, ...] | None = None
     effects: tuple[JsonValue, ...] = ()
     # The last passing run found the target elsewhere. It counts if the next one finds it there too.

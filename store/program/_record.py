@@ -10,7 +10,7 @@ from pydantic import Field, JsonValue
 
 from store.program._conditions import Condition
 from store.program._definition import Program
-from store.program._effect import Difference, EffectVerdict, GateReport, Write
+from store.program._differences import Difference, EffectVerdict, GateReport, Write
 from store.program._element import Element, Page
 from store.program._errors import ProgramError
 from store.program._model import PRODUCT_VERSION, Count, Digest, Label, Model, Time, timestamp
@@ -18,7 +18,7 @@ from store.program._scene import Diagnosis, Scene
 from store.program._target import Target
 from store.program._urls import StoredUrl
 
-RULES_VERSION = 4
+RULES_VERSION = 5
 
 Rows = tuple[tuple[str, ...], ...]
 _Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
@@ -140,8 +140,9 @@ class Attempt(Model):
 
 
 MoveKind = Literal[
-    "use", "open", "dismiss", "confirm", "choose", "goto", "accept", "unask", "drop", "insert"
-]
+    "use", "replace", "accept", "unask", "drop",
+    "open", "dismiss", "confirm", "choose", "goto", "insert",
+]  # fmt: skip
 INSERTING: tuple[MoveKind, ...] = ("open", "dismiss", "confirm", "choose", "goto", "insert")
 
 
@@ -150,7 +151,7 @@ class Move(Model):
 
     `step_index` counts in the edited program, and `origin` is the step of the base version at which
     the run had stopped. To `accept` is to answer the browser's own dialog, and to `unask` is to
-    wait for it no longer.
+    wait for it no longer. `by` names who made the move, and `reason` is what a model said of it.
     """
 
     kind: MoveKind
@@ -160,6 +161,9 @@ class Move(Model):
     picture: Digest | None = None
     effect: EffectVerdict = "unseen"
     gate: GateReport | None = None
+    unsure: bool = False
+    by: str = ""
+    reason: str = ""
 
     def acts_at(self, index: int) -> bool:
         return self.kind != "drop" and self.step_index == index
@@ -170,9 +174,11 @@ class RunRecord(Model):
 
     If the program was changed on the way, that is `edited`, and the steps are counted in it. With
     `mend`, the run itself may look for such an edit. `writes` are the task's writes that left, and
-    `row` is the run's row of a CSV file. `differences` are the requests that were not as
-    remembered, and `tried` says in words which ways a search tried in vain. An `agent` is named if
-    it made the edit. From version 4 of the rules, the `error` counts the stored program's steps.
+    `row` is the run's row of a CSV file. `differences` are the requests that did not match the
+    baseline, and `tried` says in words which fixes a search tried in vain. An `agent` is named if
+    it worked on the edit, with the `tokens` that a model used. `replayed` is the id of the run
+    whose edit this one began with. From version 4 of the rules, the `error` counts the stored
+    program's steps.
     """
 
     rules: Annotated[Count, Field(ge=1)]
@@ -209,6 +215,8 @@ class RunRecord(Model):
     differences: tuple[Difference, ...] = ()
     tried: tuple[str, ...] = ()
     agent: str = ""
+    tokens: Count = 0
+    replayed: str = ""
 
     @classmethod
     def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":

@@ -18,7 +18,7 @@ _GAP = r"[\s\u00ad\u200b]*"  # markup can part any two characters
 _CUT = r"(?=\s*…$)"  # a driver may have cut the text in the middle of a secret
 # Our own vocabulary, never a page's text.
 _OURS = frozenset(
-    {"ref", "refs", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "requests"}
+    {"ref", "refs", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "baseline"}
 )
 _MAY_HAVE_A_QUERY = _OURS | {"written_href", "selector"}  # a repair derives its target from it
 _SECRET_FIELD = re.compile(

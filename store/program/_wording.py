@@ -10,6 +10,10 @@ def move_in_words(kind: str, target: Target | None, step: Step | None = None) ->
     action = step.action if step else "click"
     if isinstance(step, Enter) and kind == "confirm":
         return f'confirm by typing "{step.value}" into {control}'
+    if kind == "confirm" and action == "press":
+        return f"press Enter in {control}"
+    if kind == "use" and action in ("double_click", "right_click", "type"):
+        return f"use {control}, with {action}"
     question = f' "{step.dialog.message}"' if step and step.dialog and step.dialog.message else ""
     page = step.url if isinstance(step, Goto) else "the page of the last passing run"
     return {
@@ -21,5 +25,6 @@ def move_in_words(kind: str, target: Target | None, step: Step | None = None) ->
         "accept": f"accept the browser's own question{question}",
         "unask": "no longer wait for the browser's own question",
         "drop": f"drop the step on {target}" if target else "drop the step",
+        "replace": f"replace the step with {step or f'one on {control}'}",
         "insert": f"insert {step or f'a step on {control}'}",
     }.get(kind, f"use {control}")

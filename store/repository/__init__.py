@@ -40,6 +40,11 @@ from store.repository.history._changes import ChangeKind as ChangeKind
 from store.repository.history._changes import Wanted as Wanted
 from store.repository.history._changes import expect_changed_between as expect_changed_between
 from store.repository.history._changes import list_changes as list_changes
+from store.repository.history._fixes import ApprovedFix as ApprovedFix
+from store.repository.history._fixes import approved_fixes as approved_fixes
+from store.repository.history._fixes import renames as renames
+from store.repository.history._fixes import unfinished_fix as unfinished_fix
+from store.repository.history._fixes import waiting_edit as waiting_edit
 from store.repository.history._health import overview as overview
 from store.repository.history._health import standings as standings
 from store.repository.history._listings import Paging as Paging
@@ -47,10 +52,9 @@ from store.repository.history._listings import erasure_at as erasure_at
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before
+from store.repository.history._past import Start as Start
 from store.repository.history._past import earlier_targets as earlier_targets
 from store.repository.history._past import start_of as start_of
-from store.repository.history._precedents import Precedent as Precedent
-from store.repository.history._precedents import precedents as precedents
 from store.repository.history._runs import find_run as find_run
 from store.repository.history._runs import origin_of_edit as origin_of_edit
 from store.repository.history._sources import Sources as Sources

@@ -1,38 +1,30 @@
-"""What an edit may change that a run has proposed by itself, with no person at the page."""
+"""What a search or an agent may change in an edit, with no person at the page."""
 
 from collections.abc import Iterator, Sequence
 
 from store.program import (
+    INSERTING,
     Code,
     Enter,
     Goto,
     Move,
     Program,
     ProgramError,
+    Read,
     Step,
+    Upload,
     changes_a_condition,
-    origin_template,
+    conditions_of,
     parameters_in,
-    scope_templates,
     target_of,
 )
-
-# The actions that each kind of move may insert.
-_INSERTS_BY_RULES_3 = {"open": ("click",), "dismiss": ("click",), "confirm": ("click",)}
-_INSERTS = {
-    "open": ("click", "hover"),
-    "dismiss": ("click",),
-    "confirm": ("click", "fill", "check"),
-    "choose": ("click",),
-    "goto": ("goto",),
-}
-_TAKE_OVER_CONDITIONS = ("confirm", "choose", "goto")
+from store.rules._early_edits import early_breaches, is_on_its_site
 
 
 def assert_proposable(base: Program, edited: Program, moves: Sequence[Move], rules: int) -> None:
-    """It changes no condition, given value, parameter or pinned step."""
+    """It changes no condition, given value, parameter or pinned step, and only what it says."""
     for cause in _breaches(base, edited, moves, rules):
-        message = f"A run may not propose this edit: {cause}. Make it with `store fix`."
+        message = f"Only a person may make this edit, in `store fix`: {cause}."
         raise ProgramError(Code.NOT_TARGET_ONLY, message)
 
 
@@ -43,66 +35,73 @@ def _breaches(base: Program, edited: Program, moves: Sequence[Move], rules: int)
         yield "it changes a condition"
     if parameters_in(edited.steps) != parameters_in(base.steps):
         yield "its steps use other parameters"
+    if rules < 5:
+        yield from early_breaches(base, edited, moves, rules)
+        return
 
-    inserts = _INSERTS if rules >= 4 else _INSERTS_BY_RULES_3
-    inserted: dict[int, str] = {m.step_index: m.kind for m in moves if m.kind in inserts}
+    inserted = {move.step_index for move in moves if move.kind in INSERTING}
     dropped = {move.origin for move in moves if move.kind == "drop"}
-    for index, step in enumerate(edited.steps):
-        if index not in inserted:
-            continue
-        if step.action not in inserts[inserted[index]] or step.dialog or step.pinned:
-            yield f"it inserts a {step.action} step that none of its moves needs"
-        if step.expect and inserted[index] not in _TAKE_OVER_CONDITIONS:
-            yield "it moves a condition"
-        if isinstance(step, Goto) and not _is_on_its_site(step, base):
-            yield "it goes to another site"
-    for index, step in enumerate(base.steps):
-        if index in dropped and (step.action not in ("click", "hover") or step.pinned):
-            yield "it drops a step that does more than open something"
-
-    before = [(n, step) for n, step in enumerate(base.steps) if n not in dropped]
-    after = [(n, step) for n, step in enumerate(edited.steps) if n not in inserted]
-    if len(before) != len(after):
+    changed = {move.step_index for move in moves if move.kind not in (*INSERTING, "drop")}
+    old_indexes = [index for index in range(len(base.steps)) if index not in dropped]
+    new_indexes = [index for index in range(len(edited.steps)) if index not in inserted]
+    if len(old_indexes) != len(new_indexes):
         yield "its steps are not those that its moves give"
         return
-    unasked = {move.step_index for move in moves if move.kind == "unask" and rules >= 4}
-    for (origin, old), (index, new) in zip(before, after, strict=True):
-        if not old.pinned:
-            following = inserted.get(index + 1)
-            if following == "choose":
-                new = _as_a_selection(old, new, edited.steps[index + 1])
-            if following in _TAKE_OVER_CONDITIONS and not new.expect:
-                new = new.copy_with(expect=old.expect)
-            if rules >= 4 and origin + 1 in dropped:
-                new = _without_conditions_of(base.steps[origin + 1], new)
-            new = _with_its_old_control(old, new, is_unasked=index in unasked)
-        if old != new:
-            yield f"it changes more of step {index + 1} than how its control is found"
+    places = dict(zip(old_indexes, new_indexes, strict=True))
+
+    for index, step in enumerate(base.steps):
+        if index in dropped and (step.pinned or _given(step)):
+            yield "it drops a step that is pinned, or gives or reads a value"
+    for index, step in enumerate(edited.steps):
+        if index in inserted and step.pinned:
+            yield "it inserts a pinned step"
+        if index in inserted | changed and isinstance(step, Goto):
+            yield from ["it goes to another site"] * (not is_on_its_site(step, base))
+    for origin, index in places.items():
+        following = edited.steps[index + 1] if index + 1 in inserted else None
+        old, new = base.steps[origin], edited.steps[index]
+        if cause := _what_it_changes(old, new, following, is_named=index in changed):
+            yield f"it changes {cause} of step {origin + 1}"
+    if _moves_a_condition(base, edited, places):
+        yield "it moves a condition to another step's action"
 
 
-def _is_on_its_site(step: Goto, base: Program) -> bool:
-    sites = (origin_template(each) for each in scope_templates(base))
-    return origin_template(step.url) in sites
+def _what_it_changes(old: Step, new: Step, following: Step | None, *, is_named: bool) -> str | None:
+    """`following` is the step that was inserted after it. `is_named` says that a move names it."""
+    if old.pinned and (new.copy_with(expect=new.expect[: len(old.expect)]) != old):
+        return "the pinned action"
+    if not is_named and new.copy_with(expect=old.expect) != old:
+        return "the action"
+    if (old.pinned, old.optional) != (new.pinned, new.optional):
+        return "the options"
+    if _given(old) != _given(new) and not _chooses_its_value(old, following):
+        return "the value"
+    return None
 
 
-def _as_a_selection(old: Step, opening: Step, choice: Step) -> Step:
-    """Two clicks in a drawn list stand for the `select` of the same value."""
-    option, target = target_of(choice), target_of(opening)
-    is_its_value = isinstance(old, Enter) and option and old.value in (option.name, option.text)
-    if not is_its_value or opening.action != "click":
-        return opening
-    return old.copy_with(target=target, expect=opening.expect, dialog=opening.dialog)
+def _given(step: Step) -> tuple[str, ...]:
+    """What the step gives to the page, or takes from it."""
+    answer = [step.dialog.value] if step.dialog and step.dialog.value is not None else []
+    match step:
+        case Enter(value=value) | Upload(file=value):
+            return (value, *answer)
+        case Read(into=into, shape=shape):
+            return (into, shape, *answer)
+    return tuple(answer)
 
 
-def _without_conditions_of(dropped: Step, step: Step) -> Step:
-    kept = step.expect[: len(step.expect) - len(dropped.expect)]
-    return step.copy_with(expect=kept) if (*kept, *dropped.expect) == step.expect else step
+def _chooses_its_value(old: Step, following: Step | None) -> bool:
+    """Two clicks in a list that the page draws stand for the `select` of the same value."""
+    option = target_of(following) if following else None
+    return isinstance(old, Enter) and option is not None and old.value in (option.name, option.text)
 
 
-def _with_its_old_control(old: Step, new: Step, *, is_unasked: bool) -> Step:
-    if (target := target_of(old)) and target_of(new):
-        new = new.with_target(target)
-    is_newly_answered = not old.dialog and new.dialog and new.dialog.value is None
-    if is_newly_answered or (is_unasked and not new.dialog):
-        new = new.copy_with(dialog=old.dialog)
-    return new
+def _moves_a_condition(base: Program, edited: Program, places: dict[int, int]) -> bool:
+    """A condition stays between the same two stored steps. `places` has those that were kept."""
+
+    def last_kept(indexes: Sequence[int], at: int | None) -> int | None:
+        return None if at is None else sum(each <= at for each in indexes)
+
+    before = [last_kept(list(places), at) for at, _ in conditions_of(base)]
+    after = [last_kept(list(places.values()), at) for at, _ in conditions_of(edited)]
+    return before != after

@@ -19,6 +19,8 @@ _RUN: dict[str, Any] = {
     "mend": True,
     "row": True,
     "agent": True,
+    "tokens": True,
+    "replayed": True,
     "differences": {"__all__": {"step_index", "fate"}},
     "moves": {"__all__": {"kind", "step_index", "origin", "effect"}},
     "writes": {"__all__": {"step_index"}},

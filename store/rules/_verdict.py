@@ -38,6 +38,7 @@ _UNPROVED = {
     "decided": "step {} sent another request than before, as decided for another program",
     "dropped": "step {} tried to send something that nothing remembers, which was dropped",
     "stopped": "step {} tried to send something that nothing remembers, which was stopped",
+    "missing": "step {} did not send a write that the last passing run did",
 }
 
 
@@ -73,8 +74,9 @@ def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> 
     if run.rules < 3:
         return ()
     reasons = []
-    if run.mend:
+    if _is_a_proposal(run):
         assert_proposable(base, run.edited, run.moves, run.rules)
+    if run.mend:
         _assert_moves_allowed(run, barred)
         reasons.append("the run proposed an edit, which only a person commits")
     if run.agent:
@@ -91,8 +93,13 @@ def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> 
 def judge_edit_outline(base: Program, run: RunRecord, version: Program) -> None:
     assert_coherent(version, run, stored=base)
     _assert_whole_task(version, run)
-    if run.mend:
+    if _is_a_proposal(run):
         assert_proposable(base, version, run.moves, run.rules)
+
+
+def _is_a_proposal(run: RunRecord) -> bool:
+    """Whether the edit was made without a person, and so may change only what a proposal may."""
+    return run.mend or (bool(run.agent) and run.rules >= 5)
 
 
 def _assert_made_by_an_agent(
@@ -106,7 +113,12 @@ def _assert_made_by_an_agent(
 
 def _unproved(run: RunRecord) -> list[str]:
     """A request that a person allowed is decided. Any other difference waits for one."""
-    undecided = (each for each in run.differences if each.fate != "allowed")
+    allowed = {each.step_index for each in run.differences if each.fate == "allowed"}
+    undecided = (
+        each
+        for each in run.differences
+        if each.fate != "allowed" and not (each.fate == "missing" and each.step_index in allowed)
+    )
     return list(dict.fromkeys(_UNPROVED[e.fate].format(e.step_index + 1) for e in undecided))
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -18,19 +19,23 @@ from store.program import (
     Read,
     Rows,
     Step,
+    Upload,
     origin_of,
+    parameters_in,
     stored_url,
     target_of,
     without_far_names,
 )
-from store.run import _events as events
-from store.run._context import Context
+from store.run import events
+from store.run._plan import Guess
 from store.run._protocols import Lookup, LostValue, NotDispatched
+from store.run._run import ActiveRun
 
 # A step with no target still has requests to remember.
 _NO_TARGET = Fingerprint(element=Element(role="document"))
 _OVERLAY_MS = 300  # that a target may be covered before the optional steps are tried
-_LOOKING_MS = 800  # that it may be out of reach while a search only looks
+_HURRIED_MS = 800  # that it may be out of reach for a run in a hurry
+_MAY_TOGGLE = ("button", "link", "menuitem", "generic")
 
 
 class Hit(NamedTuple):
@@ -41,7 +46,7 @@ class Hit(NamedTuple):
     same_node: bool = False
 
 
-def act_past_overlays(run: Context, id: int, hit: Hit) -> None:
+def act_past_overlays(run: ActiveRun, id: int, hit: Hit) -> None:
     """An optional step also closes its overlay when that comes later, and covers this target."""
     plan = run.plan
     closers = [each for each in plan.ids[: plan.index(id)] if plan.step(each).optional]
@@ -61,45 +66,76 @@ def act_past_overlays(run: Context, id: int, hit: Hit) -> None:
             return
 
 
-def _reach_ms(run: Context) -> int:
+def _reach_ms(run: ActiveRun) -> int:
     """How long an element may stay covered or disabled."""
-    if run.gate.is_looking:
-        return _LOOKING_MS
+    if run.state.resumed.hurries:
+        return _HURRIED_MS
     return max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
 
 
-def _act(run: Context, id: int, hit: Hit, wait_ms: int) -> None:
-    run.setup.cancel.wait(run.codes.wait_for(hit.step))
-    run.codes.renew()
+def note_a_rename(run: ActiveRun) -> None:
+    """Remember what the last action's control has turned into, as "Follow" into "Unfollow"."""
+    state, id = run.state, run.state.step
+    if id is None or not run.plan.has(id) or run.plan.step(id).action != "click":
+        return
+    control = state.seen[id].element
+    if control.role in _MAY_TOGGLE and run.page.address() == state.addresses[id]:
+        name = run.page.name_in_the_last_place()
+        if name and name != control.name:
+            run.log.add(events.Renamed(id, name))
+
+
+def _act(run: ActiveRun, id: int, hit: Hit, wait_ms: int) -> None:
+    run.setup.cancel.wait(run.values.seconds_to_wait(hit.step))
+    run.values.renew_codes()
     step, seen = run.filled(hit.step), hit.lookup.fingerprint
     ref = hit.lookup.refs[0] if hit.lookup.refs else None
     url = _address_in_scope(run, step) if isinstance(step, Goto) else run.page.tab().url
-    run.seen[id] = without_far_names(seen) if seen else _NO_TARGET
-    run.addresses[id] = run.page.address()
-    guesses = run.plan.guesses_on(id)
-    for each in guesses:
-        if not run.story.now.guesses[each.id].attempt.picture_before:
-            run.picture(ref, each)
+
+    note_a_rename(run)
+    guesses = [each for each in run.plan.guesses if run.plan.first_step_of(each) == id]
+    _prepare_for(run, guesses, ref)
     run.assert_not_cancelled()
-    run.gate.begin(id, hit.step, seen.element if seen else None, hit.lookup.document, run.values)
+    run.assert_not_stopped()
+
+    used = {name: run.values[name] for name in parameters_in(hit.step) if name in run.values}
+    fingerprint = without_far_names(seen) if seen else _NO_TARGET
+    run.log.add(events.Aimed(id, fingerprint, run.page.address(), used))
+    if isinstance(hit.step, Enter) and isinstance(step, Enter):
+        run.log.add(events.Entered(hit.step.value, step.value))
+    elif isinstance(hit.step, Upload) and isinstance(step, Upload):
+        run.log.add(events.Entered(hit.step.file, PurePath(step.file).name))
+
     element = str(seen.element) if seen else ""
     acted = events.Acted(step=id, dispatched=not isinstance(step, Read), element=element, url=url)
-    run.story.announce(acted, flush=bool(guesses))
+    run.log.announce(acted, flush=bool(guesses))
     try:
         value = run.page.act(step, ref, same_node=hit.same_node, wait_ms=wait_ms)
     except NotDispatched as error:
-        run.story.add(acted.copy_with(dispatched=False))
-        run.gate.withdraw([id])
+        run.log.add(acted.copy_with(dispatched=False))
         if isinstance(error, LostValue) and run.setup.secrets.remove(error.given) != error.given:
             raise error.without_its_values() from None
         raise
-    if isinstance(hit.step, Enter) and value:
-        run.gate.chose(hit.step.value, value)
+
+    if isinstance(hit.step, Enter) and value:  # a list sends an option's value, not its label
+        run.log.add(events.Entered(hit.step.value, value))
     if isinstance(step, Read):
         _keep_output(run, id, step, value or "", sensitive=bool(seen and seen.element.sensitive))
 
 
-def _close_overlay(run: Context, optional_steps: Sequence[int]) -> int | None:
+def _prepare_for(run: ActiveRun, guesses: Sequence[Guess], ref: str | None) -> None:
+    """Until the first guess is about to act, the driver only reports what the page sends."""
+    page = run.page
+    if page.gated and any(each.kind != "wait" for each in guesses):
+        page.gated.hold()
+    if page.instrumented and any(e.unsure for e in guesses) and run.state.sources.cookies is None:
+        run.log.add(events.CookiesSeen(page.instrumented.cookies()))
+    for each in guesses:
+        if each.kind != "drop" and not run.state.guesses[each.id].attempt.picture_before:
+            run.picture(ref, each)
+
+
+def _close_overlay(run: ActiveRun, optional_steps: Sequence[int]) -> int | None:
     """Do the first of these steps whose target is there now, and return its id."""
     for id in optional_steps:
         step = run.plan.step(id)
@@ -109,29 +145,29 @@ def _close_overlay(run: Context, optional_steps: Sequence[int]) -> int | None:
             with contextlib.suppress(NotDispatched):
                 _act(run, id, Hit(step, lookup), _reach_ms(run))
                 note = "Done when it covered a later step."
-                run.story.add(events.Finished(step=id, status="passed", note=note))
+                run.log.add(events.Finished(step=id, status="passed", note=note))
                 return id
     return None
 
 
-def _address_in_scope(run: Context, step: Goto) -> str:
+def _address_in_scope(run: ActiveRun, step: Goto) -> str:
     url = stored_url(run.setup.secrets.scrub(step.url))
-    if run.setup.secrets.scrub(origin_of(step.url)) not in run.story.header.scope:
+    if run.setup.secrets.scrub(origin_of(step.url)) not in run.setup.header.scope:
         raise NotDispatched(f"{url} is outside the program's scope. Add its origin to `scope`.")
     return url
 
 
-def _keep_output(run: Context, id: int, step: Read, value: str, *, sensitive: bool) -> None:
+def _keep_output(run: ActiveRun, id: int, step: Read, value: str, *, sensitive: bool) -> None:
     secrets = run.setup.secrets
     if step.shape == "rows":
-        run.story.add(events.Output(step=id, into=step.into, value=secrets.remove(_rows(value))))
+        run.log.add(events.Output(step=id, into=step.into, value=secrets.remove(_rows(value))))
         return
     run.values[step.into] = value
     if sensitive:
         secrets.add(value)
-        run.seen = secrets.remove(run.seen)  # the page may have shown it
+    run.log.add(events.Read(step.into, value))
     output = REDACTED if sensitive else secrets.remove(value)
-    run.story.add(events.Output(step=id, into=step.into, value=output))
+    run.log.add(events.Output(step=id, into=step.into, value=output))
 
 
 def _rows(read: str) -> Rows:

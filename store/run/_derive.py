@@ -50,6 +50,33 @@ def derive_target(
     return plain, len(refs) if element.ref in refs else 0
 
 
+def without_a_changing_id(element: Element, old: Element | None) -> Element:
+    """The element without its id as a selector, if the page seems to make that id up as it loads.
+
+    That shows in the id itself, or in an old id that differs from it only in a few letters' place.
+    """
+    if not element.selector.startswith("#"):
+        return element
+    new_id, old_id = element.id, old.id if old else ""
+    is_unreadable = any(map(_is_no_word, re.findall(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+", new_id)))
+    has_its_form = old_id != new_id and _outline(old_id) == _outline(new_id)
+    is_the_same_control = old is not None and (old.name, old.field) == (element.name, element.field)
+    if not is_unreadable and not (has_its_form and is_the_same_control):
+        return element
+    is_a_plain_name = re.fullmatch(r"[\w.\[\]-]+", element.field)
+    by_name = f'{element.tag}[name="{element.field}"]' if is_a_plain_name else ""
+    return element.copy_with(selector=by_name)
+
+
+def _is_no_word(part: str) -> bool:
+    """Such as "x7k2" or "qzkfw". Short forms such as "btn" and "step2" are words."""
+    return bool(re.search(r"\d[a-z]+\d|[a-z]\d+[a-z]{2}|[^aeiouy\d]{5}", part.lower()))
+
+
+def _outline(id: str) -> str:
+    return re.sub(r"[A-Za-z0-9]", "x", id)
+
+
 def _narrowings(plain: Target, element: Element) -> Iterator[Target]:
     yield plain
     extras = [

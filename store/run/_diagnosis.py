@@ -1,12 +1,22 @@
 """Why a run stopped, in a sentence or two. The first cause that fits is the one."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from store.program import Attempt, Cause, Code, Condition, Diagnosis, Failure, Page, as_name
-from store.run._protocols import RepairRequest, Sight
+from store.program import (
+    Attempt,
+    Cause,
+    Code,
+    Condition,
+    Diagnosis,
+    Element,
+    Failure,
+    Page,
+    as_name,
+)
+from store.run._protocols import Match, RepairRequest, Sight
 
 _Finding = tuple[Cause, str]
 
@@ -27,6 +37,7 @@ class Facts:
     missed: tuple[Condition, ...]
     lookup: RepairRequest | None
     matches: int
+    ranking: Sequence[Match]  # without the controls that were rejected or stopped
     cover: str
     is_a_refused_write: bool
     has_lost_a_value: bool
@@ -53,9 +64,9 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
     was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
     if guess and guess.element and code == Code.REJECTED:
         cause = "" if stop.barred else f" {stop.failure.message}"
-        yield "renamed", f"{guess.old_target} may now be {guess.element}.{cause}"
+        yield "renamed", f"Nothing matches {guess.old_target}.{cause}"
     if guess and guess.element and code == Code.EFFECT_CHANGED and was_stopped:
-        yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
+        yield "renamed", _stopped_guess(stop, guess)
     if sight.status == 401:
         advice = "Give the login in the `goto`, as https://USER:{{password}}@HOST/."
         yield "site_error", f"The site asks for a login, with the status 401. {advice}"
@@ -65,7 +76,7 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         if question and not sight.trouble and not _is_found_in_it(stop):
             yield "dialog", f'A dialog opened that the last passing run did not see: "{question}".'
     if guess and guess.element and code == Code.EFFECT_CHANGED:
-        yield "renamed", f"{guess.old_target} may now be {guess.element}. {_cause(stop)}"
+        yield "renamed", _stopped_guess(stop, guess)
     if stop.missed and alerts and sight.status < 500 and sight.trouble_status < 500:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if guess and guess.element and guess.effect == "blocked" and stop.missed and sight.status < 400:
@@ -89,7 +100,7 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
             f"The last passing run was at {usual.url}{usual.route} here.",
         )
     if lost:
-        yield from _what_became_of(lost)
+        yield from _what_became_of(lost, stop.ranking)
     did_not_matter = stop.last_action_was_checked and 400 <= sight.trouble_status < 500
     if sight.trouble and (stop.missed or (lost and not did_not_matter)):
         yield "site_error", f"The request {sight.trouble}."
@@ -105,6 +116,11 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         yield "condition_failed", " ".join(told)
 
 
+def _stopped_guess(stop: Facts, guess: Attempt) -> str:
+    tried = "" if guess.refusal else f" The run tried {guess.element}."
+    return f"Nothing matches {guess.old_target}.{tried} {_cause(stop)}"
+
+
 def _cause(stop: Facts) -> str:
     guess = stop.guess
     if guess and guess.gate and guess.effect == "blocked":
@@ -114,22 +130,34 @@ def _cause(stop: Facts) -> str:
 
 def _is_found_in_it(stop: Facts) -> bool:
     """A dialog that holds the next control, under another role, is no obstacle."""
-    from store.run.ranking import namesakes_of
-
-    return bool(stop.lookup and not stop.matches and namesakes_of(stop.lookup))
+    return bool(stop.lookup and not stop.matches and _in_another_role(stop.lookup, stop.ranking))
 
 
-def _what_became_of(request: RepairRequest) -> Iterator[_Finding]:
-    from store.run.ranking import likely_control, namesakes_of
-
+def _in_another_role(request: RepairRequest, ranking: Sequence[Match]) -> list[Element]:
     target = request.target
-    for element in namesakes_of(request):
+    old = request.fingerprint.element.name if request.fingerprint else ""
+    name = (target.name or target.text or old).casefold()
+    found = (each.element for each in ranking if each.evidence and each.element.in_container)
+    others = (each for each in found if target.role not in (None, each.role))
+    return [each for each in others if name and each.name.casefold() == name]
+
+
+def _what_became_of(request: RepairRequest, ranking: Sequence[Match]) -> Iterator[_Finding]:
+    target = request.target
+    for element in _in_another_role(request, ranking):
         yield "role_changed", f'"{element.name}" is now a {element.role}, and was a {target.role}.'
     if request.observation.target_hidden:
         yield "hidden", f"{target} is in the page, but is not shown. A menu or a tab may hold it."
-    if likely := likely_control(request):
-        element, doubt = likely
-        yield "renamed", f"{target} may now be {element}{f', but {doubt}' if doubt else ''}."
+
+    same_role = (each for each in ranking if target.role in (None, each.element.role))
+    for match in (each for each in same_role if each.evidence and each.element.in_container):
+        if match.grade == "excluded":
+            yield (
+                "renamed",
+                f"Nothing matches {target}. {match.element} is like it, but {match.reason}.",
+            )
+        else:
+            yield "renamed", f"{target} may now be {match.element}: {match.evidence}."
 
 
 def left_behind(stop: Facts) -> Page | None:

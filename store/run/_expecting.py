@@ -1,18 +1,25 @@
 """Checking the conditions after a step, and those at the program's end."""
 
 import time
+from collections.abc import Sequence
 
-from store.program import Check, CloseTab, Code, Goto, ProgramError, Read, Reload, SwitchTab
+from store.program import (
+    Check,
+    CloseTab,
+    Code,
+    Condition,
+    Goto,
+    ProgramError,
+    Read,
+    Reload,
+    SwitchTab,
+)
 from store.rules import fills_in_empty
-from store.run import _events as events
-from store.run._context import Context
+from store.run import events
+from store.run._run import ActiveRun
 
 
-class WriteRefused(ProgramError):
-    """The site answered the step's write with an error."""
-
-
-def expect(run: Context, id: int | None) -> None:
+def expect(run: ActiveRun, id: int | None) -> None:
     """All the conditions of a step, or the final ones, must hold at the same look."""
     conditions = (run.plan.program if id is None else run.plan.step(id)).expect
     for condition in conditions:
@@ -26,12 +33,11 @@ def expect(run: Context, id: int | None) -> None:
         return all(held)
 
     wait_ms = max([run.options.expect_wait_ms, *(each.wait_ms or 0 for each in conditions)])
-    takes_its_time = any(each.wait_ms for each in conditions)
-    wait = run.poll if takes_its_time else run.wait_for
+    wait = run.poll if _may_take_long(run, conditions) else run.wait_for
     passed = wait(all_hold, time.monotonic() + wait_ms / 1000)
     results = zip(conditions, held, strict=True)
     checks = tuple(Check(condition=each, held=ok) for each, ok in results)
-    run.story.add(events.Checked(step=id, checks=checks))
+    run.log.add(events.Checked(step=id, checks=checks))
     if not passed:
         missed = "; ".join(str(each) for each, ok in zip(filled, held, strict=True) if not ok)
         raise ProgramError(
@@ -40,7 +46,7 @@ def expect(run: Context, id: int | None) -> None:
         )
 
 
-def hold_already(run: Context, id: int) -> bool:
+def hold_already(run: ActiveRun, id: int) -> bool:
     """Whether the conditions that are to judge this step's action hold before it."""
     program = run.plan.program
     step = run.plan.step(id)
@@ -51,11 +57,8 @@ def hold_already(run: Context, id: int) -> bool:
     return all(run.page.holds(run.filled(each)) for each in conditions)
 
 
-def assert_write_accepted(run: Context) -> None:
-    """Conditions that held before an action cannot vouch for it, so the site's answer must."""
-    run.page.finish_saving()
-    if refused := run.page.refused_write():
-        raise WriteRefused(
-            Code.ACTION_FAILED,
-            f"The request {refused}. The conditions hold, but they did so before the action too.",
-        )
+def _may_take_long(run: ActiveRun, conditions: Sequence[Condition]) -> bool:
+    """Even a run in a hurry waits for the result of a write, or of a person's choice."""
+    is_a_persons = any(each.by_a_person for each in run.plan.guesses[-1:])
+    has_written = bool(run.state.writes(run.state.writer))
+    return is_a_persons or has_written or any(each.wait_ms for each in conditions)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from store.program import (
     MAX_WAIT_MS,
@@ -20,6 +21,9 @@ from store.rules import fills_in_empty
 from store.run._one_time_codes import assert_keys
 from store.run._protocols import Repairer
 
+if TYPE_CHECKING:
+    from pydantic_ai.models import Model
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
@@ -29,6 +33,8 @@ class RunOptions:
     repair: bool = True
     repairer: Repairer | None = None
     mend: bool = False
+    agent: "str | Model | None" = None  # a pydantic-ai model, for the stops that `mend` leaves
+    agent_timeout_seconds: float = 60  # for each of its answers
     disposable: Sequence[str] = ()  # origins whose data a search may spoil
     review: bool = False
     propose_only: bool = False
@@ -57,6 +63,10 @@ class RunOptions:
         if self.mend and not self.repair:
             message = "A run that may not repair makes no guess, so it cannot mend. Leave one out."
             raise ProgramError(Code.INVALID, message)
+        if self.agent and not self.mend:
+            raise ProgramError(
+                Code.INVALID, "An agent gets the stops that mending leaves. Add --mend."
+            )
         lookups = (self.lookup_wait_ms, self.max_lookup_wait_ms)
         if min(*lookups, self.expect_wait_ms) < 0 or max(lookups) > MAX_WAIT_MS:
             raise ProgramError(

@@ -1,6 +1,5 @@
 """A run's journal: a local file that outlives the process and the database, until it is stored."""
 
-import base64
 import contextlib
 import json
 import os
@@ -12,25 +11,19 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
 from store.program import (
-    Attempt,
     Code,
-    Failure,
-    Fingerprint,
     ProgramError,
-    RunRecord,
-    StepResult,
-    Write,
     digest_of,
 )
 from store.repository import Repository, Run, identity_of
-from store.run import _events as events
-from store.run._events import Event
-from store.run._story import DIED, Outcome, Story
+from store.run import events
+from store.run._results import FinishedRun, finished_run
+from store.run.events import JournalEvent
 
 _RESERVE = 65_536  # bytes kept ahead, so that a disk that fills still takes the run's end
 
 
-def store_in(repository: Repository, outcome: Outcome) -> Run:
+def store_in(repository: Repository, outcome: FinishedRun) -> Run:
     record, fingerprints, pictures = outcome
     return repository.archive(record, fingerprints=fingerprints, pictures=pictures)
 
@@ -70,14 +63,14 @@ class FileJournal:
             self._lock.acquire()
             self._file = self.path.open("wb", buffering=0)
 
-    def note(self, event: Event, *, flush: bool = False) -> None:
+    def note(self, event: JournalEvent, *, flush: bool = False) -> None:
         data = {"event": event.event} | event.plain()
         self._write(json.dumps(data, separators=(",", ":")).encode() + b"\n")
         if flush:
             self._flush()
 
     def end(self, ended: events.Ended) -> None:
-        """A journal that lost an event must not pass for the whole story."""
+        """A journal that lost an event must not pass for a whole one."""
         with contextlib.suppress(ProgramError):
             if self._is_whole:
                 self.note(ended)
@@ -167,45 +160,13 @@ def recover(repository: Repository) -> Recovery:
     return result
 
 
-def _read(path: Path) -> Outcome | None:
+def _read(path: Path) -> FinishedRun | None:
     lines = path.read_bytes().split(b"\n")[:-1]  # the rest is reserved space, or half a line
-    if not lines or lines[0].startswith(b"["):
-        return _read_parts(lines)
-    story = Story(events.Began.model_validate_json(lines[0]))
-    adapter: TypeAdapter[Event] = TypeAdapter(Event)
-    for line in lines[1:]:
-        story.add(adapter.validate_json(line))
-    return story.outcome()
-
-
-def _read_parts(lines: list[bytes]) -> Outcome | None:
-    """A journal of schema 0004 or earlier has the parts of a record in place of events."""
-    record = None
-    steps, repairs, prints = {}, {}, {}
-    pictures, writes = [], []
-    for line in lines:
-        kind, value = json.loads(line)
-        if kind == "run":
-            record = RunRecord.model_validate(value)
-        elif kind == "step":
-            steps[value["step_index"]] = StepResult.model_validate(value)
-        elif kind == "repair":
-            repairs[value["step_index"]] = Attempt.model_validate(value)
-        elif kind == "write":
-            writes.append(Write.model_validate(value))
-        elif kind == "picture":
-            pictures.append(base64.b64decode(value))
-        else:
-            prints = {int(index): Fingerprint.model_validate(each) for index, each in value.items()}
-    if record and not record.finished:
-        error = Failure(code=Code.INTERRUPTED, message=DIED, step_index=max(steps, default=None))
-        record = record.copy_with(
-            steps=tuple(steps.values()),
-            repairs=tuple(repairs.values()),
-            writes=tuple(writes),
-            error=error,
-        )
-    return Outcome(record, prints, pictures) if record else None
+    if not lines:
+        return None
+    adapter: TypeAdapter[JournalEvent] = TypeAdapter(JournalEvent)
+    began = events.Began.model_validate_json(lines[0])
+    return finished_run(began, [adapter.validate_json(line) for line in lines[1:]])
 
 
 def _lock_for(path: Path) -> FileLock:

@@ -4,9 +4,10 @@ import base64
 import contextlib
 import re
 import time
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from store.program import Code, Program, ProgramError, Secrets, Step, placeholders, strings
+from store.program import Code, Program, ProgramError, Secrets, Step, fill_text, parameters_in
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.twofactor.totp import TOTP
@@ -14,27 +15,47 @@ if TYPE_CHECKING:
 _PERIOD, _MARGIN = 30, 5  # seconds; a code must outlast the steps that send it
 
 
-class Codes:
-    """Takes the keys out of `values`, and keeps their codes there."""
+class Values(dict[str, str]):
+    """A run's parameters and outputs. A one-time code is here, and its key is not."""
 
-    def __init__(self, program: Program, values: dict[str, str], secrets: Secrets) -> None:
-        self._values, self._secrets = values, secrets
+    def __init__(self, program: Program, given: Mapping[str, str], secrets: Secrets) -> None:
+        super().__init__(given)
+        self._secrets = secrets
         self._keys = {
-            name: _key(name, values[name]) for name, p in program.params.items() if p.totp
+            name: _key(name, given[name]) for name, param in program.params.items() if param.totp
         }
-        self.renew()
+        self.renew_codes()
 
-    def wait_for(self, step: Step) -> float:
-        """How many seconds the step must wait for a code that is not about to expire."""
-        texts = (text for _, text in strings(step)) if self._keys else ()
+    def seconds_to_wait(self, step: Step) -> float:
+        """How long the step must wait for a code that is not about to expire."""
         left = _PERIOD - time.time() % _PERIOD
-        uses_a_code = any(placeholders(text) & self._keys.keys() for text in texts)
+        uses_a_code = bool(self._keys and parameters_in(step) & self._keys.keys())
         return left if uses_a_code and left < _MARGIN else 0
 
-    def renew(self) -> None:
+    def renew_codes(self) -> None:
         for name, key in self._keys.items():
-            self._values[name] = key.generate(time.time()).decode()
-            self._secrets.add(self._values[name])
+            code = key.generate(time.time()).decode()
+            if code != self[name]:
+                self._secrets.add(code)
+                self[name] = code
+
+
+class Headers(Mapping[str, str]):
+    """A program's headers, filled in whenever one is read, so that a one-time code is current."""
+
+    def __init__(self, templates: Mapping[str, str], values: Values) -> None:
+        self._templates = templates
+        self._values = values
+
+    def __getitem__(self, name: str) -> str:
+        self._values.renew_codes()
+        return fill_text(self._templates[name], self._values)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._templates)
+
+    def __len__(self) -> int:
+        return len(self._templates)
 
 
 def assert_keys(program: Program, values: dict[str, str]) -> None:

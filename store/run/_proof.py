@@ -1,182 +1,271 @@
-"""What the requests so far say about a guess. Nothing here changes anything."""
+"""What the requests so far say about a run's guesses. These functions only read its state."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from store.program import Effect, EffectVerdict, Enter, GateReport, Goto, Reload
-from store.run._plan import Guess, Plan
-from store.run.gate import Account, Due, Passage, carries, differences
+from store.gate import Action, Entry, Mode, Reads, has_same_address, in_words
+from store.program import BaselineRequest, EffectVerdict, Enter, GateReport, Goto, Reload
+from store.run._plan import Guess
+from store.run._state import RunState
+from store.run.events import Requested
 
 NO_WRITE = "did not send the write that the old control led to"
 
 
 class Verdict(NamedTuple):
     effect: EffectVerdict
-    report: GateReport
+    words: str
+
+    @property
+    def report(self) -> GateReport:
+        return GateReport(words=self.words)
 
 
-@dataclass(frozen=True)
-class Proof:
-    plan: Plan
-    account: Account
+def mode(state: RunState, *, is_loading: bool = False) -> Mode:
+    """How strict the gate is. `is_loading` is for a request that a new page sends as it loads."""
+    if state.stop:
+        return Mode.STOPPED
+    if state.is_reloading:
+        return Mode.RELOAD
+    guesses = open_guesses(state, is_loading=is_loading)
+    if any(each.unsure for each in guesses):
+        return Mode.UNSURE
+    return Mode.CONVINCING if guesses or state.has_residue else Mode.WATCH
 
-    def owed(self, step: int) -> list[Due]:
-        """What the last passing run sent where this step stands."""
-        origin = self.plan.owes(step)
-        return [] if origin is None else self.account.remembered(origin) or []
 
-    def span(self, step: int) -> list[int]:
-        """The steps whose requests can prove a guess at this one.
+def open_guesses(state: RunState, *, is_loading: bool = False) -> list[Guess]:
+    """The guesses for which the gate is still strict. An unsure one stays open to the end."""
 
-        They end with the next write. With none before a `goto`, they end with the next request.
-        """
-        plan = self.plan
-        steps: list[int] = []
-        sending: list[int] = []
-        for each in plan.ids[plan.index(step) :]:
-            if steps and isinstance(plan.step(each), Goto | Reload) and not plan.insertion(each):
-                break
-            steps.append(each)
-            owed = [] if plan.is_followed_up(each) else self.owed(each)
-            if any(due.effect.is_required for due in owed):
-                return steps
-            sending += [len(steps)] * bool(owed)
-        ends = sending[-1:] if isinstance(plan.step(step), Enter) else sending[:1]
-        return steps[: max([1, *ends])]
-
-    def span_of(self, guess: Guess) -> list[int]:
-        if self.plan.has(guess.step):
-            return [guess.step] if self._has_loaded_its_page(guess) else self.span(guess.step)
-        later = [each for each in self.plan.ids if self.plan.origin(each) > guess.origin]
-        return self.span(later[0]) if later else []
-
-    def expected(self, step: int) -> list[Effect] | None:
-        """The requests that could prove a guess at this step; None if they are not known."""
-        if self.account.remembered(self.plan.origin(step)) is None:
-            return None
-        return [each.effect for each in self._proving(step, self.span(step))]
-
-    def awaited(self, step: int) -> list[Due]:
-        """What the old control sent first, unless one of those has come."""
-        prompt = [each for each in self.owed(step) if not each.effect.late]
-        first = [each for each in prompt if each.effect.is_required]
-        first = first or [each for each in prompt if each.effect.kind == "page"]
-        if not first and not isinstance(self.plan.step(step), Enter):
-            first = [each for each in prompt if each.effect.kind == "read"]
-        has_leave = any(each.leave and each.seen.kind != "read" for each in self._during([step]))
-        return [] if has_leave or any(map(self.account.came, first)) else first
-
-    def unsent(self, step: int) -> list[Due]:
-        """Its writes, until one of those or another has left."""
-        required = [each for each in self.owed(step) if each.effect.is_required]
-        has_written = any(e.has_left and e.seen.kind == "write" for e in self._during([step]))
-        return [] if has_written else required
-
-    def has_left_undone(self, step: int) -> bool:
-        """Whether the step should have written or navigated, and has done neither."""
-        owed = self.owed(step)
-        should = [each for each in owed if each.effect.is_required]
-        should = should or [each for each in owed if each.effect.kind == "page"]
-        if not should or any(map(self.account.came, should)):
+    def is_closed(guess: Guess) -> bool:
+        proof = None if guess.unsure else proof_of(state, guess)
+        if not proof or not proof.decision.is_a_match or proof.step is None:
             return False
-        kind = should[0].effect.kind
-        return not any(
-            self.is_the_tasks(e) and e.seen.kind in (kind, "write") for e in self._during([step])
+        has_loaded_its_page = is_loading and proof.request.raw.source == "page"
+        return has_loaded_its_page or state.is_finished(proof.step)
+
+    return [each for each in started_guesses(state) if not is_closed(each)]
+
+
+def started_guesses(state: RunState) -> list[Guess]:
+    return [e for e in state.plan.guesses if e.kind != "wait" and e.id in state.started]
+
+
+def proof_of(state: RunState, guess: Guess) -> Requested | None:
+    """The page that a link has loaded, or else the first write from the guess on.
+
+    A field is proved only by a write that has its value, if the baseline has one.
+    """
+    plan, first = state.plan, state.plan.first_step_of(guess)
+    if first is None:
+        return None
+    if guess.chooses_the_control and guess.element and guess.element.href:
+        pages = (each for each in state.sent(first) if each.request.kind == "page")
+        if page := next((each for each in pages if each.decision.is_a_match), None):
+            return page
+
+    value = _value_of(state, guess)
+    entries = (each for step in state.baselines.values() for each in step)
+    must_carry = value is not None and any(value in each.request.uses for each in entries)
+    for id in plan.ids[plan.index(first) :]:
+        for write in state.writes(id):
+            entry = write.decision.entry
+            if (
+                entry
+                and entry.step >= guess.origin
+                and (not must_carry or value in entry.request.uses)
+            ):
+                return write
+    return None
+
+
+def reads_allowed(state: RunState) -> Reads:
+    """Which reads may load after the last action, besides those of the baseline."""
+    plan, id = state.plan, state.step
+    guess = plan.control_guess(id) if id is not None and plan.has(id) else None
+    if not guess or id is None:
+        unsure = (each for each in started_guesses(state) if each.unsure)
+        has_proof = (proof_of(state, each) or _read_that_proves(state, each) for each in unsure)
+        return Reads.ALL if all(has_proof) else Reads.DROP_OTHERS
+
+    is_awaited = bool(_awaited(state, id))
+    if guess.unsure:
+        has_sent_it = bool(baseline_of(state, id)) and not is_awaited
+        return Reads.DROP_OTHERS if has_sent_it or _value_of(state, guess) else Reads.STOP_OTHERS
+    if isinstance(plan.step(id), Goto):
+        return Reads.HARMLESS
+    if guess.only_reveals or plan.is_followed_up(id):
+        return Reads.SAME_PAGE
+    return Reads.STOP_OTHERS if is_awaited else Reads.HARMLESS
+
+
+def baseline_of(state: RunState, id: int) -> list[Entry]:
+    """What the action of the last passing run sent where this step stands."""
+    stored = state.plan.baseline_step(id)
+    entries = state.baselines.get(stored, ()) if stored is not None else ()
+    return [each for each in entries if not each.request.background]
+
+
+def missing_writes(state: RunState, id: int) -> list[Entry]:
+    """The step's baseline writes that have not left."""
+    unused = {each.key for each in state.unused}
+    return [e for e in baseline_of(state, id) if e.request.is_required and e.key in unused]
+
+
+def has_left_undone(state: RunState, id: int) -> bool:
+    """Whether the step should have written or navigated, and has done neither."""
+    kinds = {each.request.kind for each in state.sent(id)}
+    baseline = [each.request for each in baseline_of(state, id)]
+    if any(each.is_required for each in baseline):
+        return bool(missing_writes(state, id)) and "write" not in kinds
+    return any(each.kind == "page" for each in baseline) and not kinds & {"page", "write"}
+
+
+def is_excused(state: RunState, stored: int) -> bool:
+    """Whether a stored step need not send all its writes, after a person's move or an override."""
+    plan = state.plan
+    if any(each.by_a_person and each.origin == stored for each in plan.guesses):
+        return True
+    decisions = (
+        e.decision for id in plan.ids if plan.origin(id) == stored for e in state.writes(id)
+    )
+    return any(each.override and each.entry for each in decisions)
+
+
+def span(state: RunState, id: int) -> list[int]:
+    """The steps from this one to the next that writes. With none before a `goto`, only this one."""
+    plan, steps = state.plan, list[int]()
+    for each in plan.ids[plan.index(id) :]:
+        if steps and isinstance(plan.step(each), Goto | Reload) and not plan.insertion(each):
+            break
+        steps.append(each)
+        writes = any(entry.request.is_required for entry in baseline_of(state, each))
+        if writes and not plan.is_followed_up(each):
+            return steps
+    return [id]
+
+
+def requests_that_prove(state: RunState, id: int) -> list[BaselineRequest] | None:
+    """The baseline requests that could prove a guess at this step. None without a passing run."""
+    plan = state.plan
+    if plan.origin(id) not in state.baselines:
+        return None
+
+    step = plan.step(id)
+    if isinstance(step, Enter) and not plan.insertion(id):
+        later = (e.request for each in plan.ids[plan.index(id) :] for e in baseline_of(state, each))
+        carrying = [each for each in later if step.value in each.uses]
+        return [each for each in carrying if each.is_required] or carrying
+
+    own = [each.request for each in baseline_of(state, id)]
+    following = [each.request for each in baseline_of(state, span(state, id)[-1])]
+    return (
+        [each for each in own if each.is_required]
+        or [each for each in own if each.kind == "page"]
+        or [each for each in following if each.is_required]
+        or own
+    )
+
+
+def verdict(state: RunState, guess: Guess) -> Verdict:
+    plan, first = state.plan, state.plan.first_step_of(guess)
+    if first is None:
+        return Verdict("unseen", "sent no request that could prove it")
+    steps = span(state, first)
+
+    proof = proof_of(state, guess)
+    if proof and proof.request.kind == "write":
+        value = _value_of(state, guess)
+        bears_on_it = value in proof.request.uses if value else proof.step in steps
+        proof = proof if bears_on_it or proof.decision.override else None
+
+    last = steps[-1]
+    is_due = state.has_acted(last) and not is_excused(state, plan.origin(last))
+    if is_due and missing_writes(state, last) and (not proof or proof.request.kind == "write"):
+        return Verdict("blocked", NO_WRITE)
+
+    overridden = (each for id in steps for each in state.sent(id) if each.decision.override)
+    sent = proof or next(overridden, None) or _read_that_proves(state, guess)
+    if not sent:
+        return Verdict("unseen", "sent no request that could prove it")
+    return _verdict_on(state, guess, sent)
+
+
+def refused_write(state: RunState) -> tuple[Requested, int] | None:
+    """A write that the site refused, with its status, unless the task passed like that before."""
+    for id in [id for id in state.plan.ids if id in state.requests]:
+        writes = [(each, state.statuses.get(each.request.raw)) for each in state.writes(id)]
+        for index, (write, status) in enumerate(writes):
+            if status is None or not is_a_refusal(status):
+                continue
+            entry = write.decision.entry
+            if entry and has_same_address(entry.request, write.request):
+                is_new = not entry.request.refused
+            else:  # with nothing to go by, only a step all of whose writes hit a server error
+                is_new = all(each is not None and each >= 500 for _, each in writes)
+            later = (e for e, s in writes[index + 1 :] if s is None or not is_a_refusal(s))
+            was_retried = any(each.request.label == write.request.label for each in later)
+            if is_new and not was_retried:
+                return write, status
+    return None
+
+
+def is_a_refusal(status: int) -> bool:
+    return status == 0 or status >= 400
+
+
+def _verdict_on(state: RunState, guess: Guess, sent: Requested) -> Verdict:
+    request, decision = sent.request, sent.decision
+    verb = "sent"
+    if sent.step not in (None, guess.step_id):
+        verb = f"led to {state.plan.step(sent.step or 0)}, which sent"
+
+    if decision.override:
+        return Verdict("drifted", f"{verb} another request than before: {request.label}")
+    if request.is_opaque or (decision.entry and decision.entry.request.opaque):
+        return Verdict("opaque", f"{verb} {request.label}, which does not say what it calls")
+    if decision.changes and decision.entry:
+        how = "; ".join(in_words(decision.entry.request, request))
+        return Verdict(
+            "drifted", f"{verb} nearly the same request as before: {request.label}, but {how}"
         )
-
-    def lacks_a_write(self, steps: list[int]) -> bool:
-        """Whether one of these steps has acted, and has yet to send one of its writes."""
-        acted = [each for each in steps if self.account.has_begun(each)]
-        acted = [each for each in acted if not self._wrote_as_the_authors(each)]
-        missing = (e for step in acted for e in self.owed(step) if not self.account.came(e))
-        has_leave = any(each.leave and each.seen.kind == "write" for each in self._during(steps))
-        return not has_leave and any(each.effect.is_required for each in missing)
-
-    def is_the_tasks(self, passage: Passage) -> bool:
-        """Whether it left, and because of an action."""
-        is_own = passage.seen.request.loading and not passage.stands_for
-        return passage.has_left and not is_own and not self.account.is_background(passage)
-
-    def is_proved(self, guess: Guess) -> bool:
-        """A link is proved by loading the old address, and any other guess by the next write."""
-        span = self.span_of(guess)
-        if not span:
-            return False
-        if self.plan.has(guess.step) and self._has_loaded_its_page(guess):
-            return True
-        later = self._during(list(self.plan.ids[self.plan.index(span[0]) :]))
-        has_leave = any(each.leave and each.seen.kind == "write" for each in later)
-        stood_for = (each.stands_for for each in later if each.has_left)
-        return has_leave or any(each and each.effect.is_required for each in stood_for)
-
-    def verdict(self, guess: Guess) -> Verdict:
-        span = self.span_of(guess)
-        with_leave = [each for each in self._during(span) if each.leave]
-        if unproved := [each for each in with_leave if each.seen.kind == "write"] or with_leave:
-            sent = self._sent(guess, unproved[0])
-            return _verdict(
-                "drifted", f"{sent} another request than before: {unproved[0].seen.shown}"
-            )
-        required = [e for step in span for e in self.owed(step) if e.effect.is_required]
-        if (
-            required
-            and self.account.has_begun(span[-1])
-            and not any(map(self.account.came, required))
-        ):
-            return _verdict("blocked", NO_WRITE)
-        proving = self._proving(guess.step, span)
-        writes = [each for each in proving if each.effect.kind == "write"]
-        came = [(e.effect, passage) for e in writes or proving if (passage := self.account.came(e))]
-        if not came:
-            return _verdict("unseen", "sent no request that could prove it")
-        for old, passage in came:
-            if old.opaque or passage.seen.is_opaque:
-                words = f"{passage.seen.shown}, which does not say what it calls"
-                return _verdict("opaque", f"{self._sent(guess, passage)} {words}")
-        for old, passage in came:
-            if passage.ruling.row == 2:
-                how = "; ".join(differences(old, passage.seen)) or f"it was {old.shown}"
-                words = f"nearly the same request as before: {passage.seen.shown}, but {how}"
-                return _verdict("drifted", f"{self._sent(guess, passage)} {words}")
-        first = came[0][1]
-        sent = self._sent(guess, first)
-        if self.lacks_a_write(span):
-            words = f"{sent} {first.seen.shown} as before, but not all that came with it"
-            return _verdict("drifted", words)
-        return _verdict("same", f"{sent} the same request as before: {first.seen.shown}")
-
-    def _wrote_as_the_authors(self, step: int) -> bool:
-        """With the gate down, what a step sends is its author's business."""
-        writes = (each for each in self.account.passages(step) if each.seen.kind == "write")
-        return any(not each.judged and self.is_the_tasks(each) for each in writes)
-
-    def _has_loaded_its_page(self, guess: Guess) -> bool:
-        element = guess.attempt.element
-        loads = (each for each in self.owed(guess.step) if each.effect.kind == "page")
-        is_a_link = guess.chooses_the_control and bool(element and element.href)
-        came = filter(None, map(self.account.came, loads))
-        return is_a_link and any(each.leave is None for each in came)
-
-    def _proving(self, step: int, span: list[int]) -> list[Due]:
-        """A field is proved only by a request that has its value."""
-        owed = [
-            due for each in span if not self.plan.is_followed_up(each) for due in self.owed(each)
-        ]
-        entered = (
-            self.plan.step(step) if self.plan.has(step) and not self.plan.insertion(step) else None
-        )
-        if isinstance(entered, Enter):
-            return [each for each in owed if carries(each.effect, entered.value)]
-        return owed
-
-    def _sent(self, guess: Guess, passage: Passage) -> str:
-        if passage.step == guess.step or not self.plan.has(passage.step):
-            return "sent"
-        return f"led to {self.plan.step(passage.step)}, which sent"
-
-    def _during(self, steps: list[int]) -> list[Passage]:
-        return [each for step in steps for each in self.account.passages(step)]
+    return Verdict("same", f"{verb} the same request as before: {request.label}")
 
 
-def _verdict(effect: EffectVerdict, words: str) -> Verdict:
-    return Verdict(effect, GateReport(words=words))
+def _awaited(state: RunState, id: int) -> list[Entry]:
+    """What the old control sent first, unless the step has sent one of those or its replacement."""
+    baseline = baseline_of(state, id)
+    first = [each for each in baseline if each.request.is_required]
+    first = first or [each for each in baseline if each.request.kind == "page"]
+    if not first and not (isinstance(state.plan.step(id), Enter) or state.plan.insertion(id)):
+        first = [each for each in baseline if not each.request.late]
+
+    keys = {each.key for each in first}
+    for each in state.requests.get(id, ()):
+        decision = each.decision
+        is_a_replacement = decision.override and each.request.kind != "read"
+        if decision.action is Action.SEND and (is_a_replacement or _key(decision.entry) in keys):
+            return []
+    return first
+
+
+def _read_that_proves(state: RunState, guess: Guess) -> Requested | None:
+    """A read of the baseline: the guess's own, or for a field, one that has its value."""
+    plan, value = state.plan, _value_of(state, guess)
+    if not plan.has(guess.step_id):
+        return None
+    for id in plan.ids[plan.index(guess.step_id) :] if value else [guess.step_id]:
+        for each in state.sent(id):
+            entry = each.decision.entry if each.decision.is_a_match else None
+            if entry and (value in entry.request.uses if value else entry.step == guess.origin):
+                return each
+    return None
+
+
+def _value_of(state: RunState, guess: Guess) -> str | None:
+    """The template of what goes into a guessed field."""
+    is_at_a_stored_step = guess.chooses_the_control and state.plan.has(guess.step_id)
+    step = state.plan.step(guess.step_id) if is_at_a_stored_step else None
+    return step.value if isinstance(step, Enter) else None
+
+
+def _key(entry: Entry | None) -> tuple[int, int] | None:
+    return entry.key if entry else None

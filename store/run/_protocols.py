@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
+from store.gate import Request, Response
 from store.program import (
+    BaselineRequest,
     Code,
     Condition,
     Control,
     Decline,
-    Effect,
     Element,
     Failure,
     Fingerprint,
@@ -21,20 +22,17 @@ from store.program import (
     Target,
     Viewport,
 )
-from store.run.gate import Request
 
 
 class Lookup(Model):
     """The refs of everything that a target matches, and a fingerprint if that is one element.
 
     `leaving` is set for a while if the last action is still replacing that element's view.
-    `document` names the page in the tab, until another is loaded there.
     """
 
     refs: tuple[str, ...] = ()
     fingerprint: Fingerprint | None = None
     leaving: bool = False
-    document: str = ""
 
 
 class Observation(Model):
@@ -81,6 +79,10 @@ class LostValue(NotDispatched):
     def without_its_values(self) -> "LostValue":
         """A part of a secret would not be recognised as one."""
         return LostValue(self._field, "", "", self._form, is_secret=True)
+
+
+class DownloadMissing(ProgramError):
+    """The click was made, and started no download."""
 
 
 class DialogMissing(ProgramError):
@@ -164,7 +166,10 @@ class WithHeaders(Protocol):
     """What a driver needs for a program that has `headers`."""
 
     def send_headers(self, headers: Mapping[str, str]) -> None:
-        """Called before `start`. They go with each request to an origin in scope."""
+        """Called before `start`. They go with each request to an origin in scope.
+
+        Read them anew for each request, since a one-time code changes.
+        """
 
 
 class Sight(Model):
@@ -210,6 +215,23 @@ class Gated(Protocol):
         """The gate goes up. What could be reported after it had left must now wait too."""
 
 
+@runtime_checkable
+class Instrumented(Protocol):
+    """What the product's own driver reports besides. The gate is stricter without it."""
+
+    def report_responses(self, answered: Callable[[Request, Response], None]) -> None:
+        """Call it with the answer to each write, before the page gets that answer."""
+
+    def cookies(self) -> dict[str, str]:
+        """All that the browser has now, by name."""
+
+    def name_in_the_last_place(self) -> str:
+        """The name of the control that now stands where the last action's control stood."""
+
+    def track_new_controls(self) -> None:
+        """From now on, set `Element.is_new` by what was shown before each action."""
+
+
 class Opener(Model):
     """A control that may reveal others. It is `declared` if its markup says that it does."""
 
@@ -249,10 +271,9 @@ class RepairRequest:
     """A failed lookup. Nothing in it holds a secret.
 
     `target` and `expect` (the conditions that will judge the repair) have their parameters filled
-    in; `step` is as the program has it. `effects` is what the gate will hold a guess to, or None
-    if there is no gate. A person's repairer can hand `on_difference` a function, which is then told
-    how a request differs and may let it through. `for_an_edit` is set if the answer only orders the
-    candidates of a search, which may have any role.
+    in; `step` is as the program has it. `baseline` has the requests that could prove a guess, or
+    is None if there is no gate or no passing run. A person's repairer can hand `on_difference` a
+    function, which is then told how a request differs and may let it through.
     """
 
     program: str
@@ -265,11 +286,39 @@ class RepairRequest:
     fingerprint: Fingerprint | None = None
     expect: tuple[Condition, ...] = ()
     highlight: Callable[[Sequence[str]], None] = field(default=lambda refs: None, repr=False)
-    effects: Sequence[Effect] | None = None
+    baseline: Sequence[BaselineRequest] | None = None
     on_difference: Callable[[Callable[[str], bool]], None] = field(
         default=lambda ask: None, repr=False
     )
-    for_an_edit: bool = False
+
+    @property
+    def can_be_proved(self) -> bool:
+        return can_prove(self.baseline)
+
+
+def can_prove(baseline: Sequence[BaselineRequest] | None) -> bool:
+    """Whether a wrong control would send another request than these, and so be stopped."""
+    return bool(baseline) and not any(each.is_weak for each in baseline or ())
+
+
+Grade = Literal["convincing", "unsure", "excluded"]
+
+
+class Match(NamedTuple):
+    """How a control compares with the old one. It has no `grade` if nothing speaks for it.
+
+    `evidence` says what speaks for it, and `reason` why it has this grade.
+    """
+
+    element: Element
+    score: float  # from 0 to 100
+    grade: Grade | None = None
+    reason: str = ""
+    evidence: str = ""
+
+    @property
+    def is_a_candidate(self) -> bool:
+        return self.grade in ("convincing", "unsure")
 
 
 def proposal_for(request: RepairRequest, ref: str, grounds: Decline) -> RepairProposal:

@@ -3,43 +3,68 @@
 import re
 from urllib.parse import unquote
 
-from store.program import Fingerprint, Page, as_name, route_of
-from store.run._context import Context
-from store.run._impostors import is_elsewhere
+from store.gate import Action, SentRequest, learn
+from store.program import BaselineRequest, Fingerprint, Page, as_name, route_of
+from store.run._mismatches import is_elsewhere
+from store.run._proof import is_a_refusal
+from store.run._run import ActiveRun
 
 
-def to_remember(run: Context) -> dict[int, Fingerprint]:
+def to_remember(run: ActiveRun) -> dict[int, Fingerprint]:
     fingerprints = {index: _fingerprint_of(run, id) for index, id in enumerate(run.plan.ids)}
     return {index: each for index, each in fingerprints.items() if each}
 
 
-def _fingerprint_of(run: Context, id: int) -> Fingerprint | None:
+def _fingerprint_of(run: ActiveRun, id: int) -> Fingerprint | None:
     """A step keeps what it remembered if it did not act, or passed by an earlier target.
 
     So it does after one pass on a namesake elsewhere, which would mislead the next repair.
     """
-    old, seen, guess = run.remembered(id), run.seen.get(id), run.plan.control_guess(id)
+    old, seen, guess = run.remembered(id), run.state.seen.get(id), run.plan.control_guess(id)
     if not seen or (guess and guess.attempt.known):
         return old
     has_moved = bool(old and not guess and is_elsewhere(old.element, seen.element))
     if old and has_moved and (not old.stranger or is_elsewhere(old.stranger, seen.element)):
         return old.copy_with(stranger=seen.element)
-    requests = run.gate.learned(id, afresh=has_moved)
+    baseline = _baseline_of(run, id, afresh=has_moved) if run.page.gated else None
     page = seen.page.copy_with(has_a_value=_has_a_value(run, seen.page.url + seen.page.route))
-    return seen.copy_with(requests=requests, page=page, led_to=_page_after(run, id))
+    return seen.copy_with(baseline=baseline, page=page, led_to=_page_after(run, id))
 
 
-def _page_after(run: Context, id: int) -> Page | None:
+def _baseline_of(run: ActiveRun, id: int, *, afresh: bool) -> tuple[BaselineRequest, ...]:
+    """With `afresh`, earlier runs say nothing about what this step sends."""
+    state, plan, old = run.state, run.plan, run.remembered(id)
+    is_another_step = afresh or plan.insertion(id) or plan.is_followed_up(id)
+    before = old.baseline if old and not is_another_step else None
+
+    sent = []
+    for each in list(state.requests.get(id, ())):
+        request, decision = each.request, each.decision
+        is_a_retry = request.has_persisted_text and decision.is_background
+        if decision.action is Action.SEND and not is_a_retry:
+            refused = is_a_refusal(state.statuses.get(request.raw, 200))
+            replaces = decision.override is not None
+            # The first beats of a poll look like the task's writes, until its pace shows.
+            is_a_poll = request.raw.late and request.label in state.polled
+            sent.append(
+                SentRequest(request, decision.is_background or is_a_poll, replaces, refused)
+            )
+    return learn(sent, before, run.setup.history.salt)
+
+
+def _page_after(run: ActiveRun, id: int) -> Page | None:
     """None if the step stayed on its page."""
     later = run.plan.ids[run.plan.index(id) + 1 :]
-    address = next((run.addresses[each] for each in later if each in run.addresses), None)
+    address = next(
+        (run.state.addresses[each] for each in later if each in run.state.addresses), None
+    )
     address = address or run.page.address()
-    if address == run.addresses.get(id):
+    if address == run.state.addresses.get(id):
         return None
     address = run.setup.secrets.remove(address)
     return Page(url=address, route=route_of(address), has_a_value=_has_a_value(run, address))
 
 
-def _has_a_value(run: Context, address: str) -> bool:
+def _has_a_value(run: ActiveRun, address: str) -> bool:
     parts = {as_name(unquote(each)).lower() for each in re.split("[/#?]", address)[3:]}
     return any(as_name(value).lower() in parts for value in run.values.values() if value)

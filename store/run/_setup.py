@@ -3,50 +3,30 @@
 import threading
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
-from store.program import (
-    Attempt,
-    Fingerprint,
-    Program,
-    RunRecord,
-    Secrets,
-    StepResult,
-    Target,
-)
-from store.repository import Precedent
+from store.program import Attempt, Fingerprint, Program, RunRecord, Secrets, StepResult, Target
+from store.repository import ApprovedFix
 from store.rules import Barred
+from store.run._changed import ChangedRequest
 from store.run._inputs import RunOptions
-from store.run._protocols import Driver
-from store.run._story import Journal
+from store.run._log import Journal
+from store.run._one_time_codes import Values
+from store.run._protocols import Driver, Match, RepairRequest
 
 Progress = Callable[[Program, StepResult | Attempt], None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class History:
-    """What the store remembers for a run of one version. Steps are counted in that version.
-
-    `blocked` says, for the key of each guess that the gate has stopped, what that guess did.
-    `precedents` gives what people have decided for steps on these origins.
-    """
+    """What the store remembers for a run of one version. Steps are counted in that version."""
 
     fingerprints: Mapping[int, Fingerprint] = field(default_factory=dict)
+    salt: str = ""  # for the digests of a baseline; the same for all of a store's programs
     barred: Sequence[Barred] = ()
-    blocked: Mapping[str, str] = field(default_factory=dict)
+    blocked: Mapping[str, str] = field(default_factory=dict)  # why, by the key of a stopped guess
     earlier_targets: Callable[[int], Sequence[Target]] = lambda index: ()
-    precedents: Callable[[Sequence[str]], Sequence[Precedent]] = lambda scope: ()
-
-
-class RowWatch(NamedTuple):
-    """For a run that is a row of a batch.
-
-    `mark` is called before the row's first write leaves, and if it raises, that write does not. A
-    write that comes before any step has used one of the `columns` is a login, and not the row's.
-    """
-
-    columns: Set[str]
-    mark: Callable[[], None]
+    renames: Callable[[Target], Sequence[Target]] = lambda old: ()  # committed in other programs
+    approved_fixes: Callable[[], Sequence[ApprovedFix]] = tuple
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,12 +34,16 @@ class Setup:
     program: Program
     header: RunRecord
     options: RunOptions
-    params: Mapping[str, str]
+    values: Values
     secrets: Secrets
     driver: Driver
     journal: Journal
     history: History
-    row: RowWatch | None = None
+    rank: Callable[[RepairRequest], Sequence[Match]]
+    may_edit: bool = False  # a fix session takes over at a stop
+    asks: Callable[[ChangedRequest], bool] | None = None  # asks a person to allow a request
+    # Called with the names of the parameters used so far. If it raises, the write does not leave.
+    before_write: Callable[[Set[str]], None] | None = None
     progress: Progress | None = None
     narrate: Callable[[str], None] = lambda words: None  # for what a search is trying
     cancel: threading.Event = field(default_factory=threading.Event)

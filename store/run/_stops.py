@@ -1,6 +1,7 @@
 """What there is to see where a run stopped. Nothing that a stop gives out holds a secret."""
 
 import contextlib
+from collections.abc import Sequence
 from functools import cached_property
 
 from store.program import (
@@ -8,6 +9,7 @@ from store.program import (
     Code,
     Control,
     Diagnosis,
+    Downloaded,
     Failure,
     Fingerprint,
     Goto,
@@ -20,12 +22,21 @@ from store.program import (
     stored_url,
     target_of,
 )
-from store.run._context import Context
 from store.run._diagnosis import Facts, diagnose
-from store.run._events import Ending
-from store.run._expecting import WriteRefused
+from store.run._guessing import why_blocked
 from store.run._locate import request_for
-from store.run._protocols import LostValue, NotDispatched, RepairRequest, Sight
+from store.run._proof import has_left_undone, missing_writes
+from store.run._protocols import (
+    DownloadMissing,
+    LostValue,
+    Match,
+    NotDispatched,
+    RepairRequest,
+    Sight,
+)
+from store.run._run import ActiveRun
+from store.run._writes import WriteRefused
+from store.run.events import Ending
 
 # The most that a scene keeps.
 _TEXT = 5_000
@@ -39,22 +50,28 @@ class Stop:
     Whatever needs the page is read from it when it is first asked for.
     """
 
-    def __init__(self, run: Context, error: BaseException) -> None:
+    def __init__(self, run: ActiveRun, error: BaseException) -> None:
         self.run = run
         self.error = error
         self.plan = plan = run.plan
-        now = run.story.now
+        now = run.state
         self.step = next((each for each in plan.ids if not now.is_finished(each)), None)
-        self.last_acted = run.last_acted()
+        self.last_acted = now.last_acted
         self.has_acted = self.step is None or now.has_acted(self.step)
         self.missed = [each.condition for each in now.checks.get(self.step, ()) if not each.held]
+        self.is_undone = self._is_undone()
         self.failure = self._failure()
-        self.bare_ending = Ending(events=len(run.story.events), error=self.failure)
+        self.bare_ending = Ending(events=len(run.log.events), error=self.failure)
 
     @cached_property
     def ending(self) -> Ending:
-        """The run's end, if nobody mends this stop."""
-        return self.bare_ending.copy_with(diagnosis=self.diagnosis, scene=self._scene())
+        """The run's end, if nobody fixes this stop."""
+        if isinstance(self.error, KeyboardInterrupt):
+            return self.bare_ending
+        scene = self.scene
+        with contextlib.suppress(ProgramError):
+            scene = scene and scene.copy_with(picture=self.run.picture(None))
+        return self.bare_ending.copy_with(diagnosis=self.diagnosis, scene=scene)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
@@ -83,6 +100,11 @@ class Stop:
             return ()
         return self.run.find(self.target, self.plan.step(self.step).action).refs
 
+    @cached_property
+    def ranking(self) -> Sequence[Match]:
+        """The page's controls, graded against the one that the step has lost."""
+        return self.run.setup.rank(self.lookup) if self.lookup else ()
+
     @property
     def target(self) -> Target | None:
         return None if self.step is None else target_of(self.plan.step(self.step))
@@ -103,17 +125,25 @@ class Stop:
             missed=run.shown(tuple(self.missed)),
             lookup=self.lookup,
             matches=len(self.matches),
+            ranking=[each for each in self.ranking if not self._is_ruled_out(each)],
             cover=self.cover,
             is_a_refused_write=isinstance(self.error, WriteRefused),
             has_lost_a_value=isinstance(self.error, LostValue),
             last_action_was_checked=self._last_action_was_checked(),
-            usual=self._usual_pages(tab.route),
+            usual=self._usual_pages(),
             guess=self._guess(),
             barred=self._barred,
             values=run.setup.secrets.remove(tuple(run.values.values())),
             new_dialog=self._new_dialog(),
             unsent=self._unsent(),
         )
+
+    def _is_undone(self) -> bool:
+        """Whether the last action's write, page or download has not come."""
+        lacks_a_file = any(isinstance(each, Downloaded) for each in self.missed)
+        if lacks_a_file or isinstance(self.error, DownloadMissing):
+            return True
+        return self.last_acted is not None and has_left_undone(self.run.state, self.last_acted)
 
     def _failure(self) -> Failure:
         error, run = self.error, self.run
@@ -133,10 +163,20 @@ class Stop:
 
     def _guess(self) -> Attempt | None:
         """The one that the gate stopped, or else the last one made."""
-        guesses = self.run.story.now.guesses
+        guesses = self.run.state.guesses
         attempts = [guesses[e.id].attempt for e in self.plan.guesses if e.chooses_the_control]
         blocked = [each for each in attempts if each.effect == "blocked"]
         return (blocked or attempts)[-1] if attempts else None
+
+    def _is_ruled_out(self, match: Match) -> bool:
+        """Whether a person has rejected this control, or the gate has stopped it."""
+        run, element = self.run, match.element
+        if not match.evidence or self.step is None:
+            return False
+        tried = (each.attempt for each in run.state.guesses.values())
+        stopped = (each for each in tried if each.refusal or each.effect == "blocked")
+        was_stopped = any(str(each.element) == str(element) for each in stopped)
+        return was_stopped or why_blocked(run, self.plan.origin(self.step), "", element) is not None
 
     @property
     def _barred(self) -> str:
@@ -159,13 +199,10 @@ class Stop:
         if remembered and sight.status and sight.status == remembered.page.status:
             sight = sight.copy_with(status=200)
         if sight.trouble_status == 404 and self.last_acted is not None:
-            with self.run.gate.proof() as proof:
-                came = filter(None, map(proof.account.came, proof.owed(self.last_acted)))
-                urls = {stored_url(each.seen.request.url) for each in came}
-                is_another = not proof.has_left_undone(self.last_acted) and proof.expected(
-                    self.last_acted
-                )
-            if is_another and sight.trouble_url not in urls and urls:
+            state, acted = self.run.state, self.last_acted
+            known = (each for each in state.sent(acted) if each.decision.entry)
+            urls = {stored_url(each.request.raw.url) for each in known}
+            if urls and sight.trouble_url not in urls and not has_left_undone(state, acted):
                 sight = sight.copy_with(trouble="", trouble_status=0)
         return sight
 
@@ -174,20 +211,20 @@ class Stop:
         return acted is not None and acted != self.step and bool(self.plan.step(acted).expect)
 
     def _unsent(self) -> tuple[int, str] | None:
-        acted = (each for each in self.plan.ids if self.run.story.now.has_acted(each))
-        with self.run.gate.proof() as proof:
-            for step in (each for each in acted if not self.plan.is_followed_up(each)):
-                if (writes := proof.unsent(step)) and proof.has_left_undone(step):
-                    return self.plan.origin(step), writes[0].effect.shown
+        state = self.run.state
+        acted = (id for id in self.plan.ids if state.has_acted(id))
+        for id in (each for each in acted if not self.plan.is_followed_up(each)):
+            if (writes := missing_writes(state, id)) and has_left_undone(state, id):
+                return self.plan.origin(id), writes[0].request.label
         return None
 
-    def _usual_pages(self, route: str) -> tuple[Page | None, Page | None]:
+    def _usual_pages(self) -> tuple[Page | None, Page | None]:
         """Where the last passing run stood before this step, and after it."""
         ids = self.plan.ids
         step = ids[-1] if self.step is None else self.step
-        here, following = self._remembered(step), self._remembered(self._after(step))
-        before = _page_of(here, route) if self.step is not None else None
-        return before, (here and here.led_to) or _page_of(following, route)
+        here, following = self._remembered(step), self._remembered(self.plan.after(step))
+        before = _page_of(here) if self.step is not None else None
+        return before, (here and here.led_to) or _page_of(following)
 
     def _new_dialog(self) -> str:
         """One that the last action opened, if the last passing run did not see it."""
@@ -196,43 +233,35 @@ class Stop:
             return ""
         if isinstance(self.plan.step(acted), Goto | Reload):
             return ""  # one that comes with a page is a cover
-        following = self._remembered(self._after(acted))
+        following = self._remembered(self.plan.after(acted))
         was_expected = following is not None and is_in_a_dialog(following.element)
-        return "" if was_expected or self.run.gate.has_changed_the_site(acted) else sight.dialog
-
-    def _after(self, step: int) -> int | None:
-        return next(iter(self.plan.ids[self.plan.index(step) + 1 :]), None)
+        return "" if was_expected or self.run.state.writes(acted) else sight.dialog
 
     def _remembered(self, step: int | None) -> Fingerprint | None:
-        owes = None if step is None else self.plan.owes(step)
-        return None if owes is None else self.run.remembered(owes)
+        stored = None if step is None else self.plan.baseline_step(step)
+        return None if stored is None else self.run.remembered(stored)
 
-    def _scene(self) -> Scene | None:
+    @cached_property
+    def scene(self) -> Scene | None:
+        """Without its picture."""
         if not (sight := self.sight):
             return None
         controls = [Control(role=each.role, name=_cut(each.name, _NAME)) for each in sight.controls]
-        scene = Scene(
+        return Scene(
             url=_cut(self.facts.url, 2_000),
             title=_cut(sight.title, _NAME),
             text=_cut(sight.text, _TEXT),
             controls=tuple(controls[:_CONTROLS]),
         )
-        with contextlib.suppress(ProgramError):
-            return scene.copy_with(picture=self.run.picture(None))
-        return scene
 
 
-def in_words(run: Context, error: BaseException) -> str:
+def in_words(run: ActiveRun, error: BaseException) -> str:
     text = error.message if isinstance(error, ProgramError) else f"{type(error).__name__}: {error}"
     return run.setup.secrets.scrub(text).encode(errors="backslashreplace").decode()
 
 
-def _page_of(remembered: Fingerprint | None, route: str) -> Page | None:
-    """With no requests it is of a release that kept no route, so the present one must count."""
-    if not remembered or not remembered.page.url:
-        return None
-    has_a_route = remembered.requests is not None or remembered.page.route
-    return remembered.page if has_a_route else remembered.page.copy_with(route=route)
+def _page_of(remembered: Fingerprint | None) -> Page | None:
+    return remembered.page if remembered and remembered.page.url else None
 
 
 def _cut(text: str, size: int) -> str:

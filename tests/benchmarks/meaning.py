@@ -8,7 +8,7 @@ A model gets the best threshold that it could have: just above its most convinci
 import sys
 from pathlib import Path
 
-from store.run.ranking._meaning import Level, compare
+from store.repair.matching._meaning import compare
 
 
 def pairs():
@@ -20,7 +20,7 @@ def pairs():
 
 
 def accepted(old, new):
-    return compare(old, new, "button").level >= Level.NEAR
+    return compare(old, new, "button").grade == "convincing"
 
 
 def main(models):

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 from store import Element, Fingerprint, Observation, RepairProposal, RepairRequest, Step, Target
 from store.program._record import Failure
-from store.run.ranking._builtin import built_in, rank
+from store.repair import built_in, rank
 
 ROLES = {
     "a": "link", "button": "button", "select": "combobox", "input": "textbox", "li": "listitem",

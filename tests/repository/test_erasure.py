@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
+from store.run._events import Began
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
 from store.repository.database._tables import REVISIONS
@@ -15,7 +16,6 @@ from store.repository.database._wiping import is_unfinished, wipe
 from store.repository.ledger._admission import stamp
 from store.repository.ledger._entries import PruningEntry, RunEntry
 from store.rules import target_key
-from store.run._events import Began
 from store.run._journal import FileJournal, journal_folders, journals_of
 from tests.builders import FORMATS, program, repair, repaired
 

@@ -59,7 +59,7 @@ def test_every_refusal_code_and_reason_to_hold_has_a_case(version, folder):
     assert len(reasons) == REASONS_TO_HOLD[version]
 
 
-REASONS_TO_HOLD = {1: 4, 4: 13}
+REASONS_TO_HOLD = {1: 4, 5: 14}
 
 
 def test_the_frozen_code_is_as_it_was():

@@ -2,13 +2,12 @@
 
 import pytest
 
-from store import Decline, RunOptions, run_program
-from store.front.tasks import execute
+from store import Decline, NotDispatched, RunOptions, run_program
+from store.front.tasks import Attendant, execute
 from store.front.wording import stopped
-from store.run import Mender
 from tests.builders import DONE, click, program, refused
+from tests.gate.builders import request
 from tests.run.fake_driver import FakeDriver, GatedDriver, Proposes, control
-from tests.run.gate.builders import request
 
 KEEP, BURN, NEXT = (request(f"/cards/{word}") for word in ("keep", "burn", "next"))
 CHANGED = "PROGRAM_REPAIR_EFFECT_CHANGED"
@@ -17,8 +16,8 @@ WAITS = {"lookup_wait_ms": 0, "max_lookup_wait_ms": 60, "expect_wait_ms": 0}
 
 @pytest.fixture
 def run(local, monkeypatch):
-    monkeypatch.setattr("store.run._awaiting._LINGER_SECONDS", 0)
-    monkeypatch.setattr("store.run._awaiting._WRITE_SECONDS", 0)
+    monkeypatch.setattr("store.run._writes._LINGER_SECONDS", 0)
+    monkeypatch.setattr("store.run._writes._WRITE_SECONDS", 0)
     local.add(program())
 
     def run(repairer=None, **sends):
@@ -73,10 +72,12 @@ def test_an_opaque_request_holds_a_convinced_guess_and_allows_no_other(run):
     assert (result.archive, result.repairs[0].effect) == ("held", "opaque")
 
 
-def test_the_gate_stays_up_and_a_stop_says_what_had_gone_through(run, local):
+def test_the_gate_stays_strict_after_an_unsure_guess_and_a_stop_says_what_had_gone_through(
+    run, local
+):
     two_steps = local.add(program(click("Save", expect=DONE), click("Next"))).definition
     run(Save=[KEEP], Next=[NEXT])
-    result, driver = run(Proposes("X"), X=[KEEP], Next=[BURN])
+    result, driver = run(Proposes("X", unsure=True), X=[KEEP], Next=[BURN])
     assert (result.record.error.code, driver.left) == (CHANGED, [KEEP])
     assert "Already sent: POST /cards/keep (step 2)" in stopped(result.record, two_steps).written
     assert not driver.may_leave(NEXT)
@@ -89,23 +90,22 @@ def test_what_a_step_sent_follows_it_through_edits_of_other_steps(run, local):
 
 
 def test_a_crash_in_mending_is_on_record(local, caplog):
-    class Crashes(Mender):
-        def mend(self, stop):
-            raise KeyError("oops")
+    def crashes(session, search):
+        raise KeyError("oops")
 
     local.add(program())
     options = RunOptions(repairer=lambda request: Decline(), **WAITS)
-    result = execute(local, "note", options, driver=FakeDriver(), mender=Crashes())
+    result = execute(local, "note", options, driver=FakeDriver(), attendant=Attendant(loop=crashes))
     assert result.record.error.code == "PROGRAM_TARGET_NOT_FOUND"
     assert "KeyError: 'oops'" in result.record.error.message
     assert "KeyError" in caplog.text
 
 
-def test_a_write_is_due_as_often_as_it_came(run):
-    run(Save=[KEEP])
-    assert run(Proposes("X"), X=[KEEP, KEEP])[1].left == [KEEP]
+@pytest.mark.parametrize(("sent", "task"), [(1, "failed"), (2, "passed"), (3, "failed")])
+def test_a_write_is_due_exactly_as_often_as_it_came(run, sent, task):
     run(Save=[KEEP, KEEP])
-    assert run(Proposes("Y"), Y=[KEEP] * 3)[0].archive == "committed"
+    result, driver = run(Proposes("X"), X=[KEEP] * sent)
+    assert (result.task, driver.left) == (task, [KEEP] * min(sent, 2))
 
 
 def test_a_write_is_never_due_before_its_step(run, local):
@@ -130,12 +130,51 @@ def test_an_unknown_socket_message_is_dropped_and_holds_the_run(run):
     assert [each.fate for each in result.record.differences] == ["dropped"]
 
 
-@pytest.mark.parametrize(("page", "task"), [("", "failed"), ("next page", "passed")])
-def test_the_gate_comes_down_once_the_guess_is_proved_and_its_page_has_gone(run, local, page, task):
+def test_the_gate_only_watches_again_once_a_convincing_guess_is_proved(run, local):
     local.add(program(click("Save", expect=DONE), click("Next")))
     run(Save=[KEEP], Next=[NEXT])
-    result, _ = run(Proposes("X"), X=[KEEP], Next=[request("/other", documents={page})])
-    assert result.task == task
+    result, driver = run(Proposes("X"), X=[KEEP], Next=[BURN])
+    assert (result.archive, driver.left) == ("committed", [KEEP, BURN])
+
+
+def test_after_a_guess_a_later_write_that_never_leaves_fails_the_run(run, local):
+    local.add(program(click("Save", expect=DONE), click("Next")))
+    run(Save=[KEEP], Next=[NEXT])
+    result, _ = run(Proposes("X"), X=[KEEP], Next=[])
+    assert "did not send POST /cards/next" in result.record.error.message
+    assert run(Save=[KEEP], Next=[])[0].task == "passed"
+
+
+@pytest.mark.parametrize("early", [KEEP, request("/cards/keep", {"note": "new"})])
+def test_a_write_that_left_before_the_guess_is_used_up(run, local, early):
+    local.add(program(click("Ask"), click("Save", expect=[{"text": "DoneDone"}])))
+    run(Ask=[], Save=[KEEP])
+    result, driver = run(Proposes("X"), Ask=[early], X=[KEEP])
+    assert (result.task, driver.left) == ("failed", [early])
+
+
+def test_an_action_that_did_not_reach_the_page_clears_no_stop(local):
+    class Hovering(GatedDriver):
+        def act(self, step, ref, **how):
+            if ref == "X" and not self.left_alone:
+                self.left_alone = not self.may_leave(BURN)
+                raise NotDispatched("It is covered.", may_pass=True)
+            return super().act(step, ref, **how)
+
+    banner = click("Accept", optional=True)
+    local.add(program(banner, click("Save", expect=DONE), click("Next")))
+    for name, repairer in (("Save", None), ("X", Proposes("X"))):
+        driver = Hovering(control(name), control("Next"), sends={name: [KEEP], "Next": [NEXT]})
+        driver.left_alone = False
+        result = run_program(local, "note", RunOptions(repairer=repairer, **WAITS), driver=driver)
+    assert (result.record.error.code, driver.left) == (CHANGED, [])
+
+
+def test_a_weak_baseline_proves_no_unsure_guess(run):
+    for number in (4, 5):
+        run(Save=[request(f"/cards/{number}")])
+    result, driver = run(Proposes("X", unsure=True), X=[request("/cards/6")])
+    assert (result.record.error.code, driver.acted) == ("PROGRAM_REPAIR_UNVERIFIABLE", [])
 
 
 def test_a_stop_shows_both_requests_and_the_new_value(run):

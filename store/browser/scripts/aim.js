@@ -2,6 +2,7 @@
 
 const POINTING = words("click double_click right_click hover check uncheck download upload drag");
 let aimed = null;
+let acted = null; // the control of the last action, its place, and the time
 
 // What an element and its row say, whatever the pointer's styles show.
 const wordsOf = (el) => `${attribute(el, "aria-label")} ${el.textContent} ${closest(el, RECORD)?.textContent}`;
@@ -72,12 +73,10 @@ function scrollTo(el) {
 function formFacts(el) {
   const own = el.form ? [...Reflect.get(HTMLFormElement.prototype, "elements", el.form)].filter((each) => each.name).slice(0, 2000) : [];
   const sends = (each) => !each.disabled && (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|reset)$/.test(each.type));
-  const hidden = [...document.querySelectorAll("input[type=hidden],meta[content]")].slice(0, 500).map((each) => each.value ?? each.content);
-  const blanks = [...document.querySelectorAll("input[name],textarea[name]")].slice(0, 500).filter((each) => !each.value && isVisible(each));
+  const meta = [...document.querySelectorAll("meta[name][content]")].slice(0, 100).filter((each) => each.content.length >= 16);
   return {
     presets: own.filter(sends).map((each) => each.name.toWellFormed()), buttons: own.filter(isSubmit).map((each) => each.name.toWellFormed()),
-    hidden: hidden.filter((text) => text.length >= 16).map((text) => text.toWellFormed()), is_redirected: el.hasAttribute("formaction"),
-    blanks: blanks.map((each) => each.name.toWellFormed()),
+    is_filled: filledForms.has(el.form), meta: Object.fromEntries(meta.map((each) => [each.name.toWellFormed(), each.content.toWellFormed()])),
   };
 }
 
@@ -106,7 +105,8 @@ function aim(asked) {
   Object.assign(aimed, { el, face, asked, armed, words: wordsOf(el), seen: changes.count, hovered: false, vetoed: false, lost: null });
   const { form } = closest(el, "select") ?? el;
   if (form && is(el, `${FIELD},option`) && roleOf(el) !== "button") filledForms.add(form);
-  if (asked.is_holding) noteShown();
+  acted = { el, role: roleOf(el), path: pathOf(el), at: Date.now() };
+  if (asked.tracks_new_controls) noteShown();
   noteDialogs();
   noteEntry(el, asked);
   const leavesAField = points && entered.has(document.activeElement?.shadowRoot?.activeElement ?? document.activeElement);

@@ -21,7 +21,7 @@ const calls = {
     const { level, found } = match(target, action), [el] = found;
     if (found.length !== 1) return { level, refs: found.map(refOf) };
     aimAt(el, changes.count);
-    return { level, refs: [refOf(el)], fingerprint: fingerprint(el, target), view: viewOf(el, since) };
+    return { level, refs: [refOf(el)], fingerprint: { ...fingerprint(el, target), ...layoutOf(el, target, action) }, view: viewOf(el, since) };
   },
 
   observe({ target }) {
@@ -87,6 +87,7 @@ const calls = {
   controls: () => controlsIn(document.documentElement).map((el) => describe(el)),
 
   surroundings,
+  nameInTheLastPlace,
 
   hasPendingTimer,
 

@@ -78,6 +78,9 @@ function rowAround(el, target) {
   return CSS.escape(row.localName) + (name ? `.${CSS.escape(name)}` : "");
 }
 
+// When the element came into the page, or 0 if it came with the page.
+const bornAt = (el) => (el ? memo("born", el, () => Math.max(changes.born.get(el) ?? 0, bornAt(parentOf(el)))) : 0);
+
 function signsOf(el, target) {
   const text = (value) => cut(tidy(value), 200), name = nameFor(el), isField = is(el, FIELD);
   const shown = !isField && el.textContent.length < 200 ? text(visibleText(el)) : "";
@@ -90,6 +93,7 @@ function signsOf(el, target) {
     text: shown === name ? "" : shown, title: title === name ? "" : title, label: isField && !name ? text(labelBeside(el)) : "",
     located: !!located && located.has(el), row: rowAround(el, target).toWellFormed(),
     submits: isSubmit(el) && filledForms.has(el.form), is_main: isMain(el), is_new: isNew, is_blank: isBlank,
+    appeared_ms: Math.max(0, Math.round(bornAt(el) - (acted?.at ?? performance.timeOrigin))),
     asks_for: isBlank && !isBox && !sensitivity(el) && (dialogOf(el) || (shownBefore && isNew)) ? wordsAskedFor(el) : [],
   };
 }

@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -11,6 +12,8 @@ from store.program import Code, ProgramError, new_run_id
 
 Json = dict[str, Any]
 T = TypeVar("T")
+_ANSWER_SECONDS = 45  # clients cancel a call that is silent for 60
+
 # Set when the agent cancels the call that this thread serves.
 CANCELLED: ContextVar[threading.Event] = ContextVar("cancelled")
 
@@ -24,6 +27,7 @@ class PausedRun:
         self._answers: queue.Queue[object] = queue.Queue()
         self._asking = threading.Lock()
         self._awaited: type | None = None  # the kind of answer, while it waits for one
+        self._question: Json = {}
         self._thread: threading.Thread | None = None
 
     def is_alive(self) -> bool:
@@ -41,7 +45,7 @@ class PausedRun:
         thread = threading.Thread(target=work)
         thread.start()
         self._thread = thread
-        return self._next()
+        return self.next()
 
     def ask(self, question: Json, kind: type[T]) -> T | None:
         """From the run's thread. None if no answer comes in time."""
@@ -49,7 +53,8 @@ class PausedRun:
             self._answers = queue.Queue()
             self._awaited = kind
             facts = {"state": "paused", "run_id": self.id, "seconds": self.seconds}
-            self._told.put(facts | question)
+            self._question = facts | question
+            self._told.put(self._question)
         try:
             answer = None if self.stopping.is_set() else self._answers.get(timeout=self.seconds)
         except queue.Empty:
@@ -67,7 +72,7 @@ class PausedRun:
             if self._awaited and self._told.empty():
                 self._answers.put(answer)
             self._awaited = None
-        return self._next()
+        return self.next()
 
     def stop(self) -> None:
         self.stopping.set()
@@ -75,8 +80,12 @@ class PausedRun:
         if self._thread:
             self._thread.join()
 
-    def _next(self) -> Json:
-        while True:
+    def next(self) -> Json:
+        """The run's next question or its end, or else word that it is still running."""
+        if self._awaited and self._told.empty():
+            return self._question
+        deadline = time.monotonic() + _ANSWER_SECONDS
+        while time.monotonic() < deadline:
             if CANCELLED.get().is_set():
                 self.stop()
             try:
@@ -88,3 +97,4 @@ class PausedRun:
             if isinstance(told, Exception):
                 raise told
             return told
+        return {"state": "running", "run_id": self.id, "next": "Call wait_for_run."}

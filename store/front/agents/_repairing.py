@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from store.front.agents._paused import PausedRun
 from store.program import Decline, RepairProposal
+from store.repair import brief, rank
 from store.run import RepairRequest, proposal_for
-from store.run.ranking import brief, rank
 
 MAX_SHOWN = 200
 
@@ -16,10 +16,10 @@ class Choice(NamedTuple):
 
 
 def ask_the_agent(run: PausedRun, request: RepairRequest) -> RepairProposal | Decline:
-    ranking = sorted(rank(request), key=lambda each: bool(each.ruled_out))
+    ranking = rank(request)
     shown = brief(request, [each.element for each in ranking[:MAX_SHOWN]])
     for element, ranked in zip(shown["elements"], ranking, strict=False):
-        element |= {"warning": ranked.ruled_out} if ranked.ruled_out else {}
+        element |= {"warning": ranked.reason} if ranked.reason and not ranked.is_a_candidate else {}
 
     choice = run.ask({"step_index": request.step_index, "observation": shown}, Choice)
     ref, reason = choice or Choice(None, f"it gave no answer in {run.seconds:g} s")

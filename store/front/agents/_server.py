@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import json
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,8 +10,9 @@ from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
 
+from store.front.agents._fixing import PICTURE
 from store.front.agents._paused import CANCELLED
 from store.front.agents._tools import MAX_RUNS, Tools
 from store.program import PRODUCT_VERSION, ProgramError
@@ -33,6 +35,7 @@ def serve_agent(tools: Tools) -> None:
         tools.review_repair,
         tools.fix_program,
         tools.fix_step,
+        tools.wait_for_run,
     )
     for tool in (*reads, tools.list_held, tools.get_schema, *changes):
         hints = ToolAnnotations(read_only_hint=tool not in changes)
@@ -54,7 +57,7 @@ def _explained(tool: Callable[..., Any]) -> Callable[..., Any]:
     async def call(**arguments: Any) -> Any:
         CANCELLED.set(cancelled := threading.Event())
         try:
-            return await asyncio.to_thread(tool, **arguments)
+            return _with_its_picture(await asyncio.to_thread(tool, **arguments))
         except asyncio.CancelledError:
             cancelled.set()
             raise
@@ -62,3 +65,13 @@ def _explained(tool: Callable[..., Any]) -> Callable[..., Any]:
             raise ToolError(str(error)) from None
 
     return call
+
+
+def _with_its_picture(answer: dict[str, Any]) -> Any:
+    """A screenshot goes to the client as an image, beside the stop that it shows."""
+    if PICTURE not in answer or answer.get("state") != "paused":
+        return answer
+    stop = {key: value for key, value in answer.items() if key != PICTURE}
+    text = TextContent(type="text", text=json.dumps(stop, ensure_ascii=False))
+    image = ImageContent(type="image", data=answer[PICTURE], mime_type="image/png")
+    return CallToolResult(content=[text, image], structured_content=stop)

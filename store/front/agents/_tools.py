@@ -12,10 +12,10 @@ from pydantic import Field
 from store.browser import Browser
 from store.files import add_file, head_of
 from store.files.formats import parse_program
-from store.front.agents._fixing import AgentAtTheDesk, AgentsMove, MoveName
+from store.front.agents._fixing import fix_with_a_client
 from store.front.agents._paused import Json, PausedRun
 from store.front.agents._repairing import Choice, ask_the_agent
-from store.front.tasks import RunResult, execute
+from store.front.tasks import Attendant, RunResult, execute
 from store.front.wording import diffs_of
 from store.program import (
     MAX_BYTES,
@@ -28,6 +28,7 @@ from store.program import (
     scope_of,
     split_version,
 )
+from store.repair import AgentMove, MoveName
 from store.repository import Repository, find_run, run_of
 from store.run import RunOptions
 
@@ -149,8 +150,8 @@ class Tools:
         run = PausedRun(self._seconds)
         mend = mend or self._options.mend
         options = dataclasses.replace(self._options, params=params or {}, mend=mend)
-        mender = AgentAtTheDesk(run, self._require)
-        return self._start(run, name, options, mender=mender, agent=agent.strip())
+        loop = partial(fix_with_a_client, run, agent.strip(), self._require)
+        return self._start(run, name, options, attendant=Attendant(loop=loop, agent=agent.strip()))
 
     def fix_step(
         self,
@@ -161,18 +162,19 @@ class Tools:
         step: Json | None = None,
         text: str = "",
         step_number: int | None = None,
+        action: str | None = None,
+        reason: str = "",
     ) -> Json:
-        """Make one move at the stop of a fix. It returns at the next stop, or at the run's end.
+        about = {"control": control, "target": target, "action": action, "step": step}
+        made = AgentMove(move=move, reason=reason, text=text, step_number=step_number, **about)
+        return self._answer(run_id, made)
 
-        likely: take the move that the stop calls likely.
-        find: list the controls that have this `text`, label, id or form name.
-        use: give the stopped step a listed `control`, or a `target`.
-        insert: first click a listed `control`, or do a whole `step`.
-        skip: drop the step. back: return to `step_number`, if no write lies between.
-        quit: end the fix. Do so if a request was stopped or a condition is out of date: only a
-        person can allow the one or change the other.
-        """
-        return self._answer(run_id, AgentsMove(move, control, target, step, text, step_number))
+    fix_step.__doc__ = AgentMove.__doc__
+
+    def wait_for_run(self, run_id: str) -> Json:
+        """Go on waiting for a run whose state was "running". No call takes more than 45 seconds."""
+        run = self._run(run_id)
+        return self._told(run, run.next())
 
     def review_repair(
         self, id: int | str, decision: Literal["approve", "reject"], reason: str
@@ -206,10 +208,14 @@ class Tools:
             more |= {"browser": self._browser, "stop": run.stopping, "run_id": run.id}
         return self._told(run, run.start(partial(execute, self._store, name, options, **more)))
 
-    def _answer(self, run_id: str, answer: Choice | AgentsMove) -> Json:
+    def _answer(self, run_id: str, answer: Choice | AgentMove) -> Json:
+        run = self._run(run_id)
+        return self._told(run, run.answer(answer))
+
+    def _run(self, run_id: str) -> PausedRun:
         if not (run := self._runs.get(run_id)):
             raise ProgramError(Code.UNKNOWN, f"No run with the id '{run_id}' is paused.")
-        return self._told(run, run.answer(answer))
+        return run
 
     def _told(self, run: PausedRun, told: Json) -> Json:
         if told["state"] == "finished":

@@ -67,6 +67,7 @@ def enqueue(
 @flags.jobs
 @click.option("--until-empty", is_flag=True, help="Stop when no job is waiting.")
 @flags.repairers
+@flags.agent
 @flags.disposable
 @flags.browser
 @options.db
@@ -74,7 +75,7 @@ def worker(jobs: int, until_empty: bool, **given: Any) -> None:
     """Run queued programs, and report jobs whose worker died."""
     from store.browser import Browser
 
-    queue, chosen = _open_queue()[1], flags.run_options(**given)
+    queue, chosen = _open_queue()[1], flags.run_options(**given, mend=bool(given["agent"]))
     with Browser(headed=chosen.headed) as browser:
         browser.make_ready()  # a worker with no browser must take no job
         say("Waiting for jobs.")

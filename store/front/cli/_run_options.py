@@ -60,6 +60,11 @@ mend = several(
     click.option("--mend", is_flag=True, help="Where no repair helps, search for an edit."),
     disposable,
 )
+agent = click.option(
+    "--agent",
+    metavar="PROVIDER:NAME",
+    help="With --mend: a model that takes over where the search finds nothing.",
+)
 repairers = several(
     click.option("--repairer", "repairers", multiple=True, metavar="WHO",
                  help="built-in (the default), ask, model:PROVIDER:NAME or MODULE:CALLABLE. "
@@ -120,6 +125,7 @@ def run_options(
         params=params | dict(pair.split("=", 1) for pair in pairs),
         repair=not no_repair,
         pictures=not no_pictures,
+        agent_timeout_seconds=model_timeout,
         repairer=load_repairers(repairers, model_timeout),
         **{key: value for key, value in flags.items() if value is not None},
     )

@@ -34,6 +34,7 @@ _of_a_run = options.several(
 @click.option("--results", type=options.FILE, help="Write what became of each row, as CSV.")
 @click.option("--trace", type=options.FOLDER, help="Write Playwright's trace of a failed run here.")
 @flags.mend
+@flags.agent
 @_of_a_run
 @click.pass_context
 def run(
@@ -90,14 +91,15 @@ def run(
 @click.command()
 @click.argument("name")
 @flags.mend
+@click.option("--resume", is_flag=True, help="Begin with the moves of the last unfinished fix.")
 @_of_a_run
 @click.pass_context
-def fix(ctx: click.Context, /, name: str, **given: Any) -> None:
+def fix(ctx: click.Context, /, name: str, resume: bool, **given: Any) -> None:
     """Run a program, and mend it where it stops, with the page still open.
 
-    At a stop it reads lines: find TEXT, use N or TARGET, insert STEP, record, point, skip, back N,
-    expect CONDITION and quit. With --mend it searches first, and asks only what it must. If the
-    whole task then passes, the changes become one edit.
+    At a stop it reads lines: find TEXT, use N or TARGET, insert STEP, replace STEP, skip, back N,
+    undo, wait, expect CONDITION, record, point and quit. With --mend it searches first, and asks
+    only what it must. If the whole task then passes, the changes become one edit.
     """
     session = Session(ctx, given)
     from store.front.tasks import fix as run_and_mend
@@ -111,5 +113,6 @@ def fix(ctx: click.Context, /, name: str, **given: Any) -> None:
 
     with session.printing():
         talk: dict[str, Any] = {"read": read, "tell": say, "progress": tell_progress}
+        talk["resume"] = resume
         result = run_and_mend(session.repository, name, session.options, session.browser, **talk)
     session.end_with(result)

@@ -23,6 +23,7 @@ from ._rows import run_row as run_row
 from ._running import RunResult as RunResult
 from ._running import execute as execute
 from ._running import run_program as run_program
+from ._strategies import Attendant as Attendant
 from ._suggesting import Suggestion as Suggestion
 from ._suggesting import suggest as suggest
 from ._suggesting import with_conditions as with_conditions

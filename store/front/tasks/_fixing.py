@@ -1,39 +1,48 @@
 """`store fix`: a run that waits at each stop for a person's change, and stores one edit."""
 
 import contextlib
+import dataclasses
+import shlex
 from collections.abc import Callable
 
 from store.browser import Browser, Deed, MendingDriver
 from store.files.formats import parse_part
 from store.front.tasks._recording import steps_from
 from store.front.tasks._running import RunResult, execute
+from store.front.tasks._strategies import Attendant
 from store.program import (
+    REDACTED,
     Click,
     Code,
     Condition,
     Element,
-    Model,
     ProgramError,
     Step,
     Target,
     as_text,
+    literal,
     split_version,
     target_of,
 )
-from store.repository import Repository
-from store.run import Progress, Question, RunOptions
-from store.run.search import Attended, Desk, Offer, Way
+from store.repair import CandidateFix, FixSession, Moves, Offer, likely_fix
+from store.repository import Repository, unfinished_fix
+from store.run import ChangedRequest, Progress, RunOptions, Stop
 
 HELP = """\
   find TEXT          list the controls that have this text, label, id or form name
   use N | TARGET     give the step that target, and go on
   insert N | STEP    run this step first; a number is a click on that control
+  replace STEP       put another step in its place; its conditions stay
   skip               drop the step
-  back N             go back to step N, if no write lies between, to use or insert there
+  back N             go back to step N, if no write lies between
+  undo               take the last move back
+  wait               give a slow page its full time
   expect CONDITION   replace the condition that failed
   point, record      with --headed: show a control, or do the missing steps, in the window
-  quit               store no version"""
+  quit               store no version; `store fix NAME --resume` goes on from here"""
 
+_MOVES = ("use", "insert", "replace", "skip", "back", "undo", "wait", "expect", "record")
+_LEAST_CONDITION = 4  # letters and digits
 _LISTED = 20
 _NEAREST = 5
 
@@ -47,10 +56,17 @@ def fix(
     read: Callable[[], str | None],
     tell: Callable[[str], None],
     progress: Progress | None = None,
+    resume: bool = False,
 ) -> RunResult:
     """`read` gives the person's next line, or None at the end of their input."""
     if split_version(name)[1] is not None:
         raise _invalid("Only the head can be mended. Leave out the @N.")
+    unfinished = repository.read(unfinished_fix, repository.get(name)) if resume else None
+    if resume and not unfinished:
+        raise _invalid(f"'{name}' has no unfinished fix of its newest version.")
+    if unfinished and (unfinished.agent or unfinished.mend):
+        options = dataclasses.replace(options, review=True)  # this person has not seen those moves
+
     with contextlib.closing(MendingDriver(browser, options)) as driver:
         prompt = _Prompt(driver, read, tell)
         result = execute(
@@ -60,42 +76,50 @@ def fix(
             driver=driver,
             progress=progress,
             narrate=lambda words: tell(f"       {words}"),
-            mender=prompt,
+            attendant=Attendant(loop=prompt.loop, asks=prompt.allows, resumes=unfinished),
         )
-    if result.task == "failed" and prompt.choices:
-        tell("Your choices were not stored. To make them again, paste these lines:")
-        tell("\n".join(prompt.choices))
+    if result.task == "failed" and result.record.edited:
+        tell(f"Your moves are kept. To go on from them: store fix {shlex.quote(name)} --resume")
     return result
 
 
-class _Prompt(Attended):
+class _Prompt:
+    """The strategy of a person at a terminal."""
+
     def __init__(
         self, driver: MendingDriver, read: Callable[[], str | None], tell: Callable[[str], None]
     ) -> None:
-        super().__init__(ask=self._allows)
         self._driver = driver
         self._read = read
         self._tell = tell
         self._help = HELP
         self._offers: list[Offer] = []
-        self._likely: Way | None = None
-        self.choices: list[str] = []  # as lines that need no numbers
+        self._likely: CandidateFix | None = None
+        self._has_the_window = False
 
-    def attend(self, desk: Desk) -> bool:
-        self._desk = desk
-        self._tell(desk.stop.diagnosis.message)
-        if not desk.has_a_way_on:
-            self._tell("The step has acted, and is never repeated, so this run must end.")
-            return False
-        if self._help:
-            self._tell(self._help)
-            self._help = ""
-        self._suggest()
-        return self._takes_a_move()
+    def loop(self, session: FixSession, search: Callable[[], None]) -> None:
+        self._session = session
+        self._moves = Moves(session, f"person:{session.run.setup.header.actor}", is_a_person=True)
+        search()
+        while session.stop:
+            self._tell(session.stop.diagnosis.message)
+            if why := session.why_over:
+                self._tell(why)
+                return
+            if self._help:
+                self._tell(self._help)
+                self._help = ""
+            self._suggest()
+            if not self._takes_a_move():
+                return
+            search()
 
-    def tell_of_an_idle_click(self, target: Target) -> None:
-        self._tell(f"The click on {target} did nothing, so it is not kept.")
-        self.choices.pop()
+    def allows(self, changed: ChangedRequest) -> bool:
+        if self._has_the_window:
+            return True  # what a person does by hand is no guess
+        self._tell("\n".join(changed.lines()))
+        self._tell("Type `allow` to let it leave. Any other line drops it.")
+        return (self._read() or "").strip().lower() == "allow"
 
     def _takes_a_move(self) -> bool:
         while (line := self._read()) is not None:
@@ -104,86 +128,81 @@ class _Prompt(Attended):
                 break
             try:
                 if self._obey(word.lower(), rest.strip()):
-                    self._driver.highlight([])
                     return True
             except ProgramError as error:
                 self._tell(error.message)
         return False
 
-    def _allows(self, question: Question) -> bool:
-        self._tell("\n".join(question.lines()))
-        self._tell("Type `allow` to let it leave. Any other line drops it.")
-        is_allowed = (self._read() or "").strip().lower() == "allow"
-        self.choices.append("allow" if is_allowed else "no")
-        return is_allowed
-
     def _suggest(self) -> None:
-        """The first way of `store run --mend`. Here nothing is clicked unasked."""
-        desk = self._desk
+        """The first fix that `store run --mend` would try. Here nothing is clicked unasked."""
+        session, stop = self._session, self._session.current
         self._offers = []
-        self._likely, passed_over = desk.likely()
-        for line in passed_over:
-            self._tell(line)
+        self._likely, passed_over = likely_fix(stop)
+        if passed_over:
+            self._tell(passed_over)
+
         if self._likely:
             self._tell(f"Likely: {self._as_a_line(self._likely)}")
             self._tell("An empty line takes it.")
-        elif condition := desk.condition_to_suggest():
-            self._tell(
-                f"If the task has worked: expect {{text: {as_text(vars(condition)['text'])}}}"
-            )
-        elif not desk.stop.missed or passed_over:
-            self._list(desk.candidates(_LISTED if len(desk.stop.matches) > 1 else _NEAREST))
+        elif text := _new_text(stop):
+            self._tell(f"If the task has worked: expect {{text: {as_text(literal(text))}}}")
+        elif not stop.missed or passed_over:
+            self._list(session.controls(_LISTED if len(stop.matches) > 1 else _NEAREST))
             if self._offers:
                 self._tell("Choose with: use N")
 
-    def _as_a_line(self, way: Way) -> str:
+    def _as_a_line(self, fix: CandidateFix) -> str:
         """What a person would type for it, where that is one line."""
-        change, *more = way.changes
+        change, *more = fix.guesses
         target = target_of(change.step) if change.step else None
         if change.kind == "drop":
             return "skip"
         is_a_click = change.step == (target and Click(action="click", target=target))
         if more or not (change.element and target and (change.kind == "use" or is_a_click)):
-            return str(way)
+            return str(fix)
         self._list([Offer(change.element, target)])
         return "use 1" if change.kind == "use" else "insert 1"
 
     def _obey(self, word: str, rest: str) -> bool:
-        """Whether the run is to go on."""
-        desk = self._desk
-        if not word and self._likely:
-            desk.take(self._likely.changes)
-            self.choices.append("")
-        elif word == "use":
-            target = self._offered(rest) or parse_part(Target, rest)
-            desk.use(target)
-            self.choices.append(f"use {_as_line(target)}")
-        elif word == "insert":
-            offered = self._offered(rest)
-            step = Click(action="click", target=offered) if offered else parse_part(Step, rest)
-            desk.insert(step)
-            self.choices.append(f"insert {_as_line(step)}")
-        elif word == "skip":
-            desk.skip()
-            self.choices.append("skip")
-        elif word == "back" and rest.isdecimal():
-            desk.back(int(rest[:9]))
-            self.choices.append(f"back {rest}")
-        elif word == "expect":
-            condition = parse_part(Condition, rest)
-            desk.expect(condition)
-            self.choices.append(f"expect {_as_line(condition)}")
-        elif word == "record":
-            self._record()
-        else:
+        """Whether the run has gone on."""
+        session, moves = self._session, self._moves
+        if word in ("find", "point") or (word not in _MOVES and (word or not self._likely)):
             self._answer(word, rest)
             return False
+
+        self._driver.highlight([])
+        match word:
+            case "" if self._likely:
+                moves.take(self._likely.guesses)
+            case "use":
+                moves.use(self._offered(rest) or parse_part(Target, rest))
+            case "insert":
+                if idle := moves.insert(self._step(rest)):
+                    self._tell(f"The click on {idle} did nothing, so it is not kept.")
+            case "replace":
+                moves.replace(self._step(rest))
+            case "skip":
+                moves.skip()
+            case "back":
+                session.back(int(rest[:9]) - 1 if rest.isdecimal() else -1)
+            case "undo":
+                session.undo()
+            case "wait":
+                session.wait()
+            case "expect":
+                session.expect(parse_part(Condition, rest))
+            case "record":
+                self._record()
         return True
+
+    def _step(self, text: str) -> Step:
+        offered = self._offered(text)
+        return Click(action="click", target=offered) if offered else parse_part(Step, text)
 
     def _answer(self, word: str, rest: str) -> None:
         if word == "find":
-            found = self._desk.find(rest)
-            self._list(self._desk.offers(found[:_LISTED]))
+            found = self._session.find(rest)
+            self._list(self._session.offers(found[:_LISTED]))
             if not self._offers:
                 self._tell(f'No control on the page has the text "{rest}".')
             if len(found) > _LISTED:
@@ -210,11 +229,11 @@ class _Prompt(Attended):
     def _point(self) -> None:
         deeds = self._in_the_window("Alt+click the control in the window")
         for deed in [each for each in deeds if each.action == "point"][-1:]:
-            target = self._desk.targets.with_parameters(deed.targets[0])
+            target = self._session.targets.with_parameters(deed.targets[0])
             self._list([Offer(Element(role=target.role or "generic"), target)])
 
     def _record(self) -> None:
-        run = self._run
+        run = self._session.run
         deeds = self._in_the_window("Do the missing steps in the window")
         for deed in deeds:
             if deed.sensitive and deed.value:
@@ -224,21 +243,31 @@ class _Prompt(Attended):
             self._tell(note)
         if not steps:
             raise _invalid("Nothing was recorded.")
-        self._desk.insert_done(steps, params)
-        self.choices += [f"insert {_as_line(step)}" for step in steps]
+        self._moves.insert_done(steps, params)
 
     def _in_the_window(self, request: str) -> list[Deed]:
-        if not self._run.options.headed:
+        if not self._session.run.options.headed:
             raise _invalid("That needs a window. Start `store fix` with --headed.")
-        with self._run.gate.by_hand():
+        self._has_the_window = True
+        try:
             self._driver.hand_over()
             self._tell(f"{request}, then press Enter here.")
             self._read()
             return self._driver.take_back()
+        finally:
+            self._has_the_window = False
 
 
-def _as_line(part: Model) -> str:
-    return as_text(part.plain())
+def _new_text(stop: Stop) -> str | None:
+    """Text that could be the reworded message: it is new, and no part of anything else."""
+    sight = stop.sight
+    if not sight or not stop.missed or sight.alerts:
+        return None
+    for text in (each[:100] for each in sight.news):
+        is_telling = sum(map(str.isalnum, text)) >= _LEAST_CONDITION and REDACTED not in text
+        if is_telling and sight.text.casefold().count(text.casefold()) == 1:
+            return text
+    return None
 
 
 def _invalid(message: str) -> ProgramError:

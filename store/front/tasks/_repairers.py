@@ -8,9 +8,9 @@ from store.program import Code, ProgramError
 from store.run import Repairer
 
 _KNOWN = {
-    "built-in": "store.run.ranking._builtin:built_in",
-    "builtin": "store.run.ranking._builtin:built_in",
-    "ask": "store.run.ranking._person:ask_a_person",
+    "built-in": "store.repair:built_in",
+    "builtin": "store.repair:built_in",
+    "ask": "store.repair:ask_a_person",
 }
 
 
@@ -19,14 +19,14 @@ def load_repairers(specs: Sequence[str], model_seconds: float = 60) -> Repairer 
     repairers = [_load(spec, model_seconds) for spec in specs]
     if len(repairers) < 2:
         return repairers[0] if repairers else None
-    from store.run.ranking import chain
+    from store.repair import chain
 
     return chain(*repairers)
 
 
 def _load(spec: str, model_seconds: float) -> Repairer:
     if spec.startswith("model:"):
-        from store.run.ranking import ask_a_model
+        from store.repair import ask_a_model
 
         return ask_a_model(spec.removeprefix("model:"), timeout_seconds=model_seconds)
     module, _, name = _KNOWN.get(spec, spec).partition(":")

@@ -2,15 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Set
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from store.front.tasks._batch import NotRun, attempt, in_parallel, jobs_for
 from store.front.tasks._row_file import RowFile
 from store.front.tasks._running import RunResult
+from store.front.tasks._strategies import Row
 from store.program import Code, new_run_id, timestamp
 from store.repository import (
     BatchRow,
@@ -23,7 +24,7 @@ from store.repository import (
     rows_of_batch,
     take_row,
 )
-from store.run import RowWatch, RunOptions, recover
+from store.run import RunOptions, recover
 
 if TYPE_CHECKING:
     from store.browser import Browser
@@ -44,13 +45,24 @@ def run_row(
     columns: Collection[str],
     *,
     run_id: str,
+    number: int,
+    searched: set[int | None] | None = None,
     **how: Any,
 ) -> RunResult | NotRun | None:
     """None if the row has been sent, or another run has taken it since it stood at `place`."""
     if not repository.write(take_row, place, run_id):
         return None
-    watch = RowWatch(set(columns), partial(repository.write, mark_written, run_id))
-    result = attempt(repository, name, options, run_id=run_id, watch=watch, **how)
+    mark = cache(partial(repository.write, mark_written, run_id))
+
+    def before_write(used: Set[str]) -> None:
+        """A write that comes before any step has used one of the row's values is a login."""
+        if used & set(columns):
+            mark()
+
+    row = Row(
+        number=number, before_write=before_write, searched=set() if searched is None else searched
+    )
+    result = attempt(repository, name, options, run_id=run_id, row=row, **how)
     if isinstance(result, NotRun):
         repository.write(take_row, place._replace(run_id=run_id), None)
     return result
@@ -72,6 +84,7 @@ class RowBatch:
         self._cancel = threading.Event()
         self._telling = threading.Lock()
         self._failed_writes = 0
+        self._searched: set[int | None] = set()  # the steps at which a search has failed
         self._unstored: dict[int, RunResult | NotRun] = {}
         self._with_others: list[int] = []  # the rows that another process has taken
 
@@ -134,7 +147,8 @@ class RowBatch:
 
     def _run(self, browser: "Browser", done: Callable[[int], None], number: int) -> None:
         file, before = self.file, self.places[number]
-        how = {"browser": browser, "stop": self._cancel, "row": number}
+        how: dict[str, Any] = {"browser": browser, "stop": self._cancel, "number": number}
+        how["searched"] = self._searched
         options = file.options_of(number)
         result = run_row(
             self._repository, file.name, options, before, file.columns, run_id=new_run_id(), **how

@@ -5,11 +5,13 @@ import dataclasses
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+from store.front.tasks._strategies import Attendant, Row, run_to_the_end, strategy_for
 from store.program import (
     Code,
     Decline,
@@ -20,29 +22,39 @@ from store.program import (
     RunRecord,
     Secrets,
     diagnosis_of,
-    fill,
     new_run_id,
     scope_of,
     split_version,
     writing_to,
 )
-from store.repository import Repair, Repository, Run, Version, earlier_targets, precedents, stamp
+from store.repository import (
+    Repair,
+    Repository,
+    Run,
+    Start,
+    Version,
+    approved_fixes,
+    earlier_targets,
+    renames,
+    stamp,
+)
 from store.rules import Archive
 from store.run import (
+    ActiveRun,
     Driver,
     FileJournal,
+    FinishedRun,
+    Headers,
     History,
     Localized,
-    Mender,
-    Outcome,
+    Match,
     Progress,
     RepairRequest,
-    RowWatch,
     RunOptions,
     Setup,
+    Values,
     WithHeaders,
     journal_folders,
-    run_steps,
     secrets_of,
     store_in,
     values_for,
@@ -102,6 +114,8 @@ class RunResult:
             "tried": list(record.tried),
             "moves": [each.plain() for each in record.moves],
             "agent": record.agent,
+            "tokens": record.tokens,
+            "replayed": record.replayed,
             "row": record.row,
             "trace": self.trace and str(self.trace),
             "declines": [each.plain() for each in record.declines],
@@ -136,31 +150,34 @@ def execute(
     progress: Progress | None = None,
     stop: threading.Event | None = None,
     run_id: str | None = None,
-    mender: Mender | None = None,
+    attendant: Attendant | None = None,
     narrate: Callable[[str], None] = lambda words: None,
-    agent: str = "",
-    row: int | None = None,
-    watch: RowWatch | None = None,
+    row: Row | None = None,
 ) -> RunResult:
-    """With a `mender`, such as the person of `store fix`, the run proposes no edit by itself."""
+    """With an `attendant`, such as the person of `store fix`, the run waits for them at a stop."""
     name, number = split_version(name)
     start = repository.start(name, number)
     program = start.version.definition
-    values = values_for(program, options.params, os.environ)
-    secrets = secrets_of(program, values)
+    given = values_for(program, options.params, os.environ)
+    secrets = secrets_of(program, given)
+    values = Values(program, given, secrets)
     scope = scope_of(program, values)
+
+    may_mend = options.mend and number is None and not options.propose_only
     options = dataclasses.replace(
         options,
         repair=options.repair and number is None,
         repairer=options.repairer or _built_in,
-        mend=options.mend and number is None and not options.propose_only,
+        mend=may_mend,
+        agent=options.agent if may_mend else None,
     )
-    header = _header(start.version, options, values, secrets, scope, run_id)
-    header = header.copy_with(row=row, agent=agent, mend=options.mend and not mender)
-    if options.mend and not mender:
-        from store.run.search import Search
+    header = _header(start.version, options, values, secrets, scope, run_id).copy_with(
+        row=row.number if row else None,
+        agent=attendant.agent if attendant else "",
+        mend=options.mend and not attendant,
+    )
+    strategy = strategy_for(repository, start.version, options, attendant, row)
 
-        mender = Search()
     folder = journal_folders(repository)[0]
     if options.trace:
         with writing_to(options.trace):  # now, so that a wrong path costs no run
@@ -168,34 +185,44 @@ def execute(
     stop = stop or threading.Event()
     with contextlib.nullcontext(driver) if driver else chromium(options, browser, stop) as executor:
         _localize(executor, program)
-        _send_headers(executor, fill(program.headers, values))
+        _send_headers(executor, Headers(program.headers, values))
         executor.start(scope, program.viewport)
         journal = FileJournal(folder, header.run_id)
-        history = History(
-            fingerprints=start.fingerprints,
-            barred=start.barred,
-            blocked=start.blocked,
-            earlier_targets=lambda index: repository.read(earlier_targets, start.version, index),
-            precedents=lambda origins: repository.read(precedents, origins),
-        )
         setup = Setup(
             program=program,
             header=header,
             options=options,
-            params=values,
+            values=values,
             secrets=secrets,
             driver=executor,
             journal=journal,
-            history=history,
-            row=watch,
+            history=_history(repository, start, header.scope),
+            rank=_rank,
+            may_edit=strategy is not None,
+            asks=attendant.asks if attendant else None,
+            before_write=row.before_write if row else None,
             progress=progress,
             narrate=narrate,
             cancel=stop,
         )
-        result = _archive(repository, journal, run_steps(setup, mender).outcome())
+        result = _archive(repository, journal, run_to_the_end(ActiveRun(setup), strategy))
         if options.trace and not driver and result.task == "failed":
             return _with_a_trace(result, cast("BrowserDriver", executor), options.trace)
         return result
+
+
+def _history(repository: Repository, start: Start, scope: Sequence[str]) -> History:
+    """What few runs need is read from the store only when it is asked for."""
+    version = start.version
+    return History(
+        fingerprints=start.fingerprints,
+        salt=start.salt,
+        barred=start.barred,
+        blocked=start.blocked,
+        earlier_targets=lambda index: repository.read(earlier_targets, version, index),
+        renames=cache(lambda old: repository.read(renames, version.program, scope, old)),
+        approved_fixes=cache(lambda: repository.read(approved_fixes, version.program, scope)),
+    )
 
 
 @contextlib.contextmanager
@@ -218,7 +245,7 @@ def _localize(driver: Driver, program: Program) -> None:
         raise ProgramError(Code.INVALID, message)
 
 
-def _send_headers(driver: Driver, headers: dict[str, str]) -> None:
+def _send_headers(driver: Driver, headers: Mapping[str, str]) -> None:
     for name in (name for name, value in headers.items() if not value.isprintable()):
         raise ProgramError(Code.PARAM_INVALID, f"The header {name} must be one line of text.")
     if isinstance(driver, WithHeaders):
@@ -253,7 +280,7 @@ def _header(
     )
 
 
-def _archive(repository: Repository, journal: FileJournal, outcome: Outcome) -> RunResult:
+def _archive(repository: Repository, journal: FileJournal, outcome: FinishedRun) -> RunResult:
     stored = None
     try:
         stored = store_in(repository, outcome)
@@ -276,6 +303,13 @@ def _with_a_trace(result: RunResult, driver: "BrowserDriver", folder: Path) -> R
 
 
 def _built_in(request: RepairRequest) -> RepairProposal | Decline:
-    from store.run.ranking import built_in
+    from store.repair import built_in
 
     return built_in(request)
+
+
+def _rank(request: RepairRequest) -> list[Match]:
+    """A healthy run never loads the matching."""
+    from store.repair import rank
+
+    return rank(request)

@@ -6,8 +6,8 @@ from typing import Any
 from store.browser import Deed
 from store.files.imports import Draft, Unsupported
 from store.program import literal, tidy
+from store.repair import as_template
 from store.rules import by_position
-from store.run.search import as_template
 
 Plain = dict[str, Any]
 

@@ -76,6 +76,7 @@ def run_as_test(item: pytest.Item, name: str, params: Mapping[str, str]) -> RunR
         repair=not option.store_no_repair,
         review=option.store_review,
         mend=option.store_mend,
+        agent=option.store_agent,
         disposable=option.store_disposable,
     )
     try:

@@ -31,6 +31,7 @@ _FATES = {
     "decided": "sent another request, as was decided for another program",
     "dropped": "tried to send a request that was dropped",
     "stopped": "tried to send a request that was stopped",
+    "missing": "did not send a write of the last passing run",
 }
 _VERDICTS = {
     "same": "sent the same request as before",
@@ -213,7 +214,7 @@ def _with_conditions(step: Step) -> str:
 
 def difference_in_words(difference: Difference) -> str:
     step = f"Step {difference.step_index + 1}"
-    request = str(difference) if difference.new else "a request that was erased"
+    request = str(difference) if difference.new or difference.old else "a request that was erased"
     return f"{step} {_FATES[difference.fate]}: {request}."
 
 

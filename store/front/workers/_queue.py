@@ -117,6 +117,7 @@ class Queue:
         def run(context: Any, /, name: str, run_id: str, **job: Any) -> None:
             carried = {key: value for key, value in job["options"].items() if key in _CARRIED}
             carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
+            carried["agent"] = options.agent if carried.get("mend") else None
             own = dataclasses.replace(options, **carried)
             if "row" in job:
                 result = self._run_row(name, own, _RowJob(*job["row"]), browser, run_id)
@@ -165,7 +166,7 @@ class Queue:
         if self._failed_writes[row.turn] >= MAX_FAILED_WRITES:
             return NotRun.because(name, Code.INTERRUPTED, _GAVE_UP)
         place = store.read(row_as_it_is, row.batch, row.place)
-        how: dict[str, Any] = {"run_id": run_id, "browser": browser, "row": row.number}
+        how: dict[str, Any] = {"run_id": run_id, "browser": browser, "number": row.number}
         result = run_row(store, name, options, place, row.columns, **how)
         if result is None:
             return NotRun.because(name, Code.CONFLICT, f"Row {row.number} is with another run.")

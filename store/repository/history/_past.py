@@ -15,6 +15,7 @@ from store.program import (
     Step,
     StepFingerprint,
     Target,
+    digest_of,
     new_salt,
     pair_steps,
     target_of,
@@ -53,6 +54,7 @@ class Start(NamedTuple):
     fingerprints: Mapping[int, Fingerprint]
     barred: Sequence[Barred]
     blocked: Mapping[str, str]
+    salt: str  # the same for all programs of a store, so that their baselines can be compared
 
 
 def start_of(ledger: Ledger, name: str, number: int | None = None) -> Start:
@@ -63,6 +65,7 @@ def start_of(ledger: Ledger, name: str, number: int | None = None) -> Start:
         fingerprints_for(ledger, found),
         bars_on(ledger, found.entry.program, found.entry.version),
         blocked_on(ledger, found.entry),
+        digest_of(b"salt" + next(ledger.bodies([0])))[:32],
     )
 
 
@@ -107,11 +110,17 @@ def blocked_on(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
     return blocked
 
 
-def fingerprints_for(ledger: Ledger, version: Found) -> dict[int, Fingerprint]:
-    """The latest fingerprint of each step. It follows its step through edits of other steps."""
+def fingerprints_for(
+    ledger: Ledger, version: Found, before: int | None = None
+) -> dict[int, Fingerprint]:
+    """The latest fingerprint of each step, or the latest `before` that record of the ledger.
+
+    A fingerprint follows its step through edits of other steps.
+    """
+    earlier = [] if before is None else [runs.c.seq < before]
     name = version.entry.program
     rows = [
-        ledger.connection.execute(query, {"name": name, "version": newest}).first()
+        ledger.connection.execute(query.where(*earlier), {"name": name, "version": newest}).first()
         for newest in filter(None, (version.entry.version, version.entry.restores))
         for query in (_LAST_FINGERPRINTS, _LAST_FULL_FINGERPRINTS)
     ]

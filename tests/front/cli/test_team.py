@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from store import Step
 from store.front.cli._main import JOBS, store
 from store.program._secrets import Secrets
-from store.run._one_time_codes import Codes
+from store.run._one_time_codes import Values
 from tests.builders import DONE, click, fill, program, refused
 from tests.conftest import QUICK_FLAGS
 
@@ -77,12 +77,14 @@ def test_fail_on_turns_a_held_or_repaired_run_into_a_failure(task, command):
 @pytest.mark.parametrize(("now", "code", "wait"), [(59, "287082", 1), (1111111111, "050471", 0)])
 def test_a_code_is_that_of_rfc_6238_and_none_is_typed_about_to_expire(monkeypatch, now, code, wait):
     monkeypatch.setattr("time.time", lambda: now)
-    values, secrets = {"code": KEY}, Secrets()
-    codes = Codes(
-        program(params={"site": {}, "code": {"secret": True, "totp": True}}), values, secrets
-    )
+    secrets = Secrets()
+    with_a_code = program(params={"site": {}, "code": {"secret": True, "totp": True}})
+    values = Values(with_a_code, {"code": KEY}, secrets)
     assert (values["code"], secrets.remove(f"It is {code}")) == (code, "It is [redacted]")
-    assert [codes.wait_for(Step(**fill("Code", text))) for text in ("{{code}}", "1")] == [wait, 0]
+    assert [values.seconds_to_wait(Step(**fill("Code", text))) for text in ("{{code}}", "1")] == [
+        wait,
+        0,
+    ]
 
 
 def test_the_site_gets_a_code_and_the_store_neither_it_nor_the_key(task, command, monkeypatch):

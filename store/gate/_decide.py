@@ -1,0 +1,332 @@
+"""Whether a request is sent, is dropped, or stops the run. Nothing overrules this answer.
+
+Dropping a request is always safe. So timing and frameworks' habits may decide between dropping and
+stopping, but only the baseline or an override lets a write out.
+"""
+
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from store.gate._diff import FieldChange, diff, has_same_address, matches
+from store.gate._fields import (
+    COOKIE,
+    HEADER,
+    PATH,
+    field_name,
+    form_name,
+    is_in_the_body,
+    top_level_name,
+)
+from store.gate._parsed import TOKEN, ParsedRequest
+from store.program import BaselineRequest, Override
+
+
+class Mode(Enum):
+    WATCH = auto()  # no guess is open, so everything is sent
+    CONVINCING = auto()  # every open guess is convincing
+    UNSURE = auto()  # an open guess is unsure
+    RELOAD = auto()  # the run is going back
+    STOPPED = auto()  # nothing is sent
+
+
+class Reads(Enum):
+    """Which reads may load besides assets and those of the baseline. A GET can have effects too."""
+
+    ALL = auto()
+    HARMLESS = auto()  # all but those whose address has a word such as "delete"
+    SAME_PAGE = auto()  # as HARMLESS, and no navigation
+    DROP_OTHERS = auto()  # none; a navigation stops the run
+    STOP_OTHERS = auto()  # none; any other read stops the run
+
+
+class Action(Enum):
+    SEND = auto()
+    DROP = auto()
+    STOP = auto()
+
+
+class Entry(NamedTuple):
+    """The request at `place` in the baseline of the step with this id.
+
+    An `approved` request is what an approved fix sent in its place, in another program.
+    """
+
+    step: int
+    place: int
+    request: BaselineRequest
+    approved: bool = False
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.step, self.place
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """What may leave although it differs from the baseline."""
+
+    allowed: bool = False  # a person has allowed this very request
+    disposable: Set[str] = frozenset()  # origins
+    is_unattended: bool = True  # no person or agent has chosen the open guesses
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateState:
+    """All that `decide` knows about the run."""
+
+    mode: Mode
+    reads: Reads = Reads.ALL
+    step: int | None = None  # the one whose writes the last action may send
+    begun: Set[int] = frozenset()
+    unused: Sequence[Entry] = ()  # the task's writes that have not left yet
+    repeatable: Sequence[Entry] = ()  # reads, and what the page sends by itself
+    write_origins: Set[str] | None = None  # of the task's writes; None without a passing run
+    awaiting_text: Sequence[ParsedRequest] = ()  # writes that may be sent again as persisted
+    overrides: Overrides = Overrides()
+
+
+class Decision(NamedTuple):
+    """`entry` is the baseline request that this one matches, replaces, or is nearest to."""
+
+    action: Action
+    entry: Entry | None = None
+    changes: Sequence[FieldChange] = ()
+    override: Override | None = None
+    is_background: bool = False  # the page would have sent it without the action
+    keeps_the_task: bool = False  # a changed write that still carries all that the task gave
+
+    @property
+    def is_a_match(self) -> bool:
+        """Whether it was sent as the baseline's request, and not in its place."""
+        is_the_baselines = self.entry is not None and self.override in (None, "decided")
+        return self.action is Action.SEND and is_the_baselines
+
+
+def decide(request: ParsedRequest, state: GateState) -> Decision:
+    if state.mode is Mode.STOPPED:
+        return Decision(Action.DROP, is_background=True)
+    if request.kind != "write":
+        return _decide_a_read(request, state)
+    if request.has_persisted_text and any(map(request.has_same_content, state.awaiting_text)):
+        return Decision(Action.SEND, is_background=True)
+    if state.mode is Mode.WATCH:
+        return _watch_a_write(request, state)
+    return _decide_a_write(request, state)
+
+
+def _decide_a_write(request: ParsedRequest, state: GateState) -> Decision:
+    # A write of the task is due once, from its step on.
+    due = [] if state.mode is Mode.RELOAD else [e for e in state.unused if e.step in state.begun]
+    if entry := _match(request, due):
+        return Decision(Action.SEND, entry, override="decided" if entry.approved else None)
+
+    for entry in due if state.mode is Mode.CONVINCING else ():
+        changes = diff(entry.request, request)
+        if _is_the_forms_own_change(entry.request, request, changes) and not entry.approved:
+            return Decision(Action.SEND, entry, changes)
+
+    if _match(request, [each for each in state.repeatable if each.step in state.begun]):
+        return Decision(Action.SEND, is_background=True)
+
+    if state.mode is Mode.RELOAD or _is_no_part_of_the_task(request, due, state):
+        return Decision(Action.DROP, is_background=True)
+
+    changed = _as_a_changed_write(request, due, state)
+    if override := _override(request, state, may_be_unattended=changed.keeps_the_task):
+        return changed._replace(action=Action.SEND, override=override)
+    # Sockets chatter, so a message only stops the run by the absence of the right one.
+    return changed._replace(action=Action.DROP) if request.raw.source == "socket" else changed
+
+
+def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
+    """It is sent. It uses up the baseline write that it stands for, so that no guess repeats it."""
+    unused = sorted(state.unused, key=lambda each: each.step != state.step)
+    if entry := _match(request, unused):
+        return Decision(Action.SEND, entry)
+    if _is_background(request, state):
+        return Decision(Action.SEND, is_background=True)
+
+    same_address = (each for each in unused if has_same_address(each.request, request))
+    own = (each for each in unused if each.step == state.step and each.request.is_required)
+    entry = next(same_address, None) or next(own, None)
+    return Decision(Action.SEND, entry, diff(entry.request, request) if entry else ())
+
+
+def _decide_a_read(request: ParsedRequest, state: GateState) -> Decision:
+    raw = request.raw
+    is_background = request.kind == "read" and (raw.loading or raw.polls or raw.source != "script")
+    if state.mode in (Mode.WATCH, Mode.RELOAD) or raw.source == "asset":
+        return Decision(Action.SEND, is_background=is_background)
+
+    own_first = sorted(state.repeatable, key=lambda each: each.step != state.step)
+    if entry := _match(request, [each for each in own_first if each.step in state.begun]):
+        override: Override | None = "decided" if entry.approved else None
+        return Decision(Action.SEND, entry, override=override, is_background=is_background)
+    if _may_read(request, state.reads):
+        return Decision(Action.SEND, is_background=is_background)
+
+    changed = _as_a_changed_read(request, state)._replace(is_background=is_background)
+    if raw.source != "image" and (override := _override(request, state, not request.destroys)):
+        return changed._replace(action=Action.SEND, override=override)
+    if is_background or (state.reads is Reads.DROP_OTHERS and request.kind == "read"):
+        return Decision(Action.DROP, is_background=is_background)
+    return changed
+
+
+def _match(request: ParsedRequest, entries: Sequence[Entry]) -> Entry | None:
+    alike = (each for each in entries if has_same_address(each.request, request))
+    return next((each for each in alike if not diff(each.request, request)), None)
+
+
+def _may_read(request: ParsedRequest, reads: Reads) -> bool:
+    if reads is Reads.ALL or (request.raw.loading and request.kind == "read"):
+        return True  # a page that was allowed to load may load its data
+    if reads is Reads.HARMLESS or (reads is Reads.SAME_PAGE and request.kind == "read"):
+        return not request.destroys
+    return False
+
+
+def _is_the_forms_own_change(
+    old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange]
+) -> bool:
+    """The one allowed difference: a form that the browser submits has gained or lost fields."""
+    form = new.raw.form
+    was_filled = any(each.is_from_a_step and each.uses for each in old.values.values())
+    if new.raw.source != "page" or (was_filled and not form.is_filled):
+        return False
+    in_the_form = set(map(field_name, form.presets))
+
+    def is_allowed(name: str, how: str) -> bool:
+        if how == "changed" or not is_in_the_body(name) or name.startswith("("):
+            return False
+        if how == "removed":
+            lost = old.values[name]
+            return not (lost.is_from_a_step or lost.uses or form_name(name) in in_the_form)
+        gained = new.values[name]
+        makes_a_list_longer = "#" in name and gained.role != TOKEN
+        return form_name(name) in in_the_form and not (gained.is_from_a_step or makes_a_list_longer)
+
+    return all(is_allowed(*each) for each in changes)
+
+
+def _is_background(request: ParsedRequest, state: GateState) -> bool:
+    """Whether the page seems to send this write by itself."""
+    raw = request.raw
+    if raw.source == "page":
+        return False
+    is_analytics = request.is_out_of_scope and raw.source == "beacon"
+    if raw.loading or raw.polls or request.is_a_heartbeat or is_analytics:
+        return True
+    return _saves_page_state(request, state)
+
+
+def _saves_page_state(request: ParsedRequest, state: GateState) -> bool:
+    """The page saves its layout, or reports to a third party, as it did without any action."""
+    if request.raw.method not in ("PUT", "PATCH") and not request.is_out_of_scope:
+        return False
+
+    def outline(values: Set[str]) -> set[str]:
+        return {top_level_name(name) for name in values if is_in_the_body(name)}
+
+    own = (each.request for each in state.repeatable if has_same_address(each.request, request))
+    return any(outline(each.values.keys()) == outline(request.values.keys()) for each in own)
+
+
+def _is_no_part_of_the_task(request: ParsedRequest, due: Sequence[Entry], state: GateState) -> bool:
+    """Whether the run can go on without this write."""
+    if request.is_a_heartbeat:
+        return True
+    if any(each.request.is_required and has_same_address(each.request, request) for each in due):
+        return False
+    if request.is_out_of_scope and state.write_origins is not None:
+        is_a_third_party = request.origin not in state.write_origins
+        if is_a_third_party and request.raw.source != "page":
+            return True
+    # What a page writes as it loads can be a step of the task, so that is not simply dropped.
+    is_on_load = request.raw.loading and not request.raw.polls
+    return _saves_page_state(request, state) or (_is_background(request, state) and not is_on_load)
+
+
+def _as_a_changed_write(request: ParsedRequest, due: Sequence[Entry], state: GateState) -> Decision:
+    """A stop, with the baseline write that this one most likely replaces."""
+
+    def may_replace(entry: Entry) -> bool:
+        old = entry.request
+        if has_same_address(old, request) or old.uses & request.uses:
+            return True
+        # Otherwise only its turn speaks for it. That is too little if it lacks the task's values.
+        is_its_turn = entry.step == state.step and request.raw.source != "socket"
+        return is_its_turn and not (old.uses and state.overrides.is_unattended)
+
+    required = (each for each in due if each.request.is_required and not each.approved)
+    nearest = _nearest(request, list(filter(may_replace, required)))
+    if not nearest.entry:
+        is_an_extra = state.reads is not Reads.STOP_OTHERS or state.mode is Mode.CONVINCING
+        return nearest._replace(keeps_the_task=is_an_extra)
+    keeps = _keeps_the_task(nearest.entry.request, request, nearest.changes, state.mode)
+    return nearest._replace(keeps_the_task=keeps)
+
+
+def _as_a_changed_read(request: ParsedRequest, state: GateState) -> Decision:
+    own = [each for each in (*state.unused, *state.repeatable) if each.step == state.step]
+    own = [each for each in own if not (each.request.background or each.approved)]
+    same_kind = [each for each in own if each.request.kind == request.kind]
+    return _nearest(request, same_kind or own)._replace(keeps_the_task=not request.destroys)
+
+
+def _nearest(request: ParsedRequest, entries: Sequence[Entry]) -> Decision:
+    def distance(stop: Decision) -> tuple[bool, int]:
+        return any(each.is_in_the_address for each in stop.changes), len(stop.changes)
+
+    stops = (Decision(Action.STOP, each, diff(each.request, request)) for each in entries)
+    return min(stops, key=distance, default=Decision(Action.STOP))
+
+
+def _keeps_the_task(
+    old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange], mode: Mode
+) -> bool:
+    """Whether a changed write still carries every value that the task gave, and no new choice."""
+    if not set(filter(new.run.has, old.uses)) <= new.uses:
+        return False
+
+    # The ids in the old path say which record is meant. They may move, but must not change.
+    for name, value in old.values.items():
+        is_an_id = name.startswith(PATH) and any(each.slots for each in value.patterns)
+        is_carried = (matches(value, each, old.salt) for each in new.values.values())
+        if is_an_id and not _is_a_version(old, name) and not any(is_carried):
+            return False
+
+    for name, how in changes:
+        is_bookkeeping = name.startswith((PATH, HEADER, "(")) or name not in new.values
+        if is_bookkeeping or new.values[name].text.startswith(("/", "http")):
+            continue  # such as an address to return to
+        if how == "changed" and not name.startswith(COOKIE):
+            return False
+
+    # After an unsure guess, the request itself must show that it is the old form.
+    is_at_the_old_address = not any(each.is_in_the_address for each in changes)
+    filled = [name for name, value in old.values.items() if value.uses]
+    has_the_old_keys = bool(filled) and all(name in new.values for name in filled)
+    return mode is Mode.CONVINCING or is_at_the_old_address or has_the_old_keys
+
+
+def _is_a_version(request: BaselineRequest, name: str) -> bool:
+    """Whether this part of the path is like the "v2" of /api/v2/."""
+    parts = [each for each in request.label.partition(" ")[2].split("/") if each]
+    index = int(name.removeprefix(PATH)) - 1
+    return index < len(parts) and bool(re.fullmatch(r"v\d+", parts[index]))
+
+
+def _override(request: ParsedRequest, state: GateState, may_be_unattended: bool) -> Override | None:
+    overrides = state.overrides
+    if overrides.allowed:
+        return "allowed"
+    is_disposable = request.site in overrides.disposable
+    return (
+        "disposable"
+        if is_disposable and (may_be_unattended or not overrides.is_unattended)
+        else None
+    )

@@ -1,0 +1,148 @@
+"""How a request differs from one in the baseline. No difference is too small to be listed."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from store.gate._digests import is_digest_of
+from store.gate._fields import COOKIE, PATH, QUERY, is_in_the_body
+from store.gate._parsed import PAGES_HEADER, ParsedRequest, ParsedValue
+from store.gate._shapes import Split, is_plain_text
+from store.program import BaselineRequest, BaselineValue, ValuePattern
+
+METHOD = "(method)"
+ORIGIN = "(origin)"
+KIND = "(kind)"
+
+
+class FieldChange(NamedTuple):
+    name: str
+    how: Literal["added", "removed", "changed"]
+
+    @property
+    def is_in_the_address(self) -> bool:
+        return self.name in (METHOD, ORIGIN, KIND) or self.name.startswith(PATH)
+
+
+def diff(old: BaselineRequest, new: ParsedRequest) -> list[FieldChange]:
+    """The fields that were added, removed or changed. None means that it is the same request."""
+    changes = list(_address_changes(old, new))
+    stale = _stale_fields(old, new)
+    for name, value in new.values.items():
+        if name.startswith(PATH) and name not in stale:
+            continue
+        if not _is_compared(name, new):
+            continue
+        if name not in old.values:
+            changes += [FieldChange(name, "added")] * (value.role != PAGES_HEADER)
+        elif name in stale or not matches(old.values[name], value, old.salt):
+            changes.append(FieldChange(name, "changed"))
+
+    removed = (name for name in old.values if name not in new.values)
+    changes += [FieldChange(name, "removed") for name in removed if not name.startswith(COOKIE)]
+    return list(dict.fromkeys(changes))
+
+
+def has_same_address(old: BaselineRequest, new: ParsedRequest) -> bool:
+    """The same method, origin and path."""
+    return not any(_address_changes(old, new))
+
+
+def matches(old: BaselineValue, new: ParsedValue, salt: str) -> bool:
+    if any(each in old.sources for each in new.sources):
+        return True
+    if old.is_any_text and new.value.sort == "text" and is_plain_text(new.text):
+        return True
+    return any(fits(pattern, each, salt) for pattern in old.patterns for each in new.spellings)
+
+
+def fits(pattern: ValuePattern, text: Split, salt: str) -> bool:
+    return has_same_frame(pattern, text, salt) and all(
+        stored == slot.shape or is_digest_of(stored, slot.text, salt)
+        for stored, slot in zip(pattern.slots, text.slots, strict=True)
+    )
+
+
+def has_same_frame(pattern: ValuePattern, text: Split, salt: str) -> bool:
+    return len(pattern.slots) == len(text.slots) and is_digest_of(pattern.frame, text.frame, salt)
+
+
+def could_be_one(a: BaselineRequest, b: BaselineRequest) -> bool:
+    """Whether one request could match both. They may be in the baselines of two programs."""
+
+    def fields(request: BaselineRequest) -> set[str]:
+        return {name for name in request.values if not name.startswith(COOKIE)}
+
+    def overlap(x: BaselineValue, y: BaselineValue) -> bool:
+        return bool({*x.sources} & {*y.sources} or {*x.patterns} & {*y.patterns})
+
+    if (a.kind, a.method, a.origin, fields(a)) != (b.kind, b.method, b.origin, fields(b)):
+        return False
+    return all(overlap(a.values[name], b.values[name]) for name in fields(a))
+
+
+def in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
+    """Each change, with its new value. What the two labels already show is not repeated."""
+    if not old:
+        fields = (name for name in new.values if name.startswith(QUERY) or is_in_the_body(name))
+        return [f"{name} is {new.values[name].shown}" for name in fields]
+
+    changes = diff(old, new)
+    names = {each.name for each in changes}
+    words = []
+    if ORIGIN in names:
+        words.append(f"it goes to {new.run.secrets.remove(new.site)}")
+    if KIND in names and {old.kind, new.kind} == {"page", "read"}:
+        words.append("only one of the two opens a page")
+    if old.label == new.label and any(name.startswith(PATH) for name in names):
+        parts = (value.shown for name, value in new.values.items() if name.startswith(PATH))
+        words.append(f"its path is another, with the parts {', '.join(parts)}")
+
+    for name, how in (each for each in changes if not each.is_in_the_address):
+        if how == "removed":
+            words.append(f"it loses {name}")
+        elif how == "added":
+            words.append(f"it gains {name} with {new.values[name].shown}")
+        else:
+            words.append(f"{name} is now {new.values[name].shown}")
+    return words
+
+
+def _address_changes(old: BaselineRequest, new: ParsedRequest) -> Iterator[FieldChange]:
+    for name, before, now in (
+        (METHOD, old.method, new.raw.method),
+        (ORIGIN, old.origin, new.origin),
+        (KIND, old.kind, new.kind),
+    ):
+        if before != now:
+            yield FieldChange(name, "changed")
+
+    for name in (each for each in old.values | new.values if each.startswith(PATH)):
+        if name not in new.values:
+            yield FieldChange(name, "removed")
+        elif name not in old.values:
+            yield FieldChange(name, "added")
+        elif not matches(old.values[name], new.values[name], old.salt):
+            yield FieldChange(name, "changed")
+
+
+def _is_compared(name: str, new: ParsedRequest) -> bool:
+    """A cookie is compared only if it was set after an unsure guess."""
+    if not name.startswith(COOKIE):
+        return True
+    before = new.run.cookies
+    return before is not None and before.get(name.removeprefix(COOKIE)) != new.values[name].text
+
+
+def _stale_fields(old: BaselineRequest, new: ParsedRequest) -> set[str]:
+    """The fields that had one of the run's values, if none of them has this run's value.
+
+    Such a field also matches its old text, which may have been a constant. But they cannot all be
+    constants: a request with the last run's amount must not pass for this run's.
+    """
+    shared = [name for name in old.values if name in new.values and not name.startswith(COOKIE)]
+    stale = set()
+    for source in filter(new.run.has, old.uses):
+        names = [name for name in shared if source in old.values[name].uses]
+        if not any(source in new.values[name].uses for name in names):
+            stale.update(names)
+    return stale

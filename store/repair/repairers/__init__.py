@@ -1,0 +1,1 @@
+"""The repairers that come with the product. Each chooses one control, or declines."""

@@ -1,0 +1,149 @@
+"""The search: try the likeliest fix, go back, and try the next, until the task's write leaves."""
+
+import contextlib
+import time
+
+from store.program import Code, Diagnosis, ProgramError
+from store.repair._session import FixSession
+from store.repair.search._candidates import CandidateFix, candidates
+from store.run import (
+    Ending,
+    GateStop,
+    LostValue,
+    Stop,
+    WriteRefused,
+    events,
+    first_open_index,
+)
+
+SEARCH_SECONDS = 20  # for one task, spent on fixes that led nowhere
+_MAX_DEPTH = 6  # fixes in a row without a write
+
+
+class Search:
+    """For one run. It searches each stored step's stop once."""
+
+    def __init__(self) -> None:
+        self._seconds_left: float = SEARCH_SECONDS
+        self._searched: set[int | None] = set()
+        self._approved: set[str] = set()  # the approved fixes that have had their one try
+        self._changed: Ending | None = None  # the first fix whose only fault was a changed request
+        self._first_open = 0
+
+    def __call__(self, session: FixSession, *, then_return: bool = False) -> None:
+        """Get the run as far as it can. With `then_return`, it goes back to a stop that it left."""
+        while (stop := session.stop) and self._is_worth_a_search(session):
+            self._searched.add(stop.failure.step_index)
+            self._first_open = first_open_index(session.run)
+            self._changed = None
+            ending = stop.ending
+            self._note_a_changed_request(stop)
+
+            if self._get_past(session, stop, 0) or self._reconsider(session, stop):
+                continue
+            if then_return and session.stop is not stop:
+                session.run.tell("no fix was found")
+                with contextlib.suppress(ProgramError):  # it cannot go back, and stays where it is
+                    session.return_to(stop)
+            session.failure = self._changed or ending
+            return
+
+    def _is_worth_a_search(self, session: FixSession) -> bool:
+        stop = session.current
+        if not session.run.page.gated or session.why_over or not stop.sight:
+            return False
+        is_down = stop.sight.status in (0, 401) or stop.sight.status >= 500
+        is_about_a_value = isinstance(stop.error, WriteRefused | LostValue)
+        return not (is_down or is_about_a_value or stop.failure.step_index in self._searched)
+
+    def _get_past(self, session: FixSession, stop: Stop, depth: int) -> bool:
+        """True once the task has passed, or has made a write that it cannot go back over."""
+        started = time.monotonic()
+        fixes = candidates(stop) if depth < _MAX_DEPTH else []
+        self._seconds_left -= time.monotonic() - started
+
+        for fix in fixes:
+            if self._seconds_left <= 0:
+                break
+            if not self._try(session, stop, fix):
+                continue
+            if self._has_got_past(session) or self._get_past(session, session.current, depth + 1):
+                return True
+        return False
+
+    def _reconsider(self, session: FixSession, stop: Stop) -> bool:
+        """A repairer's guess may have been wrong, and a step's own target may find a namesake."""
+        plan = stop.plan
+        open_steps = plan.ids[self._first_open :]
+        doubtful = [each.at for each in plan.guesses if each.kind == "repair"]
+        if (
+            stop.is_undone
+            and stop.last_acted is not None
+            and not plan.control_guess(stop.last_acted)
+        ):
+            doubtful.append(stop.last_acted)
+
+        for id in (each for each in reversed(doubtful) if each in open_steps):
+            if self._seconds_left <= 0 or not plan.target(id):
+                continue
+            try:
+                session.back(id, plan=plan)
+            except ProgramError:
+                continue
+            if self._has_got_past(session) or self._get_past(session, session.current, 1):
+                return True
+        return False
+
+    def _try(self, session: FixSession, stop: Stop, fix: CandidateFix) -> bool:
+        """False if the rules forbid the fix, or the run cannot go back to its stop."""
+        run, started = session.run, time.monotonic()
+        if fix.kind == "approved elsewhere":
+            if str(fix) in self._approved:
+                return False
+            self._approved.add(str(fix))
+            run.log.add(events.Approved(fix.approved))
+
+        run.tell(f"trying: {fix}")
+        try:
+            session.apply(fix.guesses, at=stop, is_a_trial=True)
+        except ProgramError as error:
+            if error.is_the_stores:
+                raise
+            run.log.add(events.Tried(words=f"{fix}: {error.message.rstrip('.')}"))
+            return False
+        finally:
+            if session.stop and isinstance(session.stop.error, KeyboardInterrupt):
+                raise KeyboardInterrupt
+            if not self._has_got_past(session):
+                self._seconds_left -= time.monotonic() - started
+
+        if not self._has_got_past(session):
+            run.log.add(events.Tried(words=f"{fix}: {_what_came_of_it(session.current)}"))
+            self._note_a_changed_request(session.current)
+        return True
+
+    def _has_got_past(self, session: FixSession) -> bool:
+        return not session.stop or first_open_index(session.run) > self._first_open
+
+    def _note_a_changed_request(self, stop: Stop) -> None:
+        changed = stop.error.changed if isinstance(stop.error, GateStop) else None
+        if (
+            self._changed
+            or not changed
+            or not (changed.decision.keeps_the_task and changed.decision.entry)
+        ):
+            return
+        fix = ", then ".join(str(each) for each in stop.plan.guesses if each.kind != "wait")
+        message = f"The likeliest fix is: {fix}. {stop.failure.message}"
+        diagnosis = Diagnosis(kind="request_changed", message=message)
+        self._changed = stop.ending.copy_with(diagnosis=diagnosis)
+
+
+def _what_came_of_it(stop: Stop) -> str:
+    if isinstance(stop.error, GateStop):
+        return f"it {stop.error.report.words}"
+    if stop.missed:
+        return f"{stop.run.shown(stop.missed[0])} did not come true"
+    if stop.failure.code == Code.ACTION_FAILED or not stop.target:
+        return stop.failure.message.rstrip(".")
+    return f"then {stop.run.shown(stop.target)} was not there"

@@ -1,0 +1,152 @@
+"""The gate in a run: the browser's thread brings each request here, and `decide` answers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from store.gate import (
+    Action,
+    Decision,
+    GateState,
+    Mode,
+    Overrides,
+    ParsedRequest,
+    Request,
+    decide,
+    in_words,
+)
+from store.program import Difference, ProgramError
+from store.run import events
+from store.run._changed import ChangedRequest, GateStop
+from store.run._log import EventLog
+from store.run._proof import mode, open_guesses, reads_allowed, started_guesses
+from store.run._setup import Setup
+from store.run._state import RunState
+
+_MAX_READ_DIFFERENCES = 10  # of one step that a record lists
+
+
+class Gate:
+    """`asks` is how a person is asked whether to allow a changed request, if one is there."""
+
+    def __init__(self, setup: Setup, state: RunState, log: EventLog) -> None:
+        self.asks: Callable[[ChangedRequest], bool] | None = setup.asks
+        self._setup = setup
+        self._state = state
+        self._log = log
+
+    def may_send(self, raw: Request) -> bool:
+        state = self._state
+        with self._log.lock:
+            request = ParsedRequest(raw, state.sources)
+            step = state.writer if request.kind == "write" else state.step
+            gate = self._gate_state(request, step)
+
+            decision = decide(request, gate)
+            if self._is_for_a_person(request, decision) and self.asks:
+                allowed = self.asks(self._changed(request, decision, step))
+                overrides = replace(gate.overrides, allowed=allowed)
+                decision = decide(request, replace(gate, overrides=overrides))
+
+            try:
+                self._record(request, decision, step)
+            except ProgramError as error:  # a write leaves only once it is on record
+                self._log.add(events.Blocked(error))
+                return False
+            return decision.action is Action.SEND
+
+    def _gate_state(self, request: ParsedRequest, step: int | None) -> GateState:
+        state, setup = self._state, self._setup
+        # A page that is closing may still send a beacon after the next one has begun to load.
+        now = mode(state, is_loading=request.raw.loading and request.raw.source != "beacon")
+        gate = GateState(
+            mode=now,
+            step=None if step is None else state.origin(step),
+            begun=state.begun,
+            unused=state.unused,
+            repeatable=state.repeatable,
+            write_origins=state.write_origins,
+            awaiting_text=state.awaiting_text,
+        )
+        if now is Mode.WATCH:
+            return gate
+        overrides = Overrides(
+            disposable=setup.options.disposable_origins if setup.may_edit else set(),
+            is_unattended=not self._is_attended(),
+        )
+        return replace(gate, reads=reads_allowed(state), overrides=overrides)
+
+    def _is_attended(self) -> bool:
+        """Whether a person or an agent has chosen one of the guesses."""
+        guesses = started_guesses(self._state)
+        return any(e.by_a_person or (not e.is_a_repair and e.by != "search") for e in guesses)
+
+    def _is_for_a_person(self, request: ParsedRequest, decision: Decision) -> bool:
+        """A person is asked about their own choices, and about a search's if it keeps the task."""
+        is_a_changed_message = decision.action is Action.DROP and decision.entry is not None
+        if decision.action is not Action.STOP and not is_a_changed_message:
+            return False
+        is_likely = self._setup.options.mend and decision.keeps_the_task and decision.entry
+        return self._is_attended() or bool(is_likely)
+
+    def _record(self, request: ParsedRequest, decision: Decision, step: int | None) -> None:
+        is_a_write = request.kind == "write" and not decision.is_background
+        if is_a_write and decision.action is Action.SEND and step is not None:
+            if self._setup.before_write:
+                self._setup.before_write(self._state.sources.values.keys())
+            self._log.add(events.Sent(step=step, request=request.label, params=request.params))
+        if request.raw.source not in ("asset", "image"):
+            self._log.add(events.Requested(step, request, decision))
+
+        is_dropped = decision.action is Action.DROP and self._may_be_the_tasks(request, decision)
+        if not (decision.override or is_dropped or decision.action is Action.STOP):
+            return
+        changed = self._changed(request, decision, step)
+        self._note_a_difference(changed, step)
+        if decision.action is Action.STOP:
+            guesses = open_guesses(self._state) or started_guesses(self._state)
+            words = f"was stopped before it sent {changed.difference}"
+            self._log.add(
+                events.Blocked(GateStop(guesses[-1] if guesses else None, words, changed))
+            )
+
+    def _may_be_the_tasks(self, request: ParsedRequest, decision: Decision) -> bool:
+        """Whether a person must see that this write was dropped."""
+        state, raw = self._state, request.raw
+        if request.kind != "write" or state.stop or state.is_reloading:
+            return False
+        if not decision.is_background:
+            return True
+        # It looks like the page's own. That is in doubt only if the task has no write of its own.
+        follows_the_action = not (raw.polls or raw.loading or request.is_a_heartbeat)
+        has_a_write = any(each.request.is_required for each in state.unused) or any(
+            state.writes(each.step_id) for each in started_guesses(state)
+        )
+        return follows_the_action and not request.is_out_of_scope and not has_a_write
+
+    def _changed(
+        self, request: ParsedRequest, decision: Decision, step: int | None
+    ) -> ChangedRequest:
+        state, entry = self._state, decision.entry
+        if entry:
+            old = state.baselines[entry.step][entry.place].request
+            changes = in_words(old, request)
+        elif state.write_origins is None:
+            changes = ["no passing run has shown what the task sends"]
+        else:
+            changes = ["the last passing run sent nothing like it here", *in_words(None, request)]
+        difference = Difference(
+            step_index=0 if step is None else state.origin(step),
+            fate=decision.override or ("stopped" if decision.action is Action.STOP else "dropped"),
+            old=old.label if entry else "",
+            new=request.label,
+            changes=tuple(changes),
+        )
+        return ChangedRequest(request, decision, difference)
+
+    def _note_a_difference(self, changed: ChangedRequest, step: int | None) -> None:
+        if step is None:
+            return
+        known = self._state.differences.get(step, [])
+        has_room = len(known) < _MAX_READ_DIFFERENCES or changed.request.kind == "write"
+        if has_room and changed.difference not in known:
+            self._log.add(events.Differed(step=step, difference=changed.difference))

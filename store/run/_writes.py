@@ -1,0 +1,120 @@
+"""A task passes only if the site accepted its writes and, after a guess, all of them left."""
+
+import time
+from collections.abc import Sequence
+
+from store.gate import Entry
+from store.program import Code, Difference, Enter, Goto, ProgramError
+from store.run import events
+from store.run._changed import GateStop
+from store.run._proof import (
+    NO_WRITE,
+    has_left_undone,
+    is_excused,
+    missing_writes,
+    open_guesses,
+    refused_write,
+    span,
+)
+from store.run._run import ActiveRun
+
+_LINGER_SECONDS = 0.3  # after a guess, for a request that its handler sends a moment later
+_WRITE_SECONDS = 2  # the least time that a write of the baseline is waited for
+
+
+class WriteRefused(ProgramError):
+    """The site answered one of the task's writes with an error."""
+
+
+class LeftUndone(ProgramError):
+    """A step's own control has opened a dialog in the place of its write."""
+
+
+def assert_no_refusal(run: ActiveRun) -> None:
+    if not refused_write(run.state):
+        return
+    run.page.finish_saving()  # the page may be about to try again, as after a new login token
+    if refused := refused_write(run.state):
+        write, status = refused
+        answer = f"the status {status}" if status else "no answer"
+        number = run.state.origin(write.step or 0) + 1
+        message = f"The request {write.request.label} of step {number} got {answer}."
+        raise WriteRefused(Code.ACTION_FAILED, f"{message} The site did not accept that write.")
+
+
+def assert_write_accepted(run: ActiveRun) -> None:
+    """Conditions that held before an action cannot vouch for it, so the site's answer must."""
+    run.page.finish_saving()
+    if refused := run.page.refused_write():
+        raise WriteRefused(
+            Code.ACTION_FAILED,
+            f"The request {refused}. The conditions hold, but they did so before the action too.",
+        )
+
+
+def await_writes(run: ActiveRun, id: int) -> None:
+    """At the end of a step that should prove a guess, all of its baseline writes must have left."""
+    state, plan = run.state, run.plan
+    firsts = [(each, plan.first_step_of(each)) for each in open_guesses(state)]
+    to_prove = [
+        each for each, first in firsts if first is not None and span(state, first)[-1] == id
+    ]
+
+    if to_prove and run.page.gated and not isinstance(plan.step(id), Enter):
+        run.poll(lambda: False, time.monotonic() + _LINGER_SECONDS)
+        run.page.finish_saving()
+    if to_prove and _still_missing(run, missing_writes(state, id)):
+        raise GateStop(to_prove[-1], NO_WRITE)
+    if run.options.mend and not to_prove and not plan.is_followed_up(id):
+        _assert_no_new_question(run, id)
+    run.assert_not_stopped()
+
+
+def assert_all_writes_left(run: ActiveRun) -> None:
+    """At the end of a run with a guess. A write that is excused goes on record for the reviewer."""
+    state, plan = run.state, run.plan
+    if all(each.kind == "wait" for each in plan.guesses):
+        return
+    skipped = {id for id, result in state.steps.items() if result.status == "skipped"}
+    required = [
+        each
+        for each in state.unused
+        if each.request.is_required and not (each.approved or each.request.refused)
+        if each.step not in skipped
+    ]
+    for entry in _still_missing(run, required):
+        words = f"did not send {entry.request.label}, as step {entry.step + 1} did before"
+        raise GateStop(None, words)
+
+    by_a_person = {each.origin for each in plan.guesses if each.by_a_person}
+    for entry in (each for each in required if each in state.unused):
+        if entry.step not in by_a_person:
+            missing = Difference(step_index=entry.step, fate="missing", old=entry.request.label)
+            run.log.add(events.Differed(step=entry.step, difference=missing))
+
+
+def _still_missing(run: ActiveRun, writes: Sequence[Entry]) -> list[Entry]:
+    def missing() -> list[Entry]:
+        unused = {each.key for each in run.state.unused}
+        return [e for e in writes if e.key in unused and not is_excused(run.state, e.step)]
+
+    deadline = time.monotonic() + max(_WRITE_SECONDS, run.options.expect_wait_ms / 1000)
+    wait = run.poll if any(each.request.late for each in writes) else run.wait_for
+    wait(lambda: not missing() or refused_write(run.state) is not None, deadline)
+    assert_no_refusal(run)
+    return [each for each in missing() if not each.request.refused]
+
+
+def _assert_no_new_question(run: ActiveRun, id: int) -> None:
+    """The next step could leave the page, and with it the search's chance to confirm."""
+
+    def is_done() -> bool:
+        is_due = any(not each.request.late for each in missing_writes(run.state, id))
+        return not (is_due and has_left_undone(run.state, id))
+
+    if is_done() or isinstance(run.plan.step(id), Enter | Goto):
+        return
+    run.poll(lambda: is_done() or run.page.settled(), time.monotonic() + _WRITE_SECONDS)
+    sight = None if is_done() else run.page.sight()
+    if sight and (sight.dialog or sight.dismissed):
+        raise LeftUndone(Code.ACTION_FAILED, "A dialog opened in the place of the step's write.")
