@@ -121,8 +121,10 @@ class Action:
         step = self.step
         if not isinstance(step, Enter) or any(isinstance(e, HasValue) for e in step.expect):
             return None
-        presses_enter = step.action == "type" and step.value.endswith("\n")
-        return None if presses_enter else step.value
+        if step.action != "type" or not step.value.endswith("\n"):
+            return step.value
+        line = step.value.removesuffix("\n")
+        return line if line and "\n" not in line else None  # each Enter may empty the field
 
     def _deed(self) -> dict[str, Any]:
         key = self.step.key if isinstance(self.step, Press) else None
@@ -274,19 +276,43 @@ async def _enter(step: Enter, frame: Frame, element: Locator, tag: str, wait_ms:
         return await element.select_option(label=step.value, timeout=patience)
     if (step.action, tag) == ("fill", "select"):  # recordings do not say which kind a field is
         return await element.select_option(step.value, timeout=patience)
-    if step.action == "fill":
+    has_edit_context = tag not in ("input", "textarea") and await call(frame, "hasEditContext")
+    if step.action == "type":
+        await _type(step.value, frame, element, tag, has_edit_context)
+    elif has_edit_context:
+        await _fill_edit_context(step.value, frame, element)
+    else:
         try:
             await element.fill(step.value, timeout=patience)
         except Error as error:
             if "Malformed value" not in error.message and "type=number" not in error.message:
                 raise
             raise LostValue(**await call(frame, "refusedValue", given=step.value)) from None
-    else:
-        await element.focus()
-        if not await call(frame, "toFirstBlank"):
-            await element.press("End" if tag == "input" else "ControlOrMeta+End")
-        await element.press_sequentially(step.value)
     return []
+
+
+async def _fill_edit_context(text: str, frame: Frame, editor: Locator) -> None:
+    await editor.press("ControlOrMeta+a")
+    await call(frame, "selectInEditor", whole=True)
+    if not text:
+        await frame.page.keyboard.press("Backspace")
+    elif not await call(frame, "pasteIntoEditor", text=text):
+        await frame.page.keyboard.insert_text(text)
+    if lost := await call(frame, "lostByEditor"):
+        raise LostValue(**lost)
+
+
+async def _type(text: str, frame: Frame, field: Locator, tag: str, has_edit_context: bool) -> None:
+    await field.focus()
+    if not await call(frame, "placeCaret"):
+        await field.press("End" if tag == "input" else "ControlOrMeta+End")
+        if has_edit_context:
+            await call(frame, "selectInEditor", whole=False)
+    await field.press_sequentially(text.removesuffix("\n"))
+    if text.endswith("\n"):  # Enter may send the form, so the values are checked first
+        if lost := await call(frame, "lostValue", action="press", key="Enter", sent_a_write=False):
+            raise LostValue(**lost)
+        await frame.page.keyboard.press("Enter")
 
 
 async def _slide(slider: Locator, value: str) -> None:

@@ -50,7 +50,8 @@ async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool |
             and any(with_any_number(wanted).search(text.casefold()) for text in texts) == present
         )
     target = next(part for part in vars(condition).values() if isinstance(part, Target))
-    states = await _gather(frames, "states", target=target.plain())
+    with_values = isinstance(condition, HasValue)
+    states = await _gather(frames, "states", target=target.plain(), with_values=with_values)
     return None if states is None else _states_fit(condition, states)
 
 

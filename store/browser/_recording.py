@@ -39,7 +39,7 @@ def _script() -> str:
     """It runs among the page's scripts, so it first takes the built-ins that they may replace."""
     taken = "Map, Set, WeakMap, WeakRef, Node, Element, URL, CSS, JSON, Proxy, Reflect, origin"
     head = f"const {{ {taken} }} = globalThis, MARK = '{_MARK}';"
-    return f"(() => {{ {head} {source('record', 'typing', 'gestures')} }})()"
+    return f"(() => {{ {head} {source('record', 'typing', 'gestures', 'calendars')} }})()"
 
 
 class Watcher:

@@ -23,11 +23,13 @@ _FILES = (
     "aria",
     "names",
     "match",
+    "text",
     "select",
     "describe",
     "changes",
     "values",
     "entries",
+    "editors",
     "aim",
     "scrolling",
     "targets",
@@ -88,7 +90,7 @@ def engine_source() -> str:
 
 def selector_engine() -> str:
     """For an exported script: an engine that only reads selectors."""
-    needed = source(files=("aria", "names", "match", "select"))
+    needed = source(files=("aria", "names", "match", "text", "select"))
     return f"(() => {{ {_FROM_HEX} {needed} {_SELECTING} }})()"
 
 

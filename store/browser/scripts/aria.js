@@ -104,6 +104,7 @@ function isVisible(el) {
   if (!isRendered(el)) return false;
   const box = el.getBoundingClientRect();
   if (box.width > 0 && box.height > 0) return true;
+  if (el.editContext) return true; // a code editor draws its text elsewhere, and this has no size
   return getComputedStyle(el).display === "contents" && childrenOf(el).some(isVisible);
 }
 

@@ -1,4 +1,4 @@
-// What the driver may ask of a frame. Nothing here changes the page's own state.
+// What the driver may ask of a frame. Only those for editors change the page's own state.
 
 const MAX_ELEMENTS = 20000;
 const FIELD = "input,textarea,select,[contenteditable]";
@@ -65,8 +65,18 @@ const calls = {
     return box ? box.checked ?? attribute(box, "aria-checked") === "true" : null;
   },
 
-  // A mask shows blanks for what is still to type, and takes no key after them.
-  toFirstBlank() {
+  hasEditContext: () => !!aimed.el.editContext,
+
+  selectInEditor,
+
+  pasteIntoEditor,
+
+  lostByEditor,
+
+  // Whether the caret is where typing should go on, if not at the end. An earlier step's key may
+  // have put it there. And a mask shows blanks for what is still to type, and takes no key after them.
+  placeCaret() {
+    if (caretIsSetIn === aimed.el) return true;
     const at = aimed.el.localName === "input" ? aimed.el.value.search(/_[^\p{L}\p{N}]*_\W*$/u) : -1;
     if (at >= 0) aimed.el.setSelectionRange(at, at);
     return at >= 0;
@@ -80,7 +90,7 @@ const calls = {
 
   read({ ref, rows }) {
     const el = nodeOf(ref);
-    return el && (rows ? JSON.stringify(rowsOf(el)) : valueOf(el));
+    return el && (rows ? JSON.stringify(rowsOf(el)) : wholeValueOf(el));
   },
 
   sight,
@@ -112,25 +122,25 @@ const calls = {
     const CONTROL = "a,button,label,select,textarea,option,nav,time,[role=button],[role=link],[role=tab],[role=menuitem]";
     const kindOf = (el) => {
       if (is(el, "th,[role=columnheader]")) return "header";
-      if (is(el, "[class*=error i],[class*=invalid i],[class*=danger i]") && !el.querySelector("form,input")) return "error";
-      return /^(status|alert|heading)$/.test(roleOf(el)) ? roleOf(el) : is(el, MESSAGE) && "status";
+      if (hasClassLike(el, ERROR_CLASS) && !el.querySelector("form,input")) return "error";
+      return /^(status|alert|heading)$/.test(roleOf(el)) ? roleOf(el) : isMessage(el) && "status";
     };
     const roleAround = (el) => [el, ...ancestors(el)].slice(0, 5).map(kindOf).find(Boolean);
     const passages = all().filter((el) => hasOwnText(el) && !inside(el, CONTROL) && standing(el) === PLAIN).slice(0, 2000).flatMap((el) => {
-      const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : (el.innerText ?? "").split("\n");
+      const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : visibleLines(el);
       return parts.map((part) => [roleAround(el) ?? "text", tidy(part)]);
     });
     return { text: visibleText(document.body), passages };
   },
 
-  states({ target }) {
+  states({ target, with_values }) {
     if (isParsing()) return null;
     const { level, found } = match(target, null);
     return (level === BLOCKED && found.every((el) => inside(el, "[aria-hidden=true]")) ? [] : found).map((el, i) =>
       i > 1 ? {} : {
-        values: [valueOf(el), ...(el.localName === "select" ? [el.value.toWellFormed()] : [])],
+        values: with_values ? [wholeValueOf(el), ...(el.localName === "select" ? [el.value.toWellFormed()] : [])] : [],
         checked: el.checked ?? (attribute(el, "aria-checked") || attribute(el, "aria-pressed")) === "true",
-        editable: is(el, FIELD) && !isDisabled(el) && !el.readOnly,
+        editable: (is(el, FIELD) || !!el.editContext) && !isDisabled(el) && !el.readOnly,
       });
   },
 

@@ -138,6 +138,11 @@ const looksMadeUp = (id) => MADE_UP.test(id);
 const STATE = /(^|[-_])(active|hover|focus|selected|open|disabled|checked|current|show|visible|touched|dirty|pristine|valid|invalid|blank|empty)|^(is|has|ng|css|sc|jsx?|svelte)-|[:[/]|\d.*\d/i;
 const classesOf = (el) => [...el.classList].filter((name) => !STATE.test(name));
 
+// Whether a class that applies now has one of these words. A utility class with a variant, such as
+// `aria-invalid:text-danger`, is on its element all the time, and `group/error` is only a name.
+const isConditional = (name) => /^(group|peer)\/|:/.test(name.replace(/\[.*?\]|\(.*?\)/g, ""));
+const hasClassLike = (el, pattern) => [...el.classList].some((name) => pattern.test(name) && !isConditional(name));
+
 // What a control without a name shows in place of one.
 function iconOf(el) {
   const parts = [el, ...el.querySelectorAll("*")].slice(0, 6).flatMap((part) => [

@@ -7,34 +7,58 @@ const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(closest(el, 
 const entered = new Map();
 const MAY_WRITE = words("click double_click right_click check uncheck download press select upload drag");
 const FORMS = { date: "YYYY-MM-DD", month: "YYYY-MM", week: "YYYY-Www", time: "HH:MM", "datetime-local": "YYYY-MM-DDTHH:MM", color: "#rrggbb" };
-const heldBy = (el) => (el.isContentEditable ? el.innerText : el.value ?? "");
-const isEmpty = (el) => !(el.isContentEditable ? el.textContent : el.value);
+const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
+const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : el.value ?? "");
+const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
 
 // An editor takes its keys in a field that nobody sees, and keeps the text elsewhere.
 function isOnlyForKeys(el) {
-  const { width, height } = el.getBoundingClientRect();
-  return width < 4 || height < 4 || !el.checkVisibility({ opacityProperty: true });
+  const { width, height } = el.getBoundingClientRect(), style = getComputedStyle(el);
+  const room = width - (parseFloat(style.paddingLeft) + parseFloat(style.paddingRight) + 2 * el.clientLeft);
+  return (el.localName === "textarea" ? room : width) < 4 || height < 4 || !el.checkVisibility({ opacityProperty: true });
 }
 
-// All that the field's widget shows: its tags, or the other boxes of a code.
+// All that the field's widget has beside it: its tags, or the other boxes of a code.
 function shownAround(el) {
   const widget = [el, ...ancestors(el)].slice(0, 5).at(-1);
-  const others = [...widget.querySelectorAll("input:not([type=hidden])")].map((each) => each.value);
-  return essence(`${widget.textContent}${others.join("")}`);
+  const texts = document.createTreeWalker(widget, NodeFilter.SHOW_TEXT), parts = [];
+  while (texts.nextNode()) if (!el.contains(texts.currentNode)) parts.push(texts.currentNode.data);
+  const fields = [...widget.querySelectorAll("input:not([type=hidden])")];
+  if (el.maxLength === 1) return fields.slice(fields.indexOf(el)).filter((each) => each.maxLength === 1).map((each) => each.value).join("");
+  return [...parts, ...fields.filter((each) => each !== el).map((each) => each.value)].join(" ");
 }
 
-const timesIn = (text, part) => text.split(part).length - 1;
+// A field for tags or for one digit passes its text on to its widget. It may keep the last tag.
+function hasPassedItOn(el, { given, around }) {
+  const now = shownAround(el), [was, isNow] = [essence(around), essence(now)];
+  const timesIn = (text, part) => text.split(essence(part)).length - 1;
+  const isShown = (part) => timesIn(isNow, part) > timesIn(was, part) && hasItsNumbers(part, now, el);
+  const tags = given.split(/[,;\n]/).filter(essence);
+  if (!tags.length) return false;
+  if (el.maxLength === 1) return isTheSameValue(given, [...now].slice(0, given.length).join(""), el);
+  if (isEmpty(el)) return isShown(given) || tags.every(isShown);
+  return tags.length > 1 && isTheSameValue(tags.at(-1), heldBy(el), el) && tags.slice(0, -1).every(isShown);
+}
 
-function holdsItsValue(el, { given, before, around, is_typed }) {
-  const held = heldBy(el), isAPhone = el.type === "tel";
-  if ([given, before + given].some((each) => isTheSameValue(each, held, { isAPhone }))) return true;
+function holdsItsValue(el, entry) {
+  const { given, before, is_typed } = entry, held = heldBy(el);
+  const typedInto = before.includes("_") ? before.replace(/_.*/, "") : before; // a mask's blanks are no text
+  if ([given, typedInto + given].some((each) => isTheSameValue(each, held, el))) return true;
   const digits = (text) => [...text.replace(/\D/g, "")].sort().join("").replace(/^0+/, "");
   if (is_typed && el.type in FORMS) return !!held && (el.type !== "date" || digits(held) === digits(given));
+  if (is_typed && before && isAnInsertion(before, given, held)) return true;
   const completes = is(el, "[role=combobox],[aria-autocomplete],[list]") || inside(el, "[role=combobox]") || el.selectionEnd > el.selectionStart;
-  if ((completes || el.isContentEditable || (is_typed && before)) && given && essence(held).includes(essence(given))) return true;
-  const [now, parts] = [shownAround(el), given.split(/[,;\n]/).map(essence).filter(Boolean)];
-  const hasPassedItOn = isEmpty(el) || el.maxLength === 1 || parts.length > 1;
-  return hasPassedItOn && parts.length > 0 && parts.every((part) => timesIn(now, part) > timesIn(around, part));
+  const mayHaveMore = completes || isAnEditor(el) || (is_typed && before);
+  if (mayHaveMore && given && essence(held).includes(essence(given)) && hasItsNumbers(given, held, el)) return true;
+  return hasPassedItOn(el, entry);
+}
+
+// Whether `now` is the old text with `added` at some place in it.
+function isAnInsertion(old, added, now) {
+  for (let at = now.indexOf(added); added && at >= 0; at = now.indexOf(added, at + 1)) {
+    if (tidy(now.slice(0, at) + now.slice(at + added.length)) === tidy(old)) return true;
+  }
+  return false;
 }
 
 // The field of an entry, if it is still there and does not hold its value.
@@ -45,7 +69,7 @@ function unfaithful(node, entry) {
   return holdsItsValue(el, entry) ? null : el;
 }
 
-function formOf(el) {
+function formatOf(el) {
   const limits = [
     el.type in FORMS && `the form ${FORMS[el.type]}`, el.type === "number" && "a number such as 1234.5",
     el.maxLength > 0 && `${el.maxLength} characters at most`, el.pattern && `the pattern ${el.pattern}`,
@@ -56,7 +80,7 @@ function formOf(el) {
 
 // The fields are those of `LostValue`.
 const lostBy = (el, { given }) => ({
-  field: nameFor(el) || labelBeside(el) || selectorOf(el), given, form: formOf(el), held: heldBy(el).toWellFormed(), is_secret: !!sensitivity(el),
+  field: nameFor(el) || labelBeside(el) || selectorOf(el), given, form: formatOf(el), held: heldBy(el).toWellFormed(), is_secret: !!sensitivity(el),
 });
 
 function lostValue(entries = [...entered]) {
@@ -78,10 +102,17 @@ function beforeAnAction({ action, sent_a_write }) {
   return MAY_WRITE.has(action) ? lostValue() : null;
 }
 
+// The field in which the last steps' keys have moved the caret or selected some text.
+let caretIsSetIn = null;
+const CARET_KEY = /(^|\+)(Home|End|Arrow\w+|Page(Up|Down))$|^(Control|Meta|ControlOrMeta)\+(a|KeyA)$/i;
+
 function noteEntry(el, { action, target, given, key }) {
+  if (action === "press" && CARET_KEY.test(key)) caretIsSetIn = el ?? document.activeElement;
+  else if (action !== "type" && action !== "press") caretIsSetIn = null;
+  else if (el && el !== caretIsSetIn) caretIsSetIn = null;
   const enters = action === "fill" || action === "type";
   if (enters) entered.delete(el);
-  if (enters && given !== null && (is(el, "input,textarea") || el.isContentEditable)) {
+  if (enters && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
     const is_typed = action === "type";
     entered.set(el, { target, given, is_typed, before: is_typed ? heldBy(el) : "", around: shownAround(el), is_only_for_keys: isOnlyForKeys(el) });
   } else if (MAY_WRITE.has(action) && action !== "select" && key !== "Tab") {

@@ -12,37 +12,6 @@ function reportSlider(press, clicked) {
   return isOnIt;
 }
 
-// ---- Calendars. "21" is another date next month, so the steps check which month it is.
-
-const MONTH = /^\D{3,20}\b(19|20)\d\d$|^(19|20)\d\d\D{1,3}(\d\d?\D{0,2}|\D{3,12})$/;
-const fieldValues = () => new Map([...document.querySelectorAll("input:not([type=hidden])")].filter((el) => !sensitivity(el)).map((el) => [el, el.value]));
-
-function calendarAround(el) {
-  if (!/^([1-9]|[12]\d|3[01])$/.test(nameFor(el) || visibleText(el))) return null;
-  const hasDays = (at) => [...at.querySelectorAll("*")].filter((each) => /^\s*\d\d?\s*$/.test(each.textContent) && hasOwnText(each)).length >= 14;
-  const around = [...ancestors(el)].slice(0, 8).filter((at) => !is(at, "html,body") && hasDays(at));
-  const months = around.flatMap((at) => [...at.querySelectorAll("*")].map(visibleText).filter((text) => MONTH.test(text)));
-  return around.length ? { month: months[0], mark: dateMarkOf(el, around), fields: fieldValues() } : null;
-}
-
-// A selector that finds a day only while its month is shown, by a label or a date in the markup.
-function dateMarkOf(day, calendars) {
-  const language = document.documentElement.lang || undefined;
-  const names = Array.from({ length: 12 }, (_, month) => new Date(2000, month).toLocaleString(language, { month: "long" }).toLowerCase());
-  const tellsTheMonth = ({ name, value }) =>
-    /^(aria-label|title|datetime|data-[\w-]+)$/.test(name) && value.length <= 80 &&
-    (/(^|\D)(19|20)\d\d(\D|$)/.test(value) || /month/.test(name) || names.some((each) => value.toLowerCase().includes(each)));
-  const marksOn = (el) => [...el.attributes].filter(tellsTheMonth).map(({ name, value }) => `[${name}="${CSS.escape(value)}"]`).join("");
-  const labelled = (el) => attribute(el, "aria-labelledby") && MONTH.test(nameFor(el)) && `role=${roleOf(el)} >> name=${JSON.stringify(nameFor(el))}`;
-  const marked = [...calendars, day, day.parentElement].find((el) => marksOn(el) || labelled(el));
-  return marked ? marksOn(marked) || labelled(marked) : "";
-}
-function reportDate({ month, mark, fields }) {
-  const [field, value] = [...fieldValues()].find(([el, now]) => now && fields.get(el) !== now) ?? [];
-  if (field) send({ ...deedOn(field, "fill"), action: "expect_value", value });
-  else if (!month && !mark) leaveOut("the month of a day that was picked. Check that a run picks the same date");
-}
-
 // ---- Dragging
 
 // The nearest thing around the point that has a name, and that did not come along with the pointer.

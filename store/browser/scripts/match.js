@@ -72,20 +72,6 @@ function inViewport(el, fits = overlap) {
   return [...ancestors(el)].every((at) => !clips(at) || overlaps(at.getBoundingClientRect()));
 }
 
-// innerText stops at a shadow root, and leaves out the words on an <input> button.
-function visibleText(root) {
-  if (!root || !isRendered(root)) return "";
-  const own = (el) => (isRendered(el) ? (el.innerText ?? el.textContent) : "");
-  const parts = [own(root)];
-  for (const el of [root, ...everything(root), ...(root.shadowRoot ? everything(root.shadowRoot) : [])]) {
-    if (el.localName === "input" && /^(submit|button|reset)$/.test(el.type) && isRendered(el)) parts.push(el.value);
-    for (const node of el.shadowRoot && isRendered(el) ? el.shadowRoot.childNodes : []) {
-      parts.push(node.nodeType === Node.TEXT_NODE ? node.data : node.nodeType === Node.ELEMENT_NODE ? own(node) : "");
-    }
-  }
-  return tidy(parts.join(" "));
-}
-
 const ANY_NUMBER = "{{#}}";
 const LETTER = "[0-9a-z\\u00c0-\\u024f\\u0370-\\u04ff]";
 const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
@@ -99,27 +85,21 @@ function equalTo(wanted) {
   return (found) => (pattern ? pattern.test(found) : found === asText(text));
 }
 
-// "Invoice 17" must not pick the row of "Invoice 170". A word ends where its element does, unless
-// that is only emphasis, such as the mark on a search result.
+// "Invoice 17" must not pick the row of "Invoice 170".
 function havingPhrase(wanted) {
   const phrase = tidy(wanted), isLetter = (char) => new RegExp(LETTER, "i").test(char);
   const source = `${isLetter(phrase[0]) ? `(?<!${LETTER})` : ""}${patternOf(phrase)}${isLetter(phrase.at(-1)) ? `(?!${LETTER})` : ""}`;
   const pattern = new RegExp(source, "iu"), anywhere = new RegExp(patternOf(phrase), "iu");
-  const apart = (node) => {
-    if (node.nodeType === Node.TEXT_NODE) return node.data;
-    const text = node.nodeType === Node.ELEMENT_NODE && isRendered(node) ? [...(node.shadowRoot ?? node).childNodes].map(apart).join("") : "";
-    return /^(b|i|u|em|strong|mark|wbr)$/.test(node.localName) ? text : ` ${text} `;
-  };
   return (el) => {
     const text = visibleText(el);
-    return pattern.test(text) || (anywhere.test(text) && pattern.test(tidy(apart(el))));
+    return pattern.test(text) || (anywhere.test(text) && pattern.test(textOfEachElement(el)));
   };
 }
 
-// The text as it is shown, or as it is written where a style sheet changes its case.
+// The whole text as it is shown, or as it is written where a style sheet changes its case or its spaces.
 function havingText(wanted) {
-  const equal = equalTo(wanted), squeeze = (text) => tidy(text).toLowerCase();
-  const word = squeeze(asText(wanted)).split(/ |\{\{#\}\}/).reduce((a, b) => (b.length > a.length ? b : a));
+  const equal = equalTo(wanted), squeeze = (text) => tidy(text).toLowerCase().replaceAll(" ", "");
+  const word = asText(wanted).split(/\s|\{\{#\}\}/).map(squeeze).reduce((a, b) => (b.length > a.length ? b : a));
   return (el) => {
     const written = el.localName === "input" || el.shadowRoot ? null : el.textContent;
     if (written !== null && (written.length > 5000 || !squeeze(written).includes(word))) return false;
@@ -229,5 +209,6 @@ const isDisabled = (el) => is(el, ":disabled") || inside(el, "[aria-disabled=tru
 
 function valueOf(el) {
   if (el.localName === "select") return [...el.selectedOptions].map((option) => tidy(option.label)).join(", ");
+  if (el.editContext) return el.editContext.text.toWellFormed();
   return el.localName === "input" || el.localName === "textarea" ? el.value.toWellFormed() : visibleText(el);
 }

@@ -4,16 +4,20 @@ const tell = console.debug; // Playwright's own bindings break on a page that ha
 let pressed = null, lastChoices = new WeakMap();
 
 function send(deed) {
+  deed.calendar?.checks.forEach(send);
+  if (deed.calendar) setTimeout(() => afresh(() => reportDate(deed.calendar)), 100);
   if (!/^(fill|type|click|note|copy)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el)) typing = null;
   // The replacer passes over a `toJSON` that the page has given to every array.
   tell(MARK + JSON.stringify({ ...deed, el: undefined, hit: undefined, sliders: undefined, calendar: undefined, url: location.href }, function (key) { return this[key]; }));
 }
 const leaveOut = (what) => send({ action: "note", value: what });
-const deedOn = (el, action) => ({ el, action, targets: afresh(() => targetsFor(el, action)) });
+const deedOn = (el, action) => afresh(() => ({
+  el, action, targets: targetsFor(el, action), calendar: /^(click|check|press)$/.test(action) ? calendarAround(faceOf(el) ?? el) : null,
+}));
 const on = (type, handler) => addEventListener(type, (event) => afresh(() => handler(event, event.composedPath()[0])), true);
 
 const isChoice = (el) => is(el, "select,option,input:is([type=checkbox],[type=radio],[type=file],[type=range],[type=color])");
-const takesText = (el) => el.isContentEditable ||
+const takesText = (el) => isAnEditor(el) ||
   is(el, "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=range],[type=color],[type=submit],[type=button],[type=reset],[type=image])");
 
 // Which events each element listens to. No page can be asked that afterwards.
@@ -40,6 +44,7 @@ function editorOf(el) {
 function subject(event) {
   const path = event.composedPath().filter((node) => node.nodeType === Node.ELEMENT_NODE && !is(node, "html,body"));
   if (path[0]?.isContentEditable) return editorOf(path[0]);
+  if (path.some((el) => el.editContext)) return path.find((el) => el.editContext);
   const control = path.find((el) => CONTROLS.has(roleOf(el)) || (el.localName === "label" && el.control));
   const clickable = path.find((el) => isControl(el, roleOf(el)) || listensTo(el, "click", "mousedown", "pointerdown"));
   const isSmall = (el) => el && visibleText(el).length <= 100;
@@ -70,7 +75,7 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
     event.preventDefault();
     event.stopImmediatePropagation();
     if (type === "click" && subject(event)) send(deedOn(subject(event), "point"));
-    if (type === "click") expectText(el, tidy((el.innerText ?? "").trim().split("\n")[0]));
+    if (type === "click") expectText(el, visibleLines(el).map(tidy).find(Boolean));
   });
 }
 
@@ -78,7 +83,7 @@ on("pointerdown", (event, hit) => {
   if (!event.isTrusted) return;
   const el = subject(event), action = ["click", null, "right_click"][event.button];
   const counts = el && action && !isChoice(el) && !isDisabled(el);
-  pressed = counts ? { ...deedOn(el, action), hit, x: event.screenX, y: event.screenY, sliders: sliderValues(), calendar: calendarAround(el) } : null;
+  pressed = counts ? { ...deedOn(el, action), hit, x: event.screenX, y: event.screenY, sliders: sliderValues() } : null;
   if (pressed) Object.assign(pressed, { left: el.getBoundingClientRect().left, top: el.getBoundingClientRect().top });
   if (!action) leaveOut("a click with the middle button");
   else if (!el && typing?.reported) leaveField();
@@ -106,12 +111,10 @@ function hasBeenCarried({ el, left, top }) {
 }
 
 function clicked(press) {
-  if (press.calendar?.month) send({ action: "expect", value: press.calendar.month });
-  else if (press.calendar?.mark) send({ action: "expect_visible", targets: [{ selector: press.calendar.mark }] });
   send(press);
-  setTimeout(() => afresh(() => (press.calendar ? reportDate(press.calendar) : reportSlider(press, true))), 100);
+  setTimeout(() => afresh(() => reportSlider(press, true)), 100);
 }
-on("dblclick", (event) => event.isTrusted && pressed && !takesText(pressed.el) && send({ ...pressed, action: "double_click" }));
+on("dblclick", (event) => event.isTrusted && pressed && !takesText(pressed.el) && send({ ...pressed, action: "double_click", calendar: null }));
 
 function choose(list) {
   const now = [...list.selectedOptions], before = lastChoices.get(list) ?? [...list.options].filter((each) => each.defaultSelected);

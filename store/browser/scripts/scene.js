@@ -1,16 +1,20 @@
 // What a person would look at where a run stopped, and the rows of a table.
 
-const ALERT = "[role=alert],[role=alertdialog],[class*=error i],[class*=invalid i],[class*=danger i]";
-const MESSAGE = `${ALERT},[role=status],[aria-live],output,[class*=success i],[class*=toast i],[class*=message i]`;
+const ERROR_CLASS = /error|invalid|danger/i;
+const isAlert = (el) => is(el, "[role=alert],[role=alertdialog]") || hasClassLike(el, ERROR_CLASS);
+const isMessage = (el) => isAlert(el) || is(el, "[role=status],[aria-live],output") || hasClassLike(el, /success|toast|message/i);
+// A quick first choice, which has all that those two accept.
+const MAY_BE_A_MESSAGE = "[role=alert],[role=alertdialog],[role=status],[aria-live],output," +
+  ["error", "invalid", "danger", "success", "toast", "message"].map((word) => `[class*=${word} i]`).join();
 let refused = null; // the browser shows its own reason in a bubble that is not in the page
 addEventListener("invalid", ({ target }) => {
   if (!refused || Date.now() - refused.at > 100) refused = { el: target, at: Date.now() };
 }, true);
 
-function messages(selector = MESSAGE) {
+function messages(counts = isMessage) {
   const says = (el) => !el.querySelector("input,select,textarea") && !CONTROLS.has(roleOf(el)) && isVisible(el);
-  const texts = [...document.querySelectorAll(selector)].slice(0, 100).filter(says).map((el) => tidy(el.innerText ?? ""));
-  return [...new Set(texts.filter((text) => text && text.length < 1000))].map((text) => text.toWellFormed());
+  const texts = [...document.querySelectorAll(MAY_BE_A_MESSAGE)].filter(counts).slice(0, 100).filter(says).map(visibleText);
+  return [...new Set(texts.filter((text) => text && text.length < 1000))];
 }
 
 function sight({ since }) {
@@ -20,10 +24,10 @@ function sight({ since }) {
   const headings = fresh.filter((el) => roleOf(el) === "heading");
   const explained = shown.filter((el) => attribute(el, "aria-invalid") === "true").flatMap((el) =>
     `${attribute(el, "aria-errormessage")} ${attribute(el, "aria-describedby")}`.split(" ").map((id) => document.getElementById(id)));
-  const good = messages("[class*=success i],[class*=success i] *");
+  const good = messages((el) => [el, ...ancestors(el)].some((at) => hasClassLike(at, /success/i)));
   const alerts = [
     ...(refused?.at >= since && refused.el.validationMessage ? [`${nameFor(refused.el)}: ${refused.el.validationMessage}`] : []),
-    ...messages(ALERT).filter((text) => !good.includes(text)), ...explained.map(visibleText),
+    ...messages(isAlert).filter((text) => !good.includes(text)), ...explained.map(visibleText),
   ];
   const controls = shown.filter((el) => isControl(el, roleOf(el)));
   const first = controls.length > 100 ? controls.filter((el) => inViewport(el)) : [];

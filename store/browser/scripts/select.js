@@ -19,14 +19,14 @@ function applyPart(part, found, start) {
     case "role":
       return below().filter((el) => roleOf(el) === value && isRendered(el) && !inside(el, "[aria-hidden=true]"));
     case "text":
-      return innermost(below().filter((el) => !isWithoutText(el) && textTest(value)(writtenText(el))));
+      return innermost(below().filter((el) => !isWithoutText(el) && hasWrittenText(el, value)));
     case "label":
       return below().filter((el) => labelTexts(el).some(textTest(value)));
     case "name":
       return found.filter((el) => textTest(value)(nameFor(el)));
     case "has-text":
     case "has-not-text":
-      return found.filter((el) => textTest(value)(writtenText(el)) === (kind === "has-text"));
+      return found.filter((el) => hasWrittenText(el, value) === (kind === "has-text"));
     case "has":
     case "has-not":
       return found.filter((el) => nested(el).length > 0 === (kind === "has"));
@@ -74,6 +74,16 @@ function textTest(written) {
     const wanted = tidy(asText(JSON.parse(isAPart ? written.slice(0, -1) : written)));
     return (text) => (isAPart ? tidy(text).toLowerCase().includes(wanted.toLowerCase()) : tidy(text) === wanted);
   });
+}
+
+// As in Playwright, the markup's text runs on from one box into the next. A part that does so must
+// consist of whole words: "saved" is no part of the buttons Save and Delete.
+function hasWrittenText(el, written) {
+  if (!textTest(written)(writtenText(el))) return false;
+  if (!written.endsWith('"i')) return true;
+  const shown = visibleText(el), part = withOptionalSpaces(tidy(asText(JSON.parse(written.slice(0, -1)))));
+  const runsOn = !textTest(written)(shown) && new RegExp(part, "iu").test(shown);
+  return !runsOn || new RegExp(`(?<!${LETTER})${part}(?!${LETTER})`, "iu").test(shown);
 }
 
 const isWithoutText = (el) => NO_TEXT.has(el.localName) || inside(el, "head");

@@ -10,7 +10,7 @@ function cssPath(el) {
 
 // A number in brackets or on a badge is a live count. Any other may name a record, and stays.
 function withLiveCounts(el, text) {
-  const isBadge = (part) => part.localName === "sup" || /badge|count|pill|unread/i.test(attribute(part, "class"));
+  const isBadge = (part) => part.localName === "sup" || hasClassLike(part, /badge|count|pill|unread/i);
   const counts = [...el.querySelectorAll("*")].filter(isBadge).map(visibleText);
   return text.replace(/\d+(?:[.,]\d+)*\+?/g, (number, at) =>
     (counts.includes(number) || (text[at - 1] === "(" && text.slice(at + number.length) === ")") ? ANY_NUMBER : number));
@@ -29,7 +29,7 @@ function besideText(el) {
 function targetsFor(el, action) {
   const { role, name, containers, test_id, selector, written_href } = describe(el);
   const usable = (text) => (text && text.length <= 100 && !PASSING.test(text) ? [...new Set([withLiveCounts(el, text), text])] : []);
-  const isField = is(el, FIELD), ownName = role !== "generic" || is(el, "[aria-label],[title]") ? name : "";
+  const isField = is(el, FIELD) || !!el.editContext, ownName = role !== "generic" || is(el, "[aria-label],[title]") ? name : "";
   const names = (ownName.length > 100 && !ownName.endsWith("…") ? [ownName] : usable(ownName)).map((name) => ({ role, name }));
   const texts = (isField ? [] : usable(visibleText(el))).map((text) => ({ text }));
   const inner = isField ? [] : lastingTexts(el).slice(0, 1).map((text) => ({ text }));

@@ -3,14 +3,19 @@
 const wasSensitive = new WeakMap(); // "Show password" turns the field into a plain one
 let typing = null;
 
-const textIn = (el) => (el.isContentEditable ? el.innerText.replace(/\n$/, "") : el.value).toWellFormed();
+const textIn = (el) => (el.isContentEditable ? heldBy(el).replace(/\n$/, "") : heldBy(el)).toWellFormed();
+
+// The fields that were seen to write their own text, and let no input through.
+const writesItself = new WeakSet();
+// No `fill` could repeat what was done in such a field, so each key is kept, also one that moves the caret.
+const handlesKeys = (el) => writesItself.has(el) || !!el.editContext || (el.localName === "textarea" && isOnlyForKeys(el));
 
 // `keys` is what was typed at the field's end, or null once the person has edited it in another way.
 function typingIn(el) {
   if (sensitivity(el)) wasSensitive.set(el, sensitivity(el));
   if (typing?.el !== el) {
     const hears = listensTo(el, "keydown", "beforeinput") || [el, ...ancestors(el), document].some((at) => listensTo(at, "keyup", "keypress"));
-    typing = { ...deedOn(el, "fill"), start: textIn(el), keys: "", cleared: false, needsKeys: hears };
+    typing = { ...deedOn(el, "fill"), start: textIn(el), keys: "", cleared: false, needsKeys: hears || handlesKeys(el) };
   }
   return typing;
 }
@@ -20,14 +25,14 @@ function report(field) {
   const { el, targets, keys, start, pasted } = field, text = textIn(el), sensitive = wasSensitive.get(el) ?? "";
   const letters = (each) => each.replace(/[^\p{L}\p{N}]/gu, "").toLowerCase(); // a mask adds signs of its own
   const givesItsText = (before) => letters(before + keys) === letters(text);
-  const cleared = field.cleared || (!!keys && !givesItsText(start) && givesItsText(""));
+  const cleared = field.cleared || (!!keys && !field.followsAKey && !givesItsText(start) && givesItsText(""));
   const isPlain = text === (cleared ? "" : start) + keys;
-  const keysExplainIt = givesItsText(cleared ? "" : start) || field.handlesKeys || el.isContentEditable;
-  const isRewritten = !!keys && !isPlain && !sensitive && !el.isContentEditable && !isTheSameValue(keys, text);
+  const keysExplainIt = givesItsText(cleared ? "" : start) || handlesKeys(el) || el.isContentEditable;
+  const isRewritten = !!keys && !isPlain && !sensitive && is(el, "input,textarea") && !isOnlyForKeys(el) && !isTheSameValue(keys, text, el);
   const became = isRewritten ? text : "";
   if (keys && keysExplainIt && (field.needsKeys || !isPlain)) send({ action: "type", targets, value: keys, cleared, sensitive, became });
   else if (text !== start || field.reported) send({ action: "fill", targets, value: text, sensitive, pasted: pasted === text ? text : "", cleared: !!start });
-  if (keys === null && field.handlesKeys) leaveOut("how the text of a field that takes keys itself was edited. Check its value");
+  if (keys === null && handlesKeys(el)) leaveOut("how the text of a field that takes keys itself was edited. Check its value");
   field.reported ||= !!keys || text !== start;
 }
 
@@ -35,6 +40,7 @@ function report(field) {
 const leaveField = () => send({ action: "leave", targets: typing.targets });
 
 function selectionIn(el) {
+  if (el.editContext) return { whole: false, atEnd: true };
   if (!el.isContentEditable) {
     const { selectionStart: from, selectionEnd: to, value } = el;
     // A number or an address does not tell its selection, but the document does.
@@ -50,15 +56,17 @@ function selectionIn(el) {
 
 // `text` is what a key adds, or null for Backspace.
 function type(el, text) {
+  if (handlesKeys(el)) noteClickInText(el, "");
   const field = typingIn(el), { whole, atEnd } = selectionIn(el);
-  if (whole) Object.assign(field, { keys: text ?? "", cleared: !!field.start.trim() });
-  else if (field.keys === null || !(atEnd || field.handlesKeys) || (text === null && !field.keys)) field.keys = null;
+  if (whole && !field.followsAKey) Object.assign(field, { keys: text ?? "", cleared: !!field.start.trim() });
+  else if (field.keys === null || !(atEnd || handlesKeys(el)) || (text === null && !field.keys)) field.keys = null;
   else field.keys = text === null ? [...field.keys].slice(0, -1).join("") : field.keys + text;
   field.awaited = true;
   // The page has had its turn by then. If it let no input through, it writes the field itself.
   pending = () => {
     pending = null;
-    if (field.awaited) Object.assign(field, { needsKeys: true, handlesKeys: true, awaited: false });
+    if (field.awaited) writesItself.add(el);
+    Object.assign(field, { needsKeys: field.needsKeys || field.awaited, awaited: false });
     report(field);
   };
 }
@@ -80,22 +88,53 @@ on("input", (event, hit) => {
 on("focusin", (event, hit) => hit.nodeType === Node.ELEMENT_NODE && takesText(hit) && typingIn(editorOf(hit)));
 on("paste", (event, hit) => {
   const el = editorOf(hit), text = event.clipboardData.getData("text/plain");
-  if (el.isContentEditable && text) type(el, text); // an editor takes a paste itself
+  if ((isAnEditor(el) || handlesKeys(el)) && text) type(el, text); // an editor takes a paste itself
   else if (takesText(el)) typingIn(el).pasted = text;
 });
 
 const EDITING = /^(Control|Meta)\+(Shift\+)?([acvxyz]|Arrow\w+|Home|End|Backspace|Delete)$/i;
 const MOVING = /^(Shift\+)?(Tab|Arrow\w+|Home|End|Page\w+|Delete|Backspace|Shift|Control|Alt|Meta|CapsLock|AltGraph|Dead|Process|Unidentified)$/;
 
+// Typing covers a Backspace that takes back a key just typed. Copying and pasting are reported by themselves.
+function isAnEditingKey(key, el) {
+  if (key === "Backspace") return typing?.el !== el || !typing.keys;
+  return CARET_KEY.test(key) || /Delete$|\+(Backspace|[xyz])$/i.test(key);
+}
+
+// In an empty field, such a key can only be meant for the page: it removes a tag, or recalls an entry.
+const hasNoTextToEdit = (key, el) => !key.includes("+") && isEmpty(el) && !(el.type in FORMS) && el.type !== "number" && !typing?.reported;
+
+function pressInField(el, key) {
+  noteClickInText(el, key);
+  send({ ...deedOn(el, "press"), value: key.replace(/^(Control|Meta)\+(?=(Shift\+)?[axyz]$)/i, "ControlOrMeta+") });
+  typingIn(el).followsAKey = handlesKeys(el);
+}
+
+// A run clicks the middle of an element, and then types at the end of the text.
+function noteClickInText(el, key) {
+  const isAnywhere = /^(Control|Meta)\+(Home|End|a)$/i.test(key);
+  if (clickedText && !isAnywhere && (el.editContext || isOnlyForKeys(el))) leaveOut("where a click put the caret in an editor's text. Check what a run types there");
+  clickedText = false;
+}
+let clickedText = false;
+on("pointerdown", (event, hit) => (clickedText = !CONTROLS.has(roleOf(hit)) || isAnEditor(hit) ? !!visibleText(hit) : false));
+
+// The selection's own text runs on from one box into the next.
+function selectedText() {
+  const text = tidy(getSelection().toString()).slice(0, 200), shown = visibleText(document.body);
+  return shown.includes(text) ? text : (shown.match(new RegExp(withOptionalSpaces(text), "i"))?.[0] ?? text);
+}
+
 on("keydown", (event, hit) => {
   if (!event.isTrusted || event.isComposing || /^(Shift|Control|Meta|Alt)$/.test(event.key)) return;
-  const el = editorOf(hit), role = roleOf(el), isText = takesText(el), multiline = el.localName === "textarea" || el.isContentEditable;
+  const el = editorOf(hit), role = roleOf(el), isText = takesText(el), multiline = el.localName === "textarea" || isAnEditor(el);
   const commands = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph"), printable = [...event.key].length === 1 && !commands;
   const key = [event.ctrlKey && "Control", event.metaKey && "Meta", event.shiftKey && !printable && "Shift", event.key].filter(Boolean).join("+");
   const picks = event.key.startsWith("Arrow") && (isText ? role === "combobox" && /Up|Down/.test(key) : el !== document.body && !isChoice(el));
   if (/Tab$/.test(key) && typing?.el === el && typing.reported) leaveField();
   else if (!isText && /^(Control|Meta)\+c$/i.test(key)) return; // the copy is reported by itself
-  else if (key === "F8") expectText(getSelection().anchorNode?.parentElement, tidy(getSelection().toString()));
+  else if (key === "F8") expectText(getSelection().anchorNode?.parentElement, selectedText());
+  else if (isText && isAnEditingKey(key, el) && (handlesKeys(el) || hasNoTextToEdit(key, el))) pressInField(el, key);
   else if (isText && (printable || key === "Backspace" || (multiline && key === "Enter"))) type(el, printable ? event.key : key === "Enter" ? "\n" : null);
   else if ((key === "Enter" && role === "link") || (/^(Enter| )$/.test(key) && role === "button" && !isChoice(el))) send(deedOn(el, "click"));
   else if (isChoice(el) ? key !== "Enter" : !picks && (isText ? EDITING.test(key) || MOVING.test(key) : /Tab$|^Page|^Arrow/.test(key))) {

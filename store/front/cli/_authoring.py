@@ -126,7 +126,7 @@ def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given:
     """Run a program, and offer conditions that each step made true."""
     from store.front.cli._telling import tell_result
     from store.front.tasks import suggest as run_and_watch
-    from store.front.tasks import with_conditions
+    from store.front.tasks import unchecked_writes, with_conditions
 
     repository = open_store()
     head = repository.get(name)
@@ -137,8 +137,14 @@ def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given:
         emit(result.plain()) if as_json else tell_result(result)
         ctx.exit(1)
     accepted = list({each.step_index: each for each in reversed(offers)}.values())[::-1]
+    unchecked = unchecked_writes(head.definition, result.record.writes, offers)
     if not as_json:
         _list_offers(head.definition, offers)
+        for write in unchecked:
+            warn(
+                f"Step {write.step_index + 1} sent {write.request}, and no condition was found "
+                "that shows its result. Add one with `store edit`."
+            )
     if not yes:
         accepted = _choose(offers, accepted) if offers and not as_json else []
     version = head
@@ -154,7 +160,8 @@ def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given:
             {"step_index": each[0], "condition": each[1].plain(), "accepted": each in accepted}
             for each in offers
         ]
-        emit({"suggestions": listed, "version": version.version})
+        writes = [each.model_dump(include={"step_index", "request"}) for each in unchecked]
+        emit({"suggestions": listed, "unchecked_writes": writes, "version": version.version})
     elif accepted:
         announce(version, True, False)
 

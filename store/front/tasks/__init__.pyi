@@ -26,4 +26,5 @@ from ._running import run_program as run_program
 from ._strategies import Attendant as Attendant
 from ._suggesting import Suggestion as Suggestion
 from ._suggesting import suggest as suggest
+from ._suggesting import unchecked_writes as unchecked_writes
 from ._suggesting import with_conditions as with_conditions

@@ -23,6 +23,7 @@ from store.program import (
     StepResult,
     TitleHas,
     UrlHas,
+    Write,
     templated,
     tidy,
 )
@@ -99,6 +100,17 @@ def suggest(
             found,
             refusals,
         )
+
+
+def unchecked_writes(
+    program: Program, writes: Sequence[Write], offers: Sequence[Suggestion]
+) -> list[Write]:
+    """The writes whose step has no condition, and was offered none."""
+    checked = {index for index, step in enumerate(program.steps) if step.expect}
+    checked |= {each.step_index for each in offers}
+    if program.expect:
+        checked.add(len(program.steps) - 1)
+    return list(dict.fromkeys(each for each in writes if each.step_index not in checked))
 
 
 def with_conditions(program: Program, accepted: Sequence[Suggestion]) -> Program:

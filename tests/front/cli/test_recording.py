@@ -110,6 +110,11 @@ GESTURES = {
         "<input aria-label=Count id=f type=number value=3 onkeydown=0>" + FIELD,
         keys("#f", "6", "Control+a"),
     ),
+    "a key in an empty field": (
+        """<input aria-label=Tags id=f onkeydown="event.key == 'Backspace' && tags.pop()">
+        <script>tags = ["a", "b"]; state = () => tags + f.value</script>""",
+        keys("#f", "c", "Backspace"),
+    ),
     "a slider": (
         "<input aria-label=Level id=f type=range>" + FIELD,
         lambda page: page.click("#f", position={"x": 20, "y": 5}),
@@ -182,17 +187,113 @@ def test_suggest_passes_over_what_came_late_and_offers_a_download(command, site,
     assert offered == [{"text": "Opened"}, {"downloaded": "stock"}]
 
 
-@pytest.mark.parametrize("label", ["aria-label='{} 2031'", "aria-label={}", "data-month={}"])
-def test_a_day_is_not_picked_in_another_month_that_only_a_label_names(command, site, label):
-    def calendar(month):
-        days = (f"""<td role=gridcell onclick="did('{month} {n}')">{n}""" for n in range(1, 29))
-        return f"<table role=grid {label.format(month)}><tr>{''.join(days)}</table>"
+def days(month, first=1, last=28, cell="td role=gridcell", text="{}"):
+    each = f"""<{cell} onclick="did('{month} {{0}}')">{text.format("{0}")}</{cell.split()[0]}>"""
+    return "".join(each.format(day) for day in range(first, last + 1))
 
-    site.show(calendar("March"))
+
+def options(chosen):
+    return "".join(f"<option {'selected' * (m == chosen)}>{m}" for m in ("March", "April"))
+
+
+BEFORE = {"March": "February", "April": "March"}
+GERMAN = {"March": "März", "April": "April"}
+CALENDARS = {
+    "a label": lambda m: f"<table role=grid aria-label='{m} 2031'><tr>{days(m)}</table>",
+    "a label with no year": lambda m: f"<table role=grid aria-label={m}><tr>{days(m)}</table>",
+    "an attribute": lambda m: f"<table data-month={m}><tr>{days(m)}</table>",
+    "the label of one week": lambda m: (
+        f"<table aria-label='{m} 2031'><tr>{days(m, 18, 24)}</table>"
+    ),
+    "a caption": lambda m: f"<table><caption>{m[:3]}</caption><tr>{days(m, 18, 24)}</table>",
+    "a label elsewhere": lambda m: (
+        f"<p id=m hidden>{m}</p><table role=grid aria-labelledby=m><tr>{days(m)}</table>"
+    ),
+    "a heading beside it, under one with a year": lambda m: (
+        f"<h1>Season 2031</h1><h2>Abholung im {GERMAN[m]} 2031</h2><table><tr>{days(m)}</table>"
+    ),
+    "a title beside a link to the month before": lambda m: (
+        f"<h2>{m} 2031</h2><table><tr>{days(m)}</table><a href=/>{BEFORE[m]} 2031</a>"
+    ),
+    "a list of months": lambda m: (
+        f"<div><select aria-label=Month>{options(m)}</select></div><table><tr>{days(m)}</table>"
+    ),
+    "days with their weekday": lambda m: (
+        f"<p>{m}</p><div>{days(m, 19, 23, 'button', 'Day {}')}</div>"
+    ),
+    "the second of two months": lambda m: "".join(
+        f"<div><b>{each}</b><table><tr>{days(each)}</table></div>" for each in (BEFORE[m], m)
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CALENDARS)
+def test_a_day_is_not_picked_in_another_month_wherever_that_is_named(command, site, case):
+    site.show(CALENDARS[case]("March"))
     with recording(command, site.url) as page:
-        page.get_by_role("gridcell", name="21").click()
+        page.locator("""[onclick="did('March 21')"]""").click()
         page.wait_for_timeout(500)
     for month, status, sent in (("March", 0, ["March 21"]), ("April", 1, [])):
-        site.show(calendar(month))
+        site.show(CALENDARS[case](month))
         command("run", "task", "--expect-wait", "500", status=status)
         assert site.done == sent
+
+
+def test_the_number_of_a_page_is_no_day(command, site, local):
+    site.show(f"<h2>March 2031</h2><nav>{days('page', 1, 9, 'button')}</nav>")
+    with recording(command, site.url) as page:
+        page.click("text=3 >> nth=-1")
+    assert not any(step.expect for step in local.get("task").definition.steps)
+
+
+# As code editors are built: the text is drawn in one element, and the keys go to another.
+CARET = """<script>let text = "one\\ntwo", at = 0; state = () => text;
+    const put = (more, gone = 0) => {
+      text = text.slice(0, at - gone) + more + text.slice(at); at += more.length - gone;
+      shown.textContent = text };
+    put(""); shown.onclick = () => f.focus();
+    f.onkeydown = ({key, ctrlKey}) => {
+      if (key == "End") at = ctrlKey ? text.length : text.indexOf("\\n");
+      if (key == "ArrowLeft") at--;
+      if (key == "Backspace") put("", 1) };
+    if (f.localName == "textarea") f.oninput = ({data}) => data && put(data);
+    else (f.editContext = new EditContext()).ontextupdate = (event) => put(event.text)</script>"""
+
+
+@pytest.mark.parametrize(
+    "keys_go_to",
+    [
+        "<textarea id=f aria-label=Code style='opacity: 0'></textarea>",
+        "<textarea id=f aria-label=Code style='width: 1px'></textarea>",
+        "<div id=f role=textbox aria-label=Code tabindex=0 style='height: 9px'></div>",
+    ],
+)
+def test_keys_that_move_the_caret_in_an_editor_are_kept(command, site, keys_go_to):
+    site.show(f"{keys_go_to}<pre id=shown></pre>{CARET}{SHOW}")
+    with recording(command, site.url, told := []) as page:
+        keys("#shown", "ly", "End", "Backspace")(page)
+        page.keyboard.press("ArrowLeft")
+        page.keyboard.type("!")
+        page.click("text=Show")
+    command("run", "task")
+    assert site.done == ["onl!y\ntwo"] * 2
+    assert "where a click put the caret" in "".join(told)
+
+
+def test_text_that_is_pointed_at_is_expected_as_a_run_reads_it(command, site, local):
+    site.show("<p id=p>Inbox<span style='margin: 3px'>4</span></p>")
+    with recording(command, site.url) as page:
+        page.click("#p", modifiers=["Alt"])
+        page.evaluate("getSelection().selectAllChildren(p)")
+        page.keyboard.press("F8")
+    assert local.get("task").definition.plain()["steps"][0]["expect"] == [{"text": "Inbox 4"}]
+
+
+def test_suggest_names_the_writes_that_it_found_no_condition_for(command, site, local):
+    site.show("""<button onclick="fetch('/stars', {method: 'POST'})">Star</button>
+        <button onclick="did(1, ''); later(0, '<p class=hover:text-danger>Kept</p>')">Save</button>""")
+    local.add(on(site, click("Star"), click("Save")))
+    found = command.json("suggest", "note")
+    assert [each["condition"] for each in found["suggestions"]] == [{"text": "Kept"}]
+    assert found["unchecked_writes"] == [{"step_index": 1, "request": "POST /stars"}]
+    assert "Step 2 sent POST /stars" in command("suggest", "note", input="\n").stderr
