@@ -3,5 +3,4 @@ from ._driver import BrowserDriver as BrowserDriver
 from ._mending import MendingDriver as MendingDriver
 from ._recording import Deed as Deed
 from ._recording import Watcher as Watcher
-from ._script import selector_engine as selector_engine
 from ._watching import WatchingDriver as WatchingDriver

@@ -44,11 +44,6 @@ const fromHex = (hex) =>
   new TextDecoder().decode(Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16)));
 """
 
-_SELECTING = """
-const queryAll = (root, hex) => afresh(() => select(fromHex(hex)));
-return { queryAll, query: (root, hex) => queryAll(root, hex)[0] };
-"""
-
 # An engine can only return elements, so data comes back on one that is in no document.
 _ENGINE = """
 const query = (root, hex) => {
@@ -76,22 +71,16 @@ def socket_script(*, hold: bool = False) -> str:
     return f"(() => {{ {script('sockets')}\n install({json.dumps(hold)}) }})()"
 
 
-def source(*more: str, files: Sequence[str] = _FILES) -> str:
+def source(*more: str) -> str:
     """The body of a function that has these scripts."""
     from store.program import MADE_UP_ID, ROLES
 
     shared = f"const ROLES = new Set({json.dumps(ROLES)}), MADE_UP = /{MADE_UP_ID.pattern}/;"
-    return "\n".join([shared, *map(script, (*files, *more))])
+    return "\n".join([shared, *map(script, (*_FILES, *more))])
 
 
 def engine_source() -> str:
     return f"(() => {{ {_FROM_HEX} {source()} {_ENGINE} }})()"
-
-
-def selector_engine() -> str:
-    """For an exported script: an engine that only reads selectors."""
-    needed = source(files=("aria", "names", "match", "text", "select"))
-    return f"(() => {{ {_FROM_HEX} {needed} {_SELECTING} }})()"
 
 
 async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **argument: Any) -> Any:

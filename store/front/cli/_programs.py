@@ -144,9 +144,7 @@ def show(name: str, as_of: datetime | None, form: str | None, as_json: bool) -> 
         for line in (heading, *version.reason.splitlines(), f"digest {version.digest}"):
             say(f"# {line}", "cyan")
     if form == "playwright":
-        from store.browser import selector_engine
-
-        click.echo(as_playwright(version.definition, selector_engine()), nl=False)
+        click.echo(as_playwright(version.definition), nl=False)
     else:
         click.echo((json_text if form == "json" else as_yaml)(version.definition), nl=False)
 

@@ -13,7 +13,6 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 from store import read_recordings
 from store.browser._finding import find_chromium
-from store.browser._script import selector_engine
 from store.files.formats import as_playwright
 from store.run import variable_for
 from tests.builders import DONE, click, refused
@@ -107,9 +106,7 @@ def test_a_program_and_its_script_do_what_the_test_did(traced, task, test):
     task.passes(html, PAGES, repair=False, lookup_wait_ms=5000)
     assert task.site.done == by_playwright
     task.site.show(html, **PAGES)
-    subprocess.run(
-        [sys.executable, "-c", as_playwright(recording.program, selector_engine())], check=True
-    )
+    subprocess.run([sys.executable, "-c", as_playwright(recording.program)], check=True)
     assert task.site.done == by_playwright
 
 

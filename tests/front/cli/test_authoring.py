@@ -1,16 +1,12 @@
 import contextlib
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import sync_playwright
 
 from store import Program
-from store.browser._script import selector_engine
-from store.files.formats._script import as_playwright
-from tests.browser.test_running import EVERY_ACTION, EVERYTHING, SAVE
+from tests.browser.test_running import SAVE
 from tests.builders import DONE, button, click, fill, program, repair
 from tests.conftest import QUICK_FLAGS
 from tests.files.imports.samples import PAGE, RENAMED
@@ -148,28 +144,3 @@ def test_adding_a_file_that_would_undo_a_repair_stops(command, local):
     repair(local, "Save changes")
     assert "--force" in command("add", "note.json", status=2).stderr
     assert command.json("add", "note.json", "--force")["version"] == 3
-
-
-def run_script(made, *arguments):
-    """With our own package out of its reach."""
-    Path("script.py").write_text(as_playwright(made, selector_engine()), encoding="utf-8")
-    start = "import sys; sys.modules['store'] = None; exec(open('script.py', 'rb').read())"
-    return subprocess.run([sys.executable, "-c", start, *arguments], capture_output=True, text=True)
-
-
-def test_the_exported_script_does_every_action(site):
-    Path("up.txt").write_text("up")
-    site.show(EVERYTHING)
-    steps, expect = EVERY_ACTION
-    done = run_script(program(*steps, expect=expect), f"site={site.url}")
-    assert (done.stderr, done.stdout) == ("", '{"size": "Large"}\n')
-    assert site.done == ["Enter", "Escape", "over", "twice", "menu", "up.txt", "up.txt"]
-
-
-@pytest.mark.parametrize("shown", ["Done", "Nothing"])
-def test_the_exported_script_keeps_text_as_text_and_can_fail(site, shown):
-    text = '"""\'); import os; os._exit(9) # \\ {x} 한'
-    site.show(f"<input aria-label='T' id='t'><button onclick='did(t.value, `{shown}`)'>S</button>")
-    steps = [click("Cookies", optional=True), fill("T", text), click("S", expect=DONE)]
-    done = run_script(program(*steps, name=text), f"site={site.url}")
-    assert (done.returncode, site.done) == (shown != "Done", [text])
