@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint quick soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages
+.PHONY: setup demo test lint quick mutate soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages
 
 setup: $(BIN)/store
 	@$(BIN)/python -m compileall -q store
@@ -35,6 +35,12 @@ lint: $(BIN)/store
 
 quick: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal -m quick
+
+# Folders or files of the source, such as: make mutate MODULES="store/rules/_guard.py"
+MODULES ?= store/rules store/repository/_commit.py
+
+mutate: $(BIN)/store
+	$(BIN)/python -m tests.mutate $(MODULES)
 
 # The tests take a sample. This kills 1,000 writers on each database, and sends 1,000 rows.
 soak: setup
