@@ -74,6 +74,7 @@ def test_a_script_has_no_name_that_is_undefined_or_unused():
     [
         {"text": "unseen"},
         {"text": "Saved"},
+        {"text": "{{blank}}"},
         {"no_text": "save"},
         {"no_text": "x", "within": {"role": "dialog"}},
         {"url": "/other"},
@@ -90,7 +91,8 @@ def test_a_script_has_no_name_that_is_undefined_or_unused():
 )
 def test_each_condition_of_a_script_can_say_no(site, condition):
     site.show(SAVE + "<button>Delete</button><p hidden>unseen</p>")
-    done = run_script(program({"action": "reload"}, expect=[condition]), site, patient=False)
+    made = program({"action": "reload"}, expect=[condition], params={"blank": {"default": " "}})
+    done = run_script(made, site, patient=False)
     assert (done.returncode, "note failed" in done.stderr, "in task" in done.stderr) == (1, 1, 1)
 
 
