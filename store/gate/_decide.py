@@ -134,7 +134,7 @@ def _decide_a_write(request: ParsedRequest, state: GateState) -> Decision:
     if state.mode is Mode.RELOAD or _is_no_part_of_the_task(request, due, state):
         return Decision(Action.DROP, is_background=True)
 
-    changed = _as_a_changed_write(request, due, state)
+    changed = _as_a_changed_write(request, state)
     if override := _override(request, state, may_be_unattended=changed.keeps_the_task):
         return changed._replace(action=Action.SEND, override=override)
     # Sockets chatter, so a message only stops the run by the absence of the right one.
@@ -250,18 +250,20 @@ def _is_no_part_of_the_task(request: ParsedRequest, due: Sequence[Entry], state:
     return _saves_page_state(request, state) or (_is_background(request, state) and not is_on_load)
 
 
-def _as_a_changed_write(request: ParsedRequest, due: Sequence[Entry], state: GateState) -> Decision:
+def _as_a_changed_write(request: ParsedRequest, state: GateState) -> Decision:
     """A stop, with the baseline write that this one most likely replaces."""
 
     def may_replace(entry: Entry) -> bool:
         old = entry.request
-        if has_same_address(old, request) or old.uses & request.uses:
+        if has_same_address(old, request) or (
+            entry.step in state.begun and old.uses & request.uses
+        ):
             return True
         # Otherwise only its turn speaks for it. That is too little if it lacks the task's values.
         is_its_turn = entry.step == state.step and request.raw.source != "socket"
         return is_its_turn and not (old.uses and state.overrides.is_unattended)
 
-    required = (each for each in due if each.request.is_required and not each.approved)
+    required = (each for each in state.unused if each.request.is_required and not each.approved)
     nearest = _nearest(request, list(filter(may_replace, required)))
     if not nearest.entry:
         is_an_extra = state.reads is not Reads.STOP_OTHERS or state.mode is Mode.CONVINCING
@@ -292,12 +294,14 @@ def _keeps_the_task(
     if not set(filter(new.run.has, old.uses)) <= new.uses:
         return False
 
+    def is_carried(name: str) -> bool:
+        return any(matches(old.values[name], each, old.salt) for each in new.values.values())
+
     # The ids in the old path say which record is meant. They may move, but must not change.
-    for name, value in old.values.items():
-        is_an_id = name.startswith(PATH) and any(each.slots for each in value.patterns)
-        is_carried = (matches(value, each, old.salt) for each in new.values.values())
-        if is_an_id and not _is_a_version(old, name) and not any(is_carried):
-            return False
+    path = [name for name in old.values if name.startswith(PATH) and not _is_a_version(old, name)]
+    ids = [name for name in path if any(each.slots for each in old.values[name].patterns)]
+    if not all(map(is_carried, ids)):
+        return False
 
     for name, how in changes:
         is_bookkeeping = name.startswith((PATH, HEADER, "(")) or name not in new.values
@@ -307,10 +311,10 @@ def _keeps_the_task(
             return False
 
     # After an unsure guess, the request itself must show that it is the old form.
-    is_at_the_old_address = not any(each.is_in_the_address for each in changes)
+    has_the_old_path = bool(path) and all(map(is_carried, path))
     filled = [name for name, value in old.values.items() if value.uses]
     has_the_old_keys = bool(filled) and all(name in new.values for name in filled)
-    return mode is Mode.CONVINCING or is_at_the_old_address or has_the_old_keys
+    return mode is Mode.CONVINCING or has_the_old_path or has_the_old_keys
 
 
 def _is_a_version(request: BaselineRequest, name: str) -> bool:

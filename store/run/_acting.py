@@ -51,9 +51,9 @@ def act_past_overlays(run: ActiveRun, id: int, hit: Hit) -> None:
     plan = run.plan
     closers = [each for each in plan.ids[: plan.index(id)] if plan.step(each).optional]
     if not closers:
-        _act(run, id, hit, _reach_ms(run))
+        _act(run, id, hit, _reach_ms(run, hit.step))
         return
-    deadline = time.monotonic() + _reach_ms(run) / 1000
+    deadline = time.monotonic() + _reach_ms(run, hit.step) / 1000
     while True:
         try:
             _act(run, id, hit, _OVERLAY_MS)
@@ -66,9 +66,9 @@ def act_past_overlays(run: ActiveRun, id: int, hit: Hit) -> None:
             return
 
 
-def _reach_ms(run: ActiveRun) -> int:
+def _reach_ms(run: ActiveRun, step: Step) -> int:
     """How long an element may stay covered or disabled."""
-    if run.state.resumed.hurries:
+    if run.state.resumed.hurries and target_of(step):
         return _HURRIED_MS
     return max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
 
@@ -143,7 +143,7 @@ def _close_overlay(run: ActiveRun, optional_steps: Sequence[int]) -> int | None:
         lookup = run.find(target, step.action) if target else Lookup()
         if len(lookup.refs) == 1:
             with contextlib.suppress(NotDispatched):
-                _act(run, id, Hit(step, lookup), _reach_ms(run))
+                _act(run, id, Hit(step, lookup), _reach_ms(run, step))
                 note = "Done when it covered a later step."
                 run.log.add(events.Finished(step=id, status="passed", note=note))
                 return id

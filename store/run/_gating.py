@@ -6,15 +6,17 @@ from dataclasses import replace
 from store.gate import (
     Action,
     Decision,
+    Entry,
     GateState,
     Mode,
     Overrides,
     ParsedRequest,
     Request,
     decide,
+    diff,
     in_words,
 )
-from store.program import Difference, ProgramError
+from store.program import Difference, Goto, ProgramError, Reload
 from store.run import events
 from store.run._changed import ChangedRequest, GateStop
 from store.run._log import EventLog
@@ -37,7 +39,7 @@ class Gate:
     def may_send(self, raw: Request) -> bool:
         state = self._state
         with self._log.lock:
-            request = ParsedRequest(raw, state.sources)
+            request = ParsedRequest(self._with_its_cause(raw), state.sources)
             step = state.writer if request.kind == "write" else state.step
             gate = self._gate_state(request, step)
 
@@ -53,6 +55,21 @@ class Gate:
                 self._log.add(events.Blocked(error))
                 return False
             return decision.action is Action.SEND
+
+    def _with_its_cause(self, raw: Request) -> Request:
+        """If steps have only looked at a page so far, what it writes is still its own doing."""
+        plan, writer, step = self._state.plan, self._state.writer, self._state.step
+        if (
+            raw.loading
+            or raw.method == "GET"
+            or raw.source == "page"
+            or writer is None
+            or not plan.has(writer)
+        ):
+            return raw
+        is_untouched = isinstance(plan.step(writer), Goto | Reload)
+        has_guessed = step is not None and plan.control_guess(step) is not None
+        return replace(raw, loading=True) if is_untouched and not has_guessed else raw
 
     def _gate_state(self, request: ParsedRequest, step: int | None) -> GateState:
         state, setup = self._state, self._setup
@@ -86,7 +103,8 @@ class Gate:
         if decision.action is not Action.STOP and not is_a_changed_message:
             return False
         is_likely = self._setup.options.mend and decision.keeps_the_task and decision.entry
-        return self._is_attended() or bool(is_likely)
+        is_the_repairer = self.asks is not self._setup.asks
+        return is_the_repairer or self._is_attended() or bool(is_likely)
 
     def _record(self, request: ParsedRequest, decision: Decision, step: int | None) -> None:
         is_a_write = request.kind == "write" and not decision.is_background
@@ -127,21 +145,28 @@ class Gate:
         self, request: ParsedRequest, decision: Decision, step: int | None
     ) -> ChangedRequest:
         state, entry = self._state, decision.entry
-        if entry:
-            old = state.baselines[entry.step][entry.place].request
-            changes = in_words(old, request)
-        elif state.write_origins is None:
-            changes = ["no passing run has shown what the task sends"]
-        else:
-            changes = ["the last passing run sent nothing like it here", *in_words(None, request)]
+        old = state.baselines[entry.step][entry.place].request if entry else None
+        changes = [*self._why_not_due(request, entry), *in_words(old, request)]
         difference = Difference(
             step_index=0 if step is None else state.origin(step),
             fate=decision.override or ("stopped" if decision.action is Action.STOP else "dropped"),
-            old=old.label if entry else "",
+            old=old.label if old else "",
             new=request.label,
             changes=tuple(changes),
         )
         return ChangedRequest(request, decision, difference)
+
+    def _why_not_due(self, request: ParsedRequest, entry: Entry | None) -> list[str]:
+        state = self._state
+        if entry:
+            is_early = entry.step not in state.begun
+            return [f"the last passing run sent that only at step {entry.step + 1}"] * is_early
+        if state.write_origins is None:
+            return ["no passing run has shown what the task sends"]
+        known = (each.request for step in state.baselines.values() for each in step)
+        if any(each.is_required and not diff(each, request) for each in known):
+            return ["that has been sent already"]
+        return ["the last passing run sent nothing like it here"]
 
     def _note_a_difference(self, changed: ChangedRequest, step: int | None) -> None:
         if step is None:

@@ -291,11 +291,13 @@ def test_a_search_as_one_types_may_ask_elsewhere(task):
     assert task.passes(search("Search", "/users/results")).archive == "committed"
 
 
-def test_what_differed_between_passing_runs_is_volatile(task):
+def test_what_differed_between_passing_runs_may_vary_for_a_convincing_guess_alone(task):
     task.add(click("Load", expect=DONE))
     for turn in ("one", "two"):
         task.passes(page("Load", f"post('/load', {{turn: '{turn}'}})"))
-    assert task.passes(page("Open", "post('/load', {turn: 'three'})")).archive == "committed"
+    script = "post('/load', {turn: 'three'})"
+    assert (task.run(page("Open", script)).repairs, task.site.done) == ((), [])
+    assert task.passes(page("Load scene", script)).archive == "committed"
 
 
 @pytest.mark.parametrize(
@@ -307,7 +309,7 @@ def test_what_differed_between_passing_runs_is_volatile(task):
         ("Light", "Dark", "post('/theme/toggle')", ""),
         ("Book", "Pay", "post('/next')", ""),
         ("Remove Alice", "Remove Bob", "post('/remove')", ""),
-        ("Open alpha", "Open beta", "post('/open', {id: crypto.randomUUID()})", ""),
+        ("Load", "Open", "done()", ""),
         ("Load", "Open", "post('/load')", "<button hidden>Load</button>"),
         ("Load", "Open", "post('/load')", "<p role=menuitemcheckbox>Load</p>"),
     ],
@@ -319,11 +321,12 @@ def test_no_guess_where_the_same_request_would_prove_nothing(task, old, new, scr
     assert (result.task, result.repairs, task.site.done) == ("failed", (), [])
 
 
-def test_an_unsure_guess_that_sends_nothing_is_held(task):
-    task.add(click("Load", expect=DONE))
-    task.passes(page("Load", "done()"))
-    result = task.passes(page("Open", "done()"))
-    assert (result.archive, result.repairs[0].effect) == ("held", "unseen")
+def test_a_generated_id_is_compared_exactly_after_one_passing_run(task):
+    script = "post('/open', {id: crypto.randomUUID()})"
+    task.add(click("Open alpha", expect=DONE))
+    task.passes(page("Open alpha", script))
+    result = task.run(page("Open beta", script))
+    assert (result.repairs[0].effect, task.site.done) == ("blocked", [])
 
 
 def test_a_person_may_let_a_difference_through(task):

@@ -10,7 +10,7 @@ const link = new PersistedQueryLink({ sha256 }).concat(new HttpLink({ uri: "/gra
 const apollo = new ApolloClient({ link, cache: new InMemoryCache() });
 
 window.clients = {
-  axios: (what) => axios.postForm("/cards", { what, key: crypto.randomUUID(), scan: new File(["é"], "a.txt") }).then(done),
+  axios: (what) => axios.postForm("/cards", { what, at: Date.now(), scan: new File(["é"], "a.txt") }).then(done),
   htmx: (what) => htmx.ajax("POST", "/cards", { values: { what }, target: "#out", swap: "none" }).then(done),
   // Both mutations have one name, so only the digest of their text tells them apart.
   apollo: (what) => apollo.mutate({ mutation: gql(`mutation Change { ${what}(id: 7) }`) }).then(done),

@@ -35,10 +35,10 @@ const layouts = {
   reversed: menu(<Menu.Item onSelect={publish}>Unpublish</Menu.Item>),
   tab: (
     <Tabs.Root defaultValue="Text">
-      <Tabs.List>{["Text", "History", "Settings"].map((name) => <Tabs.Trigger key={name} value={name}>{name}</Tabs.Trigger>)}</Tabs.List>
+      <Tabs.List>{["Text", "History", "Sharing"].map((name) => <Tabs.Trigger key={name} value={name}>{name}</Tabs.Trigger>)}</Tabs.List>
       <Tabs.Content value="Text">Once upon a time</Tabs.Content>
       <Tabs.Content value="History"><button onClick={send("revert")}>Revert</button></Tabs.Content>
-      <Tabs.Content value="Settings">{button}</Tabs.Content>
+      <Tabs.Content value="Sharing">{button}</Tabs.Content>
     </Tabs.Root>
   ),
   confirmation: (

@@ -46,7 +46,12 @@ def rank(request: RepairRequest) -> list[Match]:
     scored = (Match(each, _score(request, old, each)) for each in request.observation.elements)
     by_likeness = sorted(scored, key=lambda each: -each.score)
     graded = [grade(request, each.element) for each in by_likeness[:_MAX_GRADED]]
-    graded.sort(key=lambda each: (each.grade != "convincing", each.grade != "unsure"))
+
+    def order(match: Match) -> tuple[bool, ...]:
+        is_renamed = not is_a_namesake(old, match.element)
+        return not match.is_a_candidate, match.grade != "convincing", is_renamed
+
+    graded.sort(key=order)
     return [*graded, *by_likeness[_MAX_GRADED:]]
 
 

@@ -46,7 +46,9 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
     best = usable[0]
     if objections := list(_objections(request, best, usable[1:_MAX_RIVALS], ranking)):
         first = f"the likeliest is {best.element}, but {objections[0]}"
-        return grounds.copy_with(reasons=(first, *objections[1:]))
+        namesakes = [each for each in ranking if is_a_namesake(old, each.element)][:_SHOWN]
+        candidates = tuple(map(_as_a_candidate, dict.fromkeys([*namesakes, *shown])))
+        return grounds.copy_with(reasons=(first, *objections[1:]), candidates=candidates)
 
     is_unsure = best.grade == "unsure"
     reasons = [

@@ -78,8 +78,10 @@ class CandidateFix(NamedTuple):
 def candidates(stop: Stop) -> list[CandidateFix]:
     """The cheapest first. An unsure fix is one only if a request could prove it."""
     found = list(_approved(stop))
-    if not stop.run.state.stop and stop.last_acted is not None:
-        found += _AfterAnAction(stop, stop.last_acted).fixes()
+    acted = stop.last_acted
+    is_known = acted in stop.run.state.seen  # not if a person did it by hand
+    if not stop.run.state.stop and acted is not None and is_known:
+        found += _AfterAnAction(stop, acted).fixes()
     if not stop.run.state.stop and stop.step is not None and stop.lookup:
         found += _BeforeAnAction(stop, stop.step, stop.lookup).fixes()
 

@@ -79,7 +79,10 @@ def confirmers(names: Sequence[str], controls: Sequence[Element]) -> list[tuple[
     found = []
     for element in (each for each in controls if each.role in COMMANDS and tokens(each.name)):
         grades = [compare(name, element.name, "button").grade for name in names]
-        if "convincing" in grades and grades[0] != "excluded":
+        # "Delete selected items" may be confirmed by a plain "Delete".
+        said = actions(words(element.name))
+        repeats_the_verb = len(tokens(element.name)) == 1 and said & actions(words(names[0]))
+        if repeats_the_verb or ("convincing" in grades and grades[0] != "excluded"):
             found.append((element, False))
         elif declines(element):
             continue

@@ -26,6 +26,7 @@ class Search:
     def __init__(self) -> None:
         self._seconds_left: float = SEARCH_SECONDS
         self._searched: set[int | None] = set()
+        self._reconsidered: set[int] = set()
         self._approved: set[str] = set()  # the approved fixes that have had their one try
         self._changed: Ending | None = None  # the first fix whose only fault was a changed request
         self._first_open = 0
@@ -39,7 +40,7 @@ class Search:
             ending = stop.ending
             self._note_a_changed_request(stop)
 
-            if self._get_past(session, stop, 0) or self._reconsider(session, stop):
+            if self._get_past(session, stop, 0):
                 continue
             if then_return and session.stop is not stop:
                 session.run.tell("no fix was found")
@@ -67,11 +68,16 @@ class Search:
                 break
             if not self._try(session, stop, fix):
                 continue
-            if self._has_got_past(session) or self._get_past(session, session.current, depth + 1):
+            if self._has_got_past(session):
                 return True
-        return False
+            outcome = _what_came_of_it(session.current)
+            self._note_a_changed_request(session.current)
+            if self._get_past(session, session.current, depth + 1):
+                return True
+            session.run.log.add(events.Tried(words=f"{fix}: {outcome}"))
+        return self._reconsider(session, stop, depth)
 
-    def _reconsider(self, session: FixSession, stop: Stop) -> bool:
+    def _reconsider(self, session: FixSession, stop: Stop, depth: int) -> bool:
         """A repairer's guess may have been wrong, and a step's own target may find a namesake."""
         plan = stop.plan
         open_steps = plan.ids[self._first_open :]
@@ -84,13 +90,14 @@ class Search:
             doubtful.append(stop.last_acted)
 
         for id in (each for each in reversed(doubtful) if each in open_steps):
-            if self._seconds_left <= 0 or not plan.target(id):
+            if self._seconds_left <= 0 or not plan.target(id) or id in self._reconsidered:
                 continue
+            self._reconsidered.add(id)
             try:
                 session.back(id, plan=plan)
             except ProgramError:
                 continue
-            if self._has_got_past(session) or self._get_past(session, session.current, 1):
+            if self._has_got_past(session) or self._get_past(session, session.current, depth + 1):
                 return True
         return False
 
@@ -116,10 +123,6 @@ class Search:
                 raise KeyboardInterrupt
             if not self._has_got_past(session):
                 self._seconds_left -= time.monotonic() - started
-
-        if not self._has_got_past(session):
-            run.log.add(events.Tried(words=f"{fix}: {_what_came_of_it(session.current)}"))
-            self._note_a_changed_request(session.current)
         return True
 
     def _has_got_past(self, session: FixSession) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from store import RunOptions, erase
 from store.front.tasks._fixing import fix
-from tests.builders import DONE, click
+from tests.builders import DONE, click, refused
 from tests.conftest import QUICK, QUICK_FLAGS
 
 
@@ -18,8 +18,8 @@ def link(name, shown="Done"):
 
 @pytest.fixture
 def mend(task, monkeypatch):
-    def run(page, *lines, **options):
-        task.site.show(page)
+    def run(page, *lines, pages=None, resume=False, **options):
+        task.site.show(page, **pages or {})
         waiting, run.told = list(lines), []
 
         def read():
@@ -31,7 +31,8 @@ def mend(task, monkeypatch):
             return line
 
         chosen = RunOptions(**QUICK | options)
-        return fix(task.repository, "task", chosen, task.browser, read=read, tell=run.told.append)
+        talk = {"read": read, "tell": run.told.append, "resume": resume}
+        return fix(task.repository, "task", chosen, task.browser, **talk)
 
     return run
 
@@ -156,7 +157,7 @@ def test_a_choice_that_sends_another_request_leaves_only_on_allow(task, mend):
     task.passes(button("Export"))
     page = link("Export").replace("did('Export'", "did('Wipe'")
     assert (mend(page, "use 1", "no").task, task.site.done) == ("failed", [])
-    assert 'use {"role": "link", "name": "Export"}' in mend.told[-1]
+    assert "store fix task --resume" in mend.told[-1]
     assert (mend(page, "use 1", "allow").archive, task.site.done) == ("committed", ["Wipe"])
 
 
@@ -164,3 +165,36 @@ def test_a_fix_on_review_is_held(task, mend):
     task.add(click("Export", expect=DONE))
     task.passes(button("Export"))
     assert mend(link("Export"), "use 1", review=True).archive == "held"
+
+
+def test_an_unfinished_fix_goes_on_from_its_moves(task, mend):
+    task.add(click("Export", expect=DONE))
+    task.passes(button("Export"))
+    page = link("Export", "Exported")
+    assert mend(page, "use 1", "quit").task == "failed"
+    assert mend(page, "expect {text: Exported}", resume=True).archive == "committed"
+    assert (steps(task), task.site.done) == (['click link "Export"'], ["Export"])
+    with refused("PROGRAM_INVALID"):
+        mend(page, resume=True)
+
+
+def test_a_step_is_replaced_and_a_move_is_undone(task, mend):
+    task.add(click("Export", expect=DONE))
+    task.passes(button("Export"))
+    moved = f"replace {{action: goto, url: '{task.site.url}/new'}}"
+    pages = {"new": button("Export")}
+    assert mend("Moved", "skip", "undo", "back 1", moved, pages=pages).archive == "committed"
+    assert task.repository.get("task").definition.steps[0].url.endswith("/new")
+    assert steps(task) == ['click button "Export"']
+
+
+def test_an_inserted_key_waits_for_its_field_in_later_runs(task, mend):
+    task.add(click("Add"), expect=DONE)
+    task.passes(button("Add"))
+    field = "<input id=f aria-label=Title onkeydown=did(1)>"
+    page = f"""<button onclick="did('Add', ''); later(1200, '{field}'); this.blur();
+      setTimeout(() => f.focus(), 1250)">Add</button>"""
+    lines = "insert {action: press, key: Enter}", "allow"
+    assert mend(page, *lines, expect_wait_ms=3000, max_lookup_wait_ms=5000).archive == "committed"
+    task.passes(page, repair=False)
+    assert task.site.done == ["Add", "1"]

@@ -1,4 +1,4 @@
-"""The search goes back and tries again, and a changed request leaves only on a person's word."""
+"""The search goes back and tries again, and a changed request leaves only by an override."""
 
 import pytest
 
@@ -35,7 +35,7 @@ def rename(task):
     return task
 
 
-def test_a_wrong_way_is_taken_back_and_stays_in_the_history(rename):
+def test_a_wrong_fix_is_taken_back_and_stays_in_the_history(rename):
     empties_the_form = """<a href=# onclick="n.remove(); return false">Save</a> """
     page = NAME + empties_the_form + sending("Save boat", "/boats/3", "n.value", "a")
     assert mended(rename, page) == ["POST /boats/3 Tern"]
@@ -45,7 +45,7 @@ def test_a_wrong_way_is_taken_back_and_stays_in_the_history(rename):
 
 
 def test_a_changed_request_stays_in_the_browser_and_both_are_shown(rename):
-    result = rename.run(SEND + NAME + sending("Save", "/v2/boats", "n.value", "a"), mend=True)
+    result = rename.run(SEND + NAME + sending("Save", "/v2/boats/3", "n.value", "a"), mend=True)
     diagnosis = result.record.diagnosis
     assert (diagnosis.kind, rename.site.done) == ("request_changed", [])
     assert "POST /v2/boats" in diagnosis.message
@@ -53,13 +53,13 @@ def test_a_changed_request_stays_in_the_browser_and_both_are_shown(rename):
 
 
 def test_a_changed_request_leaves_for_the_disposable_origin_alone(rename):
-    page = NAME + sending("Save", "/v2/boats", "n.value", "a")
+    page = NAME + sending("Save", "/v2/boats/3", "n.value", "a")
     other = rename.run(SEND + page, mend=True, disposable=[rename.site.elsewhere])
     assert (other.task, rename.site.done) == ("failed", [])
-    assert mended(rename, page, disposable=[rename.site.url]) == ["POST /v2/boats Tern"]
+    assert mended(rename, page, disposable=[rename.site.url]) == ["POST /v2/boats/3 Tern"]
 
 
-def test_a_neighbours_write_is_no_counterpart(rename):
+def test_a_neighbours_write_is_not_taken(rename):
     page = SEND + NAME + sending("Sell", "/sell")
     result = rename.run(page, mend=True, disposable=[rename.site.url])
     assert (result.task, rename.site.done) == ("failed", [])
@@ -97,29 +97,30 @@ def test_a_backdrops_dialog_is_found_without_a_role(rename):
 
 
 def test_a_decision_about_one_program_serves_another(rename):
-    store, page = rename.repository, NAME + sending("Save", "/v2/boats", "n.value", "a")
+    store, page = rename.repository, NAME + sending("Save", "/v2/boats/3", "n.value", "a")
     store.add(store.get("task").definition.copy_with(name="twin"))
     run_program(store, "twin", RunOptions(**QUICK))
     mended(rename, page, disposable=[rename.site.url])
 
     rename.site.show(SEND + page)
     result = execute(store, "twin", RunOptions(**QUICK, mend=True), browser=rename.browser)
-    assert (result.archive, rename.site.done) == ("held", ["POST /v2/boats Tern"])
+    assert (result.archive, rename.site.done) == ("held", ["POST /v2/boats/3 Tern"])
     assert [each.fate for each in result.record.differences] == ["decided"]
 
 
-def test_a_link_to_another_address_keeps_the_later_write_in_view(task):
+def test_a_link_that_leads_to_another_choice_sends_no_write_to_a_disposable_site(task):
     form = {"edit": SEND + "<button onclick=\"send('/save' + location.search)\">Save</button>"}
     task.add(
         {"action": "click", "target": {"role": "link", "name": "Edit"}}, click("Save", expect=DONE)
     )
     task.passes("<a href='/edit?to=a'>Edit</a>", form)
     page = "<a role=menuitem href='/edit?to=b'>Edit</a>"
-    result = task.passes(page, form, mend=True, disposable=[task.site.url])
-    assert [each.new for each in result.record.differences] == ["GET /edit", "POST /save"]
+    result = task.run(page, form, mend=True, disposable=[task.site.url])
+    assert (result.task, task.site.done) == ("failed", [])
+    assert '?to is now "b"' in result.record.tried[0]
 
 
-def test_another_form_is_no_counterpart_for_sending_what_was_typed_into_it(task):
+def test_another_form_is_not_taken_for_sending_what_was_typed_into_it(task):
     typing = {"action": "fill", "target": {"selector": "textarea"}, "value": "Tern"}
     task.add(click("Edit"), typing, click("Save", expect=DONE))
     field = "<form id=f hidden><textarea id=n></textarea>{}</form>"
@@ -220,7 +221,7 @@ def test_one_way_to_decline_stands_for_another(task):
     task.add(click("Remove"), click("No", expect=DONE))
     task.passes(SEND + ASKING.format(sending("Yes", "/gone") + declining.format("No")))
     page = ASKING.format(sending("Delete", "/gone") + declining.format("Cancel"))
-    assert mended(task, page) == []
+    assert (task.passes(SEND + page).archive, task.site.done) == ("committed", [])
     assert task.target(2)["name"] == "Cancel"
 
 
@@ -233,16 +234,6 @@ def test_an_unsure_link_is_not_followed_where_the_old_control_led_to_no_page(tas
     result = task.run(f"{SEND}<a href=/launch>Voyage</a><div hidden>{form}</div>", pages, mend=True)
     assert any("Voyage" in each for each in result.record.tried)
     assert (result.task, task.site.done) == ("failed", [])
-
-
-@pytest.mark.parametrize(
-    ("query", "leaves"), [("t=9f8Qz71LmXw04Tb6Rk25Vd3H", True), ("sink=1", False)]
-)
-def test_a_control_of_any_name_may_send_the_old_request_with_a_new_token(rename, query, leaves):
-    others = "".join(f"<p>Berth {n}</p>" for n in range(20))
-    page = f"""{NAME}{others}<nav>{sending("Aye", f"/boats/3?{query}", "n.value", "a")}</nav>"""
-    result = rename.run(SEND + page, mend=True, disposable=[rename.site.url])
-    assert (result.task == "passed", bool(rename.site.done)) == (leaves, leaves)
 
 
 def test_a_confirmation_is_dropped_if_the_step_before_now_sends_its_changed_write(task):

@@ -1,0 +1,152 @@
+"""Runs that must not pass, and some that must not stop, with no guess involved."""
+
+import time
+
+import pytest
+
+from tests.builders import DONE, click, fill
+
+AT_ONCE = """<button onclick="out.textContent = 'Done'; save()">Save</button>
+  <script>const post = () => fetch('/save', {method: 'POST'}); const save = %s</script>"""
+
+
+def answers(*statuses):
+    left = list(statuses)
+
+    def answer(request):
+        time.sleep(0.2)
+        request.answer("", left.pop(0))
+
+    return {"save": answer}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "result"),
+    [(200, 500, "failed"), (200, 409, "failed"), (409, 409, "passed"), (None, 500, "failed")],
+)
+def test_a_write_that_the_site_refuses_fails_the_run(task, before, now, result):
+    task.add(click("Save", expect=DONE))
+    if before:
+        task.passes(AT_ONCE % "post", answers(before))
+    record = task.run(AT_ONCE % "post", answers(now)).record
+    assert record.task == result
+    assert result == "passed" or (record.diagnosis.kind, str(now) in record.error.message) == (
+        "site_error",
+        True,
+    )
+
+
+def test_a_write_that_is_accepted_on_the_pages_second_try_passes(task):
+    task.add(click("Save", expect=DONE))
+    page = AT_ONCE % "async () => (await post()).ok || post()"
+    task.passes(page, answers(200))
+    task.passes(page, answers(401, 200))
+
+
+def table(*columns):
+    heads = "".join(f"<th>{each}" for each in columns)
+    cells = "".join(f"<td><input value={each.split()[0]}>" for each in columns)
+    return f"<table><tr>{heads}<tr>{cells}</table>"
+
+
+SECOND = {"selector": "td:nth-child(2) input"}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"action": "read", "target": SECOND, "into": "berth"},
+        {"action": "fill", "target": SECOND, "value": "7"},
+        {"action": "read", "target": {"role": "table"}, "into": "rows", "as": "rows"},
+    ],
+)
+@pytest.mark.parametrize(
+    ("columns", "result"),
+    [
+        (["Boat", "Owner", "Berth", "Week 1"], "failed"),
+        (["Berth", "Boat", "Week 1"], "failed"),
+        (["Boat", "Mooring", "Week 2"], "passed"),
+        (["Boat", "Berth", "Week 1", "Owner"], "passed"),
+    ],
+)
+def test_a_column_is_not_taken_for_the_one_that_stood_there(task, step, columns, result):
+    task.add(step)
+    task.passes(table("Boat", "Berth", "Week 1"))
+    assert task.run(table(*columns), repair=False).task == result
+
+
+@pytest.mark.parametrize("has_a_target", [True, False])
+@pytest.mark.parametrize(
+    ("buttons", "sent"),
+    [
+        ("<button value=draft>Keep a draft</button><button value=send>Send</button>", []),
+        ("<button value=send>Delete</button>", []),
+        ("<button value=send>Send message</button>", ["send"]),
+        ("<button value=send>Send</button><button value=draft>Keep a draft</button>", ["send"]),
+    ],
+)
+def test_enter_presses_no_other_default_button(task, has_a_target, buttons, sent):
+    form = "<form onsubmit='did(event.submitter.value)'><input aria-label=Text>{}</form>"
+    typing = fill("Text", "Hi")
+    enter = {"action": "press", "key": "Enter", "expect": DONE}
+    task.add(typing, enter | {"target": typing["target"]} if has_a_target else enter)
+    task.passes(form.format("<button value=send>Send</button>"))
+    assert (task.run(form.format(buttons)).task == "passed", task.site.done) == (bool(sent), sent)
+
+
+def test_a_field_whose_classes_changed_is_still_its_selectors_field(task):
+    task.add({"action": "fill", "target": {"selector": "textarea.wide"}, "value": "Hi"})
+    task.passes("<input class=wide><textarea class=wide></textarea>")
+    task.passes("<input class=wide><textarea class='grows wide'></textarea>")
+
+
+def test_a_new_target_rests_on_no_id_that_the_page_makes_up(task):
+    page = "<label>Name <input id=field-{}></label><button onclick='did(1)'>Save</button>"
+    typing = {"action": "fill", "target": {"selector": "#field-abqe"}, "value": "Hi"}
+    task.add(typing, click("Save", expect=DONE))
+    task.passes(page.format("abqe"))
+    assert task.passes(page.format("ouzi")).archive == "committed"
+    assert task.target(1) == {"role": "textbox", "name": "Name"}
+
+
+def test_a_control_is_not_tried_that_the_passing_run_saw_the_old_one_turn_into(task):
+    toggle = """<button onclick="did(1); textContent = 'Quiet'">{}</button>"""
+    task.add(click("Loud", expect=DONE))
+    task.passes(toggle.format("Loud"))
+    result = task.run(toggle.format("Quiet"), mend=True)
+    assert (result.task, task.site.done) == ("failed", [])
+    assert "toggle" in result.record.diagnosis.message
+
+
+def test_a_name_that_was_a_parameters_value_is_never_repaired(task):
+    task.add(click("{{boat}}", expect=DONE), params={"boat": {}})
+    task.passes("<button onclick='did(1)'>Tern</button>", params={"boat": "Tern"})
+    result = task.run("<button onclick='did(1)'>Gull Two</button>", params={"boat": "Gull"})
+    assert (result.task, task.site.done) == ("failed", [])
+
+
+def test_a_header_gets_the_one_time_code_and_never_its_key(task, monkeypatch):
+    monkeypatch.setenv("STORE_PARAM_CODE", "GEZDGNBVGY3TQOJQGEZDGNBVGY3TQOJQ")
+    task.add(params={"code": {"secret": True, "totp": True}}, headers={"x-code": "{{code}}"})
+    seen = []
+    task.passes(lambda request: seen.append(request.headers["x-code"]) or "")
+    assert seen[0].isdigit() and len(seen[0]) == 6
+
+
+@pytest.mark.parametrize("navigates", [False, True])
+def test_a_new_records_id_is_followed_after_an_unsure_guess(task, navigates):
+    numbers = iter(range(41, 99))
+    go = "location = '/?id=' + order" if navigates else "out.textContent = 'Made'"
+    page = f"""<script>order = new URL(location).searchParams.get('id')</script>
+      <button onclick="fetch('/orders', {{method: 'POST'}}).then((r) => r.json())
+        .then((made) => {{ order = made.id; {go} }})">%s</button>
+      <button onclick="did(order)">Add</button>"""
+
+    def create(request):
+        request.answer(f'{{"id": {next(numbers)}}}', Content_Type="application/json")
+
+    made = [{"url": "id="}] if navigates else [{"text": "Made"}]
+    task.add(click("Load", expect=made), click("Add", expect=DONE))
+    task.passes(page % "Load", {"orders": create})
+    assert task.passes(page % "Open", {"orders": create}).archive == "committed"
+    assert task.site.done == ["POST /orders", "42"]
