@@ -1,4 +1,4 @@
-"""What a run could propose by itself under versions 3 and 4 of the rules."""
+"""What a run may propose by itself, under each version of the rules that lets it."""
 
 import pytest
 
@@ -13,6 +13,7 @@ ACCEPT = {"answer": "accept"}
 SIZE = {"action": "select", "target": {"role": "combobox", "name": "Size"}, "value": "Large"}
 LARGE = {"action": "click", "target": {"role": "option", "name": "Large"}}
 THERE = {"action": "goto", "url": "{{site}}/there"}
+AWAY = {"action": "goto", "url": "https://other.example/"}
 
 
 def doing(action, name="Menu", **fields):
@@ -28,7 +29,7 @@ def drop(origin):
 
 
 # Each case has the old steps, the new steps and the moves. A goto is step 0.
-BY_BOTH = {
+BY_ALL = {
     "another control": ([SAVE], [click("Keep", expect=DONE)], [move("use", 1)]),
     "an opener": ([SAVE], [OPEN, SAVE], [move("open", 1)]),
     "a dismissal": ([SAVE], [OPEN, SAVE], [move("dismiss", 1)]),
@@ -38,6 +39,10 @@ BY_BOTH = {
     "a confirmation that leaves them": ([SAVE], [SAVE, click("Yes")], [move("confirm", 2)]),
     "a click that is dropped": ([OPEN, SAVE], [SAVE], [drop(1)]),
     "a hover that is dropped": ([doing("hover"), SAVE], [SAVE], [drop(1)]),
+    "a confirmation in a dropped step's place": (
+        [click("Open", expect=SHOWN), SAVE], [OPEN, click("Yes", expect=SHOWN + DONE)],
+        [move("confirm", 2), drop(2)],
+    ),
     "a new dialog": ([SAVE], [SAVE | {"dialog": ACCEPT}], [move("accept", 1)]),
     "an opener before a pinned step": (
         [SAVE | {"pinned": True}], [OPEN, SAVE | {"pinned": True}], [move("open", 1)],
@@ -63,7 +68,7 @@ FROM_VERSION_4 = {
         [click("Open", expect=SHOWN), SAVE], [click("Open", expect=SHOWN + DONE)], [drop(2)],
     ),
 }  # fmt: skip
-BY_NEITHER = {
+NOT_BY_3_OR_4 = {
     "a weaker condition": ([SAVE], [click("Save", expect=[{"text": "D"}])], []),
     "a new condition on a confirmation": (
         [SAVE], [SAVE, click("Yes", expect=SHOWN)], [move("confirm", 2)],
@@ -83,6 +88,13 @@ BY_NEITHER = {
         [SAVE, OPEN], [click("Save"), click("Yes"), click("Open", expect=DONE)],
         [move("confirm", 2)],
     ),
+    "a condition that moves to a later step's confirmation": (
+        [SAVE, OPEN], [click("Save"), OPEN, click("Yes", expect=DONE)], [move("confirm", 3)],
+    ),
+    "a select's conditions that are split": (
+        [SIZE | {"expect": SHOWN + DONE}],
+        [click("Size", expect=SHOWN), LARGE | {"expect": DONE}], [move("choose", 2)],
+    ),
     "one of two conditions that moves": (
         [click("Save", expect=SHOWN + DONE)],
         [click("Save", expect=SHOWN), click("Yes", expect=DONE)], [move("confirm", 2)],
@@ -100,7 +112,7 @@ BY_NEITHER = {
     "an opener with a dialog": ([SAVE], [OPEN | {"dialog": ACCEPT}, SAVE], [move("open", 1)]),
     "an opener that is pinned": ([SAVE], [OPEN | {"pinned": True}, SAVE], [move("open", 1)]),
     "a goto to another site": (
-        [SAVE], [THERE | {"url": "https://other.example/"}, SAVE], [move("goto", 1)],
+        [SAVE], [AWAY, SAVE], [move("goto", 1)],
     ),
     "a fill that is dropped": ([NOTE, SAVE], [SAVE], [drop(1)]),
     "a pinned step that is dropped": ([OPEN | {"pinned": True}, SAVE], [SAVE], [drop(1)]),
@@ -136,16 +148,80 @@ BY_NEITHER = {
 }  # fmt: skip
 
 
+PINNED = OPEN | {"pinned": True}
+READ = doing("read", into="x")
+PROMPT = {"dialog": ACCEPT | {"value": "x"}}
+ONLY_BY_VERSION_5 = {
+    "another action": ([OPEN], [doing("hover")], [move("use", 1)]),
+    "another address": ([THERE], [THERE | {"url": "{{site}}/new"}], [move("replace", 1)]),
+    "any step that is inserted": ([SAVE], [NOTE, SAVE], [move("insert", 1)]),
+    "a box that is dropped": ([doing("check"), SAVE], [SAVE], [drop(1)]),
+    "a dropped step's conditions on a pinned one": (
+        [PINNED, SAVE], [PINNED | {"expect": DONE}], [drop(2)],
+    ),
+}  # fmt: skip
+# Each also has the words that its refusal must have.
+NOT_BY_VERSION_5 = {
+    "a new condition": ([SAVE], [SAVE | {"expect": DONE + SHOWN}], [], "changes a condition"),
+    "a step that no move inserts": ([SAVE], [SAVE, OPEN], [move("use", 2)], "its moves"),
+    "a step that no move drops": ([SAVE, OPEN], [SAVE], [move("use", 2, 2)], "its moves"),
+    "a pinned step that is dropped": ([PINNED, SAVE], [SAVE], [drop(1)], "drops"),
+    "a fill that is dropped": ([NOTE, SAVE], [SAVE], [drop(1)], "drops"),
+    "a read that is dropped": ([READ, SAVE], [SAVE], [drop(1)], "drops"),
+    "a pinned step that is inserted": ([SAVE], [PINNED, SAVE], [move("insert", 1)], "inserts"),
+    "a new goto to another site": ([SAVE], [AWAY, SAVE], [move("goto", 1)], "another site"),
+    "a goto that moves to another site": ([THERE], [AWAY], [move("replace", 1)], "another site"),
+    "another control for a pinned step": (
+        [PINNED], [click("Menu", pinned=True)], [move("use", 1)], "pinned action of step 2",
+    ),
+    "a control that no move names": ([OPEN], [click("Menu")], [], "the action of step 2"),
+    "a control that only an insertion names": (
+        [OPEN], [OPEN, click("Menu")], [move("insert", 1)], "the action",
+    ),
+    "a control in a dropped step's place": ([OPEN, OPEN], [click("Menu")], [drop(1)], "the action"),
+    "a step that becomes optional": (
+        [OPEN], [OPEN | {"optional": True}], [move("replace", 1)], "the options",
+    ),
+    "a step that becomes pinned": ([OPEN], [PINNED], [move("replace", 1)], "the options"),
+    "another value": ([NOTE], [fill("Note", "wine")], [move("use", 1)], "the value"),
+    "another file": (
+        [doing("upload", file="a")], [doing("upload", file="b")], [move("use", 1)], "the value",
+    ),
+    "another output": ([READ], [READ | {"into": "y"}], [move("use", 1)], "the value"),
+    "rows for a text": ([READ], [READ | {"as": "rows"}], [move("use", 1)], "the value"),
+    "a text for a prompt": ([OPEN], [OPEN | PROMPT], [move("accept", 1)], "the value"),
+    "a text for a field's prompt": ([NOTE], [NOTE | PROMPT], [move("accept", 1)], "the value"),
+    "another option": (
+        [SIZE], [click("Size"), click("Small")], [move("use", 1), move("choose", 2)], "the value",
+    ),
+    "an option that was there before": (
+        [SIZE, LARGE], [click("Size"), LARGE], [move("use", 1)], "the value",
+    ),
+    "a goto for an option": (
+        [SIZE], [click("Size"), THERE], [move("use", 1), move("goto", 2)], "the value",
+    ),
+    "an option for a prompt": (
+        [OPEN | PROMPT], [OPEN, LARGE], [move("use", 1), move("choose", 2)], "the value",
+    ),
+    "a condition that moves to the step before": (
+        [OPEN, SAVE], [click("Open", expect=DONE), click("Save")], [], "moves a condition",
+    ),
+    "a condition that moves before its step": (
+        [SAVE], [click("Open", expect=DONE), click("Save")], [move("open", 1)], "moves a condition",
+    ),
+}  # fmt: skip
+
+
 def propose(old, new, moves, rules, **fields):
     params = {"who": {"default": "Ann"}}
     edited = program(*new, **{"params": params} | fields)
     assert_proposable(program(*old, params=params), edited, moves, rules)
 
 
-@pytest.mark.parametrize("rules", [3, 4])
-@pytest.mark.parametrize("case", BY_BOTH)
+@pytest.mark.parametrize("rules", [3, 4, 5])
+@pytest.mark.parametrize("case", BY_ALL)
 def test_a_run_may_propose_how_a_control_is_reached(case, rules):
-    propose(*BY_BOTH[case], rules)
+    propose(*BY_ALL[case], rules)
 
 
 @pytest.mark.parametrize("case", FROM_VERSION_4)
@@ -156,15 +232,45 @@ def test_version_4_allows_more_moves_than_version_3(case):
 
 
 @pytest.mark.parametrize("rules", [3, 4])
-@pytest.mark.parametrize("case", BY_NEITHER)
+@pytest.mark.parametrize("case", NOT_BY_3_OR_4)
 def test_a_run_may_not_propose_another_task(case, rules):
     with refused("NOT_TARGET_ONLY", "store fix"):
-        propose(*BY_NEITHER[case], rules)
+        propose(*NOT_BY_3_OR_4[case], rules)
+
+
+@pytest.mark.parametrize("case", FROM_VERSION_4)
+def test_version_5_allows_what_version_4_did_if_a_move_names_each_step(case):
+    old, new, moves = FROM_VERSION_4[case]
+    propose(old, new, moves + [move("use", 1)] * (moves[0].kind == "choose"), 5)
+
+
+@pytest.mark.parametrize("case", ONLY_BY_VERSION_5)
+def test_version_5_allows_any_step_that_keeps_the_given_values(case):
+    propose(*ONLY_BY_VERSION_5[case], 5)
+    with refused("NOT_TARGET_ONLY"):
+        propose(*ONLY_BY_VERSION_5[case], 4)
+
+
+@pytest.mark.parametrize("case", NOT_BY_VERSION_5)
+def test_version_5_keeps_conditions_values_and_pinned_steps(case):
+    *edit, words = NOT_BY_VERSION_5[case]
+    with refused("NOT_TARGET_ONLY", words):
+        propose(*edit, 5)
+
+
+def test_a_goto_that_no_move_touches_may_leave_a_written_scope():
+    base = program(AWAY, SAVE, scope=["{{site}}"])
+    assert_proposable(base, base, [], 5)
+
+
+def test_a_final_condition_stays_one():
+    base, edited = program(OPEN, expect=DONE), program(OPEN, OPEN, expect=DONE)
+    assert_proposable(base, edited, [move("insert", 2)], 5)
 
 
 def test_a_refusal_names_the_step_that_changed():
     with refused("NOT_TARGET_ONLY", "step 2 "):
-        propose(*BY_NEITHER["another value"], 4)
+        propose(*NOT_BY_3_OR_4["another value"], 4)
 
 
 @pytest.mark.parametrize(

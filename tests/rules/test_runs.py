@@ -229,6 +229,25 @@ def test_a_barred_move_is_refused_on_its_own_step_only(maker):
         assert "step 2: Ann said no" in refusal.message
 
 
+@pytest.mark.parametrize(("rules", "archive"), [(4, "held"), (5, "failed")])
+def test_from_version_5_an_agent_may_change_only_what_its_moves_say(rules, archive):
+    assert outcome(BASE, edit_run(BASE, LONGER, agent="a", rules=rules)).archive == archive
+    assert outcome(BASE, edit_run(BASE, LONGER, rules=rules)).archive == "committed"
+
+
+@pytest.mark.parametrize(
+    ("others", "archive"),
+    [
+        ([(1, "missing")], "committed"),
+        ([(0, "missing")], "held"),
+        ([(1, "dropped")], "held"),
+    ],
+)
+def test_a_request_that_a_person_allowed_replaces_only_its_own_steps_missing_write(others, archive):
+    differences = [{"step_index": at, "fate": fate} for at, fate in [(1, "allowed"), *others]]
+    assert outcome(BASE, run_with({}, differences=differences)).archive == archive
+
+
 def test_a_move_is_known_by_its_target_or_else_by_its_kind():
     target = Target(**button("Open"))
     moves = (("open", target), ("drop", target), ("accept", None))
@@ -240,7 +259,7 @@ def test_a_rejection_and_a_rollback_bar_the_target_that_they_took_away():
     key, keep = {"action": "press", "key": "a"}, Target(**button("Keep"))
     aimed = key | {"target": button("A")}
     dropped = program(click("Same"), click("Keep"), click("B", expect=DONE), key, aimed)
-    restored = program(click("Same"), click("Save"), click("C"), aimed, key)
+    restored = program(click("Same"), click("Save"), click("C"), aimed, key, SAVE)
     past = Past((Rejection(5, "k", keep),), (Undone(dropped, restored),), (Barred(6, "b"),))
     assert barred_by(past) == [
         Barred(6, "b"),
