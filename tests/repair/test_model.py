@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import threading
+from pathlib import Path
 
 import pytest
 from pydantic_ai.exceptions import ModelHTTPError
@@ -9,6 +11,7 @@ from pydantic_ai.messages import BinaryContent, ModelResponse, TextPart, ToolCal
 from pydantic_ai.models.function import FunctionModel
 
 from store import RunOptions
+from tests.benchmarks.relay import Relay, ask
 from tests.builders import DONE, click, fill, refused
 
 SECRET = "plover-quartz-81"
@@ -169,3 +172,24 @@ def test_an_error_or_a_limit_ends_the_attempt_with_its_cause(boat, monkeypatch, 
 def test_an_agent_needs_mend():
     with refused("PROGRAM_INVALID"):
         RunOptions(agent="test")
+
+
+def test_a_model_can_answer_through_an_openai_compatible_relay(boat, monkeypatch):
+    relay, shown = Relay(port=0), []
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{relay.url}/v1")
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+
+    def answer():
+        shown.append(ask(relay.url, "show"))
+        shown.append(ask(relay.url, "answer", json.dumps({"move": "screenshot"})))
+        relay.answers.put(json.dumps(OPEN))
+
+    for job in (relay.serve_forever, answer):
+        threading.Thread(target=job, daemon=True).start()
+    with relay:
+        result = boat.mends("openai-chat:relay")
+        relay.shutdown()
+    assert (result.archive, boat.site.done) == ("held", ["POST /boats/3 Tern"])
+    assert "Harbour" in shown[0]
+    assert SECRET not in "".join(shown)
+    assert Path(shown[1].rpartition("A picture: ")[2]).read_bytes().startswith(b"\x89PNG")

@@ -1,9 +1,10 @@
 """Of the tasks that a real upgrade breaks, how many are repaired, or one approval from it?
 
-    python -m tests.benchmarks.upgrades [APP ...] [--keep DIR]
+    python -m tests.benchmarks.upgrades [APP ...] [--keep DIR] [--agent PROVIDER:NAME]
 
 Each folder here is an application: `releases.toml` says what to install, `serve.py` serves fresh
-data on loopback, and `tasks.toml` has programs that were written for the old release.
+data on loopback, and `tasks.toml` has programs that were written for the old release. A task with
+`person = true` needs another condition or value, and is counted apart.
 """
 
 import argparse
@@ -19,7 +20,7 @@ import sys
 import tempfile
 import time
 import tomllib
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from store import Program, Repository, RunOptions
@@ -118,11 +119,15 @@ class Application:
         with self.serving("new", store) if names else contextlib.nullcontext():
             for name in names:
                 shutil.copy(self.work / f"{name}.old.db", self.work / f"{name}.{store}.db")
+                start = time.monotonic()
                 result = self.run(browser, name, store, **options)
+                seconds = time.monotonic() - start
                 passed = {"committed": "repaired", "held": "proposed"}.get(result.archive, "whole")
                 states[name] = passed if result.task == "passed" else "stopped"
                 cause = result.record.diagnosis.message if result.record.diagnosis else ""
-                print(f"  {store}: {name} {states[name]} {cause[:400]}", flush=True)
+                print(
+                    f"  {store}: {name} {states[name]} in {seconds:.0f} s {cause[:400]}", flush=True
+                )
         proposed = [name for name, state in states.items() if state == "proposed"]
         with self.serving("new", f"{store}-again") if proposed else contextlib.nullcontext():
             for name in proposed:
@@ -141,16 +146,23 @@ class Application:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
-def trial(app, browser, phases):
-    """The state of each task without `--disposable`, and with it."""
+def trial(app, browser, agent, chosen):
+    """The state of each task after each phase. A phase gets the tasks that are still stopped."""
+    phases = {
+        "plain": {},
+        "mend": {"mend": True},
+        "disposable": {"mend": True, "disposable": [app.site]},
+    }
+    if agent:
+        phases["agent"] = phases["disposable"] | {"agent": agent, "agent_timeout_seconds": 900}
+
     app.learn(browser)
-    careful = dict.fromkeys(app.tasks, "stopped")
-    if "mend" in phases:
-        careful = app.phase(browser, "mend", list(app.tasks), mend=True)
-    left = [name for name, state in careful.items() if state == "stopped"]
-    left = left * ("disposable" in phases)
-    bold = careful | app.phase(browser, "disposable", left, mend=True, disposable=[app.site])
-    return careful, bold
+    states = dict.fromkeys(app.tasks, "stopped")
+    for phase, options in phases.items():
+        if not chosen or phase in chosen:
+            left = [name for name, state in states.items() if state == "stopped"]
+            states = states | app.phase(browser, phase, left, **options)
+            yield phase, states
 
 
 def main():
@@ -158,25 +170,30 @@ def main():
     parser.add_argument("apps", nargs="*", type=Path, help="folders; default: all that are here")
     parser.add_argument("--keep", type=Path, help="keep the stores and the sites' data here")
     parser.add_argument("--task", action="append", help="only this task")
-    parser.add_argument("--phases", default="mend,disposable")
+    parser.add_argument("--phase", action="append", help="only plain, mend, disposable or agent")
+    parser.add_argument("--agent", help="the model for the last phase")
     asked = parser.parse_args()
     folders = [each.resolve() for each in asked.apps]
     folders = folders or sorted(each.parent for each in HERE.glob("*/tasks.toml"))
-    totals = {"without --disposable": Counter(), "with --disposable": Counter()}
+    totals = defaultdict(Counter)
     with tempfile.TemporaryDirectory() as scratch, Browser() as browser:
         work = (asked.keep or Path(scratch)).resolve()
         os.chdir(scratch)
         for folder in folders:
             app = Application(folder, work, asked.task)
-            for total, states in zip(
-                totals.values(), trial(app, browser, asked.phases), strict=True
-            ):
-                print(folder.name, json.dumps(states))
-                total.update(states.values())
-    for label, total in totals.items():
+            for phase, states in trial(app, browser, asked.agent, asked.phase):
+                print(folder.name, phase, json.dumps(states))
+                for name, state in states.items():
+                    needs_a_person = app.tasks[name].get("person") and state == "stopped"
+                    totals[phase]["person" if needs_a_person else state] += 1
+
+    for phase, total in totals.items():
         finished = sum(total[each] for each in FINISHED)
-        broken = total.total() - total["whole"]
-        print(f"{label}: {finished} of {broken} broken tasks finished, {total['wrong']} wrong")
+        broken = total.total() - total["whole"] - total["person"]
+        print(
+            f"{phase}: {finished} of {broken} broken tasks finished, {total['wrong']} wrong; "
+            f"{total['person']} more need a person"
+        )
 
 
 if __name__ == "__main__":
