@@ -64,7 +64,7 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
     was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
     if guess and guess.element and code == Code.REJECTED:
         cause = "" if stop.barred else f" {stop.failure.message}"
-        yield "renamed", f"Nothing matches {guess.old_target}.{cause}"
+        yield "renamed", f"{_lost(guess)}.{cause}"
     if guess and guess.element and code == Code.EFFECT_CHANGED and was_stopped:
         yield "renamed", _stopped_guess(stop, guess)
     if sight.status == 401:
@@ -80,7 +80,7 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
     if stop.missed and alerts and sight.status < 500 and sight.trouble_status < 500:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if guess and guess.element and guess.effect == "blocked" and stop.missed and sight.status < 400:
-        lost_one = f"Nothing matches {guess.old_target}, and {guess.element} is not it."
+        lost_one = f"{_lost(guess)}, and {guess.element} is not it."
         news = f" This appeared: {_quoted(sight.news)}." if sight.news else ""
         yield "removed", f"{lost_one} {_cause(stop)}{news}"
     if sight.status >= 400:
@@ -118,7 +118,11 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
 
 def _stopped_guess(stop: Facts, guess: Attempt) -> str:
     tried = "" if guess.refusal else f" The run tried {guess.element}."
-    return f"Nothing matches {guess.old_target}.{tried} {_cause(stop)}"
+    return f"{_lost(guess)}.{tried} {_cause(stop)}"
+
+
+def _lost(guess: Attempt) -> str:
+    return f"{'More than one element' if guess.ambiguous else 'Nothing'} matches {guess.old_target}"
 
 
 def _cause(stop: Facts) -> str:

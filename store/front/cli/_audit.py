@@ -142,23 +142,28 @@ def held(name: str | None, **form: bool) -> None:
     """List the repairs and edits that wait for review."""
     from store.front.tasks import RunResult
     from store.front.wording import base_of, changes_in_words
+    from store.repository import waiting
 
     repository = open_store()
+    entries = repository.read(waiting, name and repository.get(name).program)
+    replays = {each.latest.id: each.replays for each in entries}
 
     def in_words(run: "Run") -> list[str]:
         return changes_in_words(run, base_of(repository, run))
 
     def plain(run: "Run") -> dict[str, Any]:
-        return RunResult(run.record, run).plain() | {"changes": in_words(run)}
+        added = {"changes": in_words(run), "replays": replays[run.id]}
+        return RunResult(run.record, run).plain() | added
 
     columns: dict[str, Any] = {
         "id": lambda run: run.held_id,
         "program": lambda run: f"{run.record.program}@{run.version}",
         "change": lambda run: "; ".join(in_words(run)),
         "held because": lambda run: "; ".join(run.held_because),
+        "passed by replay": lambda run: replays[run.id] if run.is_an_edit else "",
         "last run (UTC)": lambda run: when(run.at),
     }
-    listing(repository.held(name), columns, plain, empty="Nothing waits.", **form)
+    listing([each.latest for each in entries], columns, plain, empty="Nothing waits.", **form)
 
 
 @click.command()

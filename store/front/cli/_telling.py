@@ -163,6 +163,9 @@ def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
             _tell_candidates(repair.proposal.candidates if repair.proposal else ())
             for check in repair.before:
                 say(f"  before the action, {check.condition}: {_held(check.held)}")
+    if record.agent:
+        used = f", with {record.tokens:,} tokens" if record.tokens else ""
+        say(f"The agent {record.agent} worked on this run{used}.")
     for difference in (each for each in record.differences if each.fate != "stopped"):
         say(difference_in_words(difference), "yellow")
     details = {

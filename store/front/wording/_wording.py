@@ -143,7 +143,8 @@ def as_diff(repair: Repair) -> str:
 
 def told_move(move: Move, record: RunRecord) -> str:
     steps = record.edited.steps if record.edited and move.kind != "drop" else ()
-    return move_in_words(move.kind, move.target, next(iter(steps[move.step_index :]), None))
+    words = move_in_words(move.kind, move.target, next(iter(steps[move.step_index :]), None))
+    return f'{words} ({move.by}: "{move.reason}")' if move.reason else words
 
 
 def changes_in_words(run: Run, base: Program) -> list[str]:

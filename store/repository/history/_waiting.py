@@ -23,6 +23,11 @@ class QueueEntry(NamedTuple):
     def latest(self) -> Run:
         return self.runs[-1]
 
+    @property
+    def replays(self) -> int:
+        """How many of the runs passed with the change from their start, and so with no pause."""
+        return sum(bool(each.record.replayed) for each in self.runs)
+
 
 def waiting(ledger: Ledger, name: str | None = None) -> list[QueueEntry]:
     return waiting_in(ledger, [name]) if name else _entries(ledger, _WAITING)

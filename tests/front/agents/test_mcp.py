@@ -1,12 +1,16 @@
 """The SDK's own client, talking to the real command."""
 
 import asyncio
+import base64
 import os
+import threading
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 from mcp import Client, StdioServerParameters
 
+from store.front.agents import _paused
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill, program, repair
 from tests.conftest import QUICK_FLAGS
@@ -199,3 +203,39 @@ def test_a_fix_that_is_abandoned_ends_with_its_record(talk, local, moved):
     talk(story, "--repair-timeout", "0.2")
     record = local.runs()[-1].record
     assert (record.error.code, record.agent) == ("PROGRAM_TARGET_NOT_FOUND", "helper")
+
+
+def test_an_agent_can_ask_for_a_screenshot(local, moved, command):
+    async def story():
+        arguments = [*command.line[1:], "mcp", *QUICK_FLAGS]
+        server = StdioServerParameters(
+            command=command.line[0], args=arguments, env=dict(os.environ)
+        )
+        async with Client(server) as client:
+            stop = await client.call_tool("fix_program", {"name": "note", "agent": "helper"})
+            move = {"run_id": stop.structured_content["run_id"], "move": "screenshot"}
+            return (await client.call_tool("fix_step", move)).content
+
+    _, picture = asyncio.run(story())
+    assert base64.b64decode(picture.data).startswith(b"\x89PNG")
+
+
+def test_a_call_answers_while_its_run_goes_on_and_the_result_can_be_asked_for(monkeypatch):
+    monkeypatch.setattr(_paused, "_ANSWER_SECONDS", 0.1)
+    _paused.CANCELLED.set(threading.Event())
+    may_end, run = threading.Event(), _paused.PausedRun(seconds=60)
+
+    def slow():
+        may_end.wait()
+        return SimpleNamespace(plain=lambda: {"task": "passed"})
+
+    assert run.start(slow) == {"state": "running", "run_id": run.id, "next": "Call wait_for_run."}
+    monkeypatch.setattr(_paused, "_ANSWER_SECONDS", 60)
+    may_end.set()
+    assert run.next() == {"state": "finished", "task": "passed"}
+
+
+def test_the_review_says_how_often_an_edit_has_passed_by_replay(moved, command):
+    for _ in range(3):
+        command("run", "note", "--mend", *QUICK_FLAGS)
+    assert [each["replays"] for each in command.json("held")] == [2]

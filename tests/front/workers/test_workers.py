@@ -1,15 +1,19 @@
 """Real worker processes on a real PostgreSQL."""
 
+import json
 import os
 import signal
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
 from store import Repository, erase
+from tests.benchmarks.relay import Relay
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill
+from tests.conftest import QUICK_FLAGS
 from tests.front.cli.test_commands import on, wait_until
 
 
@@ -95,3 +99,21 @@ def test_workers_share_a_batch_and_rows_that_are_queued_twice_are_sent_once(shar
     assert [each.wait(120) for each in workers] == [0, 0]
     assert sorted(site.done) == list("abcd")
     assert "4 done" in command("runs").stdout
+
+
+def test_a_worker_hands_a_stop_to_its_own_model(shared, command, site, monkeypatch):
+    shared.add(on(site))
+    site.show(SAVE)
+    command("run", "note")
+    site.show(f"""<button onclick="place.innerHTML = held.innerHTML">Harbour</button>
+        <p id=place></p><template id=held>{SAVE}</template>""")
+    command("enqueue", "note", "--mend", *QUICK_FLAGS)
+
+    with Relay(port=0) as relay:
+        relay.answers.put(json.dumps({"move": "insert", "target": {"name": "Harbour"}}))
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{relay.url}/v1")
+        monkeypatch.setenv("OPENAI_API_KEY", "none")
+        command("worker", "--until-empty", "--agent", "openai-chat:relay")
+        relay.shutdown()
+    assert [each.record.agent for each in shared.held()] == ["model:openai-chat:relay"]
