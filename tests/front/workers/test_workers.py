@@ -103,7 +103,7 @@ def test_workers_share_a_batch_and_rows_that_are_queued_twice_are_sent_once(shar
 
 def test_a_worker_hands_a_stop_to_its_own_model(shared, command, site, monkeypatch):
     shared.add(on(site))
-    site.show(SAVE)
+    site.show(SAVE + "<button>Harbour</button>")
     command("run", "note")
     site.show(f"""<button onclick="place.innerHTML = held.innerHTML">Harbour</button>
         <p id=place></p><template id=held>{SAVE}</template>""")
