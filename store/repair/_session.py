@@ -16,6 +16,7 @@ from store.program import (
     tidy,
     timestamp,
 )
+from store.repair._going_back import PageSnapshot, first_open_index, switch_to
 from store.repair._limits import assert_no_faked_pass
 from store.repair._targets import Targets
 from store.run import (
@@ -23,15 +24,12 @@ from store.run import (
     Ending,
     GateStop,
     Guess,
-    PageSnapshot,
     Plan,
     Stop,
     assert_valid,
     events,
-    first_open_index,
     proceed,
     refused_write,
-    switch_to,
     with_guesses,
 )
 

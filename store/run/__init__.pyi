@@ -4,9 +4,6 @@ from ._changed import ChangedRequest as ChangedRequest
 from ._changed import GateStop as GateStop
 from ._derive import without_a_changing_id as without_a_changing_id
 from ._diagnosis import left_behind as left_behind
-from ._going_back import PageSnapshot as PageSnapshot
-from ._going_back import first_open_index as first_open_index
-from ._going_back import switch_to as switch_to
 from ._guessing import assert_valid as assert_valid
 from ._guessing import key_of as key_of
 from ._guessing import why_blocked as why_blocked
@@ -20,7 +17,6 @@ from ._journal import journal_folders as journal_folders
 from ._journal import journals_of as journals_of
 from ._journal import recover as recover
 from ._journal import store_in as store_in
-from ._locate import request_for as request_for
 from ._loop import finish as finish
 from ._loop import proceed as proceed
 from ._one_time_codes import Headers as Headers
@@ -61,5 +57,6 @@ from ._setup import Progress as Progress
 from ._setup import Setup as Setup
 from ._stops import Stop as Stop
 from ._stops import in_words as in_words
+from ._waiting import request_for as request_for
 from ._writes import WriteRefused as WriteRefused
 from .events import Ending as Ending

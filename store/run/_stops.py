@@ -24,7 +24,6 @@ from store.program import (
 )
 from store.run._diagnosis import Facts, diagnose
 from store.run._guessing import why_blocked
-from store.run._locate import request_for
 from store.run._proof import has_left_undone, missing_writes
 from store.run._protocols import (
     DownloadMissing,
@@ -35,6 +34,7 @@ from store.run._protocols import (
     Sight,
 )
 from store.run._run import ActiveRun
+from store.run._waiting import request_for
 from store.run._writes import WriteRefused
 from store.run.events import Ending
 

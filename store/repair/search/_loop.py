@@ -4,6 +4,7 @@ import contextlib
 import time
 
 from store.program import Code, Diagnosis, ProgramError
+from store.repair._going_back import first_open_index
 from store.repair._session import FixSession
 from store.repair.search._candidates import CandidateFix, candidates
 from store.run import (
@@ -13,7 +14,6 @@ from store.run import (
     Stop,
     WriteRefused,
     events,
-    first_open_index,
 )
 
 SEARCH_SECONDS = 20  # for one task, spent on fixes that led nowhere

@@ -11,10 +11,7 @@ from typing import NamedTuple, Self
 
 from store.gate import Action
 from store.program import Click, Code, Goto, Press, ProgramError, Step, origin_of, target_of
-from store.run import events
-from store.run._plan import Plan
-from store.run._protocols import Sight
-from store.run._run import ActiveRun
+from store.run import ActiveRun, Plan, Sight, events
 
 _ESCAPE = Press(action="press", key="Escape")
 _BLANK = Goto(action="goto", url="about:blank")
