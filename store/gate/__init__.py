@@ -28,6 +28,7 @@ from store.gate._diff import could_be_one as could_be_one
 from store.gate._diff import diff as diff
 from store.gate._diff import has_same_address as has_same_address
 from store.gate._diff import in_words as in_words
+from store.gate._diff import is_same_operation as is_same_operation
 from store.gate._learning import SentRequest as SentRequest
 from store.gate._learning import as_baseline as as_baseline
 from store.gate._learning import learn as learn

@@ -1,7 +1,7 @@
 """Whether a request is sent, is dropped, or stops the run. Nothing overrules this answer.
 
-Dropping a request is always safe. So timing and frameworks' habits may decide between dropping and
-stopping, but only the baseline or an override lets a write out.
+After a guess, a write leaves only if the page or the task has sent it before, or by an override.
+Timing and frameworks' habits decide no more than whether the run may go on without it.
 """
 
 import re
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from store.gate._diff import FieldChange, diff, has_same_address, matches
+from store.gate._diff import FieldChange, diff, has_same_address, is_same_operation, matches
 from store.gate._fields import (
     COOKIE,
     HEADER,
@@ -149,9 +149,13 @@ def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
     if _is_background(request, state):
         return Decision(Action.SEND, is_background=True)
 
+    def has_moved(old: BaselineRequest) -> bool:
+        changes = diff(old, request)
+        return old.is_required and _keeps_the_task(old, request, changes, Mode.UNSURE)
+
     same_address = (each for each in unused if has_same_address(each.request, request))
-    own = (each for each in unused if each.step == state.step and each.request.is_required)
-    entry = next(same_address, None) or next(own, None)
+    moved = (each for each in unused if each.step == state.step and has_moved(each.request))
+    entry = next(same_address, None) or next(moved, None)
     return Decision(Action.SEND, entry, diff(entry.request, request) if entry else ())
 
 
@@ -182,6 +186,9 @@ def _match(request: ParsedRequest, entries: Sequence[Entry]) -> Entry | None:
 
 
 def _may_read(request: ParsedRequest, reads: Reads) -> bool:
+    url = request.raw.url
+    if request.is_out_of_scope and request.run.secrets.remove(url) != url:
+        return False
     if reads is Reads.ALL or (request.raw.loading and request.kind == "read"):
         return True  # a page that was allowed to load may load its data
     if reads is Reads.HARMLESS or (reads is Reads.SAME_PAGE and request.kind == "read"):
@@ -204,7 +211,10 @@ def _is_the_forms_own_change(
             return False
         if how == "removed":
             lost = old.values[name]
-            return not (lost.is_from_a_step or lost.uses or form_name(name) in in_the_form)
+            is_still_there = form_name(name) in in_the_form or form_name(name) in new.unticked
+            return not (lost.is_from_a_step or lost.uses or is_still_there)
+        if form_name(name) in old.unticked:
+            return False
         gained = new.values[name]
         makes_a_list_longer = "#" in name and gained.role != TOKEN
         return form_name(name) in in_the_form and not (gained.is_from_a_step or makes_a_list_longer)
@@ -227,12 +237,15 @@ def _saves_page_state(request: ParsedRequest, state: GateState) -> bool:
     """The page saves its layout, or reports to a third party, as it did without any action."""
     if request.raw.method not in ("PUT", "PATCH") and not request.is_out_of_scope:
         return False
+    if request.has_a_given_value:
+        return False
 
     def outline(values: Set[str]) -> set[str]:
         return {top_level_name(name) for name in values if is_in_the_body(name)}
 
     own = (each.request for each in state.repeatable if has_same_address(each.request, request))
-    return any(outline(each.values.keys()) == outline(request.values.keys()) for each in own)
+    alike = (each for each in own if is_same_operation(each, request))
+    return any(outline(each.values.keys()) == outline(request.values.keys()) for each in alike)
 
 
 def _is_no_part_of_the_task(request: ParsedRequest, due: Sequence[Entry], state: GateState) -> bool:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from store.gate._digests import is_digest_of
 from store.gate._fields import COOKIE, PATH, QUERY, is_in_the_body
 from store.gate._parsed import PAGES_HEADER, ParsedRequest, ParsedValue
+from store.gate._protocols import OPERATION_FIELDS
 from store.gate._shapes import Split, is_plain_text
 from store.program import BaselineRequest, BaselineValue, ValuePattern
 
@@ -24,7 +25,7 @@ class FieldChange(NamedTuple):
 
 
 def diff(old: BaselineRequest, new: ParsedRequest) -> list[FieldChange]:
-    """The fields that were added, removed or changed. None means that it is the same request."""
+    """The fields that were added, removed or changed. It is empty for the same request."""
     changes = list(_address_changes(old, new))
     stale = _stale_fields(old, new)
     for name, value in new.values.items():
@@ -33,7 +34,8 @@ def diff(old: BaselineRequest, new: ParsedRequest) -> list[FieldChange]:
         if not _is_compared(name, new):
             continue
         if name not in old.values:
-            changes += [FieldChange(name, "added")] * (value.role != PAGES_HEADER)
+            if value.role != PAGES_HEADER:
+                changes.append(FieldChange(name, "added"))
         elif name in stale or not matches(old.values[name], value, old.salt):
             changes.append(FieldChange(name, "changed"))
 
@@ -45,6 +47,23 @@ def diff(old: BaselineRequest, new: ParsedRequest) -> list[FieldChange]:
 def has_same_address(old: BaselineRequest, new: ParsedRequest) -> bool:
     """The same method, origin and path."""
     return not any(_address_changes(old, new))
+
+
+def is_same_operation(old: BaselineRequest, new: ParsedRequest) -> bool:
+    """The words of the path are the same, and so is any field that says what to do."""
+    if (old.kind, old.method, old.origin) != (new.kind, new.raw.method, new.origin):
+        return False
+    for name in old.values | new.values:
+        before, now = old.values.get(name), new.values.get(name)
+        if before and now and matches(before, now, old.salt):
+            continue
+        if name.startswith(PATH):
+            patterns, texts = before.patterns if before else (), now.spellings if now else ()
+            if not any(has_same_frame(a, b, old.salt) for a in patterns for b in texts):
+                return False
+        elif before and now and OPERATION_FIELDS.search(name):
+            return False
+    return True
 
 
 def matches(old: BaselineValue, new: ParsedValue, salt: str) -> bool:

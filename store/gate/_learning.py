@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from store.gate._diff import diff, fits, has_same_frame, matches
+from store.gate._diff import diff, fits, has_same_frame, is_same_operation
 from store.gate._digests import digest, is_digest_of
-from store.gate._fields import BODY, PATH, REST
+from store.gate._fields import BODY, REST
 from store.gate._parsed import ParsedRequest, ParsedValue
-from store.gate._protocols import OPERATION_FIELDS
 from store.gate._shapes import Split, is_plain_text, split
 from store.program import BaselineRequest, BaselineValue, ValuePattern
 
@@ -42,13 +41,13 @@ def learn(
     baseline = []
     for place, each in enumerate(kept):
         old = before[pairs[place]] if before and place in pairs else None
-        # A write is optional if it came on top of all that the last passing run sent.
+        # A write is optional the first time that it comes on top of all the known ones.
         is_an_extra = before is not None and not (has_lost_a_write or each.replaces)
         learned = _Learner(each.request, old.salt if old else salt).request(old)
         baseline.append(
             learned.copy_with(
                 background=each.is_background,
-                optional=old.optional if old else is_an_extra and learned.kind == "write",
+                optional=is_an_extra and not old and learned.kind == "write",
                 refused=each.refused,
             )
         )
@@ -84,30 +83,13 @@ def _pairs(sent: Sequence[SentRequest], before: Sequence[BaselineRequest]) -> di
         for place, each in enumerate(sent):
             if place in pairs or each.replaces:
                 continue
-            alike = (n for n, old in free.items() if _is_the_same_operation(old, each.request))
+            alike = (n for n, old in free.items() if is_same_operation(old, each.request))
             distances = {n: len(diff(free[n], each.request)) for n in alike}
             nearest = min(distances, key=distances.__getitem__, default=None)
             if nearest is not None and not (must_be_equal and distances[nearest]):
                 pairs[place] = nearest
                 del free[nearest]
     return pairs
-
-
-def _is_the_same_operation(old: BaselineRequest, new: ParsedRequest) -> bool:
-    """The words of the path are the same, and so is any field that says what to do."""
-    if (old.kind, old.method, old.origin) != (new.kind, new.raw.method, new.origin):
-        return False
-    for name in old.values | new.values:
-        before, now = old.values.get(name), new.values.get(name)
-        if before and now and matches(before, now, old.salt):
-            continue
-        if name.startswith(PATH):
-            patterns, texts = before.patterns if before else (), now.spellings if now else ()
-            if not any(has_same_frame(a, b, old.salt) for a in patterns for b in texts):
-                return False
-        elif before and now and OPERATION_FIELDS.search(name):
-            return False
-    return True
 
 
 class _Learner:
@@ -134,6 +116,7 @@ class _Learner:
                 else self._new(value)
                 for name, value in new.values.items()
             },
+            unticked=new.unticked,
             late=new.raw.late,
             opaque=new.is_opaque,
             toggles=new.toggles,

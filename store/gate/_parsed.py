@@ -80,7 +80,7 @@ class ParsedValue:
         found = []
         if template != literal(self.text) and not self.templates:
             found.append(split(f"{self.value.sort} template: {template}"))
-        if not (has_a_secret or has_the_time) or (self.templates and not has_a_secret):
+        if not has_a_secret and (self.templates or not has_the_time):
             found.append(split(f"{self.value.sort}: {self.text}"))
         return found
 
@@ -164,6 +164,18 @@ class ParsedRequest:
         """The parameters and outputs that it carries."""
         used = " ".join(self.uses)
         return tuple(name for name in self.run.values if "{{" + name + "}}" in used)
+
+    @property
+    def has_a_given_value(self) -> bool:
+        """Whether one of its values is, as a whole, what the task gave."""
+        return any(each.templates for each in self.values.values())
+
+    @property
+    def unticked(self) -> tuple[str, ...]:
+        """The checkboxes that a form, which the browser submits, has and does not send."""
+        is_a_form = self.kind == "write" and self.raw.source == "page"
+        names = map(field_name, self.raw.form.unticked if is_a_form else ())
+        return tuple(dict.fromkeys(filter(self._is_storable, names)))
 
     @property
     def script_headers(self) -> dict[str, str]:
@@ -259,7 +271,10 @@ class ParsedRequest:
     def _role(self, name: str, value: Value) -> str | None:
         if name.startswith((PATH, COOKIE)) or value.sort != "text" or not value.text:
             return None
-        if form_name(name) in protocols.TOKEN_FIELDS or value.text in self._tokens:
+        is_a_nested_token = name.endswith(protocols.NESTED_TOKEN_FIELDS)
+        if form_name(name) in protocols.TOKEN_FIELDS or is_a_nested_token:
+            return TOKEN
+        if value.text in self._tokens:
             return TOKEN
         if self.run.headers.get(name) == value.text:
             return PAGES_HEADER
@@ -278,12 +293,17 @@ class ParsedRequest:
         """A name is stored as text. One that could be data becomes the value of another field."""
         count = 0
         for name, value in fields.items():
-            is_plain = re.fullmatch(r'[\w/?()\[\].$:#">@ -]{1,200}', name, re.ASCII)
-            stem = protocols.OPERATION_FIELDS.sub("", name)
-            is_data = has_a_code(stem) or re.search(r"\d{6}", name)
-            if is_plain and not is_data and self.run.secrets.remove(name) == name:
+            if self._is_storable(name):
                 yield name, value
             elif not name.startswith(COOKIE):
                 count += 1
                 yield f"(field {count})", value
                 yield f"(name of field {count})", Value(name)
+
+    def _is_storable(self, name: str) -> bool:
+        secrets = self.run.secrets
+        is_plain = re.fullmatch(r'[\w/?()\[\].$:#">@ -]{1,200}', name, re.ASCII)
+        stem = protocols.OPERATION_FIELDS.sub("", name)
+        is_data = has_a_code(stem) or re.search(r"\d{6}", name)
+        has_a_secret = secrets.remove(name) != name or secrets.has_a_piece_in(name)
+        return bool(is_plain) and not (is_data or has_a_secret)

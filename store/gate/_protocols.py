@@ -14,13 +14,13 @@ SAFE_METHODS = frozenset(
 GRAPHQL_KEYS = frozenset({"query", "variables", "operationName", "extensions"})
 PERSISTED_DIGEST = "extensions.persistedQuery.sha256Hash"
 
-# The headers that the browser sets, those that say who asks, and W3C's Trace Context.
+# The headers that the browser sets, those that say who asks, and those for tracing.
 UNCOMPARED_HEADERS = re.compile(
     r"accept-(charset|encoding|language)|sec-.*|access-control-.*|proxy-.*|user-agent|referer"
     r"|origin|host|dnt|content-length|cache-control|pragma|priority|if-modified-since"
     r"|if-none-match|upgrade-insecure-requests|service-worker.*"
     r"|cookie|authorization"
-    r"|traceparent|tracestate"
+    r"|traceparent|tracestate|baggage|sentry-trace"
 )
 
 # Jupyter's kernel sockets, and the parts of a message in their binary framing.
@@ -32,7 +32,7 @@ TOKEN_FIELDS = frozenset(
     {
         "csrfmiddlewaretoken",  # Django
         "authenticity_token",  # Rails
-        "_token",  # Laravel, Symfony
+        "_token",  # Laravel
         "_csrf",  # Spring, Express
         "_csrf_token",  # Phoenix
         "csrf_token",  # Flask
@@ -55,6 +55,7 @@ TOKEN_FIELDS = frozenset(
         "header x-wp-nonce",
     }
 )
+NESTED_TOKEN_FIELDS = ("[_token]", "[_csrf_token]")  # Symfony puts its form's name in front
 
 # ---- The second part.
 
@@ -76,6 +77,7 @@ OPAQUE_FIELDS = re.compile(
 )
 
 HEARTBEATS = re.compile(rb"\W*(\d|2probe|((type|event|msg)\W+)?(ping|pong|heartbeat|6))\W*", re.I)
+LOGIN_PAGES = re.compile(r"(log|sign)[_-]?in(\.\w+)?/?$", re.I)
 TOGGLES = re.compile(r"toggle|switch|flip", re.I)
 DESTROYS = re.compile(
     r"(?<![a-z])(delete|destroy|remove|purge|wipe|erase|revoke|unsubscribe|log_?out)(?![a-z])", re.I

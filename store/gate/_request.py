@@ -1,9 +1,12 @@
 """A request and a response as the driver sees them, with their values. They are never stored."""
 
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
+
+from store.gate._protocols import LOGIN_PAGES
 
 # A `script` is a request that a script made. An `asset` is a script, style or font that the page
 # loads, and an `image` anything else that is only shown or fetched ahead.
@@ -15,6 +18,7 @@ class Form:
     """The form of the control that the last action used, as it was just before that action."""
 
     presets: Sequence[str] = ()  # the names of the fields that it would send
+    unticked: Sequence[str] = ()  # and of the checkboxes that it would not
     buttons: Sequence[str] = ()  # the name of each of its submit buttons
     is_filled: bool = False  # a step has entered something in it
     meta: Mapping[str, str] = field(default_factory=dict)  # the page's <meta> values, by name
@@ -28,12 +32,13 @@ class Request:
     three flags from timing.
     """
 
+    id: int = field(default_factory=itertools.count().__next__)
     method: str
     url: str
     source: Source = "script"
     headers: Mapping[str, str] = field(default_factory=dict)
     body: bytes | None = b""
-    form: Form = field(default_factory=Form)
+    form: Form = Form()
     at: float = field(default_factory=time.time)
     loading: bool = False  # a page sends it as it loads
     polls: bool = False  # it comes again and again, whatever the user does
@@ -47,3 +52,10 @@ class Response:
     status: int
     location: str = ""
     body: bytes = b""
+
+    @property
+    def is_a_refusal(self) -> bool:
+        """An error, no answer, or a redirect to a login page."""
+        path = self.location.partition("?")[0]
+        asks_for_a_login = self.status >= 300 and LOGIN_PAGES.search(path)
+        return self.status == 0 or self.status >= 400 or bool(asks_for_a_login)

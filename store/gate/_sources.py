@@ -66,7 +66,8 @@ class Sources:
         is_binary = re.search(r"[\x01-\x08\udc80-\udcff]", text)
         has_many_digits = re.search(r"\d{6}", start) or len(re.findall(r"\d+", start)) > MAX_SLOTS
         is_coded = bool(is_binary or has_many_digits) or has_a_code(start)
-        return is_coded or self.secrets.has_one_as_long_as(text)
+        secrets = self.secrets
+        return is_coded or secrets.has_one_as_long_as(text) or secrets.has_a_piece_in(start)
 
     def _decoded(self, code: re.Match[str]) -> str:
         with contextlib.suppress(ValueError):

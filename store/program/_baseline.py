@@ -48,9 +48,10 @@ class BaselineRequest(Model):
     label: str = ""  # the method and the plain words of the path
     salt: str = ""
     values: dict[str, BaselineValue] = {}  # the parts of the path, query, headers and body
+    unticked: tuple[str, ...] = ()  # the checkboxes that its form had, and did not send
     background: bool = False  # the page sends it without any action
     late: bool = False  # it left a while after the action
-    optional: bool = False  # only some passing runs sent it
+    optional: bool = False  # the last passing run sent it, and the one before did not
     refused: bool = False  # the site answered with an error, and the task passed all the same
     opaque: bool = False  # it names its handler only by position or by label
     toggles: bool = False  # its address says that it switches something

@@ -43,6 +43,7 @@ class Secrets:
         self._public, self._sources = "\0".join(public), dict[str, int]()
         self._pattern: re.Pattern[str] | None = None
         self._lengths: set[int] = set()
+        self._pieces: set[str] = set()
         for value in values:
             self.add(value)
 
@@ -53,10 +54,16 @@ class Secrets:
         """Counted in letters and digits, which a reversal or a shift leaves as many."""
         return len(text) < 1_000 and sum(map(str.isalnum, text)) in self._lengths
 
+    def has_a_piece_in(self, text: str) -> bool:
+        """A page that does not escape a secret sends it in pieces, parted by "&", "=" or "/"."""
+        return any(each in text for each in self._pieces)
+
     def add(self, value: str) -> None:
         size, source = len(tidy(value).replace(" ", "")), _as_a_secret(value)
         if size >= _SHORTEST and not re.search(source, self._public + "\0", re.IGNORECASE):
             self._lengths.add(sum(map(str.isalnum, value)))
+            pieces = re.findall(r"[^&=/?#+%]{3,}", value)
+            self._pieces |= {each for each in pieces if each != value and each not in self._public}
             self._sources |= {source: size, **dict.fromkeys(_left_in_a_url(value), 0)}
             longest_first = sorted(self._sources, key=lambda each: -self._sources[each])
             self._pattern = re.compile("|".join([re.escape(REDACTED), *longest_first]), re.I)

@@ -55,8 +55,9 @@ def _breaches(base: Program, edited: Program, moves: Sequence[Move], rules: int)
     for index, step in enumerate(edited.steps):
         if index in inserted and step.pinned:
             yield "it inserts a pinned step"
-        if index in inserted | changed and isinstance(step, Goto):
-            yield from ["it goes to another site"] * (not is_on_its_site(step, base))
+        is_new = index in inserted | changed
+        if is_new and isinstance(step, Goto) and not is_on_its_site(step, base):
+            yield "it goes to another site"
     for origin, index in places.items():
         following = edited.steps[index + 1] if index + 1 in inserted else None
         old, new = base.steps[origin], edited.steps[index]
@@ -74,6 +75,8 @@ def _what_it_changes(old: Step, new: Step, following: Step | None, *, is_named: 
         return "the action"
     if (old.pinned, old.optional) != (new.pinned, new.optional):
         return "the options"
+    if {old.action, new.action} == {"check", "uncheck"}:
+        return "the value"
     if _given(old) != _given(new) and not _chooses_its_value(old, following):
         return "the value"
     return None

@@ -26,7 +26,6 @@ from ._plan import Plan as Plan
 from ._proof import baseline_of as baseline_of
 from ._proof import has_left_undone as has_left_undone
 from ._proof import missing_writes as missing_writes
-from ._proof import refused_write as refused_write
 from ._proof import requests_that_prove as requests_that_prove
 from ._protocols import DialogMissing as DialogMissing
 from ._protocols import DownloadMissing as DownloadMissing
@@ -50,6 +49,7 @@ from ._protocols import Surroundings as Surroundings
 from ._protocols import WithHeaders as WithHeaders
 from ._protocols import can_prove as can_prove
 from ._protocols import proposal_for as proposal_for
+from ._refusals import refused_write as refused_write
 from ._results import FinishedRun as FinishedRun
 from ._run import ActiveRun as ActiveRun
 from ._setup import History as History

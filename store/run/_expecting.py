@@ -47,13 +47,15 @@ def expect(run: ActiveRun, id: int | None) -> None:
 
 
 def hold_already(run: ActiveRun, id: int) -> bool:
-    """Whether the conditions that are to judge this step's action hold before it."""
+    """Whether only its conditions can judge this step's action, and they hold before it."""
     program = run.plan.program
     step = run.plan.step(id)
     is_the_last = id == run.plan.ids[-1]
     conditions = step.expect or (program.expect if is_the_last else ())
     if not conditions or isinstance(step, Goto | Reload | Read | SwitchTab | CloseTab):
         return False
+    if any(each.request.is_required for each in run.state.baselines.get(id, ())):
+        return False  # the baseline says which answers the site gives
     return all(run.page.holds(run.filled(each)) for each in conditions)
 
 

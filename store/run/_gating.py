@@ -12,6 +12,7 @@ from store.gate import (
     Overrides,
     ParsedRequest,
     Request,
+    as_baseline,
     decide,
     diff,
     in_words,
@@ -57,19 +58,26 @@ class Gate:
             return decision.action is Action.SEND
 
     def _with_its_cause(self, raw: Request) -> Request:
-        """If steps have only looked at a page so far, what it writes is still its own doing."""
-        plan, writer, step = self._state.plan, self._state.writer, self._state.step
-        if (
-            raw.loading
-            or raw.method == "GET"
-            or raw.source == "page"
-            or writer is None
-            or not plan.has(writer)
-        ):
+        """The driver's guesses from timing, corrected by what the run knows."""
+        plan, writer = self._state.plan, self._state.writer
+        if raw.method == "GET" or raw.source == "page" or writer is None or not plan.has(writer):
             return raw
+        if raw.polls and self._continues_the_action(ParsedRequest(raw, self._state.sources)):
+            return replace(raw, polls=False)
+
+        # If steps have only looked at a page so far, what it writes is still its own doing.
+        step = self._state.step
         is_untouched = isinstance(plan.step(writer), Goto | Reload)
         has_guessed = step is not None and plan.control_guess(step) is not None
         return replace(raw, loading=True) if is_untouched and not has_guessed else raw
+
+    def _continues_the_action(self, request: ParsedRequest) -> bool:
+        """Writes that an action starts, and that differ from each other, are no poll."""
+        state = self._state
+        series = [e.request for e in state.writes(state.writer) if e.request.name == request.name]
+        if not series or series[0].raw.late or request.label in state.polled:
+            return False
+        return bool(diff(as_baseline(series[-1]), request))
 
     def _gate_state(self, request: ParsedRequest, step: int | None) -> GateState:
         state, setup = self._state, self._setup
@@ -139,7 +147,8 @@ class Gate:
         has_a_write = any(each.request.is_required for each in state.unused) or any(
             state.writes(each.step_id) for each in started_guesses(state)
         )
-        return follows_the_action and not request.is_out_of_scope and not has_a_write
+        is_analytics = request.is_out_of_scope and raw.source == "beacon"
+        return follows_the_action and not is_analytics and not has_a_write
 
     def _changed(
         self, request: ParsedRequest, decision: Decision, step: int | None
@@ -159,8 +168,8 @@ class Gate:
     def _why_not_due(self, request: ParsedRequest, entry: Entry | None) -> list[str]:
         state = self._state
         if entry:
-            is_early = entry.step not in state.begun
-            return [f"the last passing run sent that only at step {entry.step + 1}"] * is_early
+            words = f"the last passing run sent that only at step {entry.step + 1}"
+            return [] if entry.step in state.begun else [words]
         if state.write_origins is None:
             return ["no passing run has shown what the task sends"]
         known = (each.request for step in state.baselines.values() for each in step)

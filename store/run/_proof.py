@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from store.gate import Action, Entry, Mode, Reads, has_same_address, in_words
+from store.gate import Action, Entry, Mode, Reads, in_words
 from store.program import BaselineRequest, EffectVerdict, Enter, GateReport, Goto, Reload
 from store.run._plan import Guess
 from store.run._state import RunState
@@ -39,6 +39,8 @@ def open_guesses(state: RunState, *, is_loading: bool = False) -> list[Guess]:
         proof = None if guess.unsure else proof_of(state, guess)
         if not proof or not proof.decision.is_a_match or proof.step is None:
             return False
+        if any(_value_of(state, guess) in e.request.uses for e in state.unused):
+            return False  # a later write will carry the field's value too
         has_loaded_its_page = is_loading and proof.request.raw.source == "page"
         return has_loaded_its_page or state.is_finished(proof.step)
 
@@ -187,29 +189,6 @@ def verdict(state: RunState, guess: Guess) -> Verdict:
     if not sent:
         return Verdict("unseen", "sent no request that could prove it")
     return _verdict_on(state, guess, sent)
-
-
-def refused_write(state: RunState) -> tuple[Requested, int] | None:
-    """A write that the site refused, with its status, unless the task passed like that before."""
-    for id in [id for id in state.plan.ids if id in state.requests]:
-        writes = [(each, state.statuses.get(each.request.raw)) for each in state.writes(id)]
-        for index, (write, status) in enumerate(writes):
-            if status is None or not is_a_refusal(status):
-                continue
-            entry = write.decision.entry
-            if entry and has_same_address(entry.request, write.request):
-                is_new = not entry.request.refused
-            else:  # with nothing to go by, only a step all of whose writes hit a server error
-                is_new = all(each is not None and each >= 500 for _, each in writes)
-            later = (e for e, s in writes[index + 1 :] if s is None or not is_a_refusal(s))
-            was_retried = any(each.request.label == write.request.label for each in later)
-            if is_new and not was_retried:
-                return write, status
-    return None
-
-
-def is_a_refusal(status: int) -> bool:
-    return status == 0 or status >= 400
 
 
 def _verdict_on(state: RunState, guess: Guess, sent: Requested) -> Verdict:

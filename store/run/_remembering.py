@@ -6,7 +6,6 @@ from urllib.parse import unquote
 from store.gate import Action, SentRequest, learn
 from store.program import BaselineRequest, Fingerprint, Page, as_name, route_of
 from store.run._mismatches import is_elsewhere
-from store.run._proof import is_a_refusal
 from store.run._run import ActiveRun
 
 
@@ -42,7 +41,7 @@ def _baseline_of(run: ActiveRun, id: int, *, afresh: bool) -> tuple[BaselineRequ
         request, decision = each.request, each.decision
         is_a_retry = request.has_persisted_text and decision.is_background
         if decision.action is Action.SEND and not is_a_retry:
-            refused = is_a_refusal(state.statuses.get(request.raw, 200))
+            refused = request.raw.id in state.refusals
             replaces = decision.override is not None
             # The first beats of a poll look like the task's writes, until its pace shows.
             is_a_poll = request.raw.late and request.label in state.polled

@@ -8,7 +8,6 @@ from store.gate import (
     Action,
     Entry,
     ParsedRequest,
-    Request,
     Sources,
     as_baseline,
     has_same_address,
@@ -53,14 +52,14 @@ class RunState(Results):
         self.sources = sources
 
         self.requests: dict[int | None, list[Requested]] = {}  # by step
-        self.statuses: dict[Request, int] = {}  # of the task's writes that have an answer
+        self.refusals: dict[int, int] = {}  # the status of each refused write, by its id
         self.awaiting_text: list[ParsedRequest] = []
         self.polled: set[str] = set()  # the labels of the requests that come again and again
         self.started: set[int] = set()  # the guesses whose step has begun to act
         self.stop: ProgramError | None = None
         self.is_reloading = False
         self.has_residue = False  # a guess was undone in place, and the page may remember it
-        self._writes: dict[Request, tuple[str, Requested]] = {}  # with a name that other runs share
+        self._writes: dict[int, tuple[str, Requested]] = {}  # with a name that other runs share
         self._labels = Counter[str]()
         self._background = Counter[int | None]()
 
@@ -175,7 +174,7 @@ class RunState(Results):
             if self.resumed.until_a_write:
                 self.resumed = events.Resumed(hurries=False)
             self._labels[request.name] += 1
-            self._writes[request.raw] = f"{request.name} {self._labels[request.name]}", event
+            self._writes[request.raw.id] = f"{request.name} {self._labels[request.name]}", event
         elif not decision.entry and event.step is not None and not self._is_known(request):
             # What a page has sent by itself, it may send again.
             own = Entry(self.origin(event.step), -1, as_baseline(request))
@@ -189,10 +188,11 @@ class RunState(Results):
         return not request.raw.loading and any(has_same_address(each, request) for each in known)
 
     def _note_an_answer(self, event: events.Answered) -> None:
-        if event.request not in self._writes:
+        if event.response.is_a_refusal:
+            self.refusals[event.request.id] = event.response.status
+        if event.request.id not in self._writes:
             return
-        name, write = self._writes[event.request]
-        self.statuses[event.request] = event.response.status
+        name, write = self._writes[event.request.id]
         if 400 <= event.response.status < 500 and write.decision.entry:
             self.unused = [write.decision.entry, *self.unused]  # the page may try it again
         elif ids := {f"{name}: {key}": text for key, text in ids_in(event.response).items()}:

@@ -13,9 +13,9 @@ from store.run._proof import (
     is_excused,
     missing_writes,
     open_guesses,
-    refused_write,
     span,
 )
+from store.run._refusals import refused_write
 from store.run._run import ActiveRun
 
 _LINGER_SECONDS = 0.3  # after a guess, for a request that its handler sends a moment later
@@ -37,8 +37,12 @@ def assert_no_refusal(run: ActiveRun) -> None:
     if refused := refused_write(run.state):
         write, status = refused
         answer = f"the status {status}" if status else "no answer"
+        if 300 <= status < 400:
+            answer = "a redirect to a login page"
         number = run.state.origin(write.step or 0) + 1
-        message = f"The request {write.request.label} of step {number} got {answer}."
+        request = write.request
+        where = f" to {request.origin}" if request.is_out_of_scope else ""
+        message = f"The request {request.label}{where} of step {number} got {answer}."
         raise WriteRefused(Code.ACTION_FAILED, f"{message} The site did not accept that write.")
 
 
@@ -82,7 +86,8 @@ def assert_all_writes_left(run: ActiveRun) -> None:
         if each.request.is_required and not (each.approved or each.request.refused)
         if each.step not in skipped
     ]
-    for entry in _still_missing(run, required):
+    if absent := _still_missing(run, required):
+        entry = absent[0]
         words = f"did not send {entry.request.label}, as step {entry.step + 1} did before"
         raise GateStop(None, words)
 

@@ -214,3 +214,27 @@ def test_a_box_that_is_drawn_again_is_clicked_once(task, redrawn):
     task.add({"action": "check", "target": FIELD, "expect": DONE})
     task.passes(f"""<input id=f type=checkbox onchange="did('ticked'); this.{redrawn}">""")
     assert task.site.done == ["ticked"]
+
+
+def test_a_choice_that_a_later_step_resets_is_not_sent(task):
+    page = """<select id=f aria-label=Entry><option>Post<option>Courier</select>
+      <select id=g onchange="f.innerHTML = f.innerHTML"><option>Oslo<option>Bern</select>"""
+    city = {"action": "select", "target": {"selector": "#g"}, "value": "Bern"}
+    result = entering(task, page, "Courier", city, action="select")
+    assert ('holds "Post"' in result.record.error.message, task.site.done) == (True, [])
+
+
+def test_a_list_of_commands_may_reset_itself_at_once(task):
+    page = "<select id=f onchange='selectedIndex = 0'><option>Choose<option>Flag</select>"
+    assert entering(task, page, "Flag", action="select").task == "passed"
+
+
+def test_ticking_a_box_may_not_change_what_a_step_has_filled_in(task):
+    page = "<input id=f aria-label=Entry><input type=checkbox id=g onchange='f.value = 500'>"
+    result = entering(task, page, "25", {"action": "check", "target": {"selector": "#g"}})
+    assert (result.task, task.site.done) == ("failed", [])
+
+
+def test_a_field_that_saves_itself_gets_no_text_that_it_would_cut(task):
+    result = entering(task, "<input id=f maxlength=4 oninput='did(value)'>", "PO-123456")
+    assert ("4 characters at most" in result.record.error.message, task.site.done) == (True, [])

@@ -43,6 +43,68 @@ def test_a_write_that_is_accepted_on_the_pages_second_try_passes(task):
     task.passes(page, answers(401, 200))
 
 
+def sending(script, name="Save"):
+    """A button that shows success whatever the site answers."""
+    return f"""<script>const post = (path, body) => fetch(path, {{method: 'POST', body}})</script>
+      <button onclick="(async () => {{ {script}; out.textContent = 'Done' }})()">{name}</button>"""
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "statuses"),
+    [
+        ("await post('/save', 'a'); await post('/save', 'b')", None, [409, 200]),
+        ("await post('/save')", "await post('/track'); await post('/save')", [409]),
+        ("await post('/save?id=1')", "await post('/save?id=2')", [403]),
+        ("await post('/keep')", "await post('/save')", [403]),
+    ],
+)
+def test_no_other_write_makes_up_for_one_that_is_refused(task, before, now, statuses):
+    task.add(click("Save", expect=DONE))
+    task.passes(sending(before), answers(200, 200))
+    assert (
+        str(statuses[0])
+        in task.run(sending(now or before), answers(*statuses)).record.error.message
+    )
+
+
+def test_a_write_is_refused_by_a_redirect_to_the_login_page(task):
+    task.add(click("Save", expect=DONE))
+    task.passes(sending("await post('/save')"))
+    bounced = {"save": lambda request: request.answer("", 302, Location="/login?next=/")}
+    assert "login page" in task.run(sending("await post('/save')"), bounced).record.error.message
+
+
+def test_a_write_that_a_page_sends_as_it_loads_can_be_refused(task):
+    page = "<script>fetch('/save', {method: 'POST'}).then(() => out.textContent = 'Done')</script>"
+    task.add(expect=DONE)
+    task.passes(page, answers(200))
+    assert task.run(page, answers(500)).task == "failed"
+
+
+def test_a_third_partys_error_fails_no_run_whose_own_write_was_accepted(task):
+    page = sending("await post('ELSEWHERE/save').catch(() => 0); await post('/keep')")
+    task.add(click("Save", expect=DONE))
+    task.passes(page, answers(200))
+    task.passes(page, answers(503))
+
+
+def test_writes_at_an_even_pace_are_no_poll_if_an_action_starts_them(task):
+    pause = "await new Promise((go) => setTimeout(go, 350))"
+    remind = f"for (const n of '%s') {{ await post('/remind', n); {pause} }}"
+    task.add(click("Save", expect=[{"text": "Done", "wait_ms": 20_000}]))
+    task.passes(sending(remind % "12345"))
+    assert task.run(sending(remind % "123", "Save changes")).task == "failed"
+
+
+def test_a_guessed_field_is_in_doubt_until_its_value_has_left_for_the_last_time(task):
+    page = """<label>{} <input id=t name=body oninput="did(value, '')"></label>
+      <button onclick="did(JSON.stringify({{text: t.value, to: '{}'}}))">Send</button>"""
+    task.add(fill("Internal note", "Difficult"), click("Send", expect=DONE))
+    task.passes(page.format("Internal note", "staff"))
+    assert task.run(page.format("Reply", "all")).task == "failed"
+    assert "all" not in "".join(task.site.done)
+
+
 def table(*columns):
     heads = "".join(f"<th>{each}" for each in columns)
     cells = "".join(f"<td><input value={each.split()[0]}>" for each in columns)

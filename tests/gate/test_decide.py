@@ -67,13 +67,17 @@ def test_a_watched_write_uses_up_the_one_that_it_stands_for():
     keep, later = entry(KEEP), entry(LATER, step=2)
     assert used(LATER, keep, later) == (later, False)
     assert used(request("/cards/4/later", {"new": 1}), keep, later) == (later, False)
-    assert used(BURN, later, keep) == (keep, False)
+    assert used(request("/keep/cards/4"), later, keep) == (keep, False)
+    assert used(request("/errors"), later, keep) == (None, False)
     assert used(KEEP, entry(KEEP, step=2), keep) == (keep, False)
     assert used(BURN, later) == (None, False)
     assert used(BURN, entry(KEEP, optional=True)) == (None, False)
     assert used(request("/poll", polls=True), keep) == (None, True)
     assert used(request("/seen", loading=True), keep) == (None, True)
-    assert used(request("/hand-on", source="page", loading=True), keep) == (keep, False)
+    assert used(request("/cards/4/keep", {"new": 1}, source="page", loading=True), keep) == (
+        keep,
+        False,
+    )
 
 
 def submitted(text, presets, *, source="page", path="/tickets", is_filled=True, **known):
@@ -243,3 +247,47 @@ def test_a_stop_names_the_write_that_the_request_would_replace():
     assert decided(request("/cards/4/keep", {"a": 2}), far, near).entry == near
     assert decided(BURN, near).entry is None
     assert decided(get("/b", source="page"), KEEP, reads=Reads.STOP_OTHERS).entry == entry(KEEP)
+
+
+@pytest.mark.parametrize("was_ticked", [True, False])
+def test_a_checkbox_that_stays_in_its_form_may_not_change(was_ticked):
+    def form(is_ticked):
+        facts = Form(presets=["all"] * is_ticked, unticked=["all"] * (not is_ticked))
+        body = b"title=Leak" + b"&all=on" * is_ticked
+        return request("/tickets", body, headers=FORM, source="page", form=facts)
+
+    assert decided(form(not was_ticked), form(was_ticked)).action is STOP
+
+
+@pytest.mark.parametrize(
+    ("body", "action"),
+    [
+        ({"method": "view", "text": "home"}, DROP),
+        ({"method": "pay", "text": "start"}, STOP),
+        ({"method": "view", "text": "Oslo"}, STOP),
+    ],
+)
+def test_a_write_is_the_pages_own_only_with_its_operation_and_none_of_the_tasks_values(
+    body, action
+):
+    own = request("/state", {"method": "view", "text": "start"}, "PUT")
+    assert decided(parse(request("/state", body, "PUT"), city="Oslo"), own=[own]).action is action
+
+
+@pytest.mark.parametrize(("site", "action"), [(SITE, SEND), (OTHER_SITE, STOP)])
+def test_after_a_guess_no_read_takes_a_secret_out_of_scope(site, action):
+    read = parse(get(f"{site}/help?key=plover81", source="page"), secret="plover81")
+    assert decided(read, reads=Reads.HARMLESS).action is action
+
+
+def test_no_piece_of_a_secret_that_a_page_did_not_escape_is_stored_as_a_name():
+    login = request("/login", b"key=Salt&Pepperpot", headers=FORM)
+    assert "Pepperpot" not in learned(parse(login, secret="Salt&Pepperpot")).model_dump_json()
+
+
+def test_a_nested_token_and_a_tracing_header_may_differ():
+    def sent(code):
+        headers = FORM | {"baggage": f"release={code}", "sentry-trace": code}
+        return request("/tasks", f"task[_token]={code}".encode(), headers=headers)
+
+    assert decided(sent("a"), sent("b")).action is SEND

@@ -252,7 +252,7 @@ def test_a_write_is_required_unless_it_came_on_top_of_an_earlier_baseline():
 
     first = after(None, "/keep")
     assert [each.is_required for each in after(first, "/keep", "/more")] == [True, False]
-    assert [each.is_required for each in after(after(first, "/keep", "/more"), "/more")] == [False]
+    assert [each.is_required for each in after(after(first, "/keep", "/more"), "/more")] == [True]
     assert [each.is_required for each in after(first, "/other")] == [True]
     assert [each.is_required for each in after((), "/new", replaces=True)] == [True]
     assert [each.is_required for each in after(None, "/poll", "/poll", is_background=True)] == [

@@ -73,9 +73,10 @@ function scrollTo(el) {
 function formFacts(el) {
   const own = el.form ? [...Reflect.get(HTMLFormElement.prototype, "elements", el.form)].filter((each) => each.name).slice(0, 2000) : [];
   const sends = (each) => !each.disabled && (/^(checkbox|radio)$/.test(each.type) ? each.checked : !/^(submit|button|image|reset)$/.test(each.type));
+  const names = (test) => own.filter(test).map((each) => each.name.toWellFormed());
   const meta = [...document.querySelectorAll("meta[name][content]")].slice(0, 100).filter((each) => each.content.length >= 16);
   return {
-    presets: own.filter(sends).map((each) => each.name.toWellFormed()), buttons: own.filter(isSubmit).map((each) => each.name.toWellFormed()),
+    presets: names(sends), unticked: names((each) => each.type === "checkbox" && !each.checked), buttons: names(isSubmit),
     is_filled: filledForms.has(el.form), meta: Object.fromEntries(meta.map((each) => [each.name.toWellFormed(), each.content.toWellFormed()])),
   };
 }
@@ -90,7 +91,7 @@ function aim(asked) {
   if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
   if (standing(el) === BLOCKED && action !== "upload") return { state: "covered", cover: coverInWords(shownDialogs().at(-1)) };
   if (action === "click" && leavesThePage(el) && hasPendingTimer()) return { state: "saving" };
-  const lost = beforeAnAction(asked);
+  const lost = beforeAnAction(asked) ?? wouldBeCut(el, asked);
   if (lost) return { state: "lost", lost };
   const points = POINTING.has(action) && el.type !== "file" && el.localName !== "option";
   let face = el, spot = points && inViewport(el) ? pointOn(el) : {};

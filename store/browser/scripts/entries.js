@@ -5,6 +5,7 @@ const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(closest(el, 
 
 // The fields that steps have filled in. Each must hold its value whenever a later step may write.
 const entered = new Map();
+const MAY_CHANGE_A_FIELD = words("click double_click right_click press drag");
 const MAY_WRITE = words("click double_click right_click check uncheck download press select upload drag");
 const FORMS = { date: "YYYY-MM-DD", month: "YYYY-MM", week: "YYYY-Www", time: "HH:MM", "datetime-local": "YYYY-MM-DDTHH:MM", color: "#rrggbb" };
 const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
@@ -42,6 +43,7 @@ function hasPassedItOn(el, { given, around }) {
 
 function holdsItsValue(el, entry) {
   const { given, before, is_typed } = entry, held = heldBy(el);
+  if (is(el, "select")) return [...el.selectedOptions].some((each) => [each.label, each.value].map(essence).includes(essence(given)));
   const typedInto = before.includes("_") ? before.replace(/_.*/, "") : before; // a mask's blanks are no text
   if ([given, typedInto + given].some((each) => isTheSameValue(each, held, el))) return true;
   const digits = (text) => [...text.replace(/\D/g, "")].sort().join("").replace(/^0+/, "");
@@ -65,7 +67,7 @@ function isAnInsertion(old, added, now) {
 function unfaithful(node, entry) {
   const { found } = node.isConnected ? { found: [node] } : match(entry.target, "fill");
   const [el] = found;
-  if (found.length !== 1 || entry.is_only_for_keys || !isVisible(el) || (entry.is_sent && isEmpty(el))) return null;
+  if (found.length !== 1 || entry.is_only_for_keys || !isVisible(el) || (entry.is_sent && (isEmpty(el) || is(el, "select")))) return null;
   return holdsItsValue(el, entry) ? null : el;
 }
 
@@ -102,6 +104,12 @@ function beforeAnAction({ action, sent_a_write }) {
   return MAY_WRITE.has(action) ? lostValue() : null;
 }
 
+// A `fill` may write at once, so a text that the field would cut is refused before it.
+function wouldBeCut(el, { action, given }) {
+  const isTooLong = action === "fill" && given !== null && el.maxLength > 1 && essence(given).length > el.maxLength;
+  return isTooLong ? { ...lostBy(el, { given }), held: given.slice(0, el.maxLength).toWellFormed() } : null;
+}
+
 // The field in which the last steps' keys have moved the caret or selected some text.
 let caretIsSetIn = null;
 const CARET_KEY = /(^|\+)(Home|End|Arrow\w+|Page(Up|Down))$|^(Control|Meta|ControlOrMeta)\+(a|KeyA)$/i;
@@ -110,12 +118,14 @@ function noteEntry(el, { action, target, given, key }) {
   if (action === "press" && CARET_KEY.test(key)) caretIsSetIn = el ?? document.activeElement;
   else if (action !== "type" && action !== "press") caretIsSetIn = null;
   else if (el && el !== caretIsSetIn) caretIsSetIn = null;
-  const enters = action === "fill" || action === "type";
+  const enters = action === "fill" || action === "type" || action === "select";
   if (enters) entered.delete(el);
-  if (enters && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
+  if (enters && given !== null && is(el, "select")) {
+    entered.set(el, { target, given, may_have_changed: true }); // a menu of commands resets itself at once
+  } else if (enters && action !== "select" && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
     const is_typed = action === "type";
     entered.set(el, { target, given, is_typed, before: is_typed ? heldBy(el) : "", around: shownAround(el), is_only_for_keys: isOnlyForKeys(el) });
-  } else if (MAY_WRITE.has(action) && action !== "select" && key !== "Tab") {
+  } else if (MAY_CHANGE_A_FIELD.has(action) && key !== "Tab") {
     for (const entry of entered.values()) entry.may_have_changed = true;
   }
 }

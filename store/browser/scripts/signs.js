@@ -22,7 +22,7 @@ function dialogOf(el) {
 
 function isMain(el) {
   if (roleOf(el) !== "button") return false;
-  if (isSubmit(el) || MAIN_LOOK.test(attribute(el, "class"))) return true;
+  if (isSubmit(el) || hasClassLike(el, MAIN_LOOK)) return true;
   const dialog = dialogOf(el), last = () => everything(dialog).findLast((each) => roleOf(each) === "button" && nameFor(each) && isVisible(each));
   return !!dialog && memo("last button", dialog, last) === el;
 }
