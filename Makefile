@@ -37,7 +37,7 @@ quick: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal -m quick
 
 # Folders or files of the source, such as: make mutate MODULES="store/rules/_guard.py"
-MODULES ?= store/rules store/repository/_commit.py
+MODULES ?= store/gate store/rules store/repository/_commit.py
 
 mutate: $(BIN)/store
 	$(BIN)/python -m tests.mutate $(MODULES)

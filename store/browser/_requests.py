@@ -82,7 +82,7 @@ class Requests:
             sent["method"], sent["url"], source, headers, _body_of(sent, headers)
         )
         leaves = await self._ask(request)
-        if leaves and may_write and source != "beacon" and not request.polls:
+        if leaves and may_write and source != "beacon":
             self._writes[event["requestId"]] = request
         return leaves
 

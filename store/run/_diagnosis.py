@@ -76,7 +76,8 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         if question and not sight.trouble and not _is_found_in_it(stop):
             yield "dialog", f'A dialog opened that the last passing run did not see: "{question}".'
     if guess and guess.element and code == Code.EFFECT_CHANGED:
-        yield "renamed", _stopped_guess(stop, guess)
+        is_proved = guess.effect in ("same", "drifted")
+        yield "renamed", stop.failure.message if is_proved else _stopped_guess(stop, guess)
     if stop.missed and alerts and sight.status < 500 and sight.trouble_status < 500:
         yield "form_error", f"The page says {_quoted(alerts)}."
     if guess and guess.element and guess.effect == "blocked" and stop.missed and sight.status < 400:

@@ -93,6 +93,8 @@ def test_writes_at_an_even_pace_are_no_poll_if_an_action_starts_them(task):
     remind = f"for (const n of '%s') {{ await post('/remind', n); {pause} }}"
     task.add(click("Save", expect=[{"text": "Done", "wait_ms": 20_000}]))
     task.passes(sending(remind % "12345"))
+    refused = {"remind": answers(200, 200, 200, 200, 500)["save"]}
+    assert task.run(sending(remind % "12345"), refused).task == "failed"
     assert task.run(sending(remind % "123", "Save changes")).task == "failed"
 
 

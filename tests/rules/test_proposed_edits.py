@@ -187,6 +187,7 @@ NOT_BY_VERSION_5 = {
     "another file": (
         [doing("upload", file="a")], [doing("upload", file="b")], [move("use", 1)], "the value",
     ),
+    "unticking": ([doing("check")], [doing("uncheck")], [move("use", 1)], "the value"),
     "another output": ([READ], [READ | {"into": "y"}], [move("use", 1)], "the value"),
     "rows for a text": ([READ], [READ | {"as": "rows"}], [move("use", 1)], "the value"),
     "a text for a prompt": ([OPEN], [OPEN | PROMPT], [move("accept", 1)], "the value"),

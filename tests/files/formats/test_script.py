@@ -297,3 +297,10 @@ def test_what_playwright_cannot_do_faithfully_is_refused_by_name(step, named):
     with refused("PROGRAM_INVALID") as caught:
         as_playwright(program(step))
     assert ("Step 2" in caught.value.message, named in caught.value.message) == (True, True)
+
+
+def test_a_script_prints_no_secret_that_it_reads_in_another_spelling(site):
+    site.show("<p id=a>?k=TERN%2F81+X</p><input id=b type=password value=plover>")
+    reads = ({"action": "read", "target": {"selector": f"#{id}"}, "into": id} for id in "ab")
+    made = program(*reads, params={"key": {"secret": True}})
+    assert passes(made, site, key="tern/81 x") == {"a": "?k=[redacted]", "b": "[redacted]"}

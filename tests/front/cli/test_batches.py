@@ -125,7 +125,7 @@ def test_a_run_whose_row_was_taken_over_sends_nothing(local, site, browser):
     file = RowFile(local, "note", RunOptions(), Path("rows.csv"), {})
     place = file.join(None, restart=False)[2]
     site.on_request = lambda line: local.write(take_row, place._replace(run_id="first"), "second")
-    how = {"run_id": "first", "browser": browser}
+    how = {"run_id": "first", "browser": browser, "number": 2}
     result = run_row(local, "note", file.options_of(2), place, file.columns, **how)
     assert (result.record.error.code, site.done) == ("PROGRAM_CONFLICT", [])
 
