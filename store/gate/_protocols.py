@@ -76,7 +76,10 @@ OPAQUE_FIELDS = re.compile(
     r"|payload\.eventTarget"  # Flet
 )
 
-HEARTBEATS = re.compile(rb"\W*(\d|2probe|((type|event|msg)\W+)?(ping|pong|heartbeat|6))\W*", re.I)
+# Messages that keep a connection alive. Socket.IO opens one with 40, and closes it with 41.
+HEARTBEATS = re.compile(
+    rb"\W*(\d|4[01]|2probe|((type|event|msg)\W+)?(ping|pong|heartbeat|6))\W*", re.I
+)
 LOGIN_PAGES = re.compile(r"(log|sign)[_-]?in(\.\w+)?/?$", re.I)
 TOGGLES = re.compile(r"toggle|switch|flip", re.I)
 DESTROYS = re.compile(
