@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint quick mutate soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages
+.PHONY: setup demo test test-tools test-lowest lint quick mutate soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages
 
 setup: $(BIN)/store
 	@$(BIN)/python -m compileall -q store
 	@sh .ci/system-packages chromium
 
-$(BIN)/store: pyproject.toml
+$(BIN)/store: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 demo: setup
@@ -22,10 +22,28 @@ $(WIDGETS)/build/page.js: $(wildcard $(WIDGETS)/*.jsx) $(WIDGETS)/package.json
 	cd $(WIDGETS) && npm install --silent --no-package-lock && npx esbuild *.jsx --bundle --minify \
 	  --jsx=automatic --outdir=build --log-level=warning
 
-test: setup $(WIDGETS)/build/page.js
+examples/node_modules: examples/package.json
+	@sh .ci/system-packages npm
+	cd examples && npm install --silent --no-package-lock
+	@touch $@
+
+test-tools: setup $(WIDGETS)/build/page.js examples/node_modules
 	@sh .ci/system-packages postgresql
 	@sh .ci/system-packages pgbouncer
+	@sh .ci/system-packages chromedriver
+
+test: test-tools
 	$(BIN)/pytest -q -n 3 --dist worksteal
+
+# The tests again, with the lowest version of each dependency that pyproject.toml allows.
+LOWEST := build/lowest
+
+test-lowest: test-tools
+	$(PYTHON) -m venv $(LOWEST)
+	$(BIN)/python .ci/lowest.py >$(LOWEST)/constraints.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint constraints.txt \
+	  --constraint $(LOWEST)/constraints.txt --editable '.[dev]'
+	$(LOWEST)/bin/pytest -q -n 3 --dist worksteal $(TESTS)
 
 lint: $(BIN)/store
 	$(BIN)/ruff check .

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import store
 from store.front.cli._main import store as group
-from store.program import Code
+from store.program import PRODUCT_VERSION, Code
+from tests.builders import program
 
 ROOT = Path(__file__).parent.parent
 
@@ -38,9 +39,20 @@ def test_the_demo_runs_from_a_built_wheel(tmp_path):
         assert told in done.stdout
 
 
-def test_the_manuals_example_of_another_executor_commits_a_repair(capsys):
-    exec(re.findall(r"```python\n(.*?)```", doc("docs/python.md"), re.DOTALL)[-1], {})
+def test_the_manuals_first_example_commits_a_repair(local, capsys):
+    local.add(program())
+    exec(re.findall(r"```python\n(.*?)```", doc("docs/python.md"), re.DOTALL)[0], {})
     assert capsys.readouterr().out == "committed\n"
+
+
+def test_the_manuals_report_commits_a_repair(local, command):
+    local.add(program(expect=[{"title": "Notes"}]))
+    [report] = re.findall(r"```json\n(.*?)```", doc("docs/executors.md"), re.DOTALL)
+    assert command.json("submit", "-", input=report)["archive"] == "committed"
+
+
+def test_the_changelog_begins_with_this_version():
+    assert re.search(r"^## (.*)", doc("CHANGELOG.md"), re.MULTILINE)[1] == PRODUCT_VERSION
 
 
 def test_every_command_and_option_has_help_and_is_in_the_manual():

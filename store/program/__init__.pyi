@@ -11,6 +11,7 @@ from ._conditions import HasText as HasText
 from ._conditions import HasValue as HasValue
 from ._conditions import Hidden as Hidden
 from ._conditions import IsChecked as IsChecked
+from ._conditions import IsEditable as IsEditable
 from ._conditions import NoText as NoText
 from ._conditions import TitleHas as TitleHas
 from ._conditions import UrlHas as UrlHas
@@ -60,6 +61,12 @@ from ._model import Time as Time
 from ._model import digest_of as digest_of
 from ._model import new_salt as new_salt
 from ._model import timestamp as timestamp
+from ._one_time_codes import Headers as Headers
+from ._one_time_codes import Values as Values
+from ._params import fills_in_empty as fills_in_empty
+from ._params import secrets_of as secrets_of
+from ._params import values_for as values_for
+from ._params import variable_for as variable_for
 from ._printable import counted as counted
 from ._printable import inert as inert
 from ._printable import printable as printable
@@ -82,6 +89,14 @@ from ._record import StepResult as StepResult
 from ._record import diagnosis_of as diagnosis_of
 from ._record import new_run_id as new_run_id
 from ._record import system_user as system_user
+from ._report import MAX_REPAIRS as MAX_REPAIRS
+from ._report import LiveElement as LiveElement
+from ._report import RepairReport as RepairReport
+from ._report import Report as Report
+from ._report import StepReport as StepReport
+from ._report import invalid_report as invalid_report
+from ._report import part_of_a_report as part_of_a_report
+from ._report import report_from as report_from
 from ._scene import Cause as Cause
 from ._scene import Control as Control
 from ._scene import Diagnosis as Diagnosis
@@ -112,6 +127,7 @@ from ._target import MADE_UP_ID as MADE_UP_ID
 from ._target import MAX_WAIT_MS as MAX_WAIT_MS
 from ._target import ROLES as ROLES
 from ._target import Target as Target
+from ._target import Within as Within
 from ._target import same_apart_from_wait as same_apart_from_wait
 from ._text import ANY_NUMBER as ANY_NUMBER
 from ._text import as_name as as_name

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-PRODUCT_VERSION = "0.1.0"
+PRODUCT_VERSION = "1.0.0"
 
 # RFC 8785 numbers are doubles, so larger integers have no canonical form.
 Count = Annotated[int, Field(ge=0, lt=2**53)]

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, JsonValue
 
 from store.program._conditions import Condition
-from store.program._definition import Program
+from store.program._definition import Program, known_origin, scope_templates
 from store.program._differences import Difference, EffectVerdict, GateReport, Write
 from store.program._element import Element, Page
 from store.program._errors import ProgramError
@@ -21,6 +21,7 @@ from store.program._urls import StoredUrl
 RULES_VERSION = 5
 
 Rows = tuple[tuple[str, ...], ...]
+RunId = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 _Name = Annotated[str, Field(pattern=r"^[^\U00010000-\U0010ffff]+$")]
 
 
@@ -177,12 +178,12 @@ class RunRecord(Model):
     `row` is the run's row of a CSV file. `differences` are the requests that did not match the
     baseline, and `tried` says in words which fixes a search tried in vain. An `agent` is named if
     it worked on the edit, with the `tokens` that a model used. `replayed` is the id of the run
-    whose edit this one began with. From version 4 of the rules, the `error` counts the stored
-    program's steps.
+    whose edit this one began with. An `executor` is named if the record was made from its report.
+    From version 4 of the rules, the `error` counts the stored program's steps.
     """
 
     rules: Annotated[Count, Field(ge=1)]
-    run_id: Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+    run_id: RunId
     program: Label
     base_version: Count
     base_digest: Digest
@@ -217,10 +218,14 @@ class RunRecord(Model):
     agent: str = ""
     tokens: Count = 0
     replayed: str = ""
+    executor: str = ""
 
     @classmethod
     def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":
-        """A record with a new id, stamped with this time, user, host and release."""
+        """A record with a new id, stamped with this time, user, host and release.
+
+        Unless a `scope` is given, it is the one that the parameters lead to.
+        """
         digest = base.digest
         stamps = {
             "rules": RULES_VERSION,
@@ -234,7 +239,11 @@ class RunRecord(Model):
             "host": platform.node(),
             "product_version": PRODUCT_VERSION,
         }
-        return cls.model_validate(stamps | facts)
+        record = cls.model_validate(stamps | facts)
+        if "scope" in facts:
+            return record
+        origins = (known_origin(each, record.params) for each in scope_templates(base))
+        return record.copy_with(scope=tuple(sorted({each for each in origins if each})))
 
     @property
     def pictures(self) -> list[str]:

@@ -4,6 +4,8 @@ The functions here that take a ledger are run through `Repository.read` and `Rep
 repair becomes a version in `_commit.archive_run`, and nowhere else but on a person's approval.
 """
 
+from store.repository._reporter import RunReporter as RunReporter
+from store.repository._reports import record_from as record_from
 from store.repository._repository import Repository as Repository
 from store.repository._repository import verify_bag as verify_bag
 from store.repository._reviews import Decision as Decision

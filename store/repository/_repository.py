@@ -14,12 +14,18 @@ from store.program import (
     Fingerprint,
     Program,
     ProgramError,
+    Report,
     RunRecord,
     Status,
+    new_run_id,
+    report_from,
+    timestamp,
     writing_to,
 )
 from store.repository import _reviews
 from store.repository._commit import archive_run
+from store.repository._reporter import RunReporter
+from store.repository._reports import assert_same_run, record_from
 from store.repository.archive import _proofs
 from store.repository.archive._bag import load_bag, write_bag
 from store.repository.archive._checkpoint import kept_checkpoint
@@ -44,9 +50,9 @@ from store.repository.history._listings import (
     run_of_repair,
 )
 from store.repository.history._past import Start, start_of
-from store.repository.history._runs import get_run
+from store.repository.history._runs import find_stored, get_run
 from store.repository.history._waiting import waiting
-from store.repository.ledger._admission import Stamp, admitted_record, stamp
+from store.repository.ledger._admission import Stamp, admitted_record, conflict, stamp
 from store.repository.ledger._blobs import find_picture
 from store.repository.ledger._entries import Retirement
 from store.repository.ledger._ledger import PAGE, Ledger, reading, writing
@@ -190,6 +196,51 @@ class Repository:
         record = admitted_record(record)
         with self._writing() as ledger:
             return archive_run(ledger, record, fingerprints or {}, pictures)
+
+    def begin_run(
+        self,
+        name: str,
+        *,
+        params: Mapping[str, str] | None = None,
+        executor: str = "external",
+        run_id: str | None = None,
+        review: bool = False,
+        reason: str = "",
+        actor: str | None = None,
+    ) -> RunReporter:
+        """Report a run of the head that you execute yourself. Use the result in a `with` block.
+
+        Secrets come from the environment. Raises now if the run could not start, or be stored.
+        """
+        self._make_current()
+        head, by = self.read(version_of, name), stamp(actor, reason)
+        head.assert_active()
+        if run_id and self.read(find_stored, run_id):
+            raise conflict(
+                f"A run with the id '{run_id}' is stored already. Give this one another."
+            )
+        header = {"program": head.entry.program, "version": head.entry.version, "steps": ()}
+        header |= {"executor": executor, "run_id": run_id or new_run_id(), "review": review}
+        return RunReporter(
+            head.definition,
+            report_from(header | {"params": params, "started": timestamp()}),
+            record_of=lambda report, secrets: self.read(record_from, report, by, secrets),
+            store=self.archive_reported,
+        )
+
+    def submit(self, report: Report, *, reason: str = "", actor: str | None = None) -> Run:
+        """Store the run that a report tells of, and commit what it earned.
+
+        An incomplete report raises, and stores nothing. The same `run_id` is stored once.
+        """
+        record = self.read(record_from, report_from(report), stamp(actor, reason))
+        return self.archive_reported(record)
+
+    def archive_reported(self, record: RunRecord) -> Run:
+        """The second half of `submit`, for the product's own packages."""
+        stored = self.archive(record)
+        assert_same_run(stored, record)
+        return stored
 
     def commit_repair(self, candidate: Program, record: RunRecord) -> Run:
         """`archive`, for a caller who names the candidate and wants a refusal as an error.

@@ -21,6 +21,7 @@ _RUN: dict[str, Any] = {
     "agent": True,
     "tokens": True,
     "replayed": True,
+    "executor": True,
     "differences": {"__all__": {"step_index", "fate"}},
     "moves": {"__all__": {"kind", "step_index", "origin", "effect"}},
     "writes": {"__all__": {"step_index"}},

@@ -1,6 +1,6 @@
 """Rules 8 and 9: whether a whole run earns a new version, and whether a person must look first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from store.program import (
     REDACTED,
@@ -14,10 +14,10 @@ from store.program import (
     changes_a_condition,
     conditions_of,
     fill_text,
+    fills_in_empty,
     known_origin,
     placeholders,
     scope_templates,
-    strings,
 )
 from store.rules._bars import move_key
 from store.rules._case import Barred
@@ -165,11 +165,6 @@ def witnesses(program: Program, index: int) -> list[tuple[int | None, Condition]
         if step.expect:
             return [(at, condition) for condition in step.expect]
     return [(None, condition) for condition in program.expect]
-
-
-def fills_in_empty(condition: Condition, values: Mapping[str, str]) -> bool:
-    """Empty text is found on every page, so such a condition could never say no."""
-    return any(t.strip() and not fill_text(t, values).strip() for _, t in strings(condition))
 
 
 def _assert_bound(base: Program, run: RunRecord) -> None:

@@ -9,9 +9,6 @@ from ._guessing import key_of as key_of
 from ._guessing import why_blocked as why_blocked
 from ._guessing import with_guesses as with_guesses
 from ._inputs import RunOptions as RunOptions
-from ._inputs import secrets_of as secrets_of
-from ._inputs import values_for as values_for
-from ._inputs import variable_for as variable_for
 from ._journal import FileJournal as FileJournal
 from ._journal import journal_folders as journal_folders
 from ._journal import journals_of as journals_of
@@ -19,8 +16,6 @@ from ._journal import recover as recover
 from ._journal import store_in as store_in
 from ._loop import finish as finish
 from ._loop import proceed as proceed
-from ._one_time_codes import Headers as Headers
-from ._one_time_codes import Values as Values
 from ._plan import Guess as Guess
 from ._plan import Plan as Plan
 from ._proof import baseline_of as baseline_of

@@ -13,8 +13,8 @@ from store.program import (
     Read,
     Reload,
     SwitchTab,
+    fills_in_empty,
 )
-from store.rules import fills_in_empty
 from store.run import events
 from store.run._run import ActiveRun
 

@@ -1,4 +1,4 @@
-"""A run's options and parameter values, checked before anything is done."""
+"""A run's options, checked before anything is done."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,17 +8,9 @@ from typing import TYPE_CHECKING
 from store.program import (
     MAX_WAIT_MS,
     Code,
-    Program,
     ProgramError,
-    Secrets,
-    conditions_of,
-    did_you_mean,
     origin_of,
-    pieces,
-    strings,
 )
-from store.rules import fills_in_empty
-from store.run._one_time_codes import assert_keys
 from store.run._protocols import Repairer
 
 if TYPE_CHECKING:
@@ -73,44 +65,3 @@ class RunOptions:
                 Code.INVALID,
                 f"No wait is negative, and no lookup's is above {MAX_WAIT_MS} ms.",
             )
-
-
-def variable_for(name: str) -> str:
-    return "STORE_PARAM_" + name.upper().replace("-", "_")
-
-
-def values_for(
-    program: Program, given: Mapping[str, str], environment: Mapping[str, str]
-) -> dict[str, str]:
-    """Each parameter's value: the one given, else its default. A secret's is in the environment."""
-    for name in given:
-        if name not in program.params:
-            hint = did_you_mean(name, program.params)
-            raise _invalid(f"'{program.name}' has no parameter '{name}'.{hint}")
-        if program.params[name].secret:
-            raise _invalid(f"'{name}' is a secret. Set {variable_for(name)} in the environment.")
-    values = {}
-    for name, param in program.params.items():
-        secret = environment.get(variable_for(name)) or None
-        value = secret if param.secret else given.get(name, param.default)
-        if value is None:
-            advice = f"Set {variable_for(name)}" if param.secret else f"Pass -p {name}=VALUE"
-            raise ProgramError(Code.PARAM_MISSING, f"'{name}' has no value. {advice}.")
-        if not isinstance(value, str) or any("\ud800" <= char <= "\udfff" for char in value):
-            raise _invalid(f"The value of '{name}' is not Unicode text.")
-        values[name] = value
-    assert_keys(program, values)
-    for _, condition in conditions_of(program):
-        if fills_in_empty(condition, values):
-            raise _invalid(f"The condition {condition} fills in to empty text. Give it a value.")
-    return values
-
-
-def secrets_of(program: Program, values: Mapping[str, str]) -> Secrets:
-    texts = (text for path, text in strings(program.plain()) if path[-1] not in ("action", "role"))
-    public = (piece for text in texts for piece, _ in pieces(text))
-    return Secrets((values[name] for name, param in program.params.items() if param.secret), public)
-
-
-def _invalid(message: str) -> ProgramError:
-    return ProgramError(Code.PARAM_INVALID, message)

@@ -4,13 +4,21 @@ import threading
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
-from store.program import Attempt, Fingerprint, Program, RunRecord, Secrets, StepResult, Target
+from store.program import (
+    Attempt,
+    Fingerprint,
+    Program,
+    RunRecord,
+    Secrets,
+    StepResult,
+    Target,
+    Values,
+)
 from store.repository import ApprovedFix
 from store.rules import Barred
 from store.run._changed import ChangedRequest
 from store.run._inputs import RunOptions
 from store.run._log import Journal
-from store.run._one_time_codes import Values
 from store.run._protocols import Driver, Match, RepairRequest
 
 Progress = Callable[[Program, StepResult | Attempt], None]

@@ -8,7 +8,6 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
-from store.run._events import Began
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
 from store.repository.database._tables import REVISIONS
@@ -17,6 +16,7 @@ from store.repository.ledger._admission import stamp
 from store.repository.ledger._entries import PruningEntry, RunEntry
 from store.rules import target_key
 from store.run._journal import FileJournal, journal_folders, journals_of
+from store.run.events import Began
 from tests.builders import FORMATS, program, repair, repaired
 
 WHO = "Zoë.Quill@example.com"

@@ -7,6 +7,7 @@ from ._document import invalid as invalid
 from ._document import parse_json as parse_json
 from ._document import parse_yaml as parse_yaml
 from ._document import read_bytes as read_bytes
+from ._document import read_stream as read_stream
 from ._folders import SUFFIXES as SUFFIXES
 from ._folders import ProgramFile as ProgramFile
 from ._folders import program_file as program_file

@@ -7,7 +7,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import yaml
 
@@ -52,11 +52,15 @@ def read_document(path: Path, drafts: Mapping[Path, bytes] = {}) -> Document:
 def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
+            return read_stream(file, str(path))
     except OSError as error:
         raise invalid(str(path), f"cannot be read: {error.strerror}") from None
+
+
+def read_stream(stream: BinaryIO, source: str) -> bytes:
+    content = stream.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise invalid(str(path), f"is larger than the limit of {MAX_BYTES // 10**6} MB")
+        raise invalid(source, f"is larger than the limit of {MAX_BYTES // 10**6} MB")
     return content
 
 

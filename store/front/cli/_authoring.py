@@ -243,7 +243,7 @@ def _advise(program: "Program", notes: tuple[str, ...]) -> None:
     import shlex
 
     from store.front.wording import findings
-    from store.run import variable_for
+    from store.program import variable_for
 
     lines = list(notes)
     for name, param in program.params.items():

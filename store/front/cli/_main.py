@@ -20,6 +20,7 @@ from store.front.cli import (
     _running,
     _runs,
     _serving,
+    _submitting,
 )
 from store.front.cli._output import emit, warn
 from store.program import Code, ProgramError
@@ -30,7 +31,7 @@ JOBS = {
     "History": "changes log diff blame unstable rollback retire report",
     "Audit": "verify checkpoint prove export",
     "Look after the store": "recover restore erase prune upgrade",
-    "Workers and agents": "enqueue worker jobs mcp",
+    "Other executors, workers and agents": "submit enqueue worker jobs mcp",
 }
 
 
@@ -76,6 +77,7 @@ for _module in (
     _authoring,
     _running,
     _runs,
+    _submitting,
     _audit,
     _custody,
     _erasing,

@@ -255,10 +255,16 @@ def retire(name: str, undo: bool, as_json: bool, reason: str, actor: str | None)
 
 
 @click.command()
+@click.option("--report", "of_a_report", is_flag=True, help="That of a report for `store submit`.")
 @options.json_flag
-def schema(as_json: bool) -> None:
+def schema(of_a_report: bool, as_json: bool) -> None:
     """Print the JSON Schema of a program, for editors."""
-    from store.program import Program
+    from store.program import Program, Report
+
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    if of_a_report:
+        emit(dialect | Report.model_json_schema())
+        return
 
     document = Program.model_json_schema()
     steps = document["properties"]["steps"]
@@ -267,4 +273,4 @@ def schema(as_json: bool) -> None:
         "anyOf": [steps["items"], {"type": "object", "required": ["include"], **include}]
     }
     document["properties"]["$schema"] = {"type": "string"}
-    emit({"$schema": "https://json-schema.org/draft/2020-12/schema", **document})
+    emit(dialect | document)

@@ -69,6 +69,7 @@ def tell_run(run: "Run", program: "Program") -> None:
     say(
         f"{when(record.started)} UTC, by {record.actor} on {record.host}, "
         f"release {record.product_version}"
+        + (f", as the executor {record.executor} reported it" if record.executor else "")
     )
     if erasure := run.erasure:
         say(

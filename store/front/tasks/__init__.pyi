@@ -20,7 +20,7 @@ from ._row_file import as_ranges as as_ranges
 from ._rows import MAX_FAILED_WRITES as MAX_FAILED_WRITES
 from ._rows import RowBatch as RowBatch
 from ._rows import run_row as run_row
-from ._running import RunResult as RunResult
+from ._run_result import RunResult as RunResult
 from ._running import execute as execute
 from ._running import run_program as run_program
 from ._strategies import Attendant as Attendant

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from store.front.tasks._running import RunResult, execute
+from store.front.tasks._run_result import RunResult
+from store.front.tasks._running import execute
 from store.program import Code, Failure, Press, ProgramError, split_version
 from store.repository import Repository, standings
 from store.run import RunOptions

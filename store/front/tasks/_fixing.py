@@ -8,7 +8,8 @@ from collections.abc import Callable
 from store.browser import Browser, Deed, MendingDriver
 from store.files.formats import parse_part
 from store.front.tasks._recording import steps_from
-from store.front.tasks._running import RunResult, execute
+from store.front.tasks._run_result import RunResult
+from store.front.tasks._running import execute
 from store.front.tasks._strategies import Attendant
 from store.program import (
     REDACTED,

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from store.front.tasks._batch import NotRun
-from store.front.tasks._running import RunResult
+from store.front.tasks._run_result import RunResult
 from store.front.wording import Stopped
 from store.program import printable
 

@@ -7,9 +7,18 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from store.program import Code, ProgramError, digest_of, scope_of, split_version, writing_to
+from store.program import (
+    Code,
+    ProgramError,
+    digest_of,
+    scope_of,
+    secrets_of,
+    split_version,
+    values_for,
+    writing_to,
+)
 from store.repository import BatchRow, Repository, join_batch, stamp
-from store.run import RunOptions, journal_folders, secrets_of, values_for
+from store.run import RunOptions, journal_folders
 
 _EMPTY_CELL = (
     "'{}' is empty, and the program requires it. Fill it in, or remove the row if it holds totals "

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from store.front.tasks._batch import NotRun, attempt, in_parallel, jobs_for
 from store.front.tasks._row_file import RowFile
-from store.front.tasks._running import RunResult
+from store.front.tasks._run_result import RunResult
 from store.front.tasks._strategies import Row
 from store.program import Code, new_run_id, timestamp
 from store.repository import (

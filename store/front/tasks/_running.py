@@ -6,31 +6,32 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, cast
 
+from store.front.tasks._run_result import RunResult
 from store.front.tasks._strategies import Attendant, Row, run_to_the_end, strategy_for
 from store.program import (
     Code,
     Decline,
     Failure,
+    Headers,
     Program,
     ProgramError,
     RepairProposal,
     RunRecord,
     Secrets,
-    diagnosis_of,
+    Values,
     new_run_id,
     scope_of,
+    secrets_of,
     split_version,
+    values_for,
     writing_to,
 )
 from store.repository import (
-    Repair,
     Repository,
-    Run,
     Start,
     Version,
     approved_fixes,
@@ -38,13 +39,11 @@ from store.repository import (
     renames,
     stamp,
 )
-from store.rules import Archive
 from store.run import (
     ActiveRun,
     Driver,
     FileJournal,
     FinishedRun,
-    Headers,
     History,
     Localized,
     Match,
@@ -52,74 +51,13 @@ from store.run import (
     RepairRequest,
     RunOptions,
     Setup,
-    Values,
     WithHeaders,
     journal_folders,
-    secrets_of,
     store_in,
-    values_for,
 )
 
 if TYPE_CHECKING:
     from store.browser import Browser, BrowserDriver
-
-
-@dataclass(frozen=True)
-class RunResult:
-    """Rule 10: `task` says whether the task passed, and `archive` what the store made of it."""
-
-    record: RunRecord
-    stored: Run | None
-    archive_error: Failure | None = None
-    trace: Path | None = None
-
-    @property
-    def program(self) -> str:
-        return self.record.program
-
-    @property
-    def task(self) -> Literal["passed", "failed"]:
-        return self.record.task
-
-    @property
-    def archive(self) -> Archive:
-        return self.stored.archive if self.stored else "failed"
-
-    @property
-    def was_interrupted(self) -> bool:
-        return self.record.error is not None and self.record.error.code == Code.INTERRUPTED
-
-    @property
-    def repairs(self) -> tuple[Repair, ...]:
-        return self.stored.repairs if self.stored else ()
-
-    def plain(self) -> dict[str, Any]:
-        record, stored = self.record, self.stored
-        unstored = [{"id": None, "status": None, **each.plain()} for each in record.repairs]
-        return {
-            "run_id": record.run_id,
-            "program": record.program,
-            "task": self.task,
-            "archive": self.archive,
-            "version": stored.version if stored else record.base_version,
-            "error": record.error and record.error.model_dump(),
-            "diagnosis": (diagnosis := diagnosis_of(record)) and diagnosis.model_dump(),
-            "archive_error": self.archive_error and self.archive_error.model_dump(),
-            "held_because": list(stored.held_because) if stored else [],
-            "last_dispatched_step": record.last_dispatched_step,
-            "writes": [each.model_dump() for each in record.writes],
-            "outputs": record.model_dump(mode="json", include={"outputs"})["outputs"],
-            "repairs": [each.plain() for each in self.repairs] or unstored,
-            "differences": [each.model_dump() for each in record.differences],
-            "tried": list(record.tried),
-            "moves": [each.plain() for each in record.moves],
-            "agent": record.agent,
-            "tokens": record.tokens,
-            "replayed": record.replayed,
-            "row": record.row,
-            "trace": self.trace and str(self.trace),
-            "declines": [each.plain() for each in record.declines],
-        }
 
 
 def run_program(

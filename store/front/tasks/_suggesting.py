@@ -10,7 +10,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from store.browser import Browser, WatchingDriver
-from store.front.tasks._running import RunResult, execute
+from store.front.tasks._run_result import RunResult
+from store.front.tasks._running import execute
 from store.program import (
     REDACTED,
     Attempt,
@@ -24,11 +25,13 @@ from store.program import (
     TitleHas,
     UrlHas,
     Write,
+    secrets_of,
     templated,
     tidy,
+    values_for,
 )
 from store.repository import Repository
-from store.run import RunOptions, secrets_of, values_for
+from store.run import RunOptions
 
 PER_STEP = 3
 _SETTLE_SECONDS = 5

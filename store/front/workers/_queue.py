@@ -22,9 +22,19 @@ from store.front.tasks import (
     options_for,
     run_row,
 )
-from store.program import Code, Failure, Program, ProgramError, new_run_id, scope_of, split_version
+from store.program import (
+    Code,
+    Failure,
+    Program,
+    ProgramError,
+    new_run_id,
+    scope_of,
+    split_version,
+    values_for,
+    variable_for,
+)
 from store.repository import Repository, find_run, has_rows_to_come, leave_batch, row_as_it_is
-from store.run import RunOptions, recover, values_for, variable_for
+from store.run import RunOptions, recover
 
 if TYPE_CHECKING:
     from store.browser import Browser

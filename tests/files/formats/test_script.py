@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from store.files.formats import as_playwright
 from store.program import literal
-from store.run._one_time_codes import _key
+from store.program._one_time_codes import _key
 from tests.browser.test_running import EVERY_ACTION, EVERYTHING, FOUND, OTHER, SAVE, act
 from tests.browser.test_text import APART
 from tests.builders import DONE, button, click, fill, program, refused

@@ -14,7 +14,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 from store import read_recordings
 from store.browser._finding import find_chromium
 from store.files.formats import as_playwright
-from store.run import variable_for
+from store.program import variable_for
 from tests.builders import DONE, click, refused
 from tests.conftest import QUICK_FLAGS
 from tests.widgets import MODULES

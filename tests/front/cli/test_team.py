@@ -12,8 +12,8 @@ from cryptography.hazmat.primitives.twofactor.totp import TOTP
 
 from store import Step
 from store.front.cli._main import JOBS, store
+from store.program._one_time_codes import Values
 from store.program._secrets import Secrets
-from store.run._one_time_codes import Values
 from tests.builders import DONE, click, fill, program, refused
 from tests.conftest import QUICK_FLAGS
 

@@ -7,7 +7,11 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from store.program import Code, Program, ProgramError, Secrets, Step, fill_text, parameters_in
+from store.program._definition import Program
+from store.program._errors import Code, ProgramError
+from store.program._secrets import Secrets
+from store.program._steps import Step
+from store.program._text import fill_text, parameters_in
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.twofactor.totp import TOTP

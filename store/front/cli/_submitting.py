@@ -1,0 +1,71 @@
+"""The command that takes the report of a run from another executor."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from store.front.cli import _options as options
+from store.front.cli._options import open_store
+from store.front.cli._output import emit
+from store.front.cli._telling import tell_progress, tell_result
+from store.program import ProgramError
+
+if TYPE_CHECKING:
+    from store.front.tasks import RunResult
+    from store.program import Report, RunRecord
+    from store.repository import Repository
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@options.changes
+@click.pass_context
+def submit(ctx: click.Context, file: str, as_json: bool, reason: str, actor: str | None) -> None:
+    """Store a run that another executor made, and commit the repair that it earned.
+
+    FILE is a report in JSON, or - for standard input. `store schema --report` describes it. The
+    exit status is that of `store run`, where a refused repair is a failure too.
+    """
+    report = _read(file)
+    from store.front.wording import stopped
+    from store.repository import record_from, stamp
+
+    repository = open_store()
+    record = repository.read(record_from, report, stamp(actor, reason))
+    program = repository.get(record.program, record.base_version).definition
+    result = _archive(repository, record)
+    if as_json:
+        emit(result.plain())
+    else:
+        for step in result.record.steps:
+            tell_progress(program, step)
+        tell_result(result, stopped(result.record, program))
+
+    if result.task == "failed" or (result.stored and result.stored.refusal):
+        ctx.exit(1)
+    ctx.exit(0 if result.stored else 3)
+
+
+def _read(file: str) -> "Report":
+    from store.files.formats import parse_json, read_bytes, read_stream
+    from store.program import report_from
+
+    source = "The standard input" if file == "-" else file
+    content = read_stream(sys.stdin.buffer, source) if file == "-" else read_bytes(Path(file))
+    return report_from(parse_json(content, source))
+
+
+def _archive(repository: "Repository", record: "RunRecord") -> "RunResult":
+    from store.front.tasks import RunResult
+    from store.program import Failure
+
+    try:
+        stored = repository.archive_reported(record)
+    except ProgramError as error:
+        if not error.is_the_stores:
+            raise
+        message = f"{error.message} Keep the report, and submit it again."
+        return RunResult(record, None, Failure(code=error.code, message=message))
+    return RunResult(stored.record, stored, stored.refusal)
