@@ -85,6 +85,7 @@ class GateState:
     repeatable: Sequence[Entry] = ()  # reads, and what the page sends by itself
     write_origins: Set[str] | None = None  # of the task's writes; None without a passing run
     awaiting_text: Sequence[ParsedRequest] = ()  # writes that may be sent again as persisted
+    earlier_reads: Set[object] = frozenset()  # the `content` of those before the first guess
     overrides: Overrides = Overrides()
 
 
@@ -149,12 +150,9 @@ def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
     if _is_background(request, state):
         return Decision(Action.SEND, is_background=True)
 
-    def has_moved(old: BaselineRequest) -> bool:
-        changes = diff(old, request)
-        return old.is_required and _keeps_the_task(old, request, changes, Mode.UNSURE)
-
     same_address = (each for each in unused if has_same_address(each.request, request))
-    moved = (each for each in unused if each.step == state.step and has_moved(each.request))
+    own = (each for each in unused if each.step == state.step and each.request.is_required)
+    moved = (each for each in own if _has_the_values_of(each.request, request))
     entry = next(same_address, None) or next(moved, None)
     return Decision(Action.SEND, entry, diff(entry.request, request) if entry else ())
 
@@ -169,13 +167,18 @@ def _decide_a_read(request: ParsedRequest, state: GateState) -> Decision:
     if entry := _match(request, [each for each in own_first if each.step in state.begun]):
         override: Override | None = "decided" if entry.approved else None
         return Decision(Action.SEND, entry, override=override, is_background=is_background)
-    if _may_read(request, state.reads):
+    is_a_repeat = request.kind == "read" and request.content in state.earlier_reads
+    if _may_read(request, state.reads) or (is_a_repeat and state.mode is Mode.CONVINCING):
         return Decision(Action.SEND, is_background=is_background)
 
     changed = _as_a_changed_read(request, state)._replace(is_background=is_background)
     if raw.source != "image" and (override := _override(request, state, not request.destroys)):
         return changed._replace(action=Action.SEND, override=override)
-    if is_background or (state.reads is Reads.DROP_OTHERS and request.kind == "read"):
+    if (
+        is_background
+        or is_a_repeat
+        or (state.reads is Reads.DROP_OTHERS and request.kind == "read")
+    ):
         return Decision(Action.DROP, is_background=is_background)
     return changed
 
@@ -304,7 +307,7 @@ def _keeps_the_task(
     old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange], mode: Mode
 ) -> bool:
     """Whether a changed write still carries every value that the task gave, and no new choice."""
-    if not set(filter(new.run.has, old.uses)) <= new.uses:
+    if not _has_the_values_of(old, new):
         return False
 
     def is_carried(name: str) -> bool:
@@ -328,6 +331,10 @@ def _keeps_the_task(
     filled = [name for name, value in old.values.items() if value.uses]
     has_the_old_keys = bool(filled) and all(name in new.values for name in filled)
     return mode is Mode.CONVINCING or has_the_old_path or has_the_old_keys
+
+
+def _has_the_values_of(old: BaselineRequest, new: ParsedRequest) -> bool:
+    return set(filter(new.run.has, old.uses)) <= new.uses
 
 
 def _is_a_version(request: BaselineRequest, name: str) -> bool:

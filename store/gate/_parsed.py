@@ -200,6 +200,11 @@ class ParsedRequest:
         """Its label without any id, which is the same in every run."""
         return re.sub(r"\d+", "…", self.label)
 
+    @property
+    def content(self) -> object:
+        """It is equal for a request that is sent again, also with a new time in its address."""
+        return self.raw.method, without_the_time(self.raw.url, self.raw.at), self.raw.body
+
     def has_same_content(self, other: "ParsedRequest") -> bool:
         """Whether the two differ at most in the text of a persisted query."""
         a, b = (_graphql.without_persisted_text(each._fields) for each in (self, other))

@@ -91,6 +91,7 @@ class Gate:
             repeatable=state.repeatable,
             write_origins=state.write_origins,
             awaiting_text=state.awaiting_text,
+            earlier_reads=state.earlier_reads,
         )
         if now is Mode.WATCH:
             return gate

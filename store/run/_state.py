@@ -54,6 +54,7 @@ class RunState(Results):
         self.requests: dict[int | None, list[Requested]] = {}  # by step
         self.refusals: dict[int, int] = {}  # the status of each refused write, by its id
         self.awaiting_text: list[ParsedRequest] = []
+        self.earlier_reads: set[object] = set()
         self.polled: set[str] = set()  # the labels of the requests that come again and again
         self.started: set[int] = set()  # the guesses whose step has begun to act
         self.stop: ProgramError | None = None
@@ -160,6 +161,8 @@ class RunState(Results):
         if not self.started and (request.raw.loading or request.kind == "read"):
             # A write's header may name its operation, so only those of reads are the page's.
             self._know(headers=request.script_headers | dict(self.sources.headers))
+        if not self.started and request.kind == "read" and not request.destroys:
+            self.earlier_reads.add(request.content)
         if request.kind == "write":
             self._note_a_write(event)
 

@@ -68,7 +68,9 @@ def test_a_watched_write_uses_up_the_one_that_it_stands_for():
     assert used(LATER, keep, later) == (later, False)
     assert used(request("/cards/4/later", {"new": 1}), keep, later) == (later, False)
     assert used(request("/keep/cards/4"), later, keep) == (keep, False)
-    assert used(request("/errors"), later, keep) == (None, False)
+    note = entry(parse(request("/notes", {"text": "Leak"}), text="Leak"))
+    assert used(parse(request("/v2", {"body": "Leak"}), text="Leak"), note) == (note, False)
+    assert used(parse(request("/errors"), text="Leak"), note) == (None, False)
     assert used(KEEP, entry(KEEP, step=2), keep) == (keep, False)
     assert used(BURN, later) == (None, False)
     assert used(BURN, entry(KEEP, optional=True)) == (None, False)
@@ -291,3 +293,13 @@ def test_a_nested_token_and_a_tracing_header_may_differ():
         return request("/tasks", f"task[_token]={code}".encode(), headers=headers)
 
     assert decided(sent("a"), sent("b")).action is SEND
+
+
+@pytest.mark.parametrize(("mode", "action"), [(Mode.CONVINCING, SEND), (Mode.UNSURE, DROP)])
+def test_a_read_that_the_page_made_before_the_guess_stops_no_run(mode, action):
+    def listing(folder, at):
+        return parse(get(f"/files?in={folder}&_={at}000", at=at))
+
+    state = {"reads": Reads.STOP_OTHERS, "earlier_reads": {listing("a", 1900000000).content}}
+    assert decided(listing("a", 1900000010), mode=mode, **state).action is action
+    assert decided(listing("b", 1900000010), mode=mode, **state).action is STOP
