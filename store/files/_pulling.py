@@ -4,10 +4,10 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from store.files._adding import head_of
-from store.files._lineage import base_of
+from store.files._lineage import as_near_as, base_of, last_added_from, taken_back
 from store.files._merging import Merged, merge
 from store.files._rewriting import rewrite
 from store.files._writing_back import write_back
@@ -23,7 +23,7 @@ from store.files.formats import (
     programs_among,
     with_changes,
 )
-from store.program import Code, ProgramError, Step, Target, target_of
+from store.program import Code, Program, ProgramError, Step, Target, as_text, diff, target_of
 from store.repository import Repository, Version, stamp
 
 
@@ -49,6 +49,10 @@ class _Wish(NamedTuple):
     old: Step
     change: StepChange
 
+    @property
+    def is_a_change(self) -> bool:
+        return self.change != StepChange((), self.old, ())
+
 
 class Pull(NamedTuple):
     """`left` says what was not written, and why."""
@@ -73,15 +77,16 @@ def pull(repository: Repository | None, paths: Sequence[Path], actor: str | None
     programs = _Programs(repository, named, stamp(actor, "")["actor"])
     written = []
     problems = programs.problems
-    for path, (old, new, told) in programs.texts().items():
+    texts = programs.texts()
+    for path, (old, new, changes) in suite.texts.items():
+        told = [Pulled(f"{path}:{line}", None, words) for line, words in changes]
+        texts[path] = _Text(old, new, told)
+    for path, (old, new, told) in texts.items():
         try:
             rewrite(path, old, new)
             written += told
         except ProgramError as error:
             problems.append(error.message)
-    for path, (old, new, changes) in suite.texts.items():
-        rewrite(path, old, new)
-        written += [Pulled(f"{path}:{line}", None, words) for line, words in changes]
     return Pull(written, [*suite.left, *programs.notes, *problems], bool(problems))
 
 
@@ -146,6 +151,10 @@ class _Programs:
                 f"{merged.conflicts[0]}. `store show NAME --format yaml` prints that version."
             ] * (file in self._named)
             return
+        if other := _in_doubt(file, history, base, merged):
+            self._left |= file.files
+            self.problems += [_reverted_or_old(file, other)] * (file in self._named)
+            return
         if merged.program != head.definition and file in self._named:
             self.notes.append(
                 f"{file.path} has changes that {name} lacks. `store add` stores them."
@@ -161,13 +170,55 @@ class _Programs:
         return False
 
 
+def _in_doubt(
+    file: ProgramFile, history: list[Version], base: Version, merged: Merged
+) -> Version | None:
+    """A version that the file either reverts or is older than, where nothing says which."""
+    head = history[-1].definition
+    own = file.program.copy_with(name=head.name)
+    added = last_added_from(history[base.version :], file.path.name)
+    # A file that a program shares may have been pulled without the program's other files.
+    behind = _files_unlike(file, base.definition)
+    near = (e for e in as_near_as(base, history, own) if behind & _files_unlike(file, e.definition))
+    for other in (*filter(None, [added]), *near):
+        if merge(other.definition, own, head).program != merged.program:
+            return other
+    return taken_back(history, base, own)
+
+
+def _files_unlike(file: ProgramFile, definition: Program) -> set[str]:
+    """Those of a program's files that have other steps or fields than this definition."""
+    own = file.program.copy_with(name=definition.name)
+    wishes = (wish for _, wish in _wishes(file, merge(own, own, definition)))
+    unlike = {wish.document.source for wish in wishes if wish.is_a_change}
+    has_its_fields = own.copy_with(steps=definition.steps) == definition
+    return unlike if has_its_fields else unlike | {file.top.source}
+
+
+def _reverted_or_old(file: ProgramFile, version: Version) -> str:
+    name = f"{version.program}@{version.version}"
+    changes = diff(version.definition, file.program.copy_with(name=version.program))
+    told = "; ".join(
+        f"{each.place} is {_value(each.new)}, not {_value(each.old)}" for each in changes[:3]
+    )
+    return (
+        f"{file.path} is left, since it may revert {name} (by {version.actor}), or be older than "
+        f"that: {told}. If the file is right, `store add --force` stores it. If not, update it: "
+        "`store show NAME --format yaml` prints the head."
+    )
+
+
+def _value(data: object) -> str:
+    return "absent" if data is None else as_text(data)
+
+
 def _text_of(wishes: dict[int, list[_Wish]], own: tuple[ProgramFile, Merged] | None) -> _Text:
     """`own` is set for a program's own file, which also holds all that is not a step."""
     if disagreement := _disagreement(wishes):
         raise ProgramError(Code.CONFLICT, disagreement)
     first = {place: each[0] for place, each in sorted(wishes.items())}
     document = own[0].top if own else next(iter(first.values())).document
-    changed = {n: wish for n, wish in first.items() if wish.change != StepChange((), wish.old, ())}
+    changed = {n: wish for n, wish in first.items() if wish.is_a_change}
     told = [_told(document.source, place, wish) for place, wish in changed.items()]
 
     change = FileChange({place: wish.change for place, wish in changed.items()})
@@ -176,12 +227,15 @@ def _text_of(wishes: dict[int, list[_Wish]], own: tuple[ProgramFile, Merged] | N
         keys = [key for key in was | now if key != "steps" and was.get(key) != now.get(key)]
         rests = ({key: each[key] for key in keys if key in each} for each in (was, now))
         change = FileChange(change.steps, *rests)
-        told += [Pulled(document.source, None, f"`{key}` changed") for key in keys]
+        told += [Pulled(document.source, None, _changed(key, was, now)) for key in keys]
     return _Text(document.content, with_changes(document, change) if told else b"", told)
 
 
 def _wishes(file: ProgramFile, merged: Merged) -> Iterator[tuple[int, _Wish]]:
-    """A new step goes into the file of the step that it opens or confirms."""
+    """A new step goes into the file of the step that it replaces, confirms or opens.
+
+    A step that confirms another has taken over its conditions.
+    """
     old = file.program.steps
     steps: dict[int, Step] = {}
     before, after = (defaultdict[int, list[Step]](list) for _ in range(2))
@@ -191,7 +245,12 @@ def _wishes(file: ProgramFile, merged: Merged) -> Iterator[tuple[int, _Wish]]:
             continue
         last = max(steps, default=None)
         following = next((each for each in merged.places[index:] if each is not None), None)
-        if following is not None and not (step.expect and last is not None):
+        next_old = 0 if last is None else last + 1
+        confirms = last is not None and step.expect and steps[last].expect != old[last].expect
+        confirms = confirms or last in after  # the order of new steps must stay
+        if not confirms and next_old < len(old) and next_old not in merged.places:
+            before[next_old].append(step)
+        elif following is not None and not confirms:
             before[following].append(step)
         else:
             after[len(old) - 1 if last is None else last].append(step)
@@ -218,12 +277,26 @@ def _told(source: str, place: int, wish: _Wish) -> Pulled:
     old, new = target_of(wish.old), target_of(change.step) if change.step else None
     if new and change == StepChange((), wish.old.with_target(new), ()):
         return Pulled(source, place, f"{old} -> {new}", old, new)
-    return Pulled(source, place, f"{wish.old} -> {_in_words(change)}", old, new)
+
+    words = [f"{wish.old} -> {_in_words(change)}"]
+    if change.step and change.step.action == wish.old.action:
+        was, now = wish.old.plain(), change.step.plain()
+        keys = [key for key in was | now if was.get(key) != now.get(key)]
+        if len(change.steps) == 1:
+            words = [f"{wish.old}: {'; '.join(_changed(key, was, now) for key in keys)}"]
+        else:
+            words += [_changed(key, was, now) for key in keys if key not in ("target", "expect")]
+    return Pulled(source, place, "; ".join(words), old, new)
+
+
+def _changed(key: str, was: dict[str, Any], now: dict[str, Any]) -> str:
+    return f"`{key}` {_value(was.get(key))} -> {_value(now.get(key))}"
 
 
 def _in_words(change: StepChange) -> str:
     def of(step: Step) -> str:
-        return ", ".join([str(step), *(f"expect {each}" for each in step.expect)])
+        given = (f"{k} {as_text(v)}" for k, v in step.plain().items() if k in ("value", "file"))
+        return ", ".join([str(step), *given, *(f"expect {each}" for each in step.expect)])
 
     return "; then ".join(map(of, change.steps)) or "no step"
 

@@ -89,7 +89,6 @@ from ._record import StepResult as StepResult
 from ._record import diagnosis_of as diagnosis_of
 from ._record import new_run_id as new_run_id
 from ._record import system_user as system_user
-from ._report import MAX_REPAIRS as MAX_REPAIRS
 from ._report import LiveElement as LiveElement
 from ._report import RepairReport as RepairReport
 from ._report import Report as Report

@@ -26,7 +26,6 @@ from store.program._target import Role, Target, Within
 
 M = TypeVar("M", bound=Model)
 
-MAX_REPAIRS = 50
 _PROBLEMS_NAMED = 10
 _CAUSES = {
     "missing": "is missing",

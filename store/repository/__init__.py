@@ -24,6 +24,8 @@ from store.repository.archive._timestamps import timestamp_for as timestamp_for
 from store.repository.archive._verify import Verified as Verified
 from store.repository.archive._verify import verified_in_words as verified_in_words
 from store.repository.database._location import names_a_file as names_a_file
+from store.repository.database._location import share_like as share_like
+from store.repository.database._queue import LOST_AFTER as LOST_AFTER
 from store.repository.history._batches import Batch as Batch
 from store.repository.history._batches import BatchRow as BatchRow
 from store.repository.history._batches import RowState as RowState
@@ -62,13 +64,13 @@ from store.repository.history._runs import origin_of_edit as origin_of_edit
 from store.repository.history._sources import Sources as Sources
 from store.repository.history._sources import all_sources as all_sources
 from store.repository.history._sources import keep_sources as keep_sources
+from store.repository.history._undone import undoing_version as undoing_version
 from store.repository.history._waiting import newest_waiting as newest_waiting
 from store.repository.history._waiting import waiting as waiting
 from store.repository.ledger._admission import stamp as stamp
 from store.repository.ledger._retirements import retirement_of as retirement_of
 from store.repository.ledger._versions import Addition as Addition
 from store.repository.ledger._versions import add_all as add_all
-from store.repository.ledger._versions import rollback_of as rollback_of
 from store.repository.ledger._views import Health as Health
 from store.repository.ledger._views import Repair as Repair
 from store.repository.ledger._views import Run as Run

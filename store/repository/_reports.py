@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from store.program import (
-    MAX_REPAIRS,
     Attempt,
     Check,
     Code,
@@ -47,6 +46,8 @@ from store.repository.ledger._versions import version_of
 from store.repository.ledger._views import Run
 from store.rules import Barred, assert_attempt, candidate_of, values_at
 
+MAX_REPAIRS = 200
+MAX_RESULTS_BEFORE = 50_000  # each is stored with its whole condition
 # For each field of a target, the field of an element that bears it out.
 _BORNE_OUT_BY = {
     "name": "name",
@@ -118,8 +119,9 @@ def _problems(base: Program, report: Report, seen: Mapping[int, Fingerprint]) ->
     yield from _problems_of_params(base, report)
     if report.started and report.finished and report.finished < report.started:
         yield "finished is before started"
-    if sum(each.repair is not None for each in report.steps) > MAX_REPAIRS:
-        yield f"it has more than the limit of {MAX_REPAIRS} repairs"
+    sizes = [len(each.repair.before) for each in report.steps if each.repair]
+    if len(sizes) > MAX_REPAIRS or sum(sizes) > MAX_RESULTS_BEFORE:
+        yield f"the limit is {MAX_REPAIRS} repairs, with {MAX_RESULTS_BEFORE:,} results in `before`"
         return
 
     pairs = list(zip(base.steps, report.steps, strict=False))

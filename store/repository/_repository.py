@@ -29,7 +29,7 @@ from store.repository._reports import assert_same_run, record_from
 from store.repository.archive import _proofs
 from store.repository.archive._bag import load_bag, write_bag
 from store.repository.archive._checkpoint import kept_checkpoint
-from store.repository.archive._erasure import Choice, Erased, erase_runs
+from store.repository.archive._erasure import Choice, Erased, Search, erase_found
 from store.repository.archive._proofs import checkpoint_of
 from store.repository.archive._pruning import prune
 from store.repository.archive._verify import Progress, Verified, verify
@@ -136,9 +136,14 @@ class Repository:
 
     def erase(self, choice: Choice, by: Stamp | None) -> Erased:
         """The store's own part of `store.erase`. Without a stamp, only say what would go."""
+        for run_id in choice.run_ids:
+            self.get_run(run_id)  # raises for an id that is mistyped
+        search = Search(choice)
         if not by:
-            return self.read(erase_runs, choice, None).copy_with(unfinished=is_unfinished(self._db))
-        erased = self.write(erase_runs, choice, by)
+            plan = self.read(erase_found, search, None)
+            return plan.copy_with(unfinished=is_unfinished(self._db))
+        self.read(search.go_on)
+        erased = self.write(erase_found, search, by)
         wipe(self._db)
         return erased
 
@@ -446,7 +451,7 @@ class Repository:
             return verify(ledger, kept, progress)
 
     def prune(self, before: datetime, *, reason: str = "", actor: str | None = None) -> int:
-        """Drop the pictures of runs stored before a time, except held ones. Returns how many."""
+        """Drop the pictures of runs from before a time, except held ones. Returns how many."""
         with self._writing() as ledger:
             return prune(ledger, before, stamp(actor, reason))
 

@@ -16,6 +16,7 @@ from store.program import (
     fill_text,
     fills_in_empty,
     known_origin,
+    parameters_in,
     placeholders,
     scope_templates,
 )
@@ -205,9 +206,8 @@ def _assert_inputs(base: Program, run: RunRecord) -> None:
     if run.params.keys() != base.params.keys() - secrets:
         raise unverifiable("it must hold every parameter that is not a secret, and no other")
     for at, condition in conditions_of(base):
-        if fills_in_empty(
-            condition, values_at(base, run, len(base.steps) if at is None else at + 1)
-        ):
+        steps_done = len(base.steps) if at is None else at + 1
+        if parameters_in(condition) and fills_in_empty(condition, values_at(base, run, steps_done)):
             raise unverifiable("a condition fills in to empty text")
     # An origin that has a secret in it cannot be worked out again, so each such one is trusted.
     origins = {template: known_origin(template, run.params) for template in scope_templates(base)}

@@ -10,8 +10,7 @@ from ._guessing import why_blocked as why_blocked
 from ._guessing import with_guesses as with_guesses
 from ._inputs import RunOptions as RunOptions
 from ._journal import FileJournal as FileJournal
-from ._journal import journal_folders as journal_folders
-from ._journal import journals_of as journals_of
+from ._journal import journals_with as journals_with
 from ._journal import recover as recover
 from ._journal import store_in as store_in
 from ._loop import finish as finish

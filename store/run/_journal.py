@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +15,9 @@ from store.program import (
     Code,
     ProgramError,
     digest_of,
+    timestamp,
 )
-from store.repository import Repository, Run, identity_of
+from store.repository import Choice, Repository, Run, identity_of, share_like
 from store.run import events
 from store.run._results import FinishedRun, finished_run
 from store.run.events import JournalEvent
@@ -28,40 +30,63 @@ def store_in(repository: Repository, outcome: FinishedRun) -> Run:
     return repository.archive(record, fingerprints=fingerprints, pictures=pictures)
 
 
-def journal_folders(repository: Repository) -> list[Path]:
-    """Beside a SQLite file; for a server, or under $STORE_JOURNAL, one folder for each store.
-
-    New journals go into the first. The second is where the first release put them.
-    """
-    names, chosen = (
-        (repository.read(identity_of), repository.location),
-        os.environ.get("STORE_JOURNAL"),
-    )
+def journal_folder(repository: Repository) -> Path:
+    """Beside a SQLite file; for a server, or under $STORE_JOURNAL, one folder for each store."""
+    identity, chosen = repository.read(identity_of), os.environ.get("STORE_JOURNAL")
     if repository.file and not chosen:
-        return [Path(name + ".runs") for name in names]
+        return Path(identity + ".runs")
     state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
-    root = Path(chosen or Path(state, "program-store"))
-    return [root / digest_of(os.fsencode(name))[:16] for name in names]
+    return Path(chosen or Path(state, "program-store")) / digest_of(os.fsencode(identity))[:16]
 
 
 def journals_of(repository: Repository) -> list[Path]:
-    return sorted(
-        {path.resolve() for each in journal_folders(repository) for path in each.glob("*.*")}
-    )
+    paths = journal_folder(repository).glob("*.*")
+    return sorted(path.resolve() for path in paths if path.suffix != ".lock")
+
+
+def journals_with(repository: Repository, choice: Choice) -> list[Path]:
+    """The journals that an erasure means. One that cannot be opened may be meant too."""
+
+    def is_meant(path: Path) -> bool:
+        lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
+        try:
+            began = events.Began.model_validate_json(lines[0]).run.started
+        except (ValueError, IndexError):
+            began = timestamp(datetime.fromtimestamp(path.stat().st_mtime, UTC))
+        return choice.means(path.stem, began, lambda: list(map(_as_data, lines)))
+
+    found = []
+    for path in journals_of(repository):
+        try:
+            found += [path] if is_meant(path) else []
+        except FileNotFoundError:
+            continue  # its run was stored meanwhile
+        except OSError:
+            found.append(path)
+    return found
+
+
+def _as_data(line: str) -> object:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return line
 
 
 class FileJournal:
     """One JSON line for each event. The lock tells `recover` that the run is still alive."""
 
-    def __init__(self, folder: Path, run_id: str) -> None:
-        self.path = folder / f"{run_id}.jsonl"
+    def __init__(self, repository: Repository, run_id: str) -> None:
+        self.path = journal_folder(repository) / f"{run_id}.jsonl"
         self._lock = _lock_for(self.path)
         self._end = 0
         self._is_whole = True
         with self._explained():
-            folder.mkdir(parents=True, exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
             self._file = self.path.open("wb", buffering=0)
+            if repository.file:
+                share_like(repository.file, self.path)
 
     def note(self, event: JournalEvent, *, flush: bool = False) -> None:
         data = {"event": event.event} | event.plain()

@@ -1,5 +1,6 @@
 import os
 import re
+import resource
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from store import ProgramError, Step, Target, load_program
+from store.files import add_file
 from store.files._merging import merge
 from store.files._pulling import _text_of, _wishes, pull
+from store.files._rewriting import rewrite
 from store.files.formats import program_file
 from store.files.formats._document import Document
 from store.files.formats._patching import FileChange, StepChange, with_changes
@@ -129,6 +132,81 @@ def test_add_undoes_only_what_the_same_person_added_from_the_same_file(local, co
     assert "by colleague" in add(FLOW, status=2).stderr
     local.add(local.get("note").definition.copy_with(description="from `store edit`"))
     assert "description" in add(FLOW * 3, status=2).stderr
+
+
+PAYS = "name: note\n" + HEAD + "  - {action: fill, target: {name: Amount}, value: '%s'}\n" * 2
+
+
+def added(store, text, actor, name="note.yaml"):
+    Path(name).write_text(text)
+    add_file(store, load_program(name), force=True, reason="", actor=actor, source=name)
+
+
+@pytest.mark.parametrize("values", [("100", "rent"), ("100", "May")])
+def test_a_revert_of_what_a_colleague_added_is_left_and_named(local, values):
+    added(local, PAYS % ("100", "rent"), "ann")
+    added(local, PAYS % ("900", "May"), "ann")
+    (file := Path("note.yaml")).write_text(PAYS % values)
+    _, [told], has_left_it = pull(local, [file], "nightly")
+    assert (has_left_it, file.read_text()) == (True, PAYS % values)
+    assert 'value is "100", not "900"' in told
+    assert not pull(local, [file], "ann").has_left_a_file
+    assert file.read_text() == PAYS % values
+
+
+def test_a_file_with_half_of_a_change_is_left(local):
+    added(local, PAYS % ("100", "rent"), "ann")
+    added(local, PAYS % ("900", "May"), "bo", "elsewhere.yaml")
+    (file := Path("note.yaml")).write_text(PAYS % ("100", "May"))
+    assert (pull(local, [file]).has_left_a_file, "900" in file.read_text()) == (True, False)
+
+
+def test_a_job_whose_pull_was_never_committed_does_not_take_its_file_for_a_revert(local):
+    in_git = "name: note\n" + HEAD + FLOW
+    added(local, in_git, "nightly")
+    repair(local, "Store")
+    in_git += "description: changed in git\n"
+    added(local, in_git.replace("Save", "Store"), "nightly")
+    (file := Path("note.yaml")).write_text(in_git)
+    _, [told], has_left_it = pull(local, [file], "nightly")
+    assert (has_left_it, "may revert note@2" in told) == (True, True)
+
+
+def test_a_changed_value_is_named(local):
+    added(local, PAYS % ("100", "rent"), "ann")
+    added(local, PAYS % ("900", "rent") + "description: Rent", "bo", "elsewhere.yaml")
+    assert [each.words for each in pull(local, [Path("note.yaml")]).written] == [
+        'fill "Amount": `value` "100" -> "900"',
+        '`description` absent -> "Rent"',
+    ]
+
+
+@pytest.mark.parametrize("room", [0, -1])
+def test_a_full_disk_leaves_the_file_whole_and_no_copy(tmp_path, room):
+    (file := tmp_path / "note.yaml").write_bytes(old := b"a" * 100_000)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) + room, limits[1]))
+    try:
+        with pytest.raises(ProgramError, match="Cannot write"):
+            rewrite(file, old, b"b" * 100_010)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (file.read_bytes(), list(tmp_path.iterdir())) == (old, [file])
+
+
+@pytest.mark.parametrize("replaces", [True, False])
+def test_a_new_step_after_an_include_goes_into_the_programs_own_file(local, replaces):
+    Path("login.yaml").write_text(HEAD)
+    for name in "ab":
+        Path(f"{name}.yaml").write_text(f"name: {name}\nsteps:\n  - include: login.yaml\n" + FLOW)
+        head = local.add(load_program(f"{name}.yaml")).definition
+        new = Step(action="hover", target={"text": name}, expect=[{"text": "Menu"}])
+        local.add(head.copy_with(steps=(head.steps[0], new, *head.steps[1 + replaces :])))
+    assert not pull(local, [Path()]).left
+    assert (load_program("b.yaml"), Path("login.yaml").read_text()) == (
+        local.get("b").definition,
+        HEAD,
+    )
 
 
 def test_owner_mode_and_links_stay(local):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from store.repository import Paging, Wanted, expect_changed_between, list_changes
-from tests.builders import DONE, click, fill_with_a_past, program, refused, repair
+from tests.builders import DONE, click, fill_with_a_past, program, refused, repair, repaired
 
 
 def changes(store, limit=100, **wanted):
@@ -72,3 +72,65 @@ def test_an_expect_that_came_back_has_not_changed(local):
     pairs = (first, second), (second, third), (first, third), (third, second)
     answers = [local.read(expect_changed_between, *each) for each in pairs]
     assert answers == [True, True, False, True]
+
+
+def undone(store):
+    changes = store.read(list_changes, Wanted(), Paging())
+    return {each.version: each.undone_in for each in changes if each.undone_in}
+
+
+def test_undone_follows_the_head_through_rollbacks(repository):
+    repository.add(program())
+    for name in ("Store", "Keep"):
+        repair(repository, name)
+    assert undone(repository) == {}
+    repository.rollback("note", 1)
+    assert undone(repository) == {2: 4, 3: 4}
+    repository.rollback("note")
+    assert undone(repository) == {4: 5}
+    repository.rollback("note", 2)
+    assert undone(repository) == {3: 6, 4: 5, 5: 6}
+    assert [each.undone_in for each in repository.repairs()] == [None, 6]
+
+
+def test_an_edit_with_the_old_target_undoes_that_repair_and_no_other(local):
+    local.add(program(click("Open"), click("Save", expect=DONE)))
+    repair(local, "Open it")
+    repair(local, "Save it", index=2)
+    local.add(program(click("New"), click("Open"), click("Save it", expect=DONE)))
+    repair(local, "New note")
+    assert undone(local) == {2: 4}
+    assert [each.undone_in for each in local.repairs()] == [4, None, None]
+
+
+def test_a_rejection_is_listed_for_its_people_and_by_its_kind(repository):
+    repository.add(program(), actor="cy")
+    held = repair(repository, "Store", review=True, actor="ann")
+    repository.reject(held.repairs[0].id, actor="bo", reason="wrong button")
+
+    def rejections(**wanted):
+        changes = repository.read(list_changes, Wanted(**wanted), Paging())
+        return [(each.what, each.reason) for each in changes if each.kind == "rejection"]
+
+    for wanted in ({"person": "bo"}, {"person": "ann"}, {"kind": "rejection"}):
+        assert rejections(**wanted) == [("rejected a repair of step 2", "wrong button")]
+    assert rejections() == rejections(person="cy") == rejections(person="bo", kind="edit") == []
+
+
+def test_a_run_that_is_stored_late_counts_for_the_time_at_which_it_began(repository):
+    repository.add(program())
+
+    def ran(started, task):
+        record = repaired(program(), repairs=[], task=task, started=f"{started}T00:00:00.000Z")[1]
+        return repository.archive(record).record.run_id
+
+    ran("2026-01-05", "passed")
+    late = [ran(day, "failed") for day in ("2026-01-02", "2026-01-03")]
+    early = repository.runs(until=datetime(2026, 1, 4, tzinfo=UTC))
+    assert [each.record.run_id for each in early] == late
+    assert [(e.health, e.last_run[:10]) for e in repository.programs()] == [
+        ("passing", "2026-01-05")
+    ]
+    ran("2026-01-06", "failed")
+    assert repository.programs()[0].health == "failing"
+    repository.verify()

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import time
@@ -10,12 +11,14 @@ import psycopg
 import pytest
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
+from store.repository import join_batch, rows_of_batch
+from store.repository.archive._erasure import Search
 from store.repository.database._tables import REVISIONS
 from store.repository.database._wiping import is_unfinished, wipe
 from store.repository.ledger._admission import stamp
 from store.repository.ledger._entries import PruningEntry, RunEntry
 from store.rules import target_key
-from store.run._journal import FileJournal, journal_folders, journals_of
+from store.run._journal import FileJournal, journals_of
 from store.run.events import Began
 from tests.builders import FORMATS, program, repair, repaired
 
@@ -165,14 +168,77 @@ def test_an_earlier_release_loses_its_fingerprints_and_its_records_are_named(rev
     )
 
 
-def test_a_run_that_was_left_in_a_journal_is_erased_too(local):
-    local.add(program())
-    record = repaired(program(), task="failed", repairs=[], params={"who": WHO})[1]
-    journal = FileJournal(journal_folders(local)[0], record.run_id)
+def journal_of_a_run(store, who, started="2026-01-01T00:00:00.000Z"):
+    record = repaired(program(), task="failed", repairs=[], params={"who": who}, started=started)[1]
+    journal = FileJournal(store, record.run_id)
     journal.note(Began(run=record, steps=2))
-    journal.close(stored=False)
-    assert len(erase(local, containing=WHO).runs) == 1
-    assert not journals_of(local)
+    return journal
+
+
+CHOICES = [{"containing": WHO}, {"before": datetime(2026, 1, 2, tzinfo=UTC)}]
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_run_that_was_left_in_a_journal_is_erased_too(local, choice):
+    local.add(program())
+    journal_of_a_run(local, WHO).close(stored=False)
+    erased = erase(local, **choice)
+    assert (len(erased.runs), erased.is_complete, journals_of(local)) == (1, True, [])
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_a_journal_that_still_has_it_is_named_and_no_other(local, choice):
+    local.add(program())
+    hers = journal_of_a_run(local, WHO)
+    other = journal_of_a_run(local, "Someone else", "2026-01-03T00:00:00.000Z")
+    erased = erase(local, **choice)
+    assert (erased.journals, erased.is_complete) == ((str(hers.path),), False)
+    for each in (hers, other):
+        each.close(stored=True)
+
+
+def test_an_unreadable_journal_with_the_text_makes_the_command_fail(local, command):
+    local.add(program())
+    Path("store.db.runs").mkdir()
+    Path("store.db.runs/old.jsonl").write_text(json.dumps({"of another release": WHO}) + "\n")
+    assert "old.jsonl" in command("erase", "--containing", WHO, status=1).stdout
+
+
+def test_a_journal_is_as_private_as_its_store(local):
+    local.file.chmod(0o600)
+    journal = journal_of_a_run(local, WHO)
+    assert journal.path.stat().st_mode & 0o777 == 0o600
+    journal.close(stored=True)
+
+
+def test_a_row_that_has_not_begun_is_erased_and_counted(repository, request):
+    repository.add(program())
+    keys = {n: json.dumps([1, {"who": who}]) for n, who in ((2, WHO), (3, "Someone else"))}
+    [batch] = {
+        each.batch
+        for each in repository.write(
+            join_batch, "note", keys, "ann", is_a_part=False, restart=False
+        ).values()
+    }
+    assert erase(repository, containing=WHO, dry_run=True).rows == 1
+    assert erase(repository, containing=WHO).rows == 1
+    assert [each.key for each in repository.read(rows_of_batch, batch)] == [None, keys[3]]
+    assert not any(b"Quill" in file.read_bytes() for file in files_of(repository, request))
+
+
+def test_runs_are_stored_during_the_search_and_are_searched_too(repository, monkeypatch):
+    repository.add(program())
+    first, later, read_run = visit(repository, WHO), [], Search._read_run
+
+    def while_others_run(*arguments):
+        if not later:
+            later.extend(visit(repository, who) for who in (WHO, "Someone else"))
+        read_run(*arguments)
+
+    monkeypatch.setattr(Search, "_read_run", while_others_run)
+    assert erase(repository, containing=WHO).runs == (first, later[0])
+    assert repository.get_run(later[1]).record.outputs == {"who": "Someone else"}
+    repository.verify()
 
 
 @pytest.mark.parametrize(("answer", "erased"), [("n", False), ("y", True)])

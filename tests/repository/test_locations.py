@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from store import ProgramError, Repository
 from store.repository.database._location import read_location
-from store.run._journal import journal_folders
+from store.run._journal import journal_folder
 from tests import postgres
 from tests.builders import fill_with_a_past, program, refused
 
@@ -29,7 +29,7 @@ def test_every_spelling_opens_the_same_store_and_finds_the_same_journals(server)
     for location in spellings(server, server.new_database()):
         with Repository(location) as store:
             assert store.add(program()).id == 0
-            folders.add(journal_folders(store)[0])
+            folders.add(journal_folder(store))
     assert len(folders) == 1
     assert not list(Path().iterdir())
 

@@ -101,6 +101,8 @@ def test_a_report_is_judged_by_the_rules(store, report, status, told, repair):
         (with_step(expects=[True]), ["expects is not a known key (Did you mean 'expect'?)"]),
         (REPORT | {"steps": [REPORT["steps"][1]] * 2}, ["a goto step, which has no target"]),
         (REPORT | {"params": {"sight": "x"}}, ["params.sight is no parameter"]),
+        (with_repair(before=[True] * 50_001), ["50,000 results"]),
+        (REPORT | {"steps": [REPORT["steps"][1]] * 201}, ["limit is 200 repairs"]),
         (REPORT | {"run_id": "a b"}, ["run_id must be up to 64"]),
         (REPORT | {"started": "2026-01-01T10:00"}, ["started", "timezone"]),
         (REPORT | {"started": "0001-01-01T00:00+09:00"}, ["not the time of a run"]),

@@ -1,8 +1,10 @@
 import contextlib
 import re
+import resource
 import shutil
 import sqlite3
 import threading
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -116,5 +118,23 @@ def test_after_an_upgrade_a_writer_still_writes_and_an_auditor_only_reads(server
         store.retire("note")
     with Repository(url.replace("store@", "auditor@")) as store:
         assert (store.verify(), len(store.read(list_batches, None, 5))) == (2, 1)
-        with refused("STORE_UNAVAILABLE"):
+        with refused("STORE_NOT_ALLOWED"):
             store.retire("note", undo=True)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_the_backup_of_an_upgrade_is_whole_and_as_private_as_the_store(mode):
+    shutil.copy(FORMATS / "0002" / "store.sqlite", "old.db")
+    Path("old.db").chmod(mode)
+    with Repository("old.db", upgrade=True) as store, Repository(store.backup) as backup:
+        assert store.backup.stat().st_mode & 0o777 == mode
+        assert backup.verify() == store.verify()
+
+
+def test_a_backup_that_does_not_fit_leaves_no_file_and_no_upgrade(command):
+    shutil.copy(FORMATS / "0002" / "store.sqlite", "old.db")
+    old = Path("old.db").read_bytes()
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (len(old) // 2,) * 2)
+    done = command("upgrade", "--db", "old.db", status=2, preexec_fn=limit)
+    assert "its backup could not be written" in done.stderr
+    assert (Path("old.db").read_bytes(), list(Path().glob("*backup*"))) == (old, [])

@@ -56,10 +56,10 @@ def repairs(
 @click.argument("name", required=False)
 @click.option(
     "--kind",
-    type=click.Choice(["add", "edit", "repair", "rollback", "retirement"]),
+    type=click.Choice(["add", "edit", "repair", "rollback", "retirement", "rejection"]),
     help="Only this kind. An edit is by hand, by a fix, by a search or by an agent.",
 )
-@click.option("--person", help="Only what this person proposed or decided.")
+@click.option("--person", help="Only what this person proposed or decided, rejections too.")
 @options.period
 @options.limit
 @options.tabulates

@@ -30,13 +30,16 @@ def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None
 @click.command()
 @click.option("--run", "runs", multiple=True, metavar="ID", help="This run. Repeat it for more.")
 @click.option("--containing", metavar="TEXT", help="Runs that hold this text, in any letter case.")
-@click.option("--before", type=options.Moment(), help="Runs that were stored before this time.")
+@click.option("--before", type=options.Moment(), help="Runs that began before this time.")
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask at a terminal.")
 @options.changes
 @click.pass_context
 def erase(ctx: click.Context, /, dry_run: bool, yes: bool, as_json: bool, **given: Any) -> None:
-    """Erase what runs took from their parameters and from pages, for good."""
+    """Erase what runs took from their parameters and from pages, for good.
+
+    It exits with 1 if a held run, a running job or a journal still has the content.
+    """
     from store.front.tasks import erase as erase_from
 
     repository = open_store()
@@ -46,7 +49,7 @@ def erase(ctx: click.Context, /, dry_run: bool, yes: bool, as_json: bool, **give
         click.confirm("It cannot be undone. Erase?", abort=True, err=True)
     erased = erase_from(repository, dry_run=dry_run, **given)
     report(as_json, erased.model_dump(), _told(erased, "This would erase" if dry_run else "Erased"))
-    ctx.exit(1 if erased.held and not dry_run else 0)
+    ctx.exit(0 if erased.is_complete or dry_run else 1)
 
 
 def _told(erased: "Erased", verb: str) -> str:
@@ -54,8 +57,14 @@ def _told(erased: "Erased", verb: str) -> str:
         f"{verb} the content of {counted(len(erased.runs), 'run')}, with the evidence of "
         f"{counted(erased.repairs, 'repair')} and {counted(erased.pictures, 'picture')}."
     ]
+    if erased.rows:
+        lines.append(f"{verb} the values of {counted(erased.rows, 'row')} in batches.")
     notes = {
         "The runs": erased.runs,
+        "Queued jobs that have it, and are cancelled with it": erased.cancelled_jobs,
+        "Not erased, since these jobs are running. Erase again after them": erased.running_jobs,
+        "Not erased from these journals. Erase again after their runs have ended, or delete one "
+        "that `store recover` cannot read": erased.journals,
         "Not erased until someone approves or rejects these held repairs and edits": erased.held,
         "Records that cannot be erased (definitions, reasons, older runs)": erased.out_of_reach,
         "These files may have the content too": erased.files,

@@ -13,7 +13,7 @@ from store.front.cli._rows import tell_of_rows_sent_earlier
 from store.program import counted, needs_extra
 
 if TYPE_CHECKING:
-    from store.front.workers import Job, Queue
+    from store.front.workers import Queue
     from store.repository import Repository
 
 
@@ -59,7 +59,7 @@ def enqueue(
         text = f"Queued {counted(len(queued), 'row')}. `store runs` shows how far the batch is."
     else:
         queued = queue.enqueue(select_programs(repository, patterns), chosen)
-        text = "\n".join(map(_line, queued))
+        text = "\n".join(job.line() for job in queued)
     report(as_json, [job._asdict() for job in queued], text)
 
 
@@ -84,7 +84,7 @@ def worker(jobs: int, until_empty: bool, **given: Any) -> None:
             browser,
             jobs=jobs,
             until_empty=until_empty,
-            tell=lambda j: say(_line(j), j.state),
+            tell=lambda j: say(j.line(), j.state),
         )
 
 
@@ -111,7 +111,3 @@ def list_jobs(lost_after: int, limit: int, **form: bool) -> None:
     }
     found = _open_queue()[1].jobs(limit, lost_after)
     listing(found, columns, lambda job: job._asdict(), empty="No jobs.", **form)
-
-
-def _line(job: "Job") -> str:
-    return f"Job {job.id}, {job.program}: {job.state}. Run {job.run_id}. {job.message}".rstrip()

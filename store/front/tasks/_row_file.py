@@ -10,15 +10,13 @@ from pathlib import Path
 from store.program import (
     Code,
     ProgramError,
-    digest_of,
     scope_of,
     secrets_of,
     split_version,
     values_for,
-    writing_to,
 )
 from store.repository import BatchRow, Repository, join_batch, stamp
-from store.run import RunOptions, journal_folders
+from store.run import RunOptions
 
 _EMPTY_CELL = (
     "'{}' is empty, and the program requires it. Fill it in, or remove the row if it holds totals "
@@ -67,25 +65,9 @@ class RowFile:
         for number in sorted(set(only or ()) - self.keys.keys()):
             message = f"{self._file} has no row {number} to run. The header is row 1."
             raise ProgramError(Code.INVALID, message)
-        if only is None:
-            self._assert_no_older_batch(restart=restart)
         keys = {n: key for n, key in self.keys.items() if only is None or n in only}
         how = {"is_a_part": only is not None, "restart": restart}
         return self._repository.write(join_batch, self.program.name, keys, self.actor, **how)
-
-    def _assert_no_older_batch(self, *, restart: bool) -> None:
-        """Up to schema 0004, a batch that broke off was noted in a file, and not in the store."""
-        batches = journal_folders(self._repository)[0] / "batches"
-        for log in (batches / digest_of(self.program.name.encode())[:16]).glob("*.log"):
-            if not restart:
-                message = (
-                    "An earlier release broke off in a batch of this program, and the store does "
-                    "not know which rows it sent. See `store runs`, and run the rest with "
-                    "--only-rows. --restart forgets that batch, and sends every row."
-                )
-                raise ProgramError(Code.CONFLICT, message)
-            with writing_to(log):
-                log.unlink()
 
     def _checked_values(self, number: int, environment: Mapping[str, str]) -> str:
         """Defaults are left out, so that a new parameter does not make it another row."""

@@ -52,7 +52,6 @@ from store.run import (
     RunOptions,
     Setup,
     WithHeaders,
-    journal_folders,
     store_in,
 )
 
@@ -116,7 +115,6 @@ def execute(
     )
     strategy = strategy_for(repository, start.version, options, attendant, row)
 
-    folder = journal_folders(repository)[0]
     if options.trace:
         with writing_to(options.trace):  # now, so that a wrong path costs no run
             options.trace.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -125,7 +123,7 @@ def execute(
         _localize(executor, program)
         _send_headers(executor, Headers(program.headers, values))
         executor.start(scope, program.viewport)
-        journal = FileJournal(folder, header.run_id)
+        journal = FileJournal(repository, header.run_id)
         setup = Setup(
             program=program,
             header=header,

@@ -61,9 +61,9 @@ from store.repository import (
     read_checkpoint,
     records_before,
     retirement_of,
-    rollback_of,
     rows_of_batch,
     standings,
+    undoing_version,
     verified_in_words,
     waiting,
 )
@@ -286,7 +286,7 @@ class Pages:
         twins = [e.runs for e in entries if run.id in [each.id for each in e.runs]]
         return {
             "made": made,
-            "undone": made and read(rollback_of, name, made.version),
+            "undone": made and read(undoing_version, name, made.version),
             "overtaken": overtaken,
             "retirement": read(retirement_of, name) if run.fate == "superseded" else None,
             "twins": len(twins[0]) - 1 if twins else 0,

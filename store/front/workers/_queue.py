@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import dataclasses
+import logging
+import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -33,7 +35,14 @@ from store.program import (
     values_for,
     variable_for,
 )
-from store.repository import Repository, find_run, has_rows_to_come, leave_batch, row_as_it_is
+from store.repository import (
+    LOST_AFTER,
+    Repository,
+    find_run,
+    has_rows_to_come,
+    leave_batch,
+    row_as_it_is,
+)
 from store.run import RunOptions, recover
 
 if TYPE_CHECKING:
@@ -42,7 +51,6 @@ if TYPE_CHECKING:
 _TASK = "store.run"
 _HEARTBEAT_SECONDS = 2
 _WATCH_SECONDS = 10
-LOST_AFTER = 30
 # A job carries only these. Code, files and secrets are the worker's own.
 _CARRIED = (
     "params", "repair", "mend", "disposable", "review", "propose_only", "pictures", "actor",
@@ -59,13 +67,22 @@ _LOST = (
 
 
 class Job(NamedTuple):
-    """`state` is queued, running, passed, failed, error (not run, or not stored) or lost."""
+    """`state` is queued, running, passed, failed, error (not run, or not stored) or lost.
+
+    Its `message` may quote a parameter or a page, and its error's `code` never does.
+    """
 
     id: int
     program: str
     run_id: str
     state: str
     message: str = ""
+    code: str = ""
+
+    def line(self) -> str:
+        """For a worker's log, which no erasure reaches."""
+        note = f"[{self.code}] `store jobs` says more." if self.code else self.message
+        return f"Job {self.id}, {self.program}: {self.state}. Run {self.run_id}. {note}".rstrip()
 
 
 class _RowJob(NamedTuple):
@@ -125,22 +142,18 @@ class Queue:
         """On SIGINT or SIGTERM, finish the runs under way and take no more."""
 
         def run(context: Any, /, name: str, run_id: str, **job: Any) -> None:
-            carried = {key: value for key, value in job["options"].items() if key in _CARRIED}
-            carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
-            carried["agent"] = options.agent if carried.get("mend") else None
-            own = dataclasses.replace(options, **carried)
-            if "row" in job:
-                result = self._run_row(name, own, _RowJob(*job["row"]), browser, run_id)
-            else:
-                result = attempt(self._store, name, own, browser=browser, run_id=run_id)
-            if isinstance(result, NotRun):
-                failure: Failure | None = result.error
-            else:
-                failure = None if result.stored else result.archive_error
-            problem = failure.message if failure else None
-            if problem:
-                self._tables.note_problem(run_id, problem)
-            tell(self._job(context.job.id, name, run_id, "succeeded", problem, True))
+            try:
+                failure = self._run_job(name, run_id, job, options, browser)
+            except ProgramError as error:
+                failure = Failure.of(error)
+            ended = Job(context.job.id, name, run_id, "error")
+            try:
+                if failure:
+                    self._tables.note_problem(run_id, failure.message)
+                ended = self._job(ended.id, name, run_id, "succeeded", None, True)
+            except ProgramError as error:  # the database has gone, and may come back
+                failure = failure or Failure.of(error)
+            tell(ended._replace(code=failure.code) if failure else ended)
 
         async def watch(told: set[int]) -> None:
             with contextlib.suppress(ProgramError):  # the database may come back
@@ -167,7 +180,24 @@ class Queue:
             await worker
 
         self._app.task(name=_TASK, pass_context=True, retry=False)(run)
-        self._open(serve)
+        with _without_details():
+            self._open(serve)
+
+    def _run_job(
+        self, name: str, run_id: str, job: dict[str, Any], options: RunOptions, browser: "Browser"
+    ) -> Failure | None:
+        """Why it was not run, or not stored."""
+        carried = {key: value for key, value in job["options"].items() if key in _CARRIED}
+        carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
+        carried["agent"] = options.agent if carried.get("mend") else None
+        own = dataclasses.replace(options, **carried)
+        if "row" in job:
+            result = self._run_row(name, own, _RowJob(*job["row"]), browser, run_id)
+        else:
+            result = attempt(self._store, name, own, browser=browser, run_id=run_id)
+        if isinstance(result, NotRun):
+            return result.error
+        return None if result.stored else result.archive_error
 
     def _run_row(
         self, name: str, options: RunOptions, row: _RowJob, browser: "Browser", run_id: str
@@ -203,7 +233,9 @@ class Queue:
                 return await work()
 
         try:
-            return asyncio.run(opened())
+            # psycopg refuses the loop that is the default on Windows.
+            with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+                return runner.run(opened())
         except ConnectorException as error:
             raise self._tables.explain(error.__cause__ or error) from None
 
@@ -225,7 +257,31 @@ class Queue:
             state, message = ("running", "") if alive else ("lost", _LOST)
         else:
             state, message = "error", problem or "It left no record. See its worker's log."
-        return Job(id, name, run_id, state, message)
+        return Job(id, name, run_id, state, message, error.code if error else "")
+
+
+class _PlainLog(logging.Handler):
+    """The libraries' own messages quote a job's arguments, and so do their tracebacks."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = record.exc_info[0] if record.exc_info else None
+        what = getattr(record, "action", None) or record.levelname.lower()
+        print(f"{record.name}: {what}" + (f" ({kind.__name__})" if kind else ""), file=sys.stderr)
+
+
+@contextlib.contextmanager
+def _without_details() -> Iterator[None]:
+    handler = _PlainLog(logging.WARNING)
+    loggers = [logging.getLogger(name) for name in ("procrastinate", "psycopg", "asyncio")]
+    for logger in loggers:
+        logger.addHandler(handler)
+        logger.propagate = False
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeHandler(handler)
+            logger.propagate = True
 
 
 def _stand_ins(program: Program) -> dict[str, str]:

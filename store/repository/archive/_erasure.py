@@ -3,22 +3,27 @@
 import json
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from sqlalchemy import insert, select
 
-from store.program import Code, Model, ProgramError, RunRecord, spelled, strings, timestamp
+from store.program import Model, RunRecord, spelled, strings, timestamp
 from store.repository.archive._pruning import drop_pictures, each_run
-from store.repository.database._queue import forget_jobs
-from store.repository.database._tables import blobs, pictures, unwiped
-from store.repository.history._batches import erase_rows
-from store.repository.history._runs import Stored, find_stored, run_view
+from store.repository.database._queue import QueuedJob, delete_jobs, queued_jobs
+from store.repository.database._tables import blobs, pictures, runs, unwiped
+from store.repository.history._batches import (
+    BatchRow,
+    batch_times,
+    erase_rows,
+    rows_of_batch,
+    rows_of_runs,
+)
+from store.repository.history._runs import Stored, run_view
 from store.repository.ledger._admission import Stamp
-from store.repository.ledger._blobs import dropped_by
-from store.repository.ledger._entries import Erasure, RunEntry, parse_entry
+from store.repository.ledger._entries import Erasure, parse_entry
 from store.repository.ledger._ledger import PAGE, Ledger
 from store.repository.ledger._views import own_repairs
 
@@ -26,125 +31,188 @@ from store.repository.ledger._views import own_repairs
 class Erased(Model):
     """What an erasure dropped, or would drop.
 
-    `held` lists repairs and edits that wait for review: their runs were left alone. `out_of_reach`
-    lists the records that match and cannot be erased, and `files` copies that may have it too.
+    `rows` counts the rows of batches that lost their values, and `cancelled_jobs` lists the queued
+    jobs that will not run now. Three lists say what still has the content, and needs another
+    erasure: `held` repairs and edits, `running_jobs` and `journals`. `out_of_reach` lists the
+    records that match and cannot be erased, and `files` the backups that may have it too.
     """
 
     runs: tuple[str, ...] = ()
     repairs: int = 0
     pictures: int = 0
+    rows: int = 0
+    cancelled_jobs: tuple[int, ...] = ()
     held: tuple[int | str, ...] = ()
+    running_jobs: tuple[int, ...] = ()
+    journals: tuple[str, ...] = ()
     out_of_reach: tuple[int, ...] = ()
     files: tuple[str, ...] = ()
     unfinished: bool = False  # an earlier erasure has yet to rewrite the files
 
+    @property
+    def is_complete(self) -> bool:
+        return not (self.held or self.running_jobs or self.journals)
+
 
 class Choice(NamedTuple):
-    """The runs to erase: those that meet all that is given."""
+    """What to erase: whatever meets all that is given."""
 
     run_ids: Collection[str] = ()
     containing: str | None = None
     before: datetime | None = None
 
-    def is_in(self, part: object) -> bool:
-        found = _pattern(self.containing or "").search
-        return any(found(unicodedata.normalize("NFC", text)) for _, text in strings(part))
-
-    def names(self, entry: RunEntry) -> bool:
-        early = not self.before or entry.at < timestamp(self.before)
-        return early and (not self.run_ids or entry.run.run_id in self.run_ids)
-
-    def means_the_row(self, key: str, at: str) -> bool:
-        """A row of a batch has its values before it has a run."""
+    def means(self, run_id: str | None, at: str, content: Callable[[], object]) -> bool:
+        """For a run, a row, a job or a journal. `content` is read only if that decides."""
+        is_named = not self.run_ids or run_id in self.run_ids
         is_early = not self.before or at < timestamp(self.before)
-        has_it = not self.containing or self.is_in(json.loads(key))
-        return is_early and has_it and not self.run_ids
+        return is_named and is_early and (not self.containing or self.is_in(content()))
+
+    def is_in(self, part: object) -> bool:
+        texts = "\0".join(text for _, text in strings(part))
+        return bool(_pattern(self.containing or "").search(unicodedata.normalize("NFC", texts)))
+
+
+class _Match(NamedTuple):
+    """A run that is meant, with the digests of its content."""
+
+    stored: Stored
+    content: set[str]
+
+
+class Search:
+    """What matches a choice. It reads the ledger once, however often it is asked to go on.
+
+    The long part happens in a snapshot. Under the write lock, only what came since is read.
+    """
+
+    def __init__(self, choice: Choice) -> None:
+        self.choice = choice
+        self.matches: list[_Match] = []
+        self.needed: set[str] = set()  # the content of other runs
+        self.out_of_reach: set[int] = set()
+        self.rows: list[BatchRow] = []
+        self._size = 0
+        self._batches: set[str] = set()
+
+    def go_on(self, ledger: Ledger) -> None:
+        choice = self.choice
+        for stored, record in each_run(ledger, runs.c.seq >= self._size):
+            if record:
+                self._read_run(ledger, stored, record)
+        if choice.containing:
+            seqs = range(self._size, ledger.size)
+            self.out_of_reach.update(_records_that_have(ledger, choice, seqs))
+        self._size = ledger.size
+
+        for batch, at in batch_times(ledger).items():
+            for row in rows_of_batch(ledger, batch) if batch not in self._batches else ():
+                if row.key and choice.means(row.run_id, at, partial(json.loads, row.key)):
+                    self.rows.append(row)
+            self._batches.add(batch)
+
+    def _read_run(self, ledger: Ledger, stored: Stored, record: RunRecord) -> None:
+        entry = stored.entry
+        content = {each for each in (entry.evidence, entry.fingerprints, *record.pictures) if each}
+
+        def whole() -> object:
+            seen = entry.fingerprints and ledger.blobs.find(entry.fingerprints)
+            return [record.plain(), json.loads(seen or "{}")]
+
+        if self.choice.means(record.run_id, entry.began, whole):
+            self.matches.append(_Match(stored, content))
+        else:
+            # The first release's runs stay whole, so their fingerprints are not kept for them.
+            self.needed |= content if entry.evidence else set(record.pictures)
 
 
 class _Plan(NamedTuple):
     erased: Erased
     blobs: list[str]
     pictures: list[str]
+    rows: list[tuple[str, int]]
 
 
-def erase_runs(ledger: Ledger, choice: Choice, by: Stamp | None) -> Erased:
+def erase_found(ledger: Ledger, search: Search, by: Stamp | None) -> Erased:
     """Without a stamp, only say what would go."""
-    erased, dropped, pictured = _plan(ledger, choice)
-    if by:
-        if choice.containing:
-            by = by | {"reason": _pattern(choice.containing).sub("[erased]", by["reason"])}
-        for at in range(0, max(len(erased.runs), len(dropped)), PAGE):
-            runs, digests = erased.runs[at : at + PAGE], tuple(dropped[at : at + PAGE])
-            ledger.append(Erasure(type="erasure", runs=runs, dropped=digests, **by))
-        drop_pictures(ledger, pictured, by)
-        ledger.blobs.drop(dropped)
-        erase_rows(ledger, set(erased.runs), choice.means_the_row)
-        if not ledger.connection.execute(select(unwiped).filter_by(seq=ledger.size)).first():
-            ledger.connection.execute(insert(unwiped), {"seq": ledger.size})
-        if not ledger.database.path:
-            forget_jobs(ledger.connection, erased.runs, choice.containing)
+    search.go_on(ledger)
+    erased, dropped, pictured, rows = _plan(ledger, search)
+    jobs = _jobs(ledger, search.choice, set(erased.runs), lock=by is not None)
+    erased = erased.copy_with(
+        cancelled_jobs=tuple(each.id for each in jobs if each.status == "todo"),
+        running_jobs=tuple(each.id for each in jobs if each.status == "doing"),
+    )
+    going_jobs = [each.id for each in jobs if each.status != "doing"]
+    if not by or not (erased.runs or dropped or pictured or rows or going_jobs):
+        return erased
+
+    if text := search.choice.containing:
+        by = by | {"reason": _pattern(text).sub("[erased]", by["reason"])}
+    for at in range(0, max(len(erased.runs), len(dropped)), PAGE):
+        run_ids, digests = erased.runs[at : at + PAGE], tuple(dropped[at : at + PAGE])
+        ledger.append(Erasure(type="erasure", runs=run_ids, dropped=digests, **by))
+    drop_pictures(ledger, pictured, by)
+    ledger.blobs.drop(dropped)
+    erase_rows(ledger, rows)
+    delete_jobs(ledger.connection, going_jobs)
+    if not ledger.connection.execute(select(unwiped).filter_by(seq=ledger.size)).first():
+        ledger.connection.execute(insert(unwiped), {"seq": ledger.size})
     return erased
 
 
-def _plan(ledger: Ledger, choice: Choice) -> _Plan:
-    connection, chosen, held, fixed = ledger.connection, list[str](), list[int | str](), set[int]()
-    going, needed, repairs = set[str | None](), set[str | None](), 0
-    for run_id in choice.run_ids:
-        if not find_stored(ledger, run_id):
-            raise ProgramError(Code.UNKNOWN, f"No run has the id '{run_id}'. See `store runs`.")
-    for stored, record in each_run(ledger):
+def _plan(ledger: Ledger, search: Search) -> _Plan:
+    """All that may have changed since the search is read here: reviews, and other erasures."""
+    stored_blobs, stored_pictures = (
+        {key.hex() for key in ledger.connection.scalars(select(table.c.digest))}
+        for table in (blobs, pictures)
+    )
+    chosen, held, repairs = list[str](), list[int | str](), 0
+    going, needed, fixed = set[str](), set(search.needed), set(search.out_of_reach)
+    for stored, content in search.matches:
         entry = stored.entry
-        if record is None:
-            continue
-        content = {entry.evidence, entry.fingerprints, *record.pictures}
-        if not _is_chosen(ledger, choice, stored, record):
-            # The first release's runs stay whole, so their fingerprints are not kept for them.
-            needed |= content if entry.evidence else set(record.pictures)
-        elif (run := run_view(ledger, stored, record)).fate == "held":
+        if entry.archive == "held" and (run := run_view(ledger, stored)).fate == "held":
             held += [run.record.run_id] if run.is_an_edit else [r.id for r in own_repairs(run)]
             needed |= content
-        else:
-            going |= content
-            chosen += (
-                [record.run_id]
-                if any(d and dropped_by(connection, d) is None for d in content)
-                else []
-            )
-            repairs += entry.repairs if entry.evidence else 0
-            if not entry.evidence and not choice.containing:
-                fixed.update(range(stored.seq, stored.seq + 1 + entry.repairs))
-    if choice.containing:
-        fixed.update(_records_that_have(ledger, choice))
-    there = [
-        {key.hex() for key in connection.scalars(select(t.c.digest))} for t in (blobs, pictures)
-    ]
-    dropped, pictured = (
-        sorted(each for each in kind if each in going and each not in needed) for kind in there
-    )
+            continue
+        if entry.evidence and entry.evidence not in stored_blobs:
+            continue
+        going |= content
+        if content & stored_blobs or content & stored_pictures:
+            chosen.append(entry.run.run_id)
+        repairs += entry.repairs if entry.evidence else 0
+        if not entry.evidence and not search.choice.containing:
+            fixed.update(range(stored.seq, stored.seq + 1 + entry.repairs))
+
+    dropped, pictured = (sorted(each & going - needed) for each in (stored_blobs, stored_pictures))
+    rows = sorted({*rows_of_runs(ledger, chosen), *((e.batch, e.number) for e in search.rows)})
     erased = Erased(
         runs=tuple(chosen),
         repairs=repairs,
         pictures=len(pictured),
+        rows=len(rows),
         held=tuple(held),
         out_of_reach=tuple(sorted(fixed)),
     )
-    return _Plan(erased, dropped, pictured)
+    return _Plan(erased, dropped, pictured, rows)
 
 
-def _is_chosen(ledger: Ledger, choice: Choice, stored: Stored, record: RunRecord) -> bool:
-    if not choice.names(stored.entry) or not choice.containing:
-        return choice.names(stored.entry)
-    digest = stored.entry.fingerprints
-    return choice.is_in(record) or choice.is_in(
-        json.loads((digest and ledger.blobs.find(digest)) or "{}")
-    )
+def _jobs(ledger: Ledger, choice: Choice, erased: set[str], *, lock: bool) -> list[QueuedJob]:
+    """A job has its run's parameters, before and after that run."""
+    if ledger.database.path:
+        return []
+    return [
+        each
+        for each in queued_jobs(ledger.connection, lock=lock)
+        if each.run_id in erased or choice.means(each.run_id, each.at, partial(list, each.content))
+    ]
 
 
-def _records_that_have(ledger: Ledger, choice: Choice) -> Iterator[int]:
-    for seq, body in enumerate(ledger.bodies(range(ledger.size))):
+def _records_that_have(ledger: Ledger, choice: Choice, seqs: range) -> Iterator[int]:
+    for seq, body in zip(seqs, ledger.bodies(seqs), strict=True):
         entry = parse_entry(seq, body)
         definition = ledger.blobs.get(entry.digest) if entry.type == "version" else "{}"
-        words = [text for _, text in strings(entry) if not re.fullmatch("[0-9a-f]{64}", text)]
+        words = [
+            text for _, text in strings(json.loads(body)) if not re.fullmatch("[0-9a-f]{64}", text)
+        ]
         if choice.is_in([words, json.loads(definition)]):
             yield seq
 

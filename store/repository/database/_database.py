@@ -101,12 +101,18 @@ class Database:
         if name.startswith(("SQLITE_BUSY", "55P03")):
             advice = "is locked by another process. Let that finish, then try again."
             return ProgramError(Code.STORE_LOCKED, f"{self.label} {advice}")
+        if name == "42501":
+            return self.not_allowed(text)
         if name == "SQLITE_NOTADB":
             return self.foreign()
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR", "42P01")):
             return Damaged(f"{self.label}: {text[:200]}")
         advice = "its folder, permissions and disk space" if self.path else "the URL and the server"
         return ProgramError(Code.STORE_UNAVAILABLE, f"{self.label}: {text}. Check {advice}.")
+
+    def not_allowed(self, cause: str) -> ProgramError:
+        advice = "The store's owner can grant that: see 'Roles on PostgreSQL' in docs/teams.md."
+        return ProgramError(Code.STORE_NOT_ALLOWED, f"{self.label}: {cause}. {advice}")
 
     def foreign(self) -> ProgramError:
         return ProgramError(

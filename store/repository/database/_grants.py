@@ -1,4 +1,4 @@
-"""On PostgreSQL, a colleague's role keeps its kind of rights on the tables that an upgrade adds."""
+"""On PostgreSQL, a colleague's role keeps its kind of rights on tables that are made later."""
 
 import contextlib
 from collections.abc import Iterator
@@ -25,5 +25,20 @@ def keeping_grants(connection: Connection) -> Iterator[None]:
     run = connection.execution_options(no_parameters=True).exec_driver_sql
     for table in sorted(set(inspect(connection).get_table_names()) - before) if before else ():
         run(f"ALTER TABLE {table} OWNER TO {connection.scalar(_OWNER)}")
-        for role, writes in connection.execute(_RIGHTS).all():
+        for role, writes in roles_of(connection).items():
             run(f"GRANT SELECT{', INSERT, UPDATE, DELETE' * writes} ON {table} TO {role}")
+
+
+def roles_of(connection: Connection) -> dict[str, bool]:
+    """Each role that was given rights on the store, and whether it may write."""
+    return {row[0]: row[1] for row in connection.execute(_RIGHTS)}
+
+
+def share_schema(connection: Connection, schema: str, roles: dict[str, bool]) -> None:
+    run = connection.execution_options(no_parameters=True).exec_driver_sql
+    for role, writes in roles.items():
+        rights = "SELECT, INSERT, UPDATE, DELETE" if writes else "SELECT"
+        run(f"GRANT USAGE ON SCHEMA {schema} TO {role}")
+        run(f"GRANT {rights} ON ALL TABLES IN SCHEMA {schema} TO {role}")
+        if writes:
+            run(f"GRANT USAGE ON ALL SEQUENCES IN SCHEMA {schema} TO {role}")

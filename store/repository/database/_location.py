@@ -1,5 +1,6 @@
 """Where a store is, from what a person typed. No part of a password is ever shown."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -24,6 +25,17 @@ class Location(NamedTuple):
 
 def names_a_file(location: str | None) -> bool:
     return read_location(location).path is not None
+
+
+def share_like(store: Path, copy: Path) -> None:
+    """Let those who may read or write the store do so with a file that has some of its content."""
+    model = store.stat()
+    with contextlib.suppress(OSError):  # only root may name an owner, and only a member a group
+        if os.name == "posix":
+            os.chown(copy, model.st_uid if os.geteuid() == 0 else -1, model.st_gid)
+    has_its_group = copy.stat().st_gid == model.st_gid
+    with contextlib.suppress(PermissionError):  # some file systems have no modes
+        copy.chmod(model.st_mode & (0o666 if has_its_group else 0o606))
 
 
 def read_location(location: str | os.PathLike[str] | None) -> Location:

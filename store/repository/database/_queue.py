@@ -1,14 +1,16 @@
 """The work queue's place in PostgreSQL: a schema of its own, which is no part of the history."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, func, select, text
 
-from store.program import Code, ProgramError
+from store.program import Code, ProgramError, timestamp
 from store.repository.database._database import Database
+from store.repository.database._grants import roles_of, share_schema
 
 SCHEMA = "store_queue"
+LOST_AFTER = 30  # seconds of silence, after which a worker counts as dead
 _LOCK = 0x5155455545
 _JOBS = text(f"""
     SELECT job.id, job.args ->> 'name', job.args ->> 'run_id', job.status::text, problem.message,
@@ -20,22 +22,50 @@ _JOBS = text(f"""
     ORDER BY job.id DESC LIMIT :limit
 """)
 _PROBLEM = text(f"INSERT INTO {SCHEMA}.problems VALUES (:run, :message) ON CONFLICT DO NOTHING")
-
-
-_FORGET = text(f"""
+_CONTENT = f"""
+    SELECT job.id, job.status::text, job.args ->> 'run_id', problem.message, job.args -> 'options',
+           (SELECT min(at) FROM {SCHEMA}.procrastinate_events WHERE job_id = job.id),
+           job.status = 'doing' AND NOT EXISTS (
+               SELECT FROM {SCHEMA}.procrastinate_workers worker WHERE worker.id = job.worker_id
+               AND last_heartbeat > now() - make_interval(secs => {LOST_AFTER})
+           )
+    FROM {SCHEMA}.procrastinate_jobs job
+    LEFT JOIN {SCHEMA}.problems problem ON problem.run_id = job.args ->> 'run_id'
+    ORDER BY job.id
+"""
+_DELETE = text(f"""
     WITH gone AS (
-        DELETE FROM {SCHEMA}.procrastinate_jobs WHERE status NOT IN ('todo', 'doing') AND (
-            args ->> 'run_id' = ANY(:runs) OR strpos(lower(args ->> 'options'), lower(:text)) > 0
-        ) RETURNING args ->> 'run_id' AS run_id
+        DELETE FROM {SCHEMA}.procrastinate_jobs WHERE id = ANY(:ids)
+        RETURNING args ->> 'run_id' AS run_id
     ) DELETE FROM {SCHEMA}.problems WHERE run_id IN (SELECT run_id FROM gone)
 """)
+_MAY_USE = text(f"SELECT has_schema_privilege('{SCHEMA}', 'USAGE')")
 
 
-def forget_jobs(connection: Connection, run_ids: Sequence[str], containing: str | None) -> None:
-    """A finished job still has its run's parameters."""
-    if connection.scalar(select(func.to_regnamespace(SCHEMA))):
-        connection.exec_driver_sql(f"SET LOCAL search_path = {SCHEMA}, public")
-        connection.execute(_FORGET, {"runs": list(run_ids), "text": containing})
+class QueuedJob(NamedTuple):
+    """`status` is todo, doing, lost, or how it ended. `at` is the time at which it was queued."""
+
+    id: int
+    status: str
+    run_id: str
+    at: str
+    content: list[object]
+
+
+def queued_jobs(connection: Connection, *, lock: bool) -> Iterator[QueuedJob]:
+    """With `lock`, no worker can take one of them until the transaction ends."""
+    if not connection.scalar(select(func.to_regnamespace(SCHEMA))):
+        return
+    rows = connection.execute(text(_CONTENT + " FOR UPDATE OF job" * lock))
+    for id, status, run_id, problem, options, at, is_lost in rows:
+        content = [problem, options["params"], options["reason"]]
+        yield QueuedJob(id, "lost" if is_lost else status, run_id, timestamp(at), content)
+
+
+def delete_jobs(connection: Connection, ids: Sequence[int]) -> None:
+    if ids:
+        connection.exec_driver_sql(f"SET LOCAL search_path = {SCHEMA}, public")  # for its triggers
+        connection.execute(_DELETE, {"ids": list(ids)})
         connection.exec_driver_sql("SET LOCAL search_path = DEFAULT")
 
 
@@ -52,9 +82,13 @@ class QueueTables:
             run = connection.execution_options(no_parameters=True).exec_driver_sql
             run(f"SELECT pg_advisory_xact_lock({_LOCK})")
             if not run(f"SELECT 1 FROM pg_namespace WHERE nspname = '{SCHEMA}'").first():
+                roles = roles_of(connection)
                 run(f"CREATE SCHEMA {SCHEMA}; SET LOCAL search_path = {SCHEMA}")
                 run(library_schema)
                 run("CREATE TABLE problems (run_id text PRIMARY KEY, message text)")
+                share_schema(connection, SCHEMA, roles)
+            if not connection.scalar(_MAY_USE):
+                raise database.not_allowed(f"permission denied for schema {SCHEMA}")
 
     def connection_arguments(self) -> dict[str, Any]:
         """For the queue's own connections, which keep a session and so cannot be pooled."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import sqlite3
 import threading
 import time
@@ -12,6 +13,7 @@ from sqlalchemy import inspect
 from store.program import Code, ProgramError, timestamp
 from store.repository.database._database import BUSY_SECONDS, Database
 from store.repository.database._grants import keeping_grants
+from store.repository.database._location import share_like
 from store.repository.database._tables import REVISIONS
 
 _ALEMBIC = threading.Lock()  # Alembic keeps its context in module state
@@ -90,7 +92,20 @@ def _use_wal(database: Database) -> None:
 
 
 def _back_up(database: Database, path: Path, revision: str) -> Path:
+    """The copy is as private as the store, and gets its name only once it is whole."""
     backup = path.with_name(f"{path.name}.{revision}.{timestamp().replace(':', '')}.backup")
-    with database.transaction() as source, contextlib.closing(sqlite3.connect(backup)) as copy:
-        source.connection.backup(copy)
-    return backup
+    partial = backup.with_name(f"{backup.name}.{os.getpid()}.partial")
+    try:
+        partial.touch(mode=0o600, exist_ok=False)
+        with database.transaction() as source, contextlib.closing(sqlite3.connect(partial)) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")  # or a full disk would leave a side file
+            source.connection.backup(copy)
+        share_like(path, partial)
+        return partial.replace(backup)
+    except (OSError, ProgramError) as error:
+        cause = f"{error.strerror}." if isinstance(error, OSError) else error.message
+        message = f"The store was not upgraded, since its backup could not be written. {cause}"
+        raise ProgramError(Code.STORE_UNAVAILABLE, message) from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()

@@ -6,14 +6,14 @@ run may take over any row that is not marked, and at most one of the two will wr
 
 import json
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, case, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, insert, select, update
 
 from store.program import Code, ProgramError, counted, new_run_id, timestamp
 from store.repository.database._tables import batch_rows, batches, runs
-from store.repository.ledger._ledger import Ledger
+from store.repository.ledger._ledger import PAGE, Ledger
 
 RowState = Literal["done", "failed before a write", "failed after a write", "begun", "not begun"]
 _EARLIER_BATCHES = 20  # in which the last result of a row is looked for
@@ -103,7 +103,9 @@ def leave_batch(ledger: Ledger, batch: str, actor: str | None) -> None:
 
 
 def has_rows_to_come(ledger: Ledger, batch: str) -> bool:
-    waiting = _rows().where(_R.batch == batch, runs.c.task.is_(None)).order_by(_R.number.desc())
+    """A row whose values were erased before it began will never come."""
+    may_come = runs.c.task.is_(None) & (_R.key.is_not(None) | _R.run_id.is_not(None))
+    waiting = _rows().where(_R.batch == batch, may_come).order_by(_R.number.desc())
     return ledger.connection.execute(waiting.limit(1)).first() is not None
 
 
@@ -166,14 +168,26 @@ def is_outside_batches(ledger: Ledger) -> list[ColumnElement[bool]]:
     return [~is_a_row] * ledger.database.has(batches)
 
 
-def erase_rows(
-    ledger: Ledger, run_ids: Collection[str], is_meant: Callable[[str, str], bool]
-) -> None:
-    """The values of these runs' rows, and of others if `is_meant(key, time of its batch)`."""
-    query = select(batch_rows, _B.at).join(batches, _B.id == _R.batch).where(_R.key.is_not(None))
-    rows = ledger.connection.execute(query)
-    for row in [each for each in rows if each.run_id in run_ids or is_meant(each.key, each.at)]:
-        _change_row(ledger, row, key=None)
+def batch_times(ledger: Ledger) -> dict[str, str]:
+    """When each batch began, by its id."""
+    if not ledger.database.has(batches):
+        return {}
+    return {each.id: each.at for each in ledger.connection.execute(select(_B.id, _B.at))}
+
+
+def rows_of_runs(ledger: Ledger, run_ids: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """The batch and the number of each row of these runs that still has its values."""
+    for start in range(0, len(run_ids), PAGE) if ledger.database.has(batches) else ():
+        theirs = _R.run_id.in_(run_ids[start : start + PAGE])
+        query = select(_R.batch, _R.number).where(theirs, _R.key.is_not(None))
+        yield from ((each.batch, each.number) for each in ledger.connection.execute(query))
+
+
+def erase_rows(ledger: Ledger, rows: Sequence[tuple[str, int]]) -> None:
+    if rows:
+        is_meant = (_R.batch == bindparam("its_batch"), _R.number == bindparam("its_number"))
+        places = [{"its_batch": batch, "its_number": number} for batch, number in rows]
+        ledger.connection.execute(update(batch_rows).where(*is_meant).values(key=None), places)
 
 
 def _rows() -> Select[Any]:

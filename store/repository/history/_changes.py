@@ -11,6 +11,7 @@ from store.program import (
     Model,
     Program,
     ProgramError,
+    RunRecord,
     changes_a_condition,
     changes_expect,
     pair_steps,
@@ -19,22 +20,23 @@ from store.program import (
 from store.repository.database._tables import people, reviews, runs, versions
 from store.repository.history._listings import Paging, in_period
 from store.repository.history._runs import Stored, stored_runs
-from store.repository.ledger._entries import VersionEntry
+from store.repository.history._undone import undone_in
+from store.repository.ledger._entries import Review, VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._retirements import every_retirement
-from store.repository.ledger._versions import rollback_of, version_of, view_of
+from store.repository.ledger._versions import version_of, view_of
 from store.repository.ledger._views import Version, parse_definition
 
-ChangeKind = Literal["add", "edit", "repair", "rollback", "retirement"]
+ChangeKind = Literal["add", "edit", "repair", "rollback", "retirement", "rejection"]
 _PLACES_NAMED = 4
 _SEQ = versions.c.seq
 
 
 class Changed(Model):
-    """A version or a retirement. `id` is its record's place in the ledger.
+    """A version, a retirement or a rejection. `id` is its record's place in the ledger.
 
     `by` says how it came about. `run_id` names the run that is its evidence, and `undone_in` the
-    rollback that took it back. `decided_by` is empty if the rules committed it with no person.
+    version that took it back. `decided_by` is empty if the rules committed it with no person.
     """
 
     id: int
@@ -62,6 +64,10 @@ class Wanted(NamedTuple):
     since: datetime | None = None
     until: datetime | None = None
 
+    def covers(self, at: str) -> bool:
+        first = timestamp(self.since) if self.since else ""
+        return first <= at <= (timestamp(self.until) if self.until else at)
+
 
 def list_changes(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed]:
     """Oldest first."""
@@ -71,13 +77,14 @@ def list_changes(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed
     where += [versions.c.program == name] if name else []
     where += [versions.c.kind == wanted.kind] if wanted.kind else []
 
-    retired = {each.id: each for each in _retirements(ledger, wanted) if paging.has(each.id)}
-    found = {*retired}
+    decisions = (*_retirements(ledger, wanted), *_rejections(ledger, wanted))
+    unversioned = {each.id: each for each in decisions if paging.has(each.id)}
+    found = {*unversioned}
     for query, seq in _queries(ledger, wanted.person):
         found.update(ledger.seqs(paging.of(query.where(*where), seq)))
     page = paging.cut(sorted(found))
 
-    seqs = [each for each in page if each not in retired]
+    seqs = [each for each in page if each not in unversioned]
     entries = dict(zip(seqs, ledger.read(VersionEntry, seqs), strict=True))
     ids = [each.run_id for each in entries.values() if each.run_id]
     made_by = stored_runs(ledger, ledger.seqs(select(runs.c.seq).where(runs.c.run_id.in_(ids))))
@@ -85,7 +92,7 @@ def list_changes(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed
     digests = (d for e in entries.values() for d in (e.digest, e.previous_digest) if d)
     with ledger.blobs.fetched(digests):
         made = {n: _view(ledger, n, each, by_id.get(each.run_id)) for n, each in entries.items()}
-    return [retired.get(each) or made[each] for each in page]
+    return [unversioned.get(each) or made[each] for each in page]
 
 
 def expect_changed_between(ledger: Ledger, old: Version, new: Version) -> bool:
@@ -130,10 +137,8 @@ def _queries(
 def _retirements(ledger: Ledger, wanted: Wanted) -> Iterator[Changed]:
     if wanted.kind not in (None, "retirement"):
         return
-    first = timestamp(wanted.since) if wanted.since else ""
-    last = timestamp(wanted.until) if wanted.until else "9"
     for seq, each in every_retirement(ledger, wanted.program):
-        if first <= each.at <= last and wanted.person in (None, "", each.actor):
+        if wanted.covers(each.at) and wanted.person in (None, "", each.actor):
             yield Changed(
                 id=seq,
                 at=each.at,
@@ -147,17 +152,47 @@ def _retirements(ledger: Ledger, wanted: Wanted) -> Iterator[Changed]:
             )
 
 
+def _rejections(ledger: Ledger, wanted: Wanted) -> Iterator[Changed]:
+    """A rejection changes no program, so it is listed only by its kind or by a person."""
+    if wanted.kind != "rejection" and (wanted.kind or not wanted.person):
+        return
+    query = select(reviews.c.seq, runs.c.seq).join(runs, runs.c.run_id == reviews.c.run_id)
+    query = query.where(reviews.c.decision == "rejected")
+    query = query.where(reviews.c.program == wanted.program) if wanted.program else query
+    pairs = ledger.connection.execute(query).all()
+    decided = ledger.read(Review, [each[0] for each in pairs])
+    held = stored_runs(ledger, [each[1] for each in pairs])
+    for (seq, _), review, stored in zip(pairs, decided, held, strict=True):
+        run = stored.hashed
+        if wanted.covers(review.at) and wanted.person in (None, "", review.actor, run.actor):
+            steps = ", ".join(str(each.step_index + 1) for each in run.standing)
+            is_an_edit = bool(run.moves or not steps)
+            yield Changed(
+                id=seq,
+                at=review.at,
+                program=review.program,
+                kind="rejection",
+                by=_made_by(run, is_an_edit=is_an_edit),
+                what=f"rejected {'an edit' if is_an_edit else f'a repair of step {steps}'}",
+                proposed_by=run.actor,
+                decided_by=review.actor,
+                reason=review.reason,
+                run_id=run.run_id,
+            )
+
+
+def _made_by(run: RunRecord, *, is_an_edit: bool) -> str:
+    if is_an_edit:
+        return f"agent {run.agent}" if run.agent else "search" if run.mend else "fix"
+    return ", ".join(dict.fromkeys(each.proposer for each in run.standing))
+
+
 def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) -> Changed:
     run = stored.hashed if stored else None
-    by = "hand"
-    if run and entry.kind == "repair":
-        by = ", ".join(dict.fromkeys(each.proposer for each in run.standing))
-    elif run:
-        by = f"agent {run.agent}" if run.agent else "search" if run.mend else "fix"
+    by = _made_by(run, is_an_edit=entry.kind != "repair") if run else "hand"
     was_held = stored is not None and stored.entry.archive == "held"
     needed_no_person = entry.kind == "repair" and not was_held
     effects = [e.effect for e in run.moves] + [e.effect for e in run.standing] if run else []
-    rollback = rollback_of(ledger, entry.program, entry.version)
     return Changed(
         id=seq,
         at=entry.at,
@@ -172,7 +207,7 @@ def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) 
         run_id=entry.run_id,
         changes_expect=view_of(ledger, seq, entry).changes_expect,
         changes_request="drifted" in effects or bool(run and run.differences),
-        undone_in=rollback.version if rollback else None,
+        undone_in=undone_in(ledger, entry.program, entry.version),
     )
 
 

@@ -9,10 +9,11 @@ from store.program import Fingerprint, Program, RunRecord, Target, same_apart_fr
 from store.repository.database._tables import reviews, runs, versions
 from store.repository.history._past import fingerprints_for
 from store.repository.history._runs import Stored, stored_runs, whole_record
+from store.repository.history._undone import undone_in
 from store.repository.history._waiting import waiting
 from store.repository.ledger._entries import VersionEntry
 from store.repository.ledger._ledger import Ledger
-from store.repository.ledger._versions import rollback_of, version_of
+from store.repository.ledger._versions import version_of
 from store.repository.ledger._views import Version
 
 _LOOKED_AT = 100  # of the newest approvals, edits, repairs or failed runs
@@ -83,11 +84,11 @@ def unfinished_fix(ledger: Ledger, version: Version) -> RunRecord | None:
 def _standing_record(
     ledger: Ledger, stored: Stored, name: str, scope: Sequence[str]
 ) -> RunRecord | None:
-    """None if it is of this program or of another site, or was rolled back or erased."""
+    """None if it is of this program or of another site, or was undone or erased."""
     record = None if stored.entry.run.program == name else whole_record(ledger, stored)
     if not record or not set(record.scope) & set(scope):
         return None
-    return None if rollback_of(ledger, record.program, record.base_version + 1) else record
+    return None if undone_in(ledger, record.program, record.base_version + 1) else record
 
 
 def _runs_that_made(ledger: Ledger, kind: str) -> list[Stored]:

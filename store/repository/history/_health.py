@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, FromClause, exists, func, select
+from sqlalchemy import ColumnElement, FromClause, bindparam, case, exists, func, select
 
-from store.program import tidy
+from store.program import tidy, timestamp
 from store.repository.database._database import Damaged
 from store.repository.database._tables import programs, repairs, reviews, runs, versions
 from store.repository.history._waiting import programs_that_wait, waiting_in
@@ -19,6 +19,7 @@ from store.repository.ledger._retirements import retirements_in
 from store.repository.ledger._views import Health, Summary, own_repairs
 
 _P = programs.c
+_RUNS_COMPARED = 20  # no index has a program's runs by time
 # A run of NAME@N, when that was no longer the head, says nothing about the program.
 _RAN_AN_OLD_VERSION = (
     exists()
@@ -26,10 +27,19 @@ _RAN_AN_OLD_VERSION = (
     .where(versions.c.seq < runs.c.seq)
     .correlate(runs)
 )
-_LAST_RUN = (
-    select(runs.c.seq)
+_STORED_LAST = (
+    select(runs.c.seq, runs.c.version, runs.c.at)
     .where(runs.c.program == _P.name, runs.c.archive != "failed", ~_RAN_AN_OLD_VERSION)
     .order_by(runs.c.seq.desc())
+    .limit(_RUNS_COMPARED)
+    .correlate(programs)
+    .subquery()
+)
+# A recovered or reported run may be stored after later ones. A time in the future is a wrong clock.
+_BEGAN = case((_STORED_LAST.c.at <= bindparam("now"), _STORED_LAST.c.at), else_="")
+_LAST_RUN = (
+    select(_STORED_LAST.c.seq)
+    .order_by(_STORED_LAST.c.version.desc(), _BEGAN.desc(), _STORED_LAST.c.seq.desc())
     .limit(1)
     .correlate(programs)
     .scalar_subquery()
@@ -71,7 +81,8 @@ def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     query = select(
         _P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task, _ran_the_head(last)
     )
-    rows = execute(query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN)).all()
+    query = query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN)
+    rows = execute(query, {"now": timestamp()}).all()
     everything = (Standing._make([*row, row[1] in waiting]) for row in rows)
     wanted = _searchable(search)
     found = (each for each in everything if not wanted or wanted in _searchable(each.name))
@@ -121,7 +132,7 @@ def summaries(
                 changed=head[each.name].at,
                 retired=each.retired,
                 last_task=run.run.task if run else None,
-                last_run=run.at if run else None,
+                last_run=run.began if run else None,
                 held=held[each.name],
                 health=each.health,
             )

@@ -7,14 +7,15 @@ from typing import Literal, NamedTuple
 from pydantic import ValidationError
 from sqlalchemy import bindparam, select
 
-from store.program import Code, ProgramError, RunRecord, Status, target_of
+from store.program import Attempt, Code, ProgramError, RunRecord, Status, target_of
 from store.repository.database._database import Damaged
 from store.repository.database._tables import repairs, reviews, runs
+from store.repository.history._undone import undone_in
 from store.repository.ledger._admission import is_storable
 from store.repository.ledger._blobs import dropped_by
 from store.repository.ledger._entries import Erasure, Evidence, RepairEntry, Review, RunEntry
 from store.repository.ledger._ledger import STATUS_AFTER, Ledger
-from store.repository.ledger._versions import find_version, rollback_of, version_of
+from store.repository.ledger._versions import find_version, version_of
 from store.repository.ledger._views import Repair, Run, Version
 from store.rules import Archive
 
@@ -120,9 +121,11 @@ def run_view(ledger: Ledger, stored: Stored, record: RunRecord | None = None) ->
 
 def _repairs_of(ledger: Ledger, run: Run, stored: Stored) -> Iterator[Repair]:
     record, review = run.record, run.review
-    rollback = None
-    if stored.repairs and run.fate in ("committed", "approved"):
-        rollback = rollback_of(ledger, record.program, record.base_version + 1)
+
+    def undone(attempt: Attempt) -> int | None:
+        index = None if run.is_an_edit else attempt.step_index  # an edit may have moved the steps
+        return undone_in(ledger, record.program, record.base_version + 1, index)
+
     for place, (entry, attempt) in enumerate(zip(stored.repairs, record.repairs, strict=True)):
         status = entry.status
         decided: tuple[str | None, ...] = (entry.at, record.actor, record.reason)
@@ -140,7 +143,7 @@ def _repairs_of(ledger: Ledger, run: Run, stored: Stored) -> Iterator[Repair]:
             decided_at=decided[0],
             decided_by=decided[1],
             decided_because=decided[2],
-            undone_in=rollback.version if rollback and status == "committed" else None,
+            undone_in=undone(attempt) if status == "committed" else None,
             erased=run.erasure is not None,
             **vars(attempt),
         )

@@ -70,6 +70,11 @@ class RunEntry(_Entry):
     fingerprints: Digest | None = None
     evidence: Digest | None = None
 
+    @property
+    def began(self) -> str:
+        """The time that the run counts for. It cannot have begun after it was stored."""
+        return min(self.run.started, self.at)
+
 
 class RepairEntry(_Entry):
     """Under version 2 of the rules, `target_key` stood for the new target."""

@@ -188,6 +188,7 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
             return [version, (t.people, {"seq": seq, "actor": entry.actor})]
         case RunEntry(run=run, fingerprints=prints):
             own = {"run_id": run.run_id, "program": run.program, "task": run.task}
+            own["at"] = entry.began if entry.rules >= 5 else entry.at
             proposer = [(t.people, {"seq": seq, "actor": run.actor})] * (entry.archive == "held")
             return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
         case RepairEntry(repair=repair):

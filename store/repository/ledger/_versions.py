@@ -19,7 +19,7 @@ from store.program import (
     timestamp,
 )
 from store.repository.database._database import Damaged
-from store.repository.database._tables import IS_ROLLBACK, programs, runs, versions
+from store.repository.database._tables import programs, runs, versions
 from store.repository.ledger._admission import Stamp, admitted, conflict, is_storable
 from store.repository.ledger._blobs import Blobs
 from store.repository.ledger._entries import Kind, VersionEntry
@@ -185,16 +185,6 @@ def add_version(
 
 def add_all(ledger: Ledger, additions: Sequence[Addition], by: Stamp) -> list[Version]:
     return [add_version(ledger, each.program, each.base, by, each.source) for each in additions]
-
-
-def rollback_of(ledger: Ledger, name: str, number: int) -> Version | None:
-    """The first rollback that went back behind this version."""
-    query = select(versions.c.seq).where(versions.c.program == name, IS_ROLLBACK)
-    seqs = sorted(ledger.seqs(query))
-    for seq, entry in zip(seqs, ledger.read(VersionEntry, seqs), strict=True):
-        if (entry.restores or 0) < number < entry.version:
-            return view_of(ledger, seq, entry)
-    return None
 
 
 def roll_back(ledger: Ledger, name: str, to: int | None, by: Stamp) -> Version:

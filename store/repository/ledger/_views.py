@@ -50,6 +50,9 @@ class Version:
         may_be = self._entry.rules < 4 and self.kind == "edit" and not self.run_id
         return bool(self.kind == "add" or self._entry.source or may_be)
 
+    def may_be_from(self, file: str) -> bool:
+        return self.came_from(file) or (self.is_from_a_file and not self._entry.source)
+
     def came_from(self, file: str) -> bool:
         if self._entry.rules > 1:
             return self._entry.source == file
@@ -76,7 +79,8 @@ _ALWAYS_SHOWN = {"effect", "decided_at", "decided_by", "decided_because", "undon
 class Repair(Attempt):
     """A stored attempt, with its status today. `id` is its record's place in the ledger.
 
-    One that was never held was decided by its run. `undone_in` is the rollback that took it back.
+    One that was never held was decided by its run. `undone_in` is the version that took it back,
+    if the head lacks it.
     """
 
     id: int

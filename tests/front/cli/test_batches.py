@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 
 from store.front.tasks import RowFile, run_row
-from store.program import digest_of
 from store.repository import take_row
-from store.run import RunOptions, journal_folders
+from store.run import RunOptions
 from tests.builders import DONE, click, fill
 from tests.conftest import QUICK_FLAGS
 from tests.front.cli.test_commands import on, wait_until
@@ -150,14 +149,3 @@ def test_results_have_the_separator_of_the_rows_and_numbers_stay(command):
     command(*RUN, "--results", "out.csv")
     lines = Path("out.csv").read_text(encoding="utf-8-sig").splitlines()
     assert [each.split(";")[0] for each in lines] == ["who", "-12,50", "'-1+A1"]
-
-
-def test_a_batch_that_an_earlier_release_broke_off_is_not_sent_again(command, site, local):
-    rows("ann", "bo")
-    folder = journal_folders(local)[0] / "batches" / digest_of(b"note")[:16]
-    folder.mkdir(parents=True)
-    (folder / "0a1b.log").write_text("salt\n")
-    assert "--only-rows" in command(*RUN, status=2).stderr
-    command(*RUN, "--only-rows", "3")
-    command(*RUN, "--restart")
-    assert (site.done, list(folder.iterdir())) == (["bo", "ann", "bo"], [])

@@ -1,15 +1,20 @@
 """Real worker processes on a real PostgreSQL."""
 
+import asyncio
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
 from pathlib import Path
+from unittest.mock import Mock
 
+import psycopg
 import pytest
 
-from store import Repository, erase
+from store import Repository, RunOptions, erase
+from store.front.workers import Queue
 from tests.benchmarks.relay import Relay
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill
@@ -117,3 +122,76 @@ def test_a_worker_hands_a_stop_to_its_own_model(shared, command, site, monkeypat
         command("worker", "--until-empty", "--agent", "openai-chat:relay")
         relay.shutdown()
     assert [each.record.agent for each in shared.held()] == ["model:openai-chat:relay"]
+
+
+def test_an_erasure_cancels_a_queued_job_and_names_a_running_one(shared, command, site):
+    shared.add(on(site, params={"who": {}}))
+    running, queued, other = (
+        command.json("enqueue", "note", "-p", f"who={who}")[0]["id"] for who in ("Zoë", "Zoë", "bo")
+    )
+    with psycopg.connect(os.environ["STORE_DB"], options="-c search_path=store_queue") as worker:
+        [id] = worker.execute("SELECT procrastinate_register_worker_v1()").fetchone()
+        worker.execute("SELECT procrastinate_fetch_job_v2(NULL, %s)", [id])
+    erased = command.json("erase", "--containing", "ZOË", status=1)
+    assert (erased["cancelled_jobs"], erased["running_jobs"]) == ([queued], [running])
+    assert [each["id"] for each in command.json("jobs")] == [running, other]
+
+
+def test_a_workers_log_has_no_values_and_no_traceback(shared, server, command, site):
+    """The first job fails at a condition. During the second, the database goes away."""
+    database = os.environ["STORE_DB"].rpartition("/")[2]
+
+    def outage(_):
+        with server.connect() as admin:
+            admin.execute(f"ALTER DATABASE {database} ALLOW_CONNECTIONS false")
+            theirs = "FROM pg_stat_activity WHERE datname = %s"
+            admin.execute(f"SELECT pg_terminate_backend(pid) {theirs}", [database])
+        return ""
+
+    site.show(SAVE, outage=outage)
+    shared.add(on(site, click("Save", expect=[{"text": "{{who}}"}]), params={"who": {}}))
+    shared.add(
+        on(site, {"action": "goto", "url": site.url + "/outage"}, name="b", params={"who": {}})
+    )
+    command("enqueue", "note", "b", "-p", "who=tulip", *QUICK_FLAGS)
+
+    log = Path("worker.log")
+    with log.open("w") as file:
+        worker = subprocess.Popen([*command.line, "worker"], stdout=file, stderr=file)
+    try:
+        wait_until(lambda: "Job 2" in log.read_text() and "procrastinate" in log.read_text())
+    finally:
+        worker.kill()
+        worker.wait()
+    said = log.read_text()
+    assert ("PROGRAM_EXPECT_FAILED" in said, "STORE_UNAVAILABLE" in said) == (True, True), said
+    assert ("tulip" in said, "Traceback" in said) == (False, False), said
+
+
+@pytest.mark.parametrize("queue_is_first", [True, False])
+def test_the_manuals_grants_let_a_colleague_use_the_queue(shared, command, site, queue_is_first):
+    shared.add(on(site))
+    url, writer = os.environ["STORE_DB"], f"writer_{queue_is_first}".lower()
+    manual = (Path(__file__).parents[3] / "docs" / "teams.md").read_text(encoding="utf-8")
+    grants = re.findall(r"```sql\n(.*?)```", manual, re.DOTALL)
+    of_the_store, of_the_queue = (re.sub("writer|auditor", writer, each) for each in grants)
+    theirs = ["--db", url.replace("store@", f"{writer}@")]
+
+    with psycopg.connect(url, autocommit=True) as owner:
+        if queue_is_first:
+            command("jobs")
+        owner.execute(f"CREATE ROLE {writer} LOGIN; {of_the_store}")
+        command("jobs")
+        if queue_is_first:
+            assert "STORE_NOT_ALLOWED" in command("enqueue", "note", *theirs, status=2).stderr
+            owner.execute(of_the_queue)
+    site.show(SAVE)
+    command("enqueue", "note", *theirs)
+    assert "passed" in command("worker", "--until-empty", *theirs).stdout
+
+
+def test_the_queue_does_not_use_the_platforms_default_event_loop(shared, site, monkeypatch):
+    """On Windows, that is one which psycopg refuses."""
+    shared.add(on(site))
+    monkeypatch.setattr(asyncio.events, "new_event_loop", Mock(side_effect=AssertionError))
+    assert [each.state for each in Queue(shared).enqueue(["note"], RunOptions())] == ["queued"]

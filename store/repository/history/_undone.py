@@ -1,0 +1,96 @@
+"""Whether the head still has what a version changed."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+from sqlalchemy import bindparam, select
+
+from store.repository.database._tables import versions
+from store.repository.ledger._ledger import Ledger
+from store.repository.ledger._versions import version_of, view_of
+from store.repository.ledger._views import Version
+
+_V = versions.c
+_OF_PROGRAM = (_V.program == bindparam("name"), _V.seq < bindparam("size"))
+_HAS_LATER = select(_V.version).where(*_OF_PROGRAM, _V.version > bindparam("number")).limit(1)
+_ALL = select(_V.version, _V.kind, _V.digest).where(*_OF_PROGRAM).order_by(_V.version)
+
+# A fact is one field of a step or of the program, with its value. Steps may move, and keep theirs.
+_Facts = Counter[str]
+
+
+def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = None) -> int | None:
+    """The version since which the program lacks this version's change, if the head lacks it.
+
+    A change is undone when the old values are back, or a whole definition from before it. One that
+    a later change built on is not. With `step_index`, only the change to that step counts.
+    """
+    asked = {"name": name, "size": ledger.size}
+    if number == 1 or not ledger.seqs(_HAS_LATER, number=number, **asked):
+        return None
+    rows = ledger.connection.execute(_ALL, asked).all()
+    digests = {row.version: bytes(row.digest).hex() for row in rows}
+    content = cache(lambda version: ledger.blobs.get(digests[version]))
+    has_it = _test_for(content(number - 1), content(number), step_index)
+
+    undone: dict[int, int | None] = {number: None}
+    last_with: dict[str, int] = {}  # the latest version so far with each digest
+    for row in rows:
+        version, repeats = row.version, last_with.get(digests[row.version])
+        last_with[digests[version]] = version
+        if version <= number:
+            continue
+        # A repair seldom undoes anything, and reading every one of them would be slow.
+        is_worth_reading = row.kind != "repair" or repeats or row is rows[-1]
+        stands = has_it(content(version)) if is_worth_reading else None
+        if stands is None and repeats:
+            stands = repeats >= number and undone[repeats] is None
+        if stands is None:
+            undone[version] = undone[version - 1]
+        else:
+            undone[version] = None if stands else undone[version - 1] or version
+
+    since = undone[rows[-1].version]
+    while since and has_it(content(since - 1)) is False:
+        since -= 1
+    return since
+
+
+def undoing_version(ledger: Ledger, name: str, number: int) -> Version | None:
+    if not (since := undone_in(ledger, name, number)):
+        return None
+    found = version_of(ledger, name, since)
+    return view_of(ledger, found.seq, found.entry, found.content)
+
+
+def _test_for(old: bytes, new: bytes, step_index: int | None) -> Callable[[bytes], bool | None]:
+    """Says True of a definition with the new values, False with the old ones, and else None."""
+    before, after = _facts(old), _facts(new)
+    changed = {*(before - after), *(after - before)}
+    if step_index is not None:
+        steps = (json.loads(each)["steps"][step_index] for each in (old, new))
+        changed &= {fact for step in steps for fact in _facts_of(step)}
+
+    def test(content: bytes) -> bool | None:
+        now = _facts(content)
+        for answer, facts in ((True, after), (False, before)):
+            if changed and all(now[fact] == facts[fact] for fact in changed):
+                return answer
+        return None
+
+    return test
+
+
+@lru_cache(maxsize=256)
+def _facts(content: bytes) -> _Facts:
+    program = json.loads(content)
+    parts = [*program.pop("steps"), program]
+    return Counter(fact for part in parts for fact in _facts_of(part))
+
+
+def _facts_of(part: dict[str, Any]) -> list[str]:
+    """The stored JSON has its keys in order, so equal values give equal text."""
+    return [f"{part.get('action')} {key} {value!r}" for key, value in part.items()]
