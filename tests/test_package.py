@@ -79,6 +79,11 @@ def test_every_error_code_is_in_the_enum_and_in_the_manual():
         assert not re.search(r'ProgramError\(\s*f?"', file.read_text(encoding="utf-8")), file
 
 
+def test_only_one_table_compares_versions_of_the_rules():
+    for file in (ROOT / "store").rglob("*.py"):
+        assert not re.search(r"\brules [<>=!]+ \d", file.read_text(encoding="utf-8")), file
+
+
 def test_links_between_pages_lead_somewhere():
     for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *(ROOT / "docs").glob("*.md")]:
         for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):

@@ -25,6 +25,7 @@ from store.rules._guard import values_at as values_at
 from store.rules._guard import why_unrepairable as why_unrepairable
 from store.rules._outcome import decide as decide
 from store.rules._outline import outline as outline
+from store.rules._traits import Traits as Traits
 from store.rules._verdict import candidate_of as candidate_of
 from store.rules._verdict import judge_edit_outline as judge_edit_outline
 from store.rules._verdict import judge_outline as judge_outline

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from store.program import Code, Program, ProgramError, RunRecord
+from store.rules._traits import Traits
 
 
 def assert_coherent(base: Program, run: RunRecord, *, stored: Program | None = None) -> None:
@@ -30,7 +31,7 @@ def _contradictions(base: Program, run: RunRecord, stored: Program) -> Iterator[
     stored_places += [each.step_index for each in run.differences]
     for indexes, program in (
         (places, base),
-        (stops, stored if run.rules >= 4 else base),
+        (stops, stored if Traits.STOPS_COUNT_STORED_STEPS.under(run.rules) else base),
         (stored_places, stored),
     ):
         if any((each or 0) >= len(program.steps) for each in indexes):

@@ -12,6 +12,7 @@ from store.program import (
     scope_templates,
     target_of,
 )
+from store.rules._traits import Traits
 
 # The actions that each kind of move may insert.
 _INSERTS_BY_RULES_3 = {"open": ("click",), "dismiss": ("click",), "confirm": ("click",)}
@@ -28,7 +29,8 @@ _TAKE_OVER_CONDITIONS = ("confirm", "choose", "goto")
 def early_breaches(
     base: Program, edited: Program, moves: Sequence[Move], rules: int
 ) -> Iterator[str]:
-    inserts = _INSERTS if rules >= 4 else _INSERTS_BY_RULES_3
+    has_more_moves = Traits.HAS_MORE_MOVES.under(rules)
+    inserts = _INSERTS if has_more_moves else _INSERTS_BY_RULES_3
     inserted: dict[int, str] = {m.step_index: m.kind for m in moves if m.kind in inserts}
     dropped = {move.origin for move in moves if move.kind == "drop"}
     for index, step in enumerate(edited.steps):
@@ -49,7 +51,7 @@ def early_breaches(
     if len(before) != len(after):
         yield "its steps are not those that its moves give"
         return
-    unasked = {move.step_index for move in moves if move.kind == "unask" and rules >= 4}
+    unasked = {move.step_index for move in moves if move.kind == "unask" and has_more_moves}
     for (origin, old), (index, new) in zip(before, after, strict=True):
         if not old.pinned:
             following = inserted.get(index + 1)
@@ -57,7 +59,7 @@ def early_breaches(
                 new = _as_a_selection(old, new, edited.steps[index + 1])
             if following in _TAKE_OVER_CONDITIONS and not new.expect:
                 new = new.copy_with(expect=old.expect)
-            if rules >= 4 and origin + 1 in dropped:
+            if has_more_moves and origin + 1 in dropped:
                 new = _without_conditions_of(base.steps[origin + 1], new)
             new = _with_its_old_control(old, new, is_unasked=index in unasked)
         if old != new:

@@ -19,6 +19,7 @@ from store.program import (
     target_of,
 )
 from store.rules._early_edits import early_breaches, is_on_its_site
+from store.rules._traits import Traits
 
 
 def assert_proposable(base: Program, edited: Program, moves: Sequence[Move], rules: int) -> None:
@@ -35,7 +36,7 @@ def _breaches(base: Program, edited: Program, moves: Sequence[Move], rules: int)
         yield "it changes a condition"
     if parameters_in(edited.steps) != parameters_in(base.steps):
         yield "its steps use other parameters"
-    if rules < 5:
+    if not Traits.HAS_GENERAL_MOVES.under(rules):
         yield from early_breaches(base, edited, moves, rules)
         return
 

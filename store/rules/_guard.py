@@ -31,6 +31,7 @@ from store.program import (
 )
 from store.rules._bars import target_key
 from store.rules._case import Barred
+from store.rules._traits import Traits
 
 _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
@@ -135,7 +136,8 @@ def _breaches(
     changed = not same_apart_from_wait(old, new)
     guessed = changed or proposal is not None  # otherwise it is the step's own target, only late
     # Rule 2. An earlier target makes no version, and may be one that an edit replaced.
-    if not (attempt.known and run.rules >= 3):
+    is_trusted = attempt.known and Traits.TRUSTS_EARLIER_TARGETS.under(run.rules)
+    if not is_trusted:
         if {old.role, new.role} - {None, element.role}:
             yield (
                 Code.ROLE_CHANGED,
@@ -164,7 +166,7 @@ def _breaches(
         yield Code.TARGET_UNCHANGED, "The target is the same as before, and waiting cannot help it."
     # Rule 3
     values = values_at(base, run, attempt.step_index)
-    limits = new if attempt.known and run.rules >= 3 else old
+    limits = new if is_trusted else old
     if guessed and not _describes(fill(limits, values), fill(new, values), element):
         yield Code.STALE_REF, "The new target does not describe the element that was seen."
     if attempt.matches != 1 or (guessed and by_position(new.selector or "")):

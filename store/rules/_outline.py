@@ -6,6 +6,7 @@ The ledger hashes the outline. The whole record is kept apart as evidence, and c
 from typing import Any
 
 from store.program import RunRecord
+from store.rules._traits import Traits
 
 _CODE = {"code", "step_index"}
 _REPAIR = dict.fromkeys(
@@ -33,6 +34,8 @@ _RUN: dict[str, Any] = {
 
 
 def outline(run: RunRecord) -> RunRecord:
-    if run.rules >= 3:  # the candidate's digest would confirm a guess at an erased target
+    if Traits.OUTLINES_HIDE_TARGETS.under(
+        run.rules
+    ):  # or its digest would confirm an erased target
         run = run.copy_with(candidate_digest=run.base_digest)
     return RunRecord.model_validate_json(run.model_dump_json(include=_RUN, exclude_defaults=True))

@@ -31,6 +31,7 @@ from store.rules._guard import (
     patch_target,
     values_at,
 )
+from store.rules._traits import Traits
 
 _ANOTHER_SITE = "its parameters led to another site than the program's defaults do"
 _ASKED = "the run asked for review"
@@ -72,7 +73,7 @@ def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> 
     if not run.edited or run.edited.name != base.name or run.candidate_digest == base.digest:
         raise unverifiable("it is no edit of this program")
     _assert_passed(run.edited, run, ())
-    if run.rules < 3:
+    if not Traits.HOLDS_EDITS.under(run.rules):
         return ()
     reasons = []
     if _is_a_proposal(run):
@@ -100,7 +101,7 @@ def judge_edit_outline(base: Program, run: RunRecord, version: Program) -> None:
 
 def _is_a_proposal(run: RunRecord) -> bool:
     """Whether the edit was made without a person, and so may change only what a proposal may."""
-    return run.mend or (bool(run.agent) and run.rules >= 5)
+    return run.mend or (bool(run.agent) and Traits.LIMITS_AGENTS_EDITS.under(run.rules))
 
 
 def _assert_made_by_an_agent(

@@ -7,6 +7,7 @@ from store.program import Failure, Program, changes_expect
 from store.rules import _v1
 from store.rules._case import Case, Outcome
 from store.rules._outcome import decide
+from store.rules._traits import Traits
 
 
 class Rules(NamedTuple):
@@ -16,7 +17,7 @@ class Rules(NamedTuple):
 
 def rules_of(version: int) -> Rules:
     """From version 2 on there is one set of rules, which reads the version from the record."""
-    if version == 1:
+    if not Traits.SHARES_TODAYS_CODE.under(version):
         return Rules(_decide_by_v1, _changes_expect_by_v1)
     return Rules(decide, changes_expect)
 

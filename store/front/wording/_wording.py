@@ -22,6 +22,7 @@ from store.program import (
     printable,
 )
 from store.repository import Batch, Repair, Repository, RowState, Run, own_repairs
+from store.rules import Traits
 
 _WRITES_LISTED = 5
 _WAYS_LISTED = 6
@@ -74,10 +75,9 @@ class Stopped(NamedTuple):
 def stopped(record: RunRecord, base: Program) -> Stopped | None:
     if not record.error or not (diagnosis := diagnosis_of(record)):
         return None
-    steps, index = (
-        (base if record.rules >= 4 else record.edited or base).steps,
-        record.error.step_index,
-    )
+    counts_in_base = Traits.STOPS_COUNT_STORED_STEPS.under(record.rules)
+    steps = (base if counts_in_base else record.edited or base).steps
+    index = record.error.step_index
     has_ended = len(record.steps) == len((record.edited or base).steps)
     place = "at the final conditions" if has_ended else "early"
     if index is not None:

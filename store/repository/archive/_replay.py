@@ -14,7 +14,15 @@ from store.repository.ledger._entries import Entry, Review, VersionEntry, named_
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import Found, version_of
 from store.repository.ledger._views import parse_definition
-from store.rules import Case, judge_edit_outline, judge_outline, outline, rules_of, target_key
+from store.rules import (
+    Case,
+    Traits,
+    judge_edit_outline,
+    judge_outline,
+    outline,
+    rules_of,
+    target_key,
+)
 
 _PARSED = 32  # definitions that are kept at hand
 
@@ -95,12 +103,13 @@ class Replay:
             restored = version_of(self.ledger, entry.program, entry.restores).entry.digest
             require(restored == entry.digest, "it differs from the version that it restores")
         old = self._definition(last.digest) if last else new
-        mended = entry.kind == "edit" and entry.run_id and entry.rules > 1  # 3
+        has_a_run = bool(entry.run_id) and Traits.HAS_VERIFIED_EDITS.under(entry.rules)
+        mended = entry.kind == "edit" and has_a_run  # 3
         changed = (changes_a_condition if mended else rules_of(entry.rules).changes_expect)(
             old, new
         )
         require(changed == entry.changes_expect, "its mark for a changed expect is wrong")
-        is_verified = entry.kind == "repair" or bool(entry.run_id and entry.rules > 1)  # 6
+        is_verified = entry.kind == "repair" or has_a_run  # 6
         require(is_verified == bool(earned), "no verified run led to this definition")
         if earned:
             self._earned_by(earned, entry, old, new)
@@ -110,7 +119,7 @@ class Replay:
 
     def _earned_by(self, earned: _Earned, entry: VersionEntry, old: Program, new: Program) -> None:
         run = earned.record or earned.stored.hashed
-        names_its_candidate = earned.record or run.rules < 3
+        names_its_candidate = earned.record or not Traits.OUTLINES_HIDE_TARGETS.under(run.rules)
         is_its_own = (run.program, run.run_id) == (entry.program, entry.run_id) and (
             not names_its_candidate or run.candidate_digest == entry.digest
         )
@@ -130,7 +139,8 @@ class Replay:
         own = all((r.program, r.base_version, r.run_id) == mine for r in stored.repairs)
         require(own, "a repair that follows this run belongs to another")
         require(run.rules == entry.rules, "it names two versions of the rules")
-        require(bool(entry.evidence) == (entry.rules > 1), "it is stored in another version's form")
+        is_an_outline = Traits.STORES_OUTLINES.under(entry.rules)
+        require(bool(entry.evidence) == is_an_outline, "it is stored in another version's form")
         require(
             run.base_version <= self._program(run.program).entry.version, "its base did not exist"
         )
@@ -155,7 +165,8 @@ class Replay:
         )
         if entry.evidence:
             keys = [a.new_target and target_key(a.new_target) for a in case.run.repairs]
-            has_its_keys = entry.rules > 2 or keys == [r.target_key for r in stored.repairs]
+            has_no_keys = Traits.OUTLINES_HIDE_TARGETS.under(entry.rules)
+            has_its_keys = has_no_keys or keys == [r.target_key for r in stored.repairs]
             same = outline(case.run) == stored.hashed and has_its_keys
             require(same, "its evidence is not the run that it outlines")
         cause = outcome.refusal.message if outcome.refusal else f"They give '{outcome.archive}'."

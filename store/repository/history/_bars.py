@@ -11,7 +11,7 @@ from store.repository.history._runs import Stored, find_stored, whole_record
 from store.repository.ledger._entries import Review, VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import version_of
-from store.rules import ANY_CHANGE, Barred, Past, Rejection, Undone, move_key, target_key
+from store.rules import ANY_CHANGE, Barred, Past, Rejection, Traits, Undone, move_key, target_key
 
 _OF_PROGRAM = (versions.c.program == bindparam("name"), versions.c.seq < bindparam("size"))
 _ROLLBACKS = select(versions.c.seq).where(*_OF_PROGRAM, IS_ROLLBACK).order_by(versions.c.seq)
@@ -142,7 +142,8 @@ def _rolled_back(ledger: Ledger, rollback: VersionEntry) -> Iterator[Barred]:
                 yield Barred(j, target_key(target), target, why)
     # Moves that gave no step another target: an answer, an inserted step, a dropped one.
     made = version_of(ledger, rollback.program, (rollback.restores or 0) + 1).entry
-    stored = find_stored(ledger, made.run_id) if made.run_id and rollback.rules >= 4 else None
+    blocks_moves = Traits.ROLLBACKS_BLOCK_MOVES.under(rollback.rules)
+    stored = find_stored(ledger, made.run_id) if made.run_id and blocks_moves else None
     if stored and stored.entry.run.moves:
         yield from _rejected(ledger, stored, why)
 

@@ -4,7 +4,7 @@ from store.program import Code, ProgramError, RunRecord
 from store.repository.history._bars import bars_on, past_of
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import Found, version_of
-from store.rules import Case, Head, Past
+from store.rules import Case, Head, Past, Traits
 
 
 def case_of(
@@ -19,7 +19,7 @@ def case_of(
         raise ProgramError(Code.UNVERIFIABLE, message)
     past = Past()
     could_be_barred = has_bars and (record.repairs or record.moves)
-    if could_be_barred and rules < 3:
+    if could_be_barred and not Traits.BLOCKS_FOLLOW_THEIR_STEP.under(rules):
         past = past_of(ledger, record.program)
     elif could_be_barred:
         past = Past(barred=tuple(bars_on(ledger, record.program, record.base_version)))

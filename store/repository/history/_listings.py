@@ -23,6 +23,7 @@ from store.repository.ledger._entries import Entry, Erasure, Review, VersionEntr
 from store.repository.ledger._ledger import PAGE, Ledger
 from store.repository.ledger._versions import version_of, view_of
 from store.repository.ledger._views import Repair, Run, Version
+from store.rules import Traits
 
 _STATUS_TODAY = {"held": IS_WAITING, "superseded": (repairs.c.status == "held") & ~ON_HEAD}
 
@@ -78,7 +79,7 @@ def list_changed_expects(
     """The index has the stored marks. The first release's edits are looked at one by one."""
 
     def is_todays(seq: int) -> bool:
-        return parse_entry(seq, *ledger.bodies([seq])).rules > 1
+        return Traits.MARKS_CHANGED_PARAMS.under(parse_entry(seq, *ledger.bodies([seq])).rules)
 
     earlier = versions.c.seq < bisect.bisect(range(ledger.size), False, key=is_todays)
     found = list_versions(ledger, name, paging, CHANGES_EXPECT, ~earlier, *where)

@@ -36,6 +36,7 @@ from store.repository.ledger._entries import (
     parse_entry,
 )
 from store.repository.ledger._merkle import Frontier
+from store.rules import Traits
 
 E = TypeVar("E", bound=Entry)
 
@@ -188,7 +189,8 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
             return [version, (t.people, {"seq": seq, "actor": entry.actor})]
         case RunEntry(run=run, fingerprints=prints):
             own = {"run_id": run.run_id, "program": run.program, "task": run.task}
-            own["at"] = entry.began if entry.rules >= 5 else entry.at
+            if Traits.DATES_RUNS_BY_THEIR_START.under(entry.rules):
+                own["at"] = entry.began
             proposer = [(t.people, {"seq": seq, "actor": run.actor})] * (entry.archive == "held")
             return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
         case RepairEntry(repair=repair):

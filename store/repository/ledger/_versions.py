@@ -26,6 +26,7 @@ from store.repository.ledger._entries import Kind, VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._retirements import assert_as_recorded
 from store.repository.ledger._views import Version, parse_definition
+from store.rules import Traits
 
 _later = versions.alias()
 _HEAD = (
@@ -127,7 +128,8 @@ def view_of(ledger: Ledger, seq: int, entry: VersionEntry, content: bytes | None
         with database.snapshot() as connection:
             return Blobs(connection).get(digest)
 
-    if entry.rules == 1 and entry.previous_digest and entry.kind != "repair":
+    has_todays_mark = Traits.MARKS_CHANGED_PARAMS.under(entry.rules)
+    if not has_todays_mark and entry.previous_digest and entry.kind != "repair":
         digests = (entry.previous_digest, entry.digest)
         old, new = (parse_definition(ledger.blobs.get(each)) for each in digests)
         marked = entry.changes_expect or changes_expect(old, new)

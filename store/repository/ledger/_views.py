@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 from store.program import Attempt, Failure, Model, Program, RunRecord, Status, Target, digest_of
 from store.repository.database._database import Damaged
 from store.repository.ledger._entries import Erasure, Review, VersionEntry
-from store.rules import Archive
+from store.rules import Archive, Traits
 
 
 class Version:
@@ -47,14 +47,15 @@ class Version:
     @property
     def is_from_a_file(self) -> bool:
         """Earlier releases did not say, so any edit of theirs that no run made may be."""
-        may_be = self._entry.rules < 4 and self.kind == "edit" and not self.run_id
+        would_say = Traits.ADDS_NAME_THEIR_FILE.under(self._entry.rules)
+        may_be = not would_say and self.kind == "edit" and not self.run_id
         return bool(self.kind == "add" or self._entry.source or may_be)
 
     def may_be_from(self, file: str) -> bool:
         return self.came_from(file) or (self.is_from_a_file and not self._entry.source)
 
     def came_from(self, file: str) -> bool:
-        if self._entry.rules > 1:
+        if Traits.IMPORTS_NAME_THEIR_FILE.under(self._entry.rules):
             return self._entry.source == file
         # The first release recorded it only in the reason.
         return f"{self.reason}; ".startswith(f"imported from {file}; ")
