@@ -4,22 +4,19 @@ After a guess, a write leaves only if the page or the task has sent it before, o
 Timing and frameworks' habits decide no more than whether the run may go on without it.
 """
 
-import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from store.gate._diff import FieldChange, diff, has_same_address, is_same_operation, matches
+from store.gate._diff import FieldChange, diff, has_same_address, is_same_operation
 from store.gate._fields import (
-    COOKIE,
-    HEADER,
-    PATH,
     field_name,
     form_name,
     is_in_the_body,
     top_level_name,
 )
+from store.gate._moved import has_the_values_of, keeps_the_task
 from store.gate._parsed import TOKEN, ParsedRequest
 from store.program import BaselineRequest, Override
 
@@ -152,7 +149,7 @@ def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
 
     same_address = (each for each in unused if has_same_address(each.request, request))
     own = (each for each in unused if each.step == state.step and each.request.is_required)
-    moved = (each for each in own if _has_the_values_of(each.request, request))
+    moved = (each for each in own if has_the_values_of(each.request, request))
     entry = next(same_address, None) or next(moved, None)
     return Decision(Action.SEND, entry, diff(entry.request, request) if entry else ())
 
@@ -284,7 +281,8 @@ def _as_a_changed_write(request: ParsedRequest, state: GateState) -> Decision:
     if not nearest.entry:
         is_an_extra = state.reads is not Reads.STOP_OTHERS or state.mode is Mode.CONVINCING
         return nearest._replace(keeps_the_task=is_an_extra)
-    keeps = _keeps_the_task(nearest.entry.request, request, nearest.changes, state.mode)
+    is_sure = state.mode is Mode.CONVINCING
+    keeps = keeps_the_task(nearest.entry.request, request, nearest.changes, is_sure=is_sure)
     return nearest._replace(keeps_the_task=keeps)
 
 
@@ -301,47 +299,6 @@ def _nearest(request: ParsedRequest, entries: Sequence[Entry]) -> Decision:
 
     stops = (Decision(Action.STOP, each, diff(each.request, request)) for each in entries)
     return min(stops, key=distance, default=Decision(Action.STOP))
-
-
-def _keeps_the_task(
-    old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange], mode: Mode
-) -> bool:
-    """Whether a changed write still carries every value that the task gave, and no new choice."""
-    if not _has_the_values_of(old, new):
-        return False
-
-    def is_carried(name: str) -> bool:
-        return any(matches(old.values[name], each, old.salt) for each in new.values.values())
-
-    # The ids in the old path say which record is meant. They may move, but must not change.
-    path = [name for name in old.values if name.startswith(PATH) and not _is_a_version(old, name)]
-    ids = [name for name in path if any(each.slots for each in old.values[name].patterns)]
-    if not all(map(is_carried, ids)):
-        return False
-
-    for name, how in changes:
-        is_bookkeeping = name.startswith((PATH, HEADER, "(")) or name not in new.values
-        if is_bookkeeping or new.values[name].text.startswith(("/", "http")):
-            continue  # such as an address to return to
-        if how == "changed" and not name.startswith(COOKIE):
-            return False
-
-    # After an unsure guess, the request itself must show that it is the old form.
-    has_the_old_path = bool(path) and all(map(is_carried, path))
-    filled = [name for name, value in old.values.items() if value.uses]
-    has_the_old_keys = bool(filled) and all(name in new.values for name in filled)
-    return mode is Mode.CONVINCING or has_the_old_path or has_the_old_keys
-
-
-def _has_the_values_of(old: BaselineRequest, new: ParsedRequest) -> bool:
-    return set(filter(new.run.has, old.uses)) <= new.uses
-
-
-def _is_a_version(request: BaselineRequest, name: str) -> bool:
-    """Whether this part of the path is like the "v2" of /api/v2/."""
-    parts = [each for each in request.label.partition(" ")[2].split("/") if each]
-    index = int(name.removeprefix(PATH)) - 1
-    return index < len(parts) and bool(re.fullmatch(r"v\d+", parts[index]))
 
 
 def _override(request: ParsedRequest, state: GateState, may_be_unattended: bool) -> Override | None:

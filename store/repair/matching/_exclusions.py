@@ -109,7 +109,10 @@ def another_record(remembered: Fingerprint, element: Element) -> Iterator[str]:
     has_duplicates = had_peer(remembered, old.name) and not (
         anchor(old, element) or same_mark(old, element)
     )
-    if has_duplicates and (old.nearby != element.nearby or not old.nearby):
+    is_in_its_record = any(
+        a and a == b for a, b in ((old.nearby, element.nearby), (old.card, element.card))
+    )
+    if has_duplicates and not is_in_its_record:
         yield "several controls had the old name, and nothing shows that it is this one"
 
 

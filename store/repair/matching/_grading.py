@@ -26,7 +26,7 @@ from store.repair.matching._exclusions import (
     was_there,
 )
 from store.repair.matching._meaning import Meaning, compare
-from store.repair.matching._roles import CONTROLS, declines, only_agrees
+from store.repair.matching._roles import CONTROLS, SWITCHES, declines, only_agrees
 from store.repair.matching._sameness import anchor, same_mark, score, traits
 from store.repair.matching._words import tokens, words
 from store.rules import by_position
@@ -182,7 +182,10 @@ def _evidence(request: RepairRequest, old: Element, element: Element) -> str | N
         return "it stands in the old control's place"
     if _has_its_job(request, old, element):
         return "it ends the same form or dialog"
-    if element.row and element.role == old.role and not (old.name or element.name):
+    is_in_its_row = (element.row and not (old.name or element.name)) or (
+        old.card and old.card == element.card and element.role in SWITCHES
+    )
+    if is_in_its_row and element.role == old.role:
         return "it is the same kind of control in the same row"
 
     was, now = words(old.name), words(element.name)

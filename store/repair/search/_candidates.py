@@ -184,9 +184,9 @@ class _AfterAnAction:
         control, target = self.run.state.seen[self.id].element, self.stop.plan.target(self.id)
         is_a_text_field = control.tag == "input" and control.role in ("textbox", "searchbox")
         has_sent = bool(self.run.state.sent(self.id))
-        # If the next step would have sent the form, the control that is missing is that button.
-        following = self.stop.step if self.stop.step != self.id else None
-        is_too_early = following is not None and bool(missing_writes(self.run.state, following))
+        # If a later step sends the field's value, the form is not ready yet.
+        later = (each.request for each in self.run.state.unused if each.step != self.id)
+        is_too_early = any(vars(self.step).get("value") in each.uses for each in later)
         if isinstance(self.step, Enter) and is_a_text_field and not (has_sent or is_too_early):
             enter = Press(action="press", key="Enter", target=target)
             guess = Guess(kind="confirm", at=self.id, step=enter, follows=True)
@@ -364,9 +364,8 @@ class _BeforeAnAction:
 
         drop = [Guess(kind="drop", at=self.id)]
         if any(each.request.is_required for each in baseline_of(run.state, self.id)):
-            yield from [CandidateFix("already sent", drop)] * (
-                not missing_writes(run.state, self.id)
-            )
+            if not missing_writes(run.state, self.id):
+                yield CandidateFix("already sent", drop)
             return
         following = plan.after(self.id)
         # Without the step that picks a row, the later ones could act on any other.

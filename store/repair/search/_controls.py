@@ -39,6 +39,8 @@ def suits(action: str, old: Element, element: Element) -> bool:
         return element.role in _ROLES[action] or (action == "fill" and element.role == old.role)
     if old.role in TEXT_FIELDS - {"combobox"}:
         return element.role in TEXT_FIELDS
+    if element.role in SWITCHES and old.role == "link":
+        return element.name == old.name  # another name is that of a row's checkbox
     return element.role in COMMANDS | SWITCHES | {"combobox", old.role}
 
 
@@ -112,7 +114,8 @@ def _evidence(request: RepairRequest, opener: Opener) -> int:
         return 0
     if says(element.name, "reveals") or (opener.declared and shares_a_word):
         return 2 if opener.declared or is_new else 0
-    return int(is_new and (opener.declared or element.submits))
+    leads_on = element.submits and "next" in actions(words(element.name))
+    return int(is_new and (opener.declared or leads_on))
 
 
 def _is_safe(request: RepairRequest, opener: Opener) -> bool:

@@ -1,0 +1,65 @@
+"""Whether a write that differs from the baseline's is still the same task's write."""
+
+import re
+from collections.abc import Sequence
+
+from store.gate._diff import FieldChange, matches
+from store.gate._fields import COOKIE, HEADER, PATH
+from store.gate._parsed import ParsedRequest
+from store.program import BaselineRequest
+
+
+def keeps_the_task(
+    old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange], *, is_sure: bool
+) -> bool:
+    """Whether a changed write still carries every value that the task gave, and no new choice.
+
+    It `is_sure` if every guess that led to it is convincing.
+    """
+    if not has_the_values_of(old, new):
+        return False
+
+    # The ids in the old path say which record is meant. They may move, but must not change.
+    path = [name for name in old.values if name.startswith(PATH) and not _is_a_version(old, name)]
+    ids = [name for name in path if any(each.slots for each in old.values[name].patterns)]
+    if not all(_is_carried(old, name, new) for name in ids):
+        return False
+
+    for name, how in changes:
+        is_bookkeeping = name.startswith((PATH, HEADER, "(")) or name not in new.values
+        if is_bookkeeping or new.values[name].text.startswith(("/", "http")):
+            continue  # such as an address to return to
+        if how == "changed" and not name.startswith(COOKIE):
+            return False
+
+    return is_sure or _is_the_old_form(old, new, path)
+
+
+def _is_the_old_form(old: BaselineRequest, new: ParsedRequest, path: Sequence[str]) -> bool:
+    """After an unsure guess, the request itself must show that. `path` has the old one's parts."""
+    filled = [name for name, value in old.values.items() if value.uses]
+    fields = [name for name in old.values if not name.startswith((PATH, HEADER, COOKIE))]
+
+    def has_all(names: Sequence[str]) -> bool:
+        return bool(names) and all(name in new.values for name in names)
+
+    def carries(names: Sequence[str]) -> bool:
+        return bool(names) and all(_is_carried(old, name, new) for name in names)
+
+    # The last part of a path often says what to do.
+    return carries(path) or has_all(filled) or (has_all(fields) and carries(path[-1:]))
+
+
+def _is_carried(old: BaselineRequest, name: str, new: ParsedRequest) -> bool:
+    return any(matches(old.values[name], each, old.salt) for each in new.values.values())
+
+
+def has_the_values_of(old: BaselineRequest, new: ParsedRequest) -> bool:
+    return set(filter(new.run.has, old.uses)) <= new.uses
+
+
+def _is_a_version(request: BaselineRequest, name: str) -> bool:
+    """Whether this part of the path is like the "v2" of /api/v2/."""
+    parts = [each for each in request.label.partition(" ")[2].split("/") if each]
+    index = int(name.removeprefix(PATH)) - 1
+    return index < len(parts) and bool(re.fullmatch(r"v\d+", parts[index]))
