@@ -268,6 +268,9 @@ def _as_a_changed_write(request: ParsedRequest, state: GateState) -> Decision:
 
     def may_replace(entry: Entry) -> bool:
         old = entry.request
+        is_the_pages_doing = state.reads in (Reads.ALL, Reads.DROP_OTHERS)  # and no guess's
+        if is_the_pages_doing and entry.step not in state.begun:
+            return has_same_address(old, request) and has_the_values_of(old, request)
         if has_same_address(old, request) or (
             entry.step in state.begun and old.uses & request.uses
         ):

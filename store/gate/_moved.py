@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from store.gate._diff import FieldChange, matches
-from store.gate._fields import COOKIE, HEADER, PATH
+from store.gate._fields import COOKIE, HEADER, PATH, QUERY, is_in_the_body
 from store.gate._parsed import ParsedRequest
 from store.program import BaselineRequest
 
@@ -25,14 +25,29 @@ def keeps_the_task(
     if not all(_is_carried(old, name, new) for name in ids):
         return False
 
-    for name, how in changes:
-        is_bookkeeping = name.startswith((PATH, HEADER, "(")) or name not in new.values
-        if is_bookkeeping or new.values[name].text.startswith(("/", "http")):
-            continue  # such as an address to return to
-        if how == "changed" and not name.startswith(COOKIE):
-            return False
-
+    changed = [name for name, how in changes if how == "changed"]
+    choices = [name for name in changed if not _is_bookkeeping(name, new)]
+    if choices and not _is_only_a_counter(choices, changes, new):
+        return False
     return is_sure or _is_the_old_form(old, new, path)
+
+
+def _is_bookkeeping(name: str, new: ParsedRequest) -> bool:
+    """Such as a header, an address to return to, or an id that the site has just given out."""
+    if name.startswith((PATH, HEADER, COOKIE, "(")):
+        return True
+    value = new.values[name]
+    return value.text.startswith(("/", "http")) or value.text in new.run.ids.values()
+
+
+def _is_only_a_counter(
+    names: Sequence[str], changes: Sequence[FieldChange], new: ParsedRequest
+) -> bool:
+    """One number in the query, beside a body that names its records just as before."""
+    body = [value.text for name, value in new.values.items() if is_in_the_body(name)]
+    is_the_same_body = not any(is_in_the_body(each.name) for each in changes)
+    is_a_number = names[0].startswith(QUERY) and new.values[names[0]].text.isdigit()
+    return len(names) == 1 and is_a_number and is_the_same_body and any(map(str.isdigit, body))
 
 
 def _is_the_old_form(old: BaselineRequest, new: ParsedRequest, path: Sequence[str]) -> bool:
@@ -40,14 +55,13 @@ def _is_the_old_form(old: BaselineRequest, new: ParsedRequest, path: Sequence[st
     filled = [name for name, value in old.values.items() if value.uses]
     fields = [name for name in old.values if not name.startswith((PATH, HEADER, COOKIE))]
 
-    def has_all(names: Sequence[str]) -> bool:
-        return bool(names) and all(name in new.values for name in names)
-
     def carries(names: Sequence[str]) -> bool:
         return bool(names) and all(_is_carried(old, name, new) for name in names)
 
+    has_every_field = bool(fields) and all(name in new.values for name in fields)
+    has_an_old_key = any(name in new.values for name in filled)
     # The last part of a path often says what to do.
-    return carries(path) or has_all(filled) or (has_all(fields) and carries(path[-1:]))
+    return carries(path) or has_an_old_key or (has_every_field and carries(path[-1:]))
 
 
 def _is_carried(old: BaselineRequest, name: str, new: ParsedRequest) -> bool:

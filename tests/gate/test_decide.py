@@ -303,3 +303,26 @@ def test_a_read_that_the_page_made_before_the_guess_stops_no_run(mode, action):
     state = {"reads": Reads.STOP_OTHERS, "earlier_reads": {listing("a", 1900000000).content}}
     assert decided(listing("a", 1900000010), mode=mode, **state).action is action
     assert decided(listing("b", 1900000010), mode=mode, **state).action is STOP
+
+
+@pytest.mark.parametrize(
+    ("query", "body", "action"),
+    [
+        ("do=drop&view=3&shelf=8", {"ids": [5]}, SEND),
+        ("do=drop&view=3&shelf=9", {"ids": [5]}, STOP),
+        ("do=burn&view=2&shelf=8", {"ids": [5]}, STOP),
+        ("do=drop&view=3&shelf=8", {"ids": [5], "all": True}, STOP),
+    ],
+)
+def test_on_a_disposable_origin_one_counter_may_differ_beside_the_same_body(query, body, action):
+    old, overrides = (
+        request("/act?do=drop&view=2&shelf=8", {"ids": [5]}),
+        Overrides(disposable={SITE}),
+    )
+    assert decided(request(f"/act?{query}", body), old, overrides=overrides).action is action
+
+
+@pytest.mark.parametrize(("reads", "action"), [(Reads.ALL, SEND), (Reads.HARMLESS, STOP)])
+def test_on_a_disposable_origin_a_page_may_save_a_draft_but_no_guess_may(reads, action):
+    state = {"reads": reads, "overrides": Overrides(disposable={SITE})}
+    assert decided(article(title=None), entry(article(), step=2), **state).action is action

@@ -26,7 +26,7 @@ def was_there(request: RepairRequest, element: Element) -> bool:
     if not remembered or element.role != remembered.element.role:
         return False
     old = remembered.element
-    if element.name == old.name or (element.href and anchor(old, element)):
+    if element.name == old.name or ((element.href or not element.name) and anchor(old, element)):
         return False
     has_the_old_name = element.name.casefold() == old.name.casefold()
     if has_the_old_name and request.target.within and element.in_container:

@@ -16,6 +16,7 @@ from store.program import (
     in_scope,
     is_in_a_dialog,
     literal,
+    origin_of,
     origin_template,
     parameters_in,
     target_of,
@@ -76,7 +77,10 @@ class CandidateFix(NamedTuple):
 
 
 def candidates(stop: Stop) -> list[CandidateFix]:
-    """The cheapest first. An unsure fix is one only if a request could prove it."""
+    """The cheapest first. An unsure fix is one only if a request could prove it.
+
+    On a disposable site, a weak request is enough for trying another control.
+    """
     found = list(_approved(stop))
     acted = stop.last_acted
     is_known = acted in stop.run.state.seen  # not if a person did it by hand
@@ -85,8 +89,12 @@ def candidates(stop: Stop) -> list[CandidateFix]:
     if not stop.run.state.stop and stop.step is not None and stop.lookup:
         found += _BeforeAnAction(stop, stop.step, stop.lookup).fixes()
 
+    is_disposable = origin_of(stop.run.page.address()) in stop.run.options.disposable_origins
+
     def may_be_tried(guess: Guess) -> bool:
-        return not guess.unsure or can_prove(requests_that_prove(stop.run.state, guess.at))
+        proofs = requests_that_prove(stop.run.state, guess.at)
+        is_enough = bool(proofs) if is_disposable and guess.kind == "use" else can_prove(proofs)
+        return not guess.unsure or is_enough
 
     usable = [each for each in found if all(map(may_be_tried, each.guesses))]
     return sorted(usable, key=lambda each: COSTS[each.kind])
