@@ -42,7 +42,7 @@ test-lowest: test-tools
 	$(PYTHON) -m venv $(LOWEST)
 	$(BIN)/python .ci/lowest.py >$(LOWEST)/constraints.txt
 	$(LOWEST)/bin/python -m pip install --quiet --constraint constraints.txt \
-	  --constraint $(LOWEST)/constraints.txt --editable '.[dev]'
+	  --constraint $(LOWEST)/constraints.txt --editable '.[test]'
 	$(LOWEST)/bin/pytest -q -n 3 --dist worksteal $(TESTS)
 
 lint: $(BIN)/store

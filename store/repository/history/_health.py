@@ -132,7 +132,7 @@ def summaries(
                 changed=head[each.name].at,
                 retired=each.retired,
                 last_task=run.run.task if run else None,
-                last_run=run.began if run else None,
+                last_run=run.listed_at if run else None,
                 held=held[each.name],
                 health=each.health,
             )

@@ -21,7 +21,7 @@ from store.program import (
     Time,
 )
 from store.repository.database._database import Damaged
-from store.rules import Archive
+from store.rules import Archive, Traits
 
 Kind = Literal["add", "edit", "repair", "rollback"]
 
@@ -72,8 +72,12 @@ class RunEntry(_Entry):
 
     @property
     def began(self) -> str:
-        """The time that the run counts for. It cannot have begun after it was stored."""
+        """A run cannot have begun after it was stored."""
         return min(self.run.started, self.at)
+
+    @property
+    def listed_at(self) -> str:
+        return self.began if Traits.DATES_RUNS_BY_THEIR_START.under(self.rules) else self.at
 
 
 class RepairEntry(_Entry):

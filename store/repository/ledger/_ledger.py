@@ -36,7 +36,6 @@ from store.repository.ledger._entries import (
     parse_entry,
 )
 from store.repository.ledger._merkle import Frontier
-from store.rules import Traits
 
 E = TypeVar("E", bound=Entry)
 
@@ -189,8 +188,7 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
             return [version, (t.people, {"seq": seq, "actor": entry.actor})]
         case RunEntry(run=run, fingerprints=prints):
             own = {"run_id": run.run_id, "program": run.program, "task": run.task}
-            if Traits.DATES_RUNS_BY_THEIR_START.under(entry.rules):
-                own["at"] = entry.began
+            own["at"] = entry.listed_at
             proposer = [(t.people, {"seq": seq, "actor": run.actor})] * (entry.archive == "held")
             return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
         case RepairEntry(repair=repair):
