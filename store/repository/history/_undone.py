@@ -2,9 +2,9 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, lru_cache
+from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from sqlalchemy import bindparam, select
 
@@ -20,6 +20,7 @@ _ALL = select(_V.version, _V.kind, _V.digest).where(*_OF_PROGRAM).order_by(_V.ve
 
 # A fact is one field of a step or of the program, with its value. Steps may move, and keep theirs.
 _Facts = Counter[str]
+_READ = WeakKeyDictionary[Ledger, dict[str, _Facts]]()  # by digest, for one transaction
 
 
 def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = None) -> int | None:
@@ -33,19 +34,42 @@ def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = N
         return None
     rows = ledger.connection.execute(_ALL, asked).all()
     digests = {row.version: bytes(row.digest).hex() for row in rows}
-    content = cache(lambda version: ledger.blobs.get(digests[version]))
-    has_it = _test_for(content(number - 1), content(number), step_index)
+    known = _READ.setdefault(ledger, {})
 
+    def facts(version: int) -> _Facts:
+        if (digest := digests[version]) not in known:
+            known[digest] = _facts(ledger.blobs.get(digest))
+        return known[digest]
+
+    before, after = facts(number - 1), facts(number)
+    changed = {*(before - after), *(after - before)}
+    if step_index is not None:
+        both = (json.loads(ledger.blobs.get(digests[each])) for each in (number - 1, number))
+        changed &= {fact for each in both for fact in _facts_of(each["steps"][step_index])}
+
+    def has_it(version: int) -> bool | None:
+        """True with the new values, False with the old ones, and None with any others."""
+        now = facts(version)
+        for answer, wanted in ((True, after), (False, before)):
+            if changed and all(now[fact] == wanted[fact] for fact in changed):
+                return answer
+        return None
+
+    return None if has_it(rows[-1].version) else _follow(rows, number, has_it)
+
+
+def _follow(rows: Sequence[Any], number: int, has_it: Callable[[int], bool | None]) -> int | None:
+    """Goes through the versions after `number`, and says since which one its change is gone."""
     undone: dict[int, int | None] = {number: None}
-    last_with: dict[str, int] = {}  # the latest version so far with each digest
-    for row in rows:
-        version, repeats = row.version, last_with.get(digests[row.version])
-        last_with[digests[version]] = version
+    last_with: dict[bytes, int] = {}  # the latest version so far with each digest
+    for version, kind, digest in rows:
+        repeats = last_with.get(digest)
+        last_with[digest] = version
         if version <= number:
             continue
         # A repair seldom undoes anything, and reading every one of them would be slow.
-        is_worth_reading = row.kind != "repair" or repeats or row is rows[-1]
-        stands = has_it(content(version)) if is_worth_reading else None
+        is_worth_reading = kind != "repair" or repeats or version == len(rows)
+        stands = has_it(version) if is_worth_reading else None
         if stands is None and repeats:
             stands = repeats >= number and undone[repeats] is None
         if stands is None:
@@ -54,7 +78,7 @@ def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = N
             undone[version] = None if stands else undone[version - 1] or version
 
     since = undone[rows[-1].version]
-    while since and has_it(content(since - 1)) is False:
+    while since and has_it(since - 1) is False:
         since -= 1
     return since
 
@@ -66,25 +90,6 @@ def undoing_version(ledger: Ledger, name: str, number: int) -> Version | None:
     return view_of(ledger, found.seq, found.entry, found.content)
 
 
-def _test_for(old: bytes, new: bytes, step_index: int | None) -> Callable[[bytes], bool | None]:
-    """Says True of a definition with the new values, False with the old ones, and else None."""
-    before, after = _facts(old), _facts(new)
-    changed = {*(before - after), *(after - before)}
-    if step_index is not None:
-        steps = (json.loads(each)["steps"][step_index] for each in (old, new))
-        changed &= {fact for step in steps for fact in _facts_of(step)}
-
-    def test(content: bytes) -> bool | None:
-        now = _facts(content)
-        for answer, facts in ((True, after), (False, before)):
-            if changed and all(now[fact] == facts[fact] for fact in changed):
-                return answer
-        return None
-
-    return test
-
-
-@lru_cache(maxsize=256)
 def _facts(content: bytes) -> _Facts:
     program = json.loads(content)
     parts = [*program.pop("steps"), program]
