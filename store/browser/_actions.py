@@ -247,7 +247,8 @@ class Action:
         """However long it takes to arrive. Only a whole file is saved."""
         tabs, start = self.tabs, time.monotonic()
         while not (started := tabs.downloads[earlier:]) or started[0] not in tabs.arrived:
-            is_patient = self.wait_ms > _HURRIED_MS or self.requests.traffic.under_way()
+            may_come = self.wait_ms > _HURRIED_MS and not self.requests.dropped_pages
+            is_patient = may_come or self.requests.traffic.under_way()
             limit_ms = max(self.wait_ms, LOAD_MS) if is_patient else _HURRIED_MS
             if not started and time.monotonic() > start + limit_ms / 1000:
                 raise DownloadMissing(Code.ACTION_FAILED, "The click started no download.")

@@ -132,7 +132,11 @@ class BrowserDriver:
     async def hold(self) -> None:
         if not self._owner.is_holding:
             await (await self.browser.interception()).hold(self._owner)
-            await self._requests.hold()
+        await self._requests.hold(True)
+
+    @blocking
+    async def release(self) -> None:
+        await self._requests.hold(False)
 
     def report_responses(self, answered: Callable[[Request, Response], None]) -> None:
         self._requests.answered = answered

@@ -31,6 +31,7 @@ class Requests:
         self._redirected: dict[str, Request] = {}  # writes that the site has sent on
         self._turn = asyncio.Lock()
         self.is_holding = False
+        self.dropped_pages = 0  # navigations and downloads that were not let out
         self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
 
     @property
@@ -44,14 +45,15 @@ class Requests:
         context.on("serviceworker", self._listen_to)
         await context.add_init_script(f"{socket_script()}; {{ {script('pending')} }}")
 
-    async def hold(self) -> None:
-        if self.is_holding:
+    async def hold(self, is_holding: bool) -> None:
+        """Whether socket messages wait until they are judged."""
+        if self.is_holding == is_holding:
             return
-        self.is_holding = True
-        await self._context.add_init_script(socket_script(hold=True))
+        self.is_holding = is_holding
+        await self._context.add_init_script(socket_script(hold=is_holding))
         for place in self._places():
             with contextlib.suppress(Error):  # it has gone, and its sockets with it
-                await place.evaluate(socket_script(hold=True))
+                await place.evaluate(socket_script(hold=is_holding))
             self._listen_to(place)
 
     def close(self) -> None:
@@ -82,7 +84,8 @@ class Requests:
             sent["method"], sent["url"], source, headers, _body_of(sent, headers)
         )
         leaves = await self._ask(request)
-        if leaves and may_write and source != "beacon":
+        self.dropped_pages += source == "page" and not leaves
+        if leaves and may_write:
             self._writes[event["requestId"]] = request
         return leaves
 
@@ -95,8 +98,7 @@ class Requests:
         if request and response and response.status in (307, 308):
             self._redirected[request_id] = request
         elif request and response:
-            async with self._turn:
-                await asyncio.to_thread(self.answered, request, response)
+            await self._tell(request, response)
 
     def _request(
         self, method: str, url: str, source: Source, headers: dict[str, str], body: bytes | None
@@ -136,14 +138,23 @@ class Requests:
             try:
                 installed = socket_script(hold=self.is_holding)
                 for message in json.loads(await place.evaluate(f"{installed}; {SOCKETS}.next()")):
-                    body = message["bytes"].encode("latin-1")
-                    leaves = await self._ask(
-                        self._request("SEND", message["url"], "socket", {}, body)
-                    )
-                    if message["held"]:
-                        await place.evaluate(f"{SOCKETS}.settle({json.dumps(leaves)})")
+                    await self._judge_a_message(place, message)
             except Error:  # the frame has another document now
                 await asyncio.sleep(0.02)
+
+    async def _judge_a_message(self, place: Frame | Worker, message: dict[str, Any]) -> None:
+        body = message["bytes"].encode("latin-1")
+        request = self._request("SEND", message["url"], "socket", {}, body)
+        leaves = await self._ask(request)
+        if message["held"]:
+            try:
+                await place.evaluate(f"{SOCKETS}.settle({json.dumps(leaves)})")
+            except Error:  # its document has gone, so it was never sent
+                await self._tell(request, Response(status=0))
+
+    async def _tell(self, request: Request, response: Response) -> None:
+        async with self._turn:
+            await asyncio.to_thread(self.answered, request, response)
 
     def _places(self) -> list[Frame | Worker]:
         """A lazy frame that has not loaded has no address, and would never answer."""

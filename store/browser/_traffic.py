@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Response
 
-from store.program import in_scope, stored_url
+from store.program import in_scope, origin_of, stored_url
 
 _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
 _TO_RENDER = 0.05  # seconds from a response to the view that shows it
@@ -33,6 +33,7 @@ class _Call:
     began: float
     kind: str
     is_the_actions: bool
+    is_a_beacon_home: bool  # to the page's own origin
     answered: float = math.inf
     ends: float = math.inf
 
@@ -49,7 +50,9 @@ class Traffic:
     """A shared worker's script is not the page's, and Chromium tells no page of its end."""
 
     def __init__(self, context: BrowserContext, shared_scripts: Container[str]) -> None:
+        self._context = context
         self._shared_scripts = shared_scripts
+        self._tabs: list[Page] = []  # that were open when the last action began
         self.since = time.time()  # the last action's start
         self.statuses: dict[Page, int] = {}  # of each tab's document
         self.trouble = Trouble()
@@ -74,6 +77,7 @@ class Traffic:
                 self._starts.pop(call.address, None)
         self.since = time.time()
         self.is_loading = loads
+        self._tabs = self._context.pages
         self.trouble = Trouble()
         self.refused = {}
         self.has_written = False
@@ -130,7 +134,9 @@ class Traffic:
     def _matters(self, call: _Call) -> bool:
         if call.kind in ("document", "script"):
             return call.url not in self._shared_scripts
-        return call.kind in _CHANGES_A_VIEW and not self._polls(call.address)
+        return (call.kind in _CHANGES_A_VIEW or call.is_a_beacon_home) and not self._polls(
+            call.address
+        )
 
     def _polls(self, address: str) -> bool:
         """It was already waiting for an answer when the action began, or keeps coming."""
@@ -154,8 +160,16 @@ class Traffic:
         self.has_written |= request.method != "GET" and not (
             self.is_loading or self._polls(address)
         )
+        is_home = origin_of(request.url) in (origin_of(each.url) for each in self._tabs)
+        is_a_beacon_home = is_the_actions and request.resource_type == "ping" and is_home
         self._calls[request] = _Call(
-            request.method, request.url, address, now, request.resource_type, is_the_actions
+            request.method,
+            request.url,
+            address,
+            now,
+            request.resource_type,
+            is_the_actions,
+            is_a_beacon_home,
         )
 
     def _on_end(self, request: Request, grace: float) -> None:
@@ -180,8 +194,10 @@ class Traffic:
             is_small = size.isdecimal() and len(size) < 10 and int(size) < _SMALL_BODY
             self._on_end(request, _TO_RENDER if is_small else _TO_READ)
         self._note_status(request, response.status)
-        # The navigation belongs to the action. What the new page then loads does not.
-        self.is_loading |= shows_a_page(response)
+        # The navigation belongs to the action. What the new page then loads does not, unless it is
+        # in a new tab: the page that opened that is still at work.
+        with contextlib.suppress(Error):  # a new tab has no frame yet
+            self.is_loading |= shows_a_page(response) and request.frame.page in self._tabs
 
     def _note_status(self, request: Request, status: int) -> None:
         call = self._calls.get(request)

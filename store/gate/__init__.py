@@ -33,6 +33,7 @@ from store.gate._diff import is_same_operation as is_same_operation
 from store.gate._learning import SentRequest as SentRequest
 from store.gate._learning import as_baseline as as_baseline
 from store.gate._learning import learn as learn
+from store.gate._moved import emptied_field as emptied_field
 from store.gate._parsed import ParsedRequest as ParsedRequest
 from store.gate._request import Form as Form
 from store.gate._request import Request as Request

@@ -81,7 +81,7 @@ class GateState:
     unused: Sequence[Entry] = ()  # the task's writes that have not left yet
     repeatable: Sequence[Entry] = ()  # reads, and what the page sends by itself
     write_origins: Set[str] | None = None  # of the task's writes; None without a passing run
-    awaiting_text: Sequence[ParsedRequest] = ()  # writes that may be sent again as persisted
+    recent_writes: Sequence[ParsedRequest] = ()
     earlier_reads: Set[object] = frozenset()  # the `content` of those before the first guess
     overrides: Overrides = Overrides()
 
@@ -108,7 +108,7 @@ def decide(request: ParsedRequest, state: GateState) -> Decision:
         return Decision(Action.DROP, is_background=True)
     if request.kind != "write":
         return _decide_a_read(request, state)
-    if request.has_persisted_text and any(map(request.has_same_content, state.awaiting_text)):
+    if request.has_persisted_text and any(map(request.has_same_content, state.recent_writes)):
         return Decision(Action.SEND, is_background=True)
     if state.mode is Mode.WATCH:
         return _watch_a_write(request, state)
@@ -147,10 +147,15 @@ def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
     if _is_background(request, state):
         return Decision(Action.SEND, is_background=True)
 
-    same_address = (each for each in unused if has_same_address(each.request, request))
+    def stands_for(entry: Entry) -> bool:
+        old = entry.request
+        if not (has_same_address(old, request) and is_same_operation(old, request)):
+            return False
+        return entry.step in state.begun or all(e.how != "changed" for e in diff(old, request))
+
     own = (each for each in unused if each.step == state.step and each.request.is_required)
     moved = (each for each in own if has_the_values_of(each.request, request))
-    entry = next(same_address, None) or next(moved, None)
+    entry = next(filter(stands_for, unused), None) or next(moved, None)
     return Decision(Action.SEND, entry, diff(entry.request, request) if entry else ())
 
 
@@ -283,7 +288,8 @@ def _as_a_changed_write(request: ParsedRequest, state: GateState) -> Decision:
     nearest = _nearest(request, list(filter(may_replace, required)))
     if not nearest.entry:
         is_an_extra = state.reads is not Reads.STOP_OTHERS or state.mode is Mode.CONVINCING
-        return nearest._replace(keeps_the_task=is_an_extra)
+        is_a_repeat = any(map(request.has_same_content, state.recent_writes))
+        return nearest._replace(keeps_the_task=is_an_extra and not is_a_repeat)
     is_sure = state.mode is Mode.CONVINCING
     keeps = keeps_the_task(nearest.entry.request, request, nearest.changes, is_sure=is_sure)
     return nearest._replace(keeps_the_task=keeps)
@@ -308,9 +314,6 @@ def _override(request: ParsedRequest, state: GateState, may_be_unattended: bool)
     overrides = state.overrides
     if overrides.allowed:
         return "allowed"
-    is_disposable = request.site in overrides.disposable
-    return (
-        "disposable"
-        if is_disposable and (may_be_unattended or not overrides.is_unattended)
-        else None
-    )
+    if request.site not in overrides.disposable:
+        return None
+    return "disposable" if may_be_unattended or not overrides.is_unattended else None

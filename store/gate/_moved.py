@@ -72,6 +72,15 @@ def has_the_values_of(old: BaselineRequest, new: ParsedRequest) -> bool:
     return set(filter(new.run.has, old.uses)) <= new.uses
 
 
+def emptied_field(old: BaselineRequest, new: ParsedRequest) -> str | None:
+    """A field that had a value of the task and is now empty, if no other field has that value."""
+    lost = {each for each in old.uses - new.uses if new.run.text_of(each)}
+    had_one = (name for name, value in old.values.items() if lost.intersection(value.sources))
+    return next(
+        (name for name in had_one if name in new.values and not new.values[name].text), None
+    )
+
+
 def _is_a_version(request: BaselineRequest, name: str) -> bool:
     """Whether this part of the path is like the "v2" of /api/v2/."""
     parts = [each for each in request.label.partition(" ")[2].split("/") if each]

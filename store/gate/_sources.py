@@ -43,6 +43,9 @@ class Sources:
     def has(self, template: str) -> bool:
         return any(each == template for each, _ in self._all)
 
+    def text_of(self, template: str) -> str:
+        return next((text for each, text in self._all if each == template), "")
+
     def is_a_secret(self, template: str) -> bool:
         return bool(placeholders(template) & self.secret_names)
 

@@ -103,6 +103,7 @@ class Fingerprint(Model):
     more_peers: bool = False
     columns: tuple[str, ...] = ()  # the headings of the table that it is, or is in
     column: Count | None = None  # the index of its own column there
+    row_is_named_in_full: bool = False  # its target's `has_text` is a whole text of that row
     default_button: Element | None = None  # the one that Enter in this field presses
     became: str = ""  # the name in its place after the action, if that was another
     baseline: tuple[BaselineRequest, ...] | None = None

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
+from store.gate import Mode
 from store.program import (
     REDACTED,
     Code,
@@ -28,6 +29,7 @@ from store.program import (
 )
 from store.run import events
 from store.run._plan import Guess
+from store.run._proof import mode
 from store.run._protocols import Lookup, LostValue, NotDispatched
 from store.run._run import ActiveRun
 
@@ -128,11 +130,18 @@ def _prepare_for(run: ActiveRun, guesses: Sequence[Guess], ref: str | None) -> N
     page = run.page
     if page.gated and any(each.kind != "wait" for each in guesses):
         page.gated.hold()
+    elif page.instrumented and _has_stopped_guessing(run):
+        page.instrumented.release()
     if page.instrumented and any(e.unsure for e in guesses) and run.state.sources.cookies is None:
         run.log.add(events.CookiesSeen(page.instrumented.cookies()))
     for each in guesses:
         if each.kind != "drop" and not run.state.guesses[each.id].attempt.picture_before:
             run.picture(ref, each)
+
+
+def _has_stopped_guessing(run: ActiveRun) -> bool:
+    """A batch must hear of each write before it leaves, so there the driver goes on holding."""
+    return bool(run.state.started) and mode(run.state) is Mode.WATCH and not run.setup.before_write
 
 
 def _close_overlay(run: ActiveRun, optional_steps: Sequence[int]) -> int | None:

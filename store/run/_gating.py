@@ -90,7 +90,7 @@ class Gate:
             unused=state.unused,
             repeatable=state.repeatable,
             write_origins=state.write_origins,
-            awaiting_text=state.awaiting_text,
+            recent_writes=state.recent_writes,
             earlier_reads=state.earlier_reads,
         )
         if now is Mode.WATCH:

@@ -42,6 +42,8 @@ def locate(run: ActiveRun, id: int) -> Hit | None:
     else:
         focused = run.find(_FOCUSED, "press").fingerprint if _presses_enter(step) else None
         hit = Hit(step, Lookup(fingerprint=focused))
+    if hit and target:
+        _assert_same_kind_of_row(run, id, target, hit)
     if hit and not run.plan.control_guess(id):
         _assert_same_effect(run, id, hit)
     return hit
@@ -75,6 +77,18 @@ def _presses_enter(step: Step) -> bool:
     if isinstance(step, Enter):
         return step.action == "type" and "\n" in step.value
     return isinstance(step, Press) and step.key in ("Enter", "NumpadEnter")
+
+
+def _assert_same_kind_of_row(run: ActiveRun, id: int, target: Target, hit: Hit) -> None:
+    """When the row of "Acme" has gone, that of "Acme Holdings" must not stand in for it."""
+    then, now = run.remembered(id), hit.lookup.fingerprint
+    phrase = run.shown(target.within.has_text) if target.within else None
+    if phrase and then and now and then.row_is_named_in_full and not now.row_is_named_in_full:
+        raise ProgramError(
+            Code.ACTION_FAILED,
+            f'The only row with "{phrase}" has that as a part of a longer text, so it may be '
+            "another record. On the last passing run it was a whole text. Give the whole name.",
+        )
 
 
 def _assert_same_effect(run: ActiveRun, id: int, hit: Hit) -> None:

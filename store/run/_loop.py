@@ -16,6 +16,7 @@ from store.run._stops import Stop
 from store.run._writes import (
     assert_all_writes_left,
     assert_no_refusal,
+    assert_no_value_dropped,
     assert_write_accepted,
     await_writes,
 )
@@ -31,6 +32,7 @@ def proceed(run: ActiveRun) -> Stop | None:
         expect(run, None)
         run.page.finish_saving()
         assert_no_refusal(run)
+        assert_no_value_dropped(run)
         assert_all_writes_left(run)
         note_a_rename(run)
         run.assert_not_stopped()

@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from store.gate import Action, Entry, Mode, Reads, in_words
-from store.program import BaselineRequest, EffectVerdict, Enter, GateReport, Goto, Reload
+from store.program import (
+    BaselineRequest,
+    EffectVerdict,
+    Enter,
+    GateReport,
+    Goto,
+    Reload,
+    Step,
+    Upload,
+)
 from store.run._plan import Guess
 from store.run._state import RunState
 from store.run.events import Requested
@@ -39,12 +48,19 @@ def open_guesses(state: RunState, *, is_loading: bool = False) -> list[Guess]:
         proof = None if guess.unsure else proof_of(state, guess)
         if not proof or not proof.decision.is_a_match or proof.step is None:
             return False
-        if any(_value_of(state, guess) in e.request.uses for e in state.unused):
-            return False  # a later write will carry the field's value too
+        if _gives_a_value(state, guess) and not _has_left_for_good(state, guess, proof):
+            return False
         has_loaded_its_page = is_loading and proof.request.raw.source == "page"
         return has_loaded_its_page or state.is_finished(proof.step)
 
     return [each for each in started_guesses(state) if not is_closed(each)]
+
+
+def _has_left_for_good(state: RunState, guess: Guess, proof: Requested) -> bool:
+    """Whether a guessed field's value is known to have left, and no later write will carry it."""
+    value, request = _value_of(state, guess), proof.request
+    is_in_it = value in request.uses or request.raw.source == "page" or proof.step == guess.step_id
+    return is_in_it and not any(value in each.request.uses for each in state.unused)
 
 
 def started_guesses(state: RunState) -> list[Guess]:
@@ -176,7 +192,8 @@ def verdict(state: RunState, guess: Guess) -> Verdict:
     proof = proof_of(state, guess)
     if proof and proof.request.kind == "write":
         value = _value_of(state, guess)
-        bears_on_it = value in proof.request.uses if value else proof.step in steps
+        is_its_own = proof.step in steps and not isinstance(plan.step(first), Enter)
+        bears_on_it = is_its_own or value in proof.request.uses
         proof = proof if bears_on_it or proof.decision.override else None
 
     last = steps[-1]
@@ -239,11 +256,22 @@ def _read_that_proves(state: RunState, guess: Guess) -> Requested | None:
     return None
 
 
+def _gives_a_value(state: RunState, guess: Guess) -> bool:
+    step = _chosen_step(state, guess)
+    return isinstance(step, Enter | Upload) or bool(step and step.action in ("check", "uncheck"))
+
+
 def _value_of(state: RunState, guess: Guess) -> str | None:
     """The template of what goes into a guessed field."""
-    is_at_a_stored_step = guess.chooses_the_control and state.plan.has(guess.step_id)
-    step = state.plan.step(guess.step_id) if is_at_a_stored_step else None
+    step = _chosen_step(state, guess)
+    if isinstance(step, Upload):
+        return step.file
     return step.value if isinstance(step, Enter) else None
+
+
+def _chosen_step(state: RunState, guess: Guess) -> Step | None:
+    is_at_a_stored_step = guess.chooses_the_control and state.plan.has(guess.step_id)
+    return state.plan.step(guess.step_id) if is_at_a_stored_step else None
 
 
 def _key(entry: Entry | None) -> tuple[int, int] | None:

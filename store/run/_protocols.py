@@ -222,6 +222,9 @@ class Instrumented(Protocol):
     def report_responses(self, answered: Callable[[Request, Response], None]) -> None:
         """Call it with the answer to each write, before the page gets that answer."""
 
+    def release(self) -> None:
+        """The gate only watches again, so a socket's messages need not wait."""
+
     def cookies(self) -> dict[str, str]:
         """All that the browser has now, by name."""
 

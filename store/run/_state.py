@@ -53,7 +53,7 @@ class RunState(Results):
 
         self.requests: dict[int | None, list[Requested]] = {}  # by step
         self.refusals: dict[int, int] = {}  # the status of each refused write, by its id
-        self.awaiting_text: list[ParsedRequest] = []
+        self.recent_writes: list[ParsedRequest] = []
         self.earlier_reads: set[object] = set()
         self.polled: set[str] = set()  # the labels of the requests that come again and again
         self.started: set[int] = set()  # the guesses whose step has begun to act
@@ -169,9 +169,9 @@ class RunState(Results):
     def _note_a_write(self, event: Requested) -> None:
         request, decision = event.request, event.decision
         if request.has_persisted_text:
-            self.awaiting_text = [e for e in self.awaiting_text if not e.has_same_content(request)]
+            self.recent_writes = [e for e in self.recent_writes if not e.has_same_content(request)]
         else:
-            self.awaiting_text = [*self.awaiting_text[-10:], request]
+            self.recent_writes = [*self.recent_writes[-10:], request]
 
         if not decision.is_background:
             if self.resumed.until_a_write:

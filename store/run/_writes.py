@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from store.gate import Entry
+from store.gate import Entry, emptied_field
 from store.program import Code, Difference, Enter, Goto, ProgramError
 from store.run import events
 from store.run._changed import GateStop
@@ -23,7 +23,7 @@ _WRITE_SECONDS = 2  # the least time that a write of the baseline is waited for
 
 
 class WriteRefused(ProgramError):
-    """The site answered one of the task's writes with an error."""
+    """The site answered one of the task's writes with an error, or it left without its value."""
 
 
 class LeftUndone(ProgramError):
@@ -44,6 +44,19 @@ def assert_no_refusal(run: ActiveRun) -> None:
         where = f" to {request.origin}" if request.is_out_of_scope else ""
         message = f"The request {request.label}{where} of step {number} got {answer}."
         raise WriteRefused(Code.ACTION_FAILED, f"{message} The site did not accept that write.")
+
+
+def assert_no_value_dropped(run: ActiveRun) -> None:
+    """A field of a write that had one of the task's values must not have come to be empty."""
+    for id in run.plan.ids:
+        for write in run.state.writes(id):
+            entry = write.decision.entry
+            if entry and (name := emptied_field(entry.request, write.request)):
+                raise WriteRefused(
+                    Code.ACTION_FAILED,
+                    f"Step {run.plan.origin(id) + 1} sent {write.request.label} with nothing in "
+                    f"{name}. On the last passing run, that had a value that the task gave.",
+                )
 
 
 def assert_write_accepted(run: ActiveRun) -> None:

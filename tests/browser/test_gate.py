@@ -91,7 +91,8 @@ def test_a_guess_sends_what_the_old_control_did_and_nothing_else(task, way):
     task.repository.verify()
 
 
-def test_a_message_on_an_open_socket_is_held(task):
+@pytest.mark.parametrize("then", ["setTimeout(done, 500)", "location = '/list'"])
+def test_a_message_on_an_open_socket_is_held(task, then):
     def socket(request):
         key = request.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         accept = base64.b64encode(hashlib.sha1(key.encode()).digest()).decode()
@@ -105,7 +106,7 @@ def test_a_message_on_an_open_socket_is_held(task):
 
     def sending(name, word):
         opens = "<script>ws = new WebSocket('/ws'); ws.onopen = () => later(0, 'Ready')</script>"
-        return page(name, f"ws.send('{word}'); setTimeout(done, 500)", opens), {"ws": socket}
+        return page(name, f"ws.send('{word}'); {then}", opens), {"ws": socket, "list": "Done"}
 
     ready = {"action": "hover", "target": {"role": "heading"}, "expect": [{"text": "Ready"}]}
     task.add(ready, click("Load", expect=DONE))

@@ -214,3 +214,61 @@ def test_a_new_records_id_is_followed_after_an_unsure_guess(task, navigates):
     task.passes(page % "Load", {"orders": create})
     assert task.passes(page % "Open", {"orders": create}).archive == "committed"
     assert task.site.done == ["POST /orders", "42"]
+
+
+def customers(*names, button="Archive"):
+    rows = (
+        f"<tr><td>{each}<td><button onclick='did({len(each)})'>{button}</button>" for each in names
+    )
+    return f"<table>{''.join(rows)}</table>"
+
+
+ARCHIVE = click("Archive", expect=DONE)
+ARCHIVE["target"]["within"] = {"role": "row", "has_text": "{{who}}"}
+
+
+@pytest.mark.parametrize(("name", "sent"), [("Acme Holdings", []), ("Acme (2)", ["8"])])
+def test_a_row_that_was_named_in_full_is_not_found_by_a_part(task, name, sent):
+    task.add(ARCHIVE, params={"who": {}})
+    task.passes(customers("Bolt", "Acme"), params={"who": "Bolt"})
+    task.run(customers("Bolt", name), params={"who": "Acme"})
+    assert task.site.done == sent
+
+
+def test_a_guess_that_was_stopped_for_another_record_is_tried_for_the_old_one(task):
+    task.add(ARCHIVE, params={"who": {}})
+    task.passes(customers("Bolt", "Cog"), params={"who": "Bolt"})
+    renamed = customers("Bolt", "Cog", button="Archive customer")
+    assert task.run(renamed, params={"who": "Cog"}).task == "failed"
+    assert task.passes(renamed, params={"who": "Bolt"}).archive == "committed"
+
+
+def test_a_write_after_a_new_tab_has_opened_is_still_the_tasks(task):
+    opening = "await new Promise((go) => (window.open('/print').onload = go))"
+    task.add(click("Save", expect=DONE))
+    task.passes(sending(f"{opening}; await post('/save')"))
+    assert task.run(sending(opening, "Save changes")).task == "failed"
+
+
+def test_a_write_that_does_not_carry_a_guessed_checkbox_proves_nothing(task):
+    page = """<label><input type=checkbox id=c name={}>{}</label>
+      <button onclick="did('line', 'Added')">Add</button><button onclick="did(c.name)">Issue</button>"""
+    tick = {"action": "check", "target": {"role": "checkbox", "name": "Send a copy"}}
+    task.add(tick, click("Add", expect=[{"text": "Added"}]), click("Issue", expect=DONE))
+    task.passes(page.format("copy", "Send a copy"))
+    result = task.run(page.format("copy_customer", "Send a copy by email"))
+    assert (result.task, task.site.done) == ("failed", ["line"])
+
+
+def test_a_run_fails_if_its_write_has_lost_the_tasks_value(task):
+    page = "<input aria-label=Note id=n><button onclick='did(JSON.stringify({note: %s}))'>Save</button>"
+    task.add(fill("Note", "Fragile"), click("Save", expect=DONE))
+    task.passes(page % "n.value")
+    assert "nothing in note" in task.run(page % '""').record.error.message
+
+
+def test_a_beacon_to_the_site_can_be_refused(task):
+    page = sending("navigator.sendBeacon('/save', 'x')")
+    task.add(click("Save", expect=DONE))
+    task.passes(page, answers(200))
+    assert task.run(page, answers(500)).task == "failed"

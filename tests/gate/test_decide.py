@@ -153,11 +153,11 @@ def test_a_persisted_query_may_be_sent_again_with_its_own_text():
     known = {"persistedQuery": {"sha256Hash": hashlib.sha256(text.encode()).hexdigest()}}
     first = parse(request(body={"extensions": known}))
     again = request(body={"extensions": known, "query": text})
-    assert decided(again, awaiting_text=[first]).action is SEND
+    assert decided(again, recent_writes=[first]).action is SEND
     assert decided(again).action is STOP
-    assert decided(first, awaiting_text=[first]).action is STOP
+    assert decided(first, recent_writes=[first]).action is STOP
     other = request(body={"extensions": known, "query": text, "variables": {"a": 1}})
-    assert decided(other, awaiting_text=[first]).action is STOP
+    assert decided(other, recent_writes=[first]).action is STOP
 
 
 READS = {
@@ -326,3 +326,15 @@ def test_on_a_disposable_origin_one_counter_may_differ_beside_the_same_body(quer
 def test_on_a_disposable_origin_a_page_may_save_a_draft_but_no_guess_may(reads, action):
     state = {"reads": reads, "overrides": Overrides(disposable={SITE})}
     assert decided(article(title=None), entry(article(), step=2), **state).action is action
+
+
+@pytest.mark.parametrize("body", [{"op": "seen", "id": 4}, {"op": "approve", "id": 5}])
+def test_a_watched_write_uses_up_no_other_write_of_a_later_step(body):
+    later = entry(request("/rpc", {"op": "approve", "id": 4}), step=2)
+    assert decided(request("/rpc", body), later, mode=Mode.WATCH).entry is None
+
+
+def test_the_search_repeats_no_write_on_a_disposable_origin():
+    state = {"overrides": Overrides(disposable={SITE})}
+    assert decided(BURN, **state).action is SEND
+    assert decided(BURN, recent_writes=[parse(BURN)], **state).action is STOP

@@ -37,9 +37,19 @@ function defaultButtonOf(el) {
   return button ? { ...describe(button), ref: "" } : null;
 }
 
+// Whether the row has a text that is the phrase, with no further word: "Acme", and not "Acme Holdings".
+function rowIsNamedInFull(el, within) {
+  const row = [...ancestors(el)].find((at) => roleOf(at) === within.role && havingPhrase(within.has_text)(at));
+  const phrase = new RegExp(patternOf(tidy(within.has_text)), "iu");
+  const isThePhrase = (text) => phrase.test(text) && !/\p{L}/u.test(text.replace(phrase, ""));
+  const parts = row ? [row, ...row.querySelectorAll("*")].slice(0, 500) : [];
+  return parts.some((each) => [each, ...each.childNodes].some((node) => isThePhrase(tidy(node.textContent))));
+}
+
 function layoutOf(el, target, action) {
   return {
     ...(target.selector || action === "read" ? columnsAround(el, action) : {}),
+    row_is_named_in_full: !!target.within?.has_text && rowIsNamedInFull(el, target.within),
     default_button: action === "press" || action === "type" ? defaultButtonOf(el) : null,
   };
 }

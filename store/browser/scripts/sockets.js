@@ -4,12 +4,12 @@
 
 function install(holds) {
   const key = Symbol.for("program-store sockets"), WORKER_MARK = "#program-store-worker";
-  if (globalThis[key]) return void (globalThis[key].holds ||= holds);
+  if (globalThis[key]) return void (globalThis[key].holds = holds);
   const { Promise, Response, Blob, Uint8Array, JSON, URL, Proxy, Reflect, XMLHttpRequest } = globalThis;
-  const MAX_UNREAD = 1000;
+  const MAX_UNREAD = 1000, TIME_TO_REPORT_MS = 300;
   const unread = []; // messages that the driver has not seen yet
-  const held = []; // what waits, in order: messages, and calls of `close` behind them
-  let wake = () => {};
+  const held = []; // what waits, in order: messages, and behind them a `close` or a navigation
+  let wake = () => {}, lastSent = 0;
 
   async function asJson({ url, data, isHeld }) {
     const bytes = new Uint8Array(await new Response(data).arrayBuffer());
@@ -47,6 +47,7 @@ function install(holds) {
         if (sockets.holds || unread.length < MAX_UNREAD) {
           unread.push({ url: socket.url ?? `ws://${location.host}/data-channel`, data, isHeld: sockets.holds });
         }
+        lastSent = Date.now();
         wake();
       },
     });
@@ -54,6 +55,23 @@ function install(holds) {
       apply(close, socket, given) {
         const goOn = () => close.apply(socket, given);
         return held.length ? void held.push({ goOn, closes: true }) : goOn();
+      },
+    });
+  }
+
+  // A document that goes would take its waiting messages with it.
+  globalThis.navigation?.addEventListener("navigate", (event) => {
+    if (!held.length || !event.cancelable || event.destination.sameDocument || event.formData) return;
+    event.preventDefault();
+    held.push({ goOn: () => location.assign(event.destination.url), closes: true });
+  });
+  if (globalThis.window) {
+    globalThis.close = new Proxy(globalThis.close, {
+      apply(close) {
+        const goOn = () => close.call(globalThis);
+        if (held.length) held.push({ goOn, closes: true });
+        else if (Date.now() - lastSent < TIME_TO_REPORT_MS) setTimeout(goOn, TIME_TO_REPORT_MS);
+        else goOn();
       },
     });
   }

@@ -92,6 +92,8 @@ class Search:
         for id in (each for each in reversed(doubtful) if each in open_steps):
             if self._seconds_left <= 0 or not plan.target(id) or id in self._reconsidered:
                 continue
+            if plan.is_followed_up(id):
+                continue  # that is left to the earlier stop, whose plan lacks the follow-up
             self._reconsidered.add(id)
             try:
                 session.back(id, plan=plan)

@@ -1,5 +1,6 @@
 """What a program's history means for its next run: earlier targets, and what runs saw."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -92,6 +93,14 @@ def earlier_targets(ledger: Ledger, of: Version, index: int) -> list[Target]:
     return list(dict.fromkeys(filter(None, found)))
 
 
+def _may_depend_on_its_values(record: RunRecord) -> bool:
+    """Whether the stopped request could be right in a run with other parameters."""
+    has_values = any("://" not in each for each in record.params.values())
+    stopped = [each for each in record.differences if each.fate == "stopped"]
+    labels = {re.sub(r"\d+", "", label) for each in stopped for label in (each.old, each.new)}
+    return has_values and len(labels) == 1
+
+
 def blocked_on(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
     """Rule 13: the guesses whose request the gate has stopped since this version last passed."""
     of_version = (runs.c.program == version.program, runs.c.version == version.version)
@@ -104,7 +113,7 @@ def blocked_on(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
     blocked = {}
     for stored in stored_runs(ledger, sorted(set(seqs))):
         record = whole_record(ledger, stored)
-        for each in record.repairs if record else ():
+        for each in record.repairs if record and not _may_depend_on_its_values(record) else ():
             if each.new_target and each.gate and each.gate.stopped:
                 blocked[target_key(each.new_target)] = each.gate.words
     return blocked
