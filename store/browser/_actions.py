@@ -212,6 +212,8 @@ class Action:
             )
         elif action in ("check", "uncheck"):
             await self._set_checked(frame, element, point)
+        elif action == "blur":
+            await element.blur()
         elif action == "hover":
             await element.hover(position=point)
         elif action == "double_click":

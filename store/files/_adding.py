@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from store.files._lineage import first_unseen
+from store.files.imports import Recording, with_secrets_apart
 from store.program import (
     Code,
     Program,
@@ -15,7 +16,16 @@ from store.program import (
     target_of,
     tidy,
 )
-from store.repository import Addition, Repository, Sources, Version, add_all, keep_sources, stamp
+from store.repository import (
+    Addition,
+    Repository,
+    Sources,
+    Version,
+    add_all,
+    keep_sources,
+    stamp,
+    standings,
+)
 
 _ADVICE = (
     "`store pull` writes such changes into your files, and `store show NAME --format yaml` prints "
@@ -77,6 +87,15 @@ def _would_undo(version: Version) -> ProgramError:
         Code.UNDOES_REPAIR,
         f"This would undo {version.program}@{version.version}, {kind}, by {version.actor}. "
         f"The file lacks its change to {places}. {_ADVICE}",
+    )
+
+
+def with_secret_names(repository: Repository, recordings: Sequence[Recording]) -> list[Recording]:
+    """No secret of theirs gets a name that may stand for another value in a stored program."""
+    has_secrets = any(each.secrets for each in recordings)
+    active = (each.name for each in repository.read(standings) if has_secrets and not each.retired)
+    return with_secrets_apart(
+        recordings, {each: repository.get(each).definition for each in active}
     )
 
 

@@ -1,5 +1,7 @@
 """One locator in a test's source: where it is written, and the least change that gives another."""
 
+import contextlib
+import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,13 +14,16 @@ from store.files.formats import (
     Source,
     as_code,
     as_literal,
+    links_for,
     read_bytes,
     selector_of,
 )
 from store.files.imports import Unsupported, keys_of
-from store.program import ProgramError, SourceLine
+from store.program import ProgramError, SourceLine, Target
 
 Keys = tuple[str, ...]
+WORD = re.compile(r"\w+(?:-\w+)*")
+_BY_WORDS = ("get_by_label", "get_by_placeholder", "get_by_title", "get_by_text")
 _MOVED_LINES = 20  # by which code may have moved since the import, as when a chain got shorter
 _NOT_A_SUITES = ("node_modules", "site-packages", "test-results", "playwright-report")
 
@@ -35,6 +40,14 @@ class Edit(NamedTuple):
     start: int
     end: int
     text: str
+
+
+class Rewritten(NamedTuple):
+    """A file's content, and each change by its line."""
+
+    old: bytes
+    new: bytes
+    changes: list[tuple[int, str]]
 
 
 class Suite:
@@ -59,16 +72,26 @@ class Suite:
         return any(Path(file).resolve().is_relative_to(root) for root in self._roots)
 
     def spot_of(self, place: SourceLine, forms: Collection[Keys]) -> Spot | None:
-        """Where the locator of this line's action is written, in one of these forms.
+        """The one place where the locator of this line's action is written, if that is certain."""
+        found = self.spots_of(place, forms)
+        if len(found) != 1 or found[0].chain.is_acted_on:
+            return found[0] if len(found) == 1 else None
+        name, here = found[0].chain.name, Path(place.file).resolve()
+        files = [here] if found[0].file == here else self._files
+        is_also_computed = any(name in e.computed for e in map(self.source, files) if e)
+        return found[0] if name in self._names_at(place) and not is_also_computed else None
+
+    def spots_of(self, place: SourceLine, forms: Collection[Keys]) -> list[Spot]:
+        """Where that locator may be written, in one of these forms, with the likeliest first.
 
         That is on the line, or else where a page object or a fixture makes it.
         """
         file = Path(place.file).resolve()
         source, here = self.source(file), list(self._spots(file, forms))
         if not source:
-            return None
+            return []
         direct = [each for each in here if each.chain.is_acted_on]
-        names = {each.name for each in source.uses if place.line in each.lines}
+        names = self._names_at(place)
         found = [each for each in direct if place.line in each.chain.lines]
         if not found and any(names):
             every = (spot for each in self._files for spot in self._spots(each, forms))
@@ -77,7 +100,23 @@ class Suite:
             found = [each for each in found if each.file == file] or found
         elif not found and not self._acts_by_a_value(source, place.line):
             found = [e for e in direct if 0 < abs(e.chain.lines[0] - place.line) <= _MOVED_LINES]
-        return found[0] if len(found) == 1 else None
+        return sorted(
+            found, key=lambda each: (each.chain.lines[0] > place.line, -each.chain.lines[0])
+        )
+
+    @cached_property
+    def words(self) -> set[str]:
+        """All that are written in the source."""
+        found: set[str] = set()
+        for file in self._files:
+            with contextlib.suppress(ProgramError):
+                found.update(WORD.findall(read_bytes(file).decode(errors="replace")))
+        return found
+
+    def _names_at(self, place: SourceLine) -> set[str]:
+        """Those of the locators that this line acts on."""
+        source = self.source(Path(place.file).resolve())
+        return {each.name for each in source.uses if place.line in each.lines} if source else set()
 
     @staticmethod
     def _acts_by_a_value(source: Source, line: int) -> bool:
@@ -89,7 +128,11 @@ class Suite:
         source = self.source(file)
         for chain in source.chains if source else ():
             own = keys_for([each.link for each in chain.links])
-            if own and (form := next((e for e in forms if e[-len(own) :] == own), None)):
+            if (
+                own
+                and not chain.is_asserted
+                and (form := next((e for e in forms if e[-len(own) :] == own), None))
+            ):
                 yield Spot(file, chain, form[: -len(own)])
 
     @cached_property
@@ -104,6 +147,26 @@ def keys_for(links: Sequence[Link]) -> Keys:
         return keys_of(" >> ".join(filter(None, map(selector_of, links))))
     except (Unsupported, ValueError):
         return ()
+
+
+def chain_for(place: SourceLine, target: Target, *, exact: bool) -> list[Link] | None:
+    """The locator that says what the target does, for the suite that has this line."""
+    by_test_id = any(each.startswith("test id=") for each in place.locator)
+    return links_for(target, exact=exact, by_test_id=by_test_id)
+
+
+def chains_for(place: SourceLine, target: Target) -> Iterator[list[Link]]:
+    """Each locator that may find the target. Only its page shows which of them do."""
+    for exact in (False, True):
+        if not (chain := chain_for(place, target, exact=exact)):
+            continue
+        yield chain
+        # Its words may also be a label, a placeholder, a title or a text, in the same place.
+        by_name = target.copy_with(role="button", name=target.name or target.text, text=None)
+        *start, last = chain_for(place, by_name, exact=exact) or chain
+        if last.method == "get_by_role" and (words := last.options.get("name")):
+            options = {"exact": True} if exact else {}
+            yield from ([*start, Link(method, words, options)] for method in _BY_WORDS)
 
 
 def edits_for(
@@ -136,6 +199,22 @@ def edits_for(
     if last.acts:
         return [Edit(first.span[0], last.acts[1], f"{code}.{last.acts[0]}(")]
     return [Edit(first.span[0], last.span[1], code)]
+
+
+def with_edits(content: bytes, edits: Collection[Edit]) -> Rewritten:
+    new, changes = content, []
+    for start, end, text in sorted(edits, reverse=True):
+        new = new[:start] + text.encode(errors="surrogateescape") + new[end:]
+        was = " ".join(content[start:end].decode(errors="surrogateescape").split())
+        changes.append((content.count(b"\n", 0, start) + 1, f"{was} -> {text}"))
+    return Rewritten(content, new, changes[::-1])
+
+
+def finds_alike(old: Target, new: Target) -> bool:
+    """A repair also notes a role and a wait, and the name of what a selector or a test id finds."""
+    ignored = {"or_selector", "lookup_wait_ms"} | ({"role"} if not old.role else set())
+    ignored |= set() if old.name or not (old.selector or old.test_id) else {"name"}
+    return old.model_dump(exclude=ignored) == new.model_dump(exclude=ignored)
 
 
 def _only_string(old: Link, new: Link) -> str | None:

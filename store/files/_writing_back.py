@@ -7,18 +7,30 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.files._merging import Merged, merge
-from store.files._respelling import Edit, Keys, Spot, Suite, edits_for, keys_for
-from store.files.formats import Link, Source, as_statement, links_for
-from store.program import SourceLine, Step, Target, changed_conditions, target_of
+from store.files._respelling import (
+    Edit,
+    Keys,
+    Rewritten,
+    Spot,
+    Suite,
+    chain_for,
+    chains_for,
+    edits_for,
+    finds_alike,
+    keys_for,
+    with_edits,
+)
+from store.files.formats import Link, Source, as_statement
+from store.program import (
+    Fingerprint,
+    Program,
+    SourceLine,
+    Step,
+    Target,
+    changed_conditions,
+    target_of,
+)
 from store.repository import Repository, Sources, all_sources, start_of
-
-
-class Rewritten(NamedTuple):
-    """A file's content, and each change by its line."""
-
-    old: bytes
-    new: bytes
-    changes: list[tuple[int, str]]
 
 
 class WriteBack(NamedTuple):
@@ -31,7 +43,10 @@ class WriteBack(NamedTuple):
 
 
 class _Wish(NamedTuple):
-    """What one step wants of its locator. `forms` is what may stand there today."""
+    """What one step wants of its locator. `forms` is what may stand there today.
+
+    `settled` are the forms that have the step's target already.
+    """
 
     program: str
     place: SourceLine
@@ -39,6 +54,7 @@ class _Wish(NamedTuple):
     links: list[Link] | None
     forms: list[Keys]
     has_changed: bool
+    settled: list[Keys]
 
 
 def write_back(repository: Repository, paths: Sequence[Path]) -> WriteBack:
@@ -83,34 +99,36 @@ def _changes(repository: Repository, sources: Sources) -> Iterator[_Wish | str]:
         remembered = seen.get(head.places.index(place.step_index))
         is_alone = bool(remembered and remembered.has_a_name_of_its_own)
         steps = (each[place.step_index] for each in between if place.step_index in each)
-        earlier = {each for each in map(target_of, steps) if each and not _finds_alike(was, each)}
-        spelt = (_links(place, each, exact=e) or () for each in earlier for e in (True, False))
+        earlier = {each for each in map(target_of, steps) if each and not finds_alike(was, each)}
+        spelt = (chain for each in earlier for chain in chains_for(place, each))
         forms = [place.locator, *filter(None, map(keys_for, spelt))]
-        has_changed = not _finds_alike(was, target)
+        has_changed = not finds_alike(was, target)
         was_exact = any(re.fullmatch(r'name=".*"', each) for each in place.locator)
-        links = _links(place, target, exact=not is_alone if has_changed else was_exact)
-        yield _Wish(sources.program, place, new, links, forms, has_changed)
+        exact = not is_alone if has_changed else was_exact
+        links = chain_for(place, target, exact=exact)
+        settled = [keys_for(each) for each in chains_for(place, target) if has_changed]
+        has_a_glyph = remembered and remembered.has_a_glyph
+        if has_changed and has_a_glyph and target.name and (exact or was_exact):
+            yield _glyph_advice(place, target.name)
+            continue
+        if not has_changed and remembered and _has_become_ambiguous(place, remembered):
+            yield _advice(place, new, "Its name may now be a part of another control's name too")
+        yield _Wish(sources.program, place, new, links, forms, has_changed, settled)
 
     if changed_conditions(base, head.program):
         yield f"{sources.program} has other conditions than its test. `store diff` shows them."
-    yield from _new_steps(head, sources)
+    yield from _new_steps(base, head, sources)
+
+
+def _has_become_ambiguous(place: SourceLine, remembered: Fingerprint) -> bool:
+    """Whether it goes by a role and a part of a name alone, which the last run saw in two."""
+    is_by_a_part = len(place.locator) == 2 and re.fullmatch(r'name=".*"i', place.locator[1])
+    return bool(is_by_a_part) and not (remembered.has_a_name_of_its_own or remembered.more_peers)
 
 
 def _by_place(merged: Merged) -> dict[int, Step]:
     pairs = zip(merged.places, merged.program.steps, strict=True)
     return {place: step for place, step in pairs if place is not None}
-
-
-def _finds_alike(old: Target, new: Target) -> bool:
-    """A repair also notes a role and a wait, and the name of what a selector or a test id finds."""
-    ignored = {"or_selector", "lookup_wait_ms"} | ({"role"} if not old.role else set())
-    ignored |= set() if old.name or not (old.selector or old.test_id) else {"name"}
-    return old.model_dump(exclude=ignored) == new.model_dump(exclude=ignored)
-
-
-def _links(place: SourceLine, target: Target, *, exact: bool) -> list[Link] | None:
-    by_test_id = any(each.startswith("test id=") for each in place.locator)
-    return links_for(target, exact=exact, by_test_id=by_test_id)
 
 
 def _rewritten(suite: Suite, wishes: list[_Wish], left: list[str]) -> dict[Path, Rewritten]:
@@ -145,7 +163,7 @@ def _rewritten(suite: Suite, wishes: list[_Wish], left: list[str]) -> dict[Path,
     texts = {}
     for file, of_the_file in edits.items():
         if of_the_file and (source := suite.source(file)):
-            text = _with_edits(source.content, of_the_file)
+            text = with_edits(source.content, of_the_file)
             if Source(text.new, file.suffix).is_sound >= source.is_sound:
                 texts[file] = text
             else:
@@ -163,33 +181,40 @@ def _edits(spot: Spot, wish: _Wish, source: Source) -> list[Edit] | None:
     written = (*spot.before, *keys_for([each.link for each in spot.chain.links]))
     if written == wish.place.locator and not wish.has_changed:
         return []
+    if written != wish.place.locator and written in wish.settled:
+        return []
     return edits_for(spot, wish.links, source.content, wish.place.language) if wish.links else None
 
 
-def _with_edits(content: bytes, edits: list[Edit]) -> Rewritten:
-    new, changes = content, []
-    for start, end, text in sorted(edits, reverse=True):
-        new = new[:start] + text.encode(errors="surrogateescape") + new[end:]
-        was = " ".join(content[start:end].decode(errors="surrogateescape").split())
-        changes.append((content.count(b"\n", 0, start) + 1, f"{was} -> {text}"))
-    return Rewritten(content, new, changes[::-1])
+def _new_steps(base: Program, head: Merged, sources: Sources) -> Iterator[str]:
+    """A new step goes where the step that it replaces was.
 
-
-def _new_steps(head: Merged, sources: Sources) -> Iterator[str]:
-    """One that took over the conditions of the step before it finishes that step."""
+    One that took over the conditions of the step before it finishes that step.
+    """
+    dropped = [each for each in sources.lines if each.step_index not in head.places]
     by_step = {each.step_index: each for each in sources.lines}
     steps = head.program.steps
     for index in (n for n, place in enumerate(head.places) if place is None):
         earlier = [by_step[each] for each in head.places[:index] if each in by_step]
         following = [by_step[each] for each in head.places[index:] if each in by_step]
         end = next((n for n in range(index, len(steps)) if head.places[n] is not None), len(steps))
-        finishes = earlier and (any(each.expect for each in steps[index:end]) or not following)
+        replaced = [each for each in dropped if _lies_between(each, earlier, following)]
+        following = replaced or following
+        has_conditions = any(each.expect for each in steps[index:end])
+        finishes = earlier and not replaced and (has_conditions or not following)
         if finishes or following:
             place = earlier[-1] if finishes else following[0]
             where = "after" if finishes else "before"
             need = ", for when it is shown" * steps[index].optional
+            if finishes and base.steps[place.step_index].action == "download":
+                need += ", before the test awaits its download"
             code = as_statement(steps[index], place.language)
             yield f"{_named(place)}: add {where} this line{need}: {code}"
+
+
+def _lies_between(line: SourceLine, earlier: list[SourceLine], later: list[SourceLine]) -> bool:
+    is_after = not earlier or earlier[-1].step_index < line.step_index
+    return is_after and (not later or line.step_index < later[0].step_index)
 
 
 def _dialog_advice(step: Step, language: str) -> str:
@@ -197,6 +222,13 @@ def _dialog_advice(step: Step, language: str) -> str:
         return "this step no longer opens a dialog."
     handler = "lambda dialog: dialog" if language == "python" else "(dialog) => dialog"
     return f'add before this line: page.once("dialog", {handler}.{step.dialog.answer}())'
+
+
+def _glyph_advice(place: SourceLine, name: str) -> str:
+    return (
+        f'{_named(place)} is left. Its control is now called "{name}", and Playwright counts its '
+        rf"icon as a part of that name. Match the name by the pattern ^\W*{re.escape(name)}\W*$"
+    )
 
 
 def _named(place: SourceLine) -> str:

@@ -58,6 +58,8 @@ class Program(Model):
         validation_alias=AliasChoices("timezone_id", "timezoneId"),
     )
     headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
+    logged_out: bool = False  # a run's saved login is not for it
+    runner: str = ""  # set for a test of a suite, which only that runner can run
     steps: tuple[Step, ...] = Field(min_length=1, max_length=MAX_STEPS)
     expect: tuple[Condition, ...] = ()
 

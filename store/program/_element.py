@@ -96,6 +96,8 @@ class Fingerprint(Model):
 
     element: Element
     has_a_name_of_its_own: bool = False  # it is no part of the name of another of its role
+    has_a_glyph: bool = False  # an icon font adds a character to its name, for Playwright
+    outline: str = ""  # of a test's page: while this digest stays, its controls are the same
     page: Page = Page()
     peers: tuple[str, ...] = ()
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)

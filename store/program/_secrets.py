@@ -30,7 +30,9 @@ _SECRET_FIELD = re.compile(
 
 def names_a_secret(text: str) -> bool:
     """Whether a field's name or selector, or a variable's name, suggests that it holds a secret."""
-    return bool(_SECRET_FIELD.search(re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", text).lower()))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", text).lower()
+    # Up to three letters between digits are a part of a made-up id, as in "k7pw3m".
+    return bool(_SECRET_FIELD.search(re.sub(r"(?<=\d)[a-z]{1,3}(?=\d)", "", words)))
 
 
 class Secrets:

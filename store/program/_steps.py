@@ -60,7 +60,9 @@ class Goto(Step):
 class Click(Step):
     """An action that needs nothing but its target."""
 
-    action: Literal["click", "double_click", "right_click", "hover", "check", "uncheck", "download"]
+    action: Literal[
+        "click", "double_click", "right_click", "hover", "check", "uncheck", "download", "blur"
+    ]
     target: Target
 
 

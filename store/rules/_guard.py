@@ -75,7 +75,8 @@ def why_unrepairable(program: Program, index: int) -> _Breach | None:
     if step.pinned or step.optional:
         flag = "pinned" if step.pinned else "optional"
         return Code.PINNED, f"The step is {flag}, so it is never repaired."
-    if not program.expect and not any(later.expect for later in program.steps[index:]):
+    is_checked = program.expect or any(later.expect for later in program.steps[index:])
+    if not is_checked and not program.runner:  # a suite's test is judged by its own assertions
         return Code.UNVERIFIABLE, (
             "No condition at or after this step could show that a repair was wrong. "
             "Add an expect; `store suggest` offers some."

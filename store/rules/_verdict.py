@@ -235,7 +235,7 @@ def _moves_scope(base: Program, run: RunRecord) -> bool:
 
 
 def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
-    for attempt in (each for each in run.standing if not each.known):
+    for attempt in (each for each in run.standing if not (each.known or base.runner)):
         step, next_conditions = attempt.step_index + 1, witnesses(base, attempt.step_index)
         false_before = [(c.step_index, c.condition) for c in attempt.before if not c.held]
         if not next_conditions:

@@ -11,6 +11,7 @@ from store.files._pulling import pull
 from store.files.formats import Source, as_literal
 from store.files.imports import keys_of
 from store.program import SourceLine
+from store.repository import Sources, keep_sources
 from tests.builders import DONE, fill, program, repair
 
 LINE = 'await page.getByRole("button", { name: "Save" }).click();'
@@ -162,6 +163,40 @@ def test_a_locator_is_reached_where_another_file_makes_it(repository, imported, 
     assert (left_by_pull(repository), Path("e2e/desk.ts").read_text()) == ("", made % (new, old))
 
 
+@pytest.mark.parametrize("other", ["submit", "save"])
+def test_another_page_with_the_same_words_stays(repository, imported, other):
+    text = (
+        "await desk.save.click();\n"
+        "class Desk { save = this.page.getByRole('button', { name: LABELS.save }); }\n"
+        f"class Shop {{ {other} = this.page.getByRole('button', {{ name: 'Save' }}); }}"
+    )
+    imported(text)
+    repair(repository, "Store")
+    assert ("a.spec.ts:1 is left" in left_by_pull(repository), FILE.read_text()) == (True, text)
+
+
+@pytest.mark.parametrize(
+    "check", ["await expect(page.%s).toBeVisible();", "expect(await page.%s.count()).toBe(1);"]
+)
+def test_a_locator_in_an_assertion_stays(repository, imported, check):
+    check %= "getByRole('button', { name: 'Save' })"
+    imported(text := f"await save.click();\n{check}")
+    repair(repository, "Store")
+    assert (bool(left_by_pull(repository)), FILE.read_text()) == (True, text)
+
+
+def test_the_steps_that_replace_one_go_where_that_one_was(repository, imported):
+    download = {"action": "download", "target": {"role": "button", "name": "Save"}}
+    close = {"action": "hover", "target": {"role": "button", "name": "Close"}, "expect": DONE}
+    FILE.write_text(f"{LINE}\nawait download;\n{LINE.replace('Save', 'Close')}")
+    place = {"file": str(FILE.absolute()), "language": "javascript"}
+    lines = [SourceLine(step_index=n, line=2 * n - 1, **place) for n in (1, 2)]
+    how = {"force": False, "reason": "", "actor": None}
+    add_import(repository, program(download, close), "a", lines, **how)
+    repository.add(program(fill("File name", "a"), fill("Format", "csv"), close))
+    assert left_by_pull(repository).count("a.spec.ts:1: add before this line") == 2
+
+
 def test_a_new_step_is_printed_as_code_with_its_value(repository, imported):
     imported()
     now_uses(repository, {"role": "button", "name": "Save"}, fill("Word", "DELETE"))
@@ -176,3 +211,30 @@ def test_any_name_reads_back(name, style):
     code = f"page.get_by_text({as_literal(name, style[-1])})"
     [chain] = Source(code.encode(), style[:-1]).chains
     assert chain.links[0].link.argument == name
+
+
+def pulled_after(task, before, after):
+    """What `pull` says, once the imported click on "Save" has passed on both pages."""
+    FILE.parent.mkdir()
+    FILE.write_text(LINE)
+    target = {"role": "button", "name": "Save"}
+    task.add({"action": "click", "target": target, "expect": DONE})
+    line = SourceLine(
+        step_index=1, file=str(FILE.absolute()), line=1, language="js", locator=keys_of(SAVE)
+    )
+    task.repository.write(keep_sources, Sources("task", 1, [line]))
+    for page in (before, after):
+        task.passes(page)
+    return left_by_pull(task.repository)
+
+
+def test_a_name_that_has_become_ambiguous_is_reported(task):
+    page = "<button onclick='did()'>Save</button>"
+    assert "exact: true" in pulled_after(task, page, page + "<button>Save as</button>")
+
+
+def test_no_exact_name_is_written_beside_an_icon_font(task):
+    page = r"""<style>i::before { content: "\f0c7" }</style>
+        <button onclick='did()'><i></i> %s</button> <button>Store as draft</button>"""
+    assert "pattern" in pulled_after(task, page % "Save", page % "Store")
+    assert FILE.read_text() == LINE

@@ -153,6 +153,12 @@ function iconOf(el) {
   return [...new Set(parts.filter(Boolean))].join(" ");
 }
 
+function hasAGlyph(el) {
+  const parts = [el, ...el.querySelectorAll("*")].slice(0, 6).filter((part) => !inside(part, "[aria-hidden=true]"));
+  const drawn = (part) => getComputedStyle(part, "::before").content + getComputedStyle(part, "::after").content;
+  return parts.some((part) => /[\ue000-\uf8ff]/.test(drawn(part) + (part.childElementCount ? "" : part.textContent)));
+}
+
 // Selectors by a class of the element, or of the icon in it.
 function classSelectors(el) {
   const by = (part) => classesOf(part).map((name) => `.${CSS.escape(name)}`), tag = CSS.escape(el.localName);
@@ -242,7 +248,7 @@ function fingerprint(el, target) {
   const names = (list) => list.filter(counts).map((each) => cut(nameFor(each), 100));
   const close = kin.slice(Math.max(0, at - CLOSE_PEERS), at + CLOSE_PEERS + 1).filter((each) => each !== el && standsBeside(each, el));
   return {
-    element: describe(el, target), page: pageOf(), more_peers: rest.length > 0,
+    element: describe(el, target), page: pageOf(), more_peers: rest.length > 0, has_a_glyph: hasAGlyph(el),
     peers: names(close), far_peers: names(peers.filter((each) => !close.includes(each))),
   };
 }

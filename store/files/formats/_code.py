@@ -25,7 +25,7 @@ _FINDS = re.compile(r"get_by_\w+|locator|frame_locator|content_frame|filter|nth|
 _TAKES_A_VALUE = re.compile(
     r"fill|type|press(_sequentially)?|set_checked|select_option|set_input_files"
 )
-_ACTS = re.compile(rf"(dbl)?click|hover|(un)?check|focus|clear|{_TAKES_A_VALUE.pattern}")
+_ACTS = re.compile(rf"(dbl)?click|hover|(un)?check|focus|blur|clear|{_TAKES_A_VALUE.pattern}")
 # Each grammar's node for `object.name`, and its fields for the two.
 _MEMBERS = {
     "attribute": ("object", "attribute"),
@@ -37,6 +37,7 @@ _CALLS = ("call", "call_expression", "invocation_expression")
 _PAIRS = ("keyword_argument", "pair", "assignment_expression")
 _STRINGS = ("string", "template_string", "string_literal")
 _DEFINITIONS = re.compile(r"assignment|declarat|definition|pair")
+_ASSERTS = re.compile(rb"assert\s|([aA]ssert\w*|[eE]xpect)(\.\w+)?\(")
 Span = tuple[int, int]  # of bytes
 
 
@@ -57,7 +58,7 @@ class Chain(NamedTuple):
     """Links with only literals in them, and the code of the `root` that they are called on.
 
     `name` is what it is assigned to or returned from, if it is not acted on at once. `lines` are
-    those of its whole expression, counted from 1.
+    those of its whole expression, counted from 1. One that `is_asserted` is a part of an assertion.
     """
 
     links: list[Written]
@@ -65,6 +66,7 @@ class Chain(NamedTuple):
     lines: range
     is_acted_on: bool
     name: str
+    is_asserted: bool
 
 
 class Use(NamedTuple):
@@ -79,6 +81,7 @@ class Source:
         self.content = content
         self.chains: list[Chain] = []
         self.uses: list[Use] = []
+        self.computed: set[str] = set()  # the names of the locators that are no literals
         tree = _parser(suffix).parse(content)
         self.is_sound = not tree.root_node.has_error
 
@@ -91,6 +94,8 @@ class Source:
                 self.uses.append(Use(_name_of(call.receiver), _lines(node)))
             if chain := _chain(node, taken):
                 self.chains.append(chain)
+            elif _FINDS.fullmatch(call.method) and not _next_method(node):
+                self.computed.add(_defined_as(node))
 
 
 class _Call(NamedTuple):
@@ -161,15 +166,32 @@ def _chain(outermost: Node, taken: set[int]) -> Chain | None:
     if not links:
         return None
 
-    whole = outermost
-    following = ""  # the method that is called on the chain
-    while whole.parent and (whole.parent.type in _MEMBERS or whole.parent.type in _CALLS):
-        whole = whole.parent
-        following = following or ((outer := _call(whole)) and outer.method) or ""
+    whole, following = [outermost, *_calls_on(outermost)][-1], _next_method(outermost)
     if _FINDS.fullmatch(following) or following in ("or", "or_"):
         return None  # it goes on with something that is no literal
     is_acted_on = bool(following or links[-1].acts)
-    return Chain(links, _text(node), _lines(whole), is_acted_on, _defined_as(whole))
+    return Chain(
+        links, _text(node), _lines(whole), is_acted_on, _defined_as(whole), _is_asserted(whole)
+    )
+
+
+def _calls_on(node: Node) -> Iterator[Node]:
+    """The rest of the expression that begins with this node, from the inside out."""
+    while node.parent and (node.parent.type in _MEMBERS or node.parent.type in _CALLS):
+        yield (node := node.parent)
+
+
+def _next_method(node: Node) -> str:
+    return next((call.method for call in map(_call, _calls_on(node)) if call), "")
+
+
+def _is_asserted(node: Node | None) -> bool:
+    """Whether it stands in an `assert`, or in the arguments of an `expect`."""
+    while node and "statement" not in node.type:
+        node = node.parent
+        if node and _ASSERTS.match(node.text or b""):
+            return True
+    return False
 
 
 def _defined_as(node: Node | None) -> str:

@@ -47,6 +47,7 @@ _CLICKS = {
     "double_click": "{}.dblclick()",
     "right_click": '{}.click(button="right")',
     "hover": "{}.hover()",
+    "blur": "{}.blur()",
     "check": "{}.check()",
     "uncheck": "{}.uncheck()",
     "download": "download({})",

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote
 
@@ -43,7 +44,8 @@ class Recording:
     """One test of a file: its program, or else the `reason` why it has none.
 
     `notes` names everything that was left out or changed. A traced test also has the `source` that
-    it is known by from one import to the next, and the `lines` of its steps.
+    it is known by from one import to the next, the `lines` of its steps, and the value of each of
+    its `secrets`, which is never stored.
     """
 
     name: str
@@ -52,6 +54,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     source: str = ""
     lines: tuple[SourceLine, ...] = ()
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 class Draft:
@@ -62,7 +65,7 @@ class Draft:
         self.params: dict[str, Plain] = {}
         self.steps: list[Plain] = []
         self.viewport: Plain | None = None
-        self.settings: Plain = {}  # locale, timezone_id and headers
+        self.settings: Plain = {}  # locale, timezone_id, headers and logged_out
         self.wait_ms = 0  # for the next target
         self._notes: dict[str, None] = {}
         self._secrets: dict[str, str] = {}  # each value, and its parameter
@@ -200,6 +203,11 @@ class Draft:
             self.name, program, notes=Secrets(self._secrets).remove(tuple(self._notes))
         )
 
+    @property
+    def secrets(self) -> dict[str, str]:
+        """The value of each secret, by its name."""
+        return {placeholder.strip("{}"): value for value, placeholder in self._secrets.items()}
+
     def skipped(self, reason: str) -> Recording:
         return Recording(self.name, reason=reason)
 
@@ -241,7 +249,7 @@ class Draft:
                 for name, param in self.params.items():
                     if value in param.get("default", ""):
                         self.params[name] = {"secret": True}
-                data["steps"] = _replaced(data["steps"], Secrets([value]), placeholder)
+                data["steps"] = _replaced(data["steps"], _finder_of(value), placeholder)
         return data
 
 
@@ -261,11 +269,19 @@ def _subject(condition: Plain) -> object:
     )
 
 
-def _replaced(part: Any, secret: Secrets, placeholder: str) -> Any:
+def _finder_of(value: str) -> Callable[[str], str]:
+    """It redacts the secret. A secret of one word is not in the two words "Outdated token"."""
+    remove = Secrets([value]).remove
+    if len(value.split()) > 1:
+        return remove
+    return lambda text: re.sub(r"\S+", lambda word: remove(word[0]), text)
+
+
+def _replaced(part: Any, redact: Callable[[str], str], placeholder: str) -> Any:
     if isinstance(part, dict):
-        return {key: _replaced(item, secret, placeholder) for key, item in part.items()}
+        return {key: _replaced(item, redact, placeholder) for key, item in part.items()}
     if isinstance(part, list):
-        return [_replaced(item, secret, placeholder) for item in part]
-    if isinstance(part, str) and part != placeholder and (scrubbed := secret.remove(part)) != part:
+        return [_replaced(item, redact, placeholder) for item in part]
+    if isinstance(part, str) and part != placeholder and (scrubbed := redact(part)) != part:
         return scrubbed.replace(REDACTED, placeholder)
     return part

@@ -41,6 +41,17 @@ def source_line(file: str, line: int) -> str:
     return linecache.getline(file, line) if "\0" not in file and Path(file).is_file() else ""
 
 
+def own_sources(trace: Trace) -> list[str]:
+    """The text of each file that made one of the test's calls, as far as it can be had."""
+    files = {frame.file for call in trace.calls for frame in call.stack if not is_a_library(frame)}
+    here = ("".join(linecache.getlines(each)) for each in sorted(files) if source_line(each, 1))
+    return trace.sources or list(here)
+
+
+def is_a_library(frame: Frame) -> bool:
+    return "site-packages" in frame.file or "node_modules" in frame.file
+
+
 def files_above(file: Path, pattern: str) -> Iterator[str]:
     for folder in file.resolve().parents[:_FOLDERS_UP]:
         for each in sorted(folder.glob(pattern)):
@@ -49,7 +60,7 @@ def files_above(file: Path, pattern: str) -> Iterator[str]:
 
 
 def _is_before_a_skip(frame: Frame) -> bool:
-    if "site-packages" in frame.file or "node_modules" in frame.file:
+    if is_a_library(frame):
         return False
     rest = (source_line(frame.file, number) for number in itertools.count(frame.line + 1))
     of_this_test = itertools.takewhile(lambda text: text and not _NEXT_TEST.match(text), rest)

@@ -1,11 +1,13 @@
 """What a traced test did, as the steps of a program."""
 
 import re
+from collections import Counter
 from pathlib import Path, PurePosixPath
 from urllib.parse import urljoin
 
 from store.files.imports._checks import USUAL_TIMEOUT_MS, Checks
 from store.files.imports._draft import Draft, Plain, Unsupported
+from store.files.imports._endings import own_sources
 from store.files.imports._locators import by_selector, element_of, locate, parts_for
 from store.files.imports._selectors import keys_of
 from store.files.imports._trace import Call, Trace
@@ -52,8 +54,8 @@ _CAUSES = (
 
 _KEYS = {"keyboardType": "type", "keyboardInsertText": "type", "keyboardPress": "press"}
 _ACTIONS = {
-    *_POINTER, *_KEYS, "fill", "type", "press", "focus", "selectOption", "setInputFiles",
-    "dragAndDrop", "goto", "reload", "goBack", "goForward",
+    *_POINTER, *_KEYS, "fill", "type", "press", "focus", "blur", "selectOption",
+    "setInputFiles", "dragAndDrop", "goto", "reload", "goBack", "goForward",
 }  # fmt: skip
 # What an action is given, and the options that change only its pace or are dealt with below.
 _KNOWN_OPTIONS = {
@@ -79,8 +81,9 @@ class Replay:
         self._question: str | None = None  # of the last dialog
         self._focus: Call | None = None  # until the keys come that it is for
         self._checks = Checks(draft, trace.options.get("baseURL") or "")
-        snapshots = [each for call in trace.calls for each in call.snapshots]
-        self._passwords = {typed for each in snapshots for typed in each.passwords()}
+        self._passwords = trace.passwords
+        self._default_timeout = _default_timeout(trace.calls)
+        self._source = "\n".join(own_sources(trace))
 
     def run(self) -> None:
         calls = list(self._trace.calls)
@@ -93,6 +96,17 @@ class Replay:
             except Unsupported as cause:
                 line = f"line {call.place[1]}: " if call.place else ""
                 raise Unsupported(f"{line}{cause}") from None
+        self._assert_it_can_fail(calls)
+
+    def _assert_it_can_fail(self, calls: list[Call]) -> None:
+        checks_elsewhere = self._trace.own_checks or any(
+            _only_reads(each) or each.method == "expectScreenshot" for each in calls
+        )
+        if checks_elsewhere and not any(step.get("expect") for step in self._draft.steps):
+            raise Unsupported(
+                "all its checks are in its own code, so its program could never fail. "
+                "Give it an `expect` on a locator, or keep it in its runner with `store heal`"
+            )
 
     def _on_event(self, event: Call) -> None:
         steps, params = self._draft.steps, event.params
@@ -189,9 +203,9 @@ class Replay:
         target = locate(call)
         first = len(draft.steps)
         timeout = params.get("timeout") or USUAL_TIMEOUT_MS
-        if timeout > 10_000 and timeout != USUAL_TIMEOUT_MS:
+        if timeout > 10_000 and timeout not in (USUAL_TIMEOUT_MS, self._default_timeout):
             draft.wait_ms = max(draft.wait_ms, int(timeout))
-        self._is_in_a_password = _is_about_a_password(call)
+        self._is_in_a_password = is_about_a_password(call)
         if method in _POINTER:
             action = _pointer_action(call)
             is_for_a_download = action == "click" and self._awaits_a_download
@@ -201,6 +215,8 @@ class Replay:
             self._awaits_a_download = False
         elif method == "focus":
             self._focus = call
+        elif method == "blur":
+            draft.add("blur", target)
         elif method == "fill":
             draft.add("fill", target, value=self._value(params["value"]))
         elif method == "type":
@@ -246,7 +262,16 @@ class Replay:
 
     def _value(self, text: str) -> str:
         is_secret = text and (self._is_in_a_password or text in self._passwords)
-        return self._draft.secret(text) if is_secret else self._draft.with_the_site(literal(text))
+        if is_secret:
+            return self._draft.secret(text)
+        value = self._draft.with_the_site(literal(text))
+        words = re.findall(r"[^\W_]*\d[^\W_]*|[^\W_]{4,}", value.replace("{{site}}", ""))
+        if self._source and any(word not in self._source for word in words):
+            self._draft.note(
+                f"Step {len(self._draft.steps) + 1}: its text is not written in the test, so it "
+                "may be generated. It is now fixed. If each run needs another, make it a parameter."
+            )
+        return value
 
     def _type(self, call: Call, text: str, target: Plain) -> None:
         """A `type` step adds to a field's end. If the caret may be elsewhere, keys are pressed."""
@@ -324,7 +349,13 @@ class Replay:
             self._checks.add(call, conditions)
 
 
-def _is_about_a_password(call: Call) -> bool:
+def _default_timeout(calls: list[Call]) -> object:
+    """A trace gives each call its timeout. One that most calls share is the suite's default."""
+    counts = Counter(each.params.get("timeout") for each in calls if each.method in _ACTIONS)
+    return next((timeout for timeout, count in counts.most_common(1) if count > 1), None)
+
+
+def is_about_a_password(call: Call) -> bool:
     element = element_of(call)
     resolved = " ".join(line for line in call.log if "resolved to" in line)
     is_no_field = element.tag not in ("INPUT", "LABEL") if element else "<button" in resolved

@@ -1,16 +1,28 @@
 """The settings of a test's browser context. Each comes along, or is named in a note."""
 
+import dataclasses
 import json
 import re
 from pathlib import Path
 
-from store.files.imports._draft import Draft
-from store.files.imports._endings import files_above
+from store.files.imports._draft import Draft, Recording
+from store.files.imports._endings import files_above, own_sources
 from store.files.imports._trace import Trace, header_of
 from store.program import literal, names_a_secret
 
 _TIME_ZONE = re.compile(r"""time_?zone_?id["']?\s*[:=(]\s*["']([\w/+-]+)["']""", re.I)
 _SHORTEST_TOKEN = 12
+# An option that gives a context a saved login. Its group is set if that login is empty.
+_STORAGE_STATE = re.compile(
+    r"""storage_?state["']?\s*[:=]\s*"""
+    r"""(None|undefined|\{(?:[\s,]*["']?\w+["']?\s*:\s*\[\s*\])*[\s,]*\})?""",
+    re.I,
+)
+_HAS_A_LOGIN = "It starts with a saved login, which is not stored. Pass --storage-state."
+_MAY_HAVE_A_LOGIN = (
+    "The suite names a saved login. If that is in local storage, which a trace does not show, "
+    "pass --storage-state."
+)
 # What a browser itself sends as it opens a page.
 _BROWSERS_HEADERS = re.compile(
     r":.*|sec-.*|accept(-encoding|-language)?|connection|proxy-.*|host|user-agent|cookie|referer"
@@ -26,9 +38,12 @@ _DEFAULTS = {"javaScriptEnabled": True, "colorScheme": "light", "serviceWorkers"
 
 
 def take_settings(trace: Trace, draft: Draft, file: Path) -> None:
-    _take_time_zone(trace, draft, file)
+    pattern = "playwright.config.*" if trace.by_the_runner else "conftest.py"
+    settings = list(files_above(file, pattern))
+    _take_time_zone(trace, draft, settings)
     _take_headers(trace, draft)
-    _mind_the_login(trace, draft)
+    _mind_the_saved_login(trace, draft, settings)
+    _mind_the_tokens(trace, draft)
     for name, value in trace.options.items():
         if name not in _KNOWN_OPTIONS and value and value != _DEFAULTS.get(name):
             draft.note(f"The context's option {name} is left out.")
@@ -40,12 +55,25 @@ def take_settings(trace: Trace, draft: Draft, file: Path) -> None:
         draft.note("An expect on one of the test's own values is left out.")
 
 
-def _take_time_zone(trace: Trace, draft: Draft, file: Path) -> None:
+def with_logins_settled(suite: list[Recording]) -> list[Recording]:
+    """Where a suite's saved login has cookies, a test that began with none began logged out."""
+    has_cookies = any(_HAS_A_LOGIN in each.notes for each in suite)
+
+    def settled(each: Recording) -> Recording:
+        if not (has_cookies and each.program and _MAY_HAVE_A_LOGIN in each.notes):
+            return each
+        notes = tuple(note for note in each.notes if note != _MAY_HAVE_A_LOGIN)
+        program = each.program.copy_with(logged_out=True)
+        return dataclasses.replace(each, program=program, notes=notes)
+
+    return list(map(settled, suite))
+
+
+def _take_time_zone(trace: Trace, draft: Draft, settings: list[str]) -> None:
     """The newest traces do not name it."""
     if zone := trace.options.get("timezoneId"):
         draft.settings["timezone_id"] = zone
         return
-    settings = files_above(file, "playwright.config.*" if trace.by_the_runner else "conftest.py")
     zones = {zone for text in (*trace.sources, *settings) for zone in _TIME_ZONE.findall(text)}
     if len(zones) == 1:
         draft.settings["timezone_id"] = zone = zones.pop()
@@ -69,10 +97,20 @@ def _take_headers(trace: Trace, draft: Draft) -> None:
             draft.settings.setdefault("headers", {})[name] = template
 
 
-def _mind_the_login(trace: Trace, draft: Draft) -> None:
+def _mind_the_saved_login(trace: Trace, draft: Draft, settings: list[str]) -> None:
+    """The newest traces show only a login's cookies. For the rest, the source has to say."""
+    own = own_sources(trace)
+    in_own_files, in_settings = (_STORAGE_STATE.findall("\n".join(e)) for e in (own, settings))
+    if trace.first_request and trace.first_request["request"].get("cookies"):
+        draft.note(_HAS_A_LOGIN)
+    elif "" in (in_own_files or in_settings):
+        draft.note(_MAY_HAVE_A_LOGIN)
+    elif own:
+        draft.settings["logged_out"] = True
+
+
+def _mind_the_tokens(trace: Trace, draft: Draft) -> None:
     request = trace.first_request["request"] if trace.first_request else {"headers": []}
-    if request.get("cookies"):
-        draft.note("It starts with a saved login, which is not stored. Pass --storage-state.")
     later_logins = trace.logins - {header_of(request, "authorization")}
     if any(each.startswith("Basic ") for each in later_logins):
         draft.note("It uses HTTP authentication, which is not stored. Put a login in its goto.")

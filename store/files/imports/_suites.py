@@ -11,7 +11,8 @@ from store.files.imports._blobs import is_a_blob_report, traces_in
 from store.files.imports._draft import Draft, Recording, Unsupported
 from store.files.imports._endings import assert_passed, source_line
 from store.files.imports._playwright import Replay
-from store.files.imports._settings import take_settings
+from store.files.imports._secret_names import with_secrets_apart
+from store.files.imports._settings import take_settings, with_logins_settled
 from store.files.imports._trace import MALFORMED, Trace, read_trace
 from store.program import ProgramError
 
@@ -41,7 +42,7 @@ def recordings_in(path: Path) -> list[Recording]:
             found[each.name, each.source] = dataclasses.replace(
                 earlier, notes=(*earlier.notes, note)
             )
-    return list(found.values())
+    return with_secrets_apart(with_logins_settled(list(found.values())), {})
 
 
 def _recordings(place: Path, files: list[Path]) -> Iterator[Recording]:
@@ -72,7 +73,8 @@ def recording_of(files: list[Path], place: Path, status: str = "passed") -> Reco
         replay = Replay(trace, draft)
         replay.run()
         take_settings(trace, draft, place)
-        recording = dataclasses.replace(draft.finish(), lines=draft.without_secrets(replay.sources))
+        lines = draft.without_secrets(replay.sources)
+        recording = dataclasses.replace(draft.finish(), lines=lines, secrets=draft.secrets)
     except Unsupported as cause:
         recording = draft.skipped(str(cause))
     except MALFORMED:

@@ -80,6 +80,12 @@ class Trace:
     untraced: set[tuple[str, int]] = field(default_factory=set)  # calls that left only their place
     own_checks: int = 0  # expects on the test's own values, which never reach the browser
 
+    @property
+    def passwords(self) -> set[str]:
+        """All that stood in a password field."""
+        snapshots = (each for call in self.calls for each in call.snapshots)
+        return {typed for each in snapshots for typed in each.passwords()}
+
 
 def read_trace(files: Sequence[Path]) -> Trace:
     """pytest-playwright writes one file for each context of a test."""

@@ -30,13 +30,13 @@ def import_file(path: Path, as_json: bool, **how: Any) -> None:
     PATH may be a folder, such as test-results. Then each trace in it is one test. A blob report
     is read in the same way.
     """
-    from store.files import add_import
+    from store.files import add_import, with_secret_names
     from store.files.imports import read_recordings
 
     recordings = read_recordings(path)
     repository = open_store(create=True)
     result: dict[str, list[Any]] = {"imported": [], "skipped": [], "notes": []}
-    for each in recordings:
+    for each in with_secret_names(repository, recordings):
         try:
             if not each.program:
                 raise ProgramError(Code.INVALID, each.reason)

@@ -68,14 +68,21 @@ def is_pattern(name: str) -> bool:
 
 
 def select_programs(repository: Repository, patterns: Sequence[str]) -> list[str]:
-    """Names, and the programs that match shell patterns. A pattern skips retired programs."""
+    """Names, and the programs that match shell patterns.
+
+    A pattern skips retired programs, and the tests that `store heal` keeps.
+    """
     active = [each.name for each in repository.read(standings) if not each.retired]
+
+    def is_a_match(name: str, pattern: str) -> bool:
+        return fnmatch.fnmatchcase(name, pattern) and not repository.get(name).definition.runner
+
     chosen: list[str] = []
     for pattern in patterns:
         if pattern in active or not is_pattern(pattern):
             repository.get(*split_version(pattern))
             chosen.append(pattern)
-        elif matches := [name for name in active if fnmatch.fnmatchcase(name, pattern)]:
+        elif matches := [name for name in active if is_a_match(name, pattern)]:
             chosen += matches
         else:
             raise ProgramError(Code.UNKNOWN, f"No program matches '{pattern}'. See `store list`.")

@@ -95,6 +95,9 @@ def execute(
     name, number = split_version(name)
     start = repository.start(name, number)
     program = start.version.definition
+    if program.runner:
+        message = f"'{name}' is a test of a {program.runner} suite. Run that with `store heal`."
+        raise ProgramError(Code.INVALID, message)
     given = values_for(program, options.params, os.environ)
     secrets = secrets_of(program, given)
     values = Values(program, given, secrets)
@@ -106,6 +109,7 @@ def execute(
         repair=options.repair and number is None,
         repairer=options.repairer or _built_in,
         mend=may_mend,
+        storage_state=None if program.logged_out else options.storage_state,
         agent=options.agent if may_mend else None,
     )
     header = _header(start.version, options, values, secrets, scope, run_id).copy_with(

@@ -40,7 +40,7 @@ def findings(program: Program) -> Iterator[Finding]:
         if _holds_a_secret(step):
             message = f"It has a literal value that looks like a secret. {advice}"
             yield Finding(kind="secret", step_index=index, message=message)
-        if target_of(step):
+        if target_of(step) and not program.runner:
             if bar := why_unrepairable(program, index):
                 yield Finding(kind="unrepairable", step_index=index, message=bar[1])
             elif not witnesses(program, index):

@@ -179,6 +179,42 @@ def test_names_settings_and_timeouts_come_along_and_secrets_do_not(traced, site)
     ] == []
 
 
+def test_a_default_timeout_is_no_wait_and_a_steps_own_is(traced):
+    def test(page):
+        page.set_default_timeout(20_000)
+        page.click("h1")
+        page.click("td")
+        page.click("#who", timeout=25_000)
+
+    steps = traced(test).program.steps
+    assert [each.target.lookup_wait_ms for each in steps[1:]] == [None, None, 25_000]
+
+
+def test_blur_comes_along_and_a_generated_text_is_noted(traced, task):
+    html = """<input id=id-k7pw3m9x onblur="did(value)">"""
+
+    def test(page):
+        page.fill("input", "Depot")
+        page.fill("input", f"team-{os.urandom(5).hex()}")
+        page.locator("input").blur()
+
+    recording = traced(test, html)
+    assert [each[:6] for each in recording.notes if "generated" in each] == ["Step 3"]
+    done = task.site.done
+    task.repository.add(recording.program)
+    task.passes(html)
+    assert task.site.done == done != []
+
+
+def test_a_secret_of_one_word_is_not_found_in_two(traced):
+    def test(page):
+        page.goto("/?token=customername")
+        expect(page.get_by_text("Customer name")).to_be_visible()
+
+    step = traced(test).program.steps[1]
+    assert (step.url, step.expect[0].text) == ("{{site}}/?token={{token}}", "Customer name")
+
+
 def retries(page):
     for _ in range(2):
         page.click("h1")
@@ -202,6 +238,7 @@ def fails(page):
         (lambda page: page.goto("/", referer="http://a.example/"), "referer"),
         (retries, "retry"),
         (fails, "failed"),
+        (lambda page: page.text_content("h1") == "Desk", "never fail"),
     ],
 )
 def test_a_test_that_would_mean_something_else_is_skipped(traced, test, cause):
