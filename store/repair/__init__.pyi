@@ -3,6 +3,7 @@ from ._agent import AgentTools as AgentTools
 from ._agent import MoveName as MoveName
 from ._model import ModelStrategy as ModelStrategy
 from ._moves import Moves as Moves
+from ._replay import is_a_person as is_a_person
 from ._replay import replay as replay
 from ._session import FixSession as FixSession
 from ._session import Offer as Offer

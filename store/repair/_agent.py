@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from store.program import Click, Code, ProgramError, Step, Target, Upload, parameters_in
-from store.repair._moves import Moves
+from store.program import Click, Code, Drag, ProgramError, Step, Target, Upload, parameters_in
+from store.repair._moves import Moves, may_edit_text
 from store.repair._session import FixSession, Offer
 from store.repair.search import CandidateFix, likely_fix
 from store.run import GateStop, baseline_of
@@ -175,17 +175,27 @@ class AgentTools:
         if step.expect or step.pinned:
             message = "Only a person may add a condition or pin a step."
             raise ProgramError(Code.STORE_NOT_ALLOWED, message)
-        if isinstance(step, Upload) or parameters_in(step) & self._run.state.sources.secret_names:
+        # A secret that has been cut short, or moved to a field and cut there, is not redacted.
+        may_cut_a_secret = self._run.setup.secrets and (
+            may_edit_text(step) or isinstance(step, Drag)
+        )
+        if isinstance(step, Upload) or self._uses_a_secret(step) or may_cut_a_secret:
             self._require_secrets()
         return step
 
+    def _uses_a_secret(self, part: Step | Target | None) -> bool:
+        """A secret parameter, or a value that a step has read and that holds a secret."""
+        run, names = self._run, parameters_in(part)
+        values = tuple(run.values.get(name, "") for name in names)
+        has_one_in_a_value = run.setup.secrets.remove(values) != values
+        return bool(names & run.state.sources.secret_names) or has_one_in_a_value
+
     def _assert_within_reach(self, step: Step | None, move: AgentMove) -> None:
         """A secret may go to another field only if that is as sensitive as the old one."""
-        secrets = self._run.state.sources.secret_names
         target = self._target_of(move)
         element = self._session.element_of(target, step.action) if step else None
-        goes_elsewhere = parameters_in(step) & secrets and not (element and element.sensitive)
-        if goes_elsewhere or parameters_in(target) & secrets:
+        goes_elsewhere = self._uses_a_secret(step) and not (element and element.sensitive)
+        if goes_elsewhere or self._uses_a_secret(target):
             self._require_secrets()
 
 

@@ -1,7 +1,7 @@
 """The strategy of `--agent`: a language model drives the fix session, unattended."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
@@ -35,7 +35,12 @@ or if a condition is out of date. Never do anything only to make a condition tru
 
 
 class ModelStrategy:
-    def __init__(self, model: "str | Model", timeout_seconds: float) -> None:
+    """`hopeless` has the steps at which an earlier row of the batch could not be fixed."""
+
+    def __init__(
+        self, model: "str | Model", timeout_seconds: float, hopeless: Set[int | None] = frozenset()
+    ) -> None:
+        self._hopeless = hopeless
         self._model = model
         self._name = f"model:{model_name(model)}"[:100]
         self._seconds = timeout_seconds
@@ -43,7 +48,7 @@ class ModelStrategy:
     def __call__(self, session: FixSession, search: Callable[[], None]) -> None:
         """`search` gets each new stop first."""
         search()
-        if not session.stop or session.why_over:
+        if not session.stop or session.why_over or self._is_hopeless(session):
             return
         first = session.failure or session.stop.ending
         why = self._drive(session, search)
@@ -94,12 +99,17 @@ class ModelStrategy:
                 return None
             if why := session.why_over:
                 return why[0].lower() + why[1:].rstrip(".")
+            if self._is_hopeless(session):
+                return "an earlier row could not be fixed at this step"
             if tokens > MAX_TOKENS:
                 return f"it has used more than {MAX_TOKENS:,} tokens"
             answer = problem or json.dumps(tools.view(), ensure_ascii=False)
             parts = _answers(response, answer, tools.picture)
             messages += [response, ModelRequest(parts, instructions=_INSTRUCTIONS)]
         return f"it has made {counted(MAX_MOVES, 'move')}"
+
+    def _is_hopeless(self, session: FixSession) -> bool:
+        return session.current.failure.step_index in self._hopeless
 
     def _ask(self, messages: "list[ModelMessage]") -> "ModelResponse":
         from pydantic_ai.models import ModelRequestParameters
@@ -129,5 +139,5 @@ def _answers(
 
 
 def _refuse_secrets() -> None:
-    message = "A model may not choose where a secret or a local file goes."
+    message = "A model may not move a secret or a local file, or edit text by keys."
     raise ProgramError(Code.STORE_NOT_ALLOWED, message)

@@ -1,28 +1,40 @@
 """The moves that a person or an agent names, as guesses for the fix session."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from store.program import (
     Click,
     Code,
     Element,
+    Goto,
     Param,
     Press,
     ProgramError,
+    Read,
     Step,
     Target,
     origin_of,
+    origin_template,
+    parameters_in,
     target_of,
 )
+from store.repair._limits import assert_provable
 from store.repair._session import FixSession
 from store.repair.matching import grade
 from store.repair.search import candidates
 from store.rules import target_key
-from store.run import Guess, can_prove, requests_that_prove, why_blocked
+from store.run import Guess, why_blocked
 
 _FOCUSED = Target(selector=":focus")
 _GIVING = ("fill", "type", "select", "upload", "check", "uncheck")
-_KEYS = ("Enter", "Tab", "Escape", "ArrowDown", "ArrowUp")  # that leave a field's text alone
+# Keys that leave a field's text and the clipboard alone.
+_HARMLESS_KEY = re.compile(r"(\w+\+)*(Enter|Tab|Escape)|ArrowDown|ArrowUp|F\d+")
+
+
+def may_edit_text(step: Step) -> bool:
+    """Whether it presses a key that could delete, copy or paste."""
+    return isinstance(step, Press) and not _HARMLESS_KEY.fullmatch(step.key)
 
 
 class Moves:
@@ -88,11 +100,13 @@ class Moves:
 
     def take(self, guesses: Sequence[Guess]) -> None:
         signed = [self._signed(each) for each in guesses]
-        for each in (each for each in signed if each.unsure):
-            self._assert_provable(each)
+        for each in signed:
+            assert_provable(self._run, each, self._run.page.address())
         self.session.apply(signed)
 
     def _guess(self, kind: str, at: int, step: Step | None) -> Guess:
+        if step:
+            step = self.session.targets.for_any_values(step, is_new=kind == "insert")
         target = target_of(step) if step else None
         element = self.session.element_of(target, step.action) if step and target else None
         if step and target and element:
@@ -102,8 +116,10 @@ class Moves:
             return guess
         if target:
             self._assert_rejected_nowhere(target, element)
-        if kind == "insert" and step and element:
-            self._assert_keeps_the_values(step, element)
+        if step:
+            self._assert_keeps_the_values(guess, step)
+        if step and guess.chooses_the_control:
+            self._assert_follows_the_parameters(at, step)
         return guess.copy_with(unsure=not self._is_convincing(guess))
 
     def _is_convincing(self, guess: Guess) -> bool:
@@ -122,25 +138,34 @@ class Moves:
         known = (each.guesses[0] for each in candidates(stop) if len(each.guesses) == 1)
         return any(effect(each) == effect(guess) and not each.unsure for each in known)
 
-    def _assert_keeps_the_values(self, step: Step, element: Element) -> None:
-        """A new step may not change what a stored step has put into a field."""
-        run, plan = self._run, self._run.plan
-        if not (step.action in _GIVING or (isinstance(step, Press) and step.key not in _KEYS)):
+    def _assert_keeps_the_values(self, guess: Guess, step: Step) -> None:
+        """A move may not change what another stored step has read, or has put into a field."""
+        run, plan, element = self._run, self._run.plan, guess.element
+        if isinstance(step, Read) and (guess.inserts or plan.insertion(guess.at)):
+            raise ProgramError(Code.STORE_NOT_ALLOWED, "Only a person may add a step that reads.")
+        if not element or not (step.action in _GIVING or may_edit_text(step)):
             return
         done = (id for id in plan.ids if run.state.has_acted(id) and not plan.insertion(id))
-        for id in (each for each in done if plan.step(each).action in _GIVING):
+        others = (id for id in done if guess.inserts or id != guess.at)
+        for id in (each for each in others if plan.step(each).action in _GIVING):
             target = plan.target(id)
             if target and element.ref in run.find(target, plan.step(id).action).refs:
                 message = f"Only a person may change the value that step {id + 1} gives."
                 raise ProgramError(Code.STORE_NOT_ALLOWED, message)
 
-    def _assert_provable(self, guess: Guess) -> None:
-        if not (can_prove(requests_that_prove(self._run.state, guess.at)) or self._is_disposable()):
-            raise ProgramError(
-                Code.UNVERIFIABLE,
-                "That is an unsure guess, and no request of the last passing run could prove it. "
-                "It is tried only on a disposable site, or by a person.",
-            )
+    def _assert_follows_the_parameters(self, at: int, step: Step) -> None:
+        """Where a parameter chose the record, no fixed address, id or position may choose it."""
+        plan, target = self._run.plan, target_of(step)
+        if target and not (target.selector or target.href or target.test_id or target.within):
+            return  # words alone stop the run if several records have them
+        stored = self._run.setup.program.steps[plan.origin(at)]
+        old = stored.url if isinstance(stored, Goto) else target_of(stored)
+        gotos = (each for each in plan.program.steps if isinstance(each, Goto))
+        sites = parameters_in(tuple(origin_template(each.url) for each in gotos))
+        serving = (plan.step(e) for e in plan.ids if e != at and plan.origin(e) == plan.origin(at))
+        if lost := parameters_in(old) - sites - parameters_in((step, *serving)):
+            message = f"The step must still find its record by {{{{{min(lost)}}}}}."
+            raise ProgramError(Code.STORE_NOT_ALLOWED, message)
 
     def _assert_rejected_nowhere(self, target: Target, element: Element | None) -> None:
         """Or a rejected choice for one step could come back as a new step before the next."""

@@ -8,31 +8,38 @@ from store.program import (
     INSERTING,
     BaselineRequest,
     Fingerprint,
+    Goto,
     Move,
     Program,
     ProgramError,
     RunRecord,
     Step,
+    origin_template,
 )
+from store.repair._limits import assert_provable
 from store.repair._session import FixSession
 from store.repository import ApprovedFix
-from store.run import ActiveRun, Guess, Plan, events, with_guesses
+from store.run import ActiveRun, Guess, Plan, can_prove, events, requests_that_prove, with_guesses
 
 
-def replay(session: FixSession, record: RunRecord, *, by_a_person: bool = False) -> None:
+def replay(session: FixSession, record: RunRecord, *, is_resumed: bool = False) -> None:
     """Run with the edit of an earlier run of the same version, from the start and without a pause.
 
-    If a waiting edit does not work any more, the run goes on without it.
+    If a waiting edit does not work any more, the run goes on without it. One that a person has
+    resumed stays, for them to go on from.
     """
     run, stored = session.run, session.run.plan
-    with contextlib.suppress(ProgramError):  # it has been rejected since
-        run.adopt(_plan_of(run, record, by_a_person))
+    try:
+        run.adopt(_plan_of(run, record, is_resumed))
+    except ProgramError as error:  # it has been rejected since, or was made on a disposable site
+        run.tell(f"not replaying the edit of run {record.run_id}. {error.message}")
+    else:
         run.log.add(events.Replayed(run_id=record.run_id))
         run.tell(f"replaying the edit of run {record.run_id}")
     session.go_on()
 
     stop = session.stop
-    if not stop or by_a_person or session.why_over or run.plan == stored:
+    if not stop or is_resumed or session.why_over or run.plan == stored:
         return
     first = min((each.origin for each in run.plan.guesses if not each.is_a_repair), default=0)
     if (stop.failure.step_index or 0) >= first:
@@ -42,27 +49,42 @@ def replay(session: FixSession, record: RunRecord, *, by_a_person: bool = False)
             run.log.add(events.Replayed())
 
 
-def _plan_of(run: ActiveRun, record: RunRecord, by_a_person: bool) -> Plan:
+def _plan_of(run: ActiveRun, record: RunRecord, is_resumed: bool) -> Plan:
+    """Each move keeps its author and its grade, so the limits on it hold in this run too."""
     base, edited = run.setup.program, record.edited or run.setup.program
     origins = sorted({move.origin for move in record.moves if move.origin is not None})
     guesses = [
         each for origin in origins for each in _guesses(record, base, edited, origin, origin)
     ]
-    if by_a_person:  # who may also have added parameters, and changed conditions
-        guesses = [each.copy_with(by_a_person=True, params=edited.params) for each in guesses]
+    if is_resumed:  # a person may also have added parameters, and changed conditions
+        guesses = [
+            each.copy_with(by_a_person=is_a_person(each.by), params=edited.params)
+            for each in guesses
+        ]
+    for each in guesses:
+        gotos = [step.url for step in base.steps[: each.at + 1] if isinstance(step, Goto)]
+        assert_provable(run, each, run.filled(origin_template(gotos[-1])) if gotos else "")
     plan = with_guesses(run, run.plan, guesses)
-    return Plan(edited, plan.ids, plan.guesses) if by_a_person else plan
+    return Plan(edited, plan.ids, plan.guesses) if is_resumed else plan
+
+
+def is_a_person(author: str) -> bool:
+    return author.startswith("person:")
 
 
 def approved_fixes(run: ActiveRun, id: int) -> Iterator[tuple[list[Guess], list[Entry]]]:
     """For this stored step: what people approved where the step and its baseline were the same.
 
-    Each comes with the requests that it sent in the place of the baseline's.
+    Each comes with the requests that it sent in the place of the baseline's. A fix that was made
+    on another page may name that page's record, so it serves only if a request would show that.
     """
     own, remembered = run.setup.program.steps[id], run.remembered(id)
+    proofs = [each for each in requests_that_prove(run.state, id) or () if each.kind != "read"]
     for fix in run.setup.history.approved_fixes():
         for origin, step in enumerate(fix.base.steps):
-            if _is_the_same(own, step) and _has_same_baseline(remembered, fix.before.get(origin)):
+            theirs = fix.before.get(origin)
+            is_alike = _is_the_same(own, step) and _has_same_baseline(remembered, theirs)
+            if is_alike and (can_prove(proofs) or _is_on_the_same_page(remembered, theirs)):
                 guesses = list(_guesses(fix.record, fix.base, fix.made, origin, id, own))
                 guesses = [each.copy_with(by="search", unsure=False, reason="") for each in guesses]
                 if guesses:
@@ -116,6 +138,14 @@ def _place_of(record: RunRecord, made: Program, origin: int) -> int | None:
 
 def _is_the_same(a: Step, b: Step) -> bool:
     return a.copy_with(expect=()) == b.copy_with(expect=())
+
+
+def _is_on_the_same_page(a: Fingerprint | None, b: Fingerprint | None) -> bool:
+    """A stored address lacks its query values, so two with a query may be different pages."""
+    if not a or not b:
+        return False
+    address = a.page.url + a.page.route
+    return address == b.page.url + b.page.route and "?" not in address
 
 
 def _has_same_baseline(a: Fingerprint | None, b: Fingerprint | None) -> bool:

@@ -74,7 +74,9 @@ class FixSession:
             return "The site has refused a write, so nothing is fixed in this run."
         can_go_on = not state.stop and (stop.missed or self.unfinished_step is not None)
         if self.open_step is None and not can_go_on:
-            return "The step has written, and is never repeated, so this run must end."
+            return (
+                "No step is left that a move could change. One that has written is never repeated."
+            )
         return None
 
     @property

@@ -8,10 +8,15 @@ from collections.abc import Iterator
 from store.program import (
     ANY_NUMBER,
     Element,
+    Enter,
+    Goto,
+    Step,
     Target,
     literal,
     map_text,
+    origin_template,
     parameters_in,
+    pieces,
     target_of,
     templated,
 )
@@ -43,6 +48,27 @@ class Targets:
     def with_parameters(self, target: Target) -> Target:
         """A target that shows one of the run's values gets its placeholder, for the next run."""
         return map_text(target, self.template, {"role"})
+
+    def for_any_values(self, step: Step, *, is_new: bool) -> Step:
+        """A step that someone wrote for this run, with placeholders where this run's values stand.
+
+        Otherwise a fix that was made for "Acme" would act on Acme in every later run.
+        """
+
+        def generalize(written: str) -> str:
+            return "".join(
+                self.template(text) + ("{{" + name + "}}" if name else "")
+                for text, name in pieces(written)
+            )
+
+        if target := target_of(step):
+            step = step.with_target(map_text(target, generalize, {"role"}))
+        if isinstance(step, Goto):
+            site = origin_template(step.url)
+            return step.copy_with(url=site + generalize(step.url.removeprefix(site)))
+        if isinstance(step, Enter) and is_new:
+            return step.copy_with(value=generalize(step.value))
+        return step
 
     def template(self, text: str) -> str:
         sources = self._run.state.sources

@@ -107,13 +107,16 @@ class Gate:
         return any(e.by_a_person or (not e.is_a_repair and e.by != "search") for e in guesses)
 
     def _is_for_a_person(self, request: ParsedRequest, decision: Decision) -> bool:
-        """A person is asked about their own choices, and about a search's if it keeps the task."""
+        """A person is asked about moves that they made or resumed.
+
+        About a search's move, they are asked only if its request keeps the task's values.
+        """
         is_a_changed_message = decision.action is Action.DROP and decision.entry is not None
         if decision.action is not Action.STOP and not is_a_changed_message:
             return False
         is_likely = self._setup.options.mend and decision.keeps_the_task and decision.entry
         is_the_repairer = self.asks is not self._setup.asks
-        return is_the_repairer or self._is_attended() or bool(is_likely)
+        return is_the_repairer or self._state.is_a_replay or self._is_attended() or bool(is_likely)
 
     def _record(self, request: ParsedRequest, decision: Decision, step: int | None) -> None:
         is_a_write = request.kind == "write" and not decision.is_background

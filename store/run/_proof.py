@@ -9,6 +9,7 @@ from store.program import (
     Enter,
     GateReport,
     Goto,
+    Read,
     Reload,
     Step,
     Upload,
@@ -162,19 +163,26 @@ def span(state: RunState, id: int) -> list[int]:
 
 
 def requests_that_prove(state: RunState, id: int) -> list[BaselineRequest] | None:
-    """The baseline requests that could prove a guess at this step. None without a passing run."""
+    """The baseline requests that could prove a guess at this step. None without a passing run.
+
+    A write after a `read` is compared with whatever was read, so it matches a wrong value too.
+    """
     plan = state.plan
     if plan.origin(id) not in state.baselines:
         return None
 
     step = plan.step(id)
+    if isinstance(step, Read):
+        return []
     if isinstance(step, Enter) and not plan.insertion(id):
         later = (e.request for each in plan.ids[plan.index(id) :] for e in baseline_of(state, each))
         carrying = [each for each in later if step.value in each.uses]
         return [each for each in carrying if each.is_required] or carrying
 
     own = [each.request for each in baseline_of(state, id)]
-    following = [each.request for each in baseline_of(state, span(state, id)[-1])]
+    steps = span(state, id)
+    has_a_read = any(isinstance(plan.step(each), Read) for each in steps)
+    following = [] if has_a_read else [each.request for each in baseline_of(state, steps[-1])]
     return (
         [each for each in own if each.is_required]
         or [each for each in own if each.kind == "page"]

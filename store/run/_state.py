@@ -39,6 +39,7 @@ class RunState(Results):
         self.step: int | None = None  # the last that began to act
         self.writer: int | None = None  # the last that did more than look
         self.resumed = events.Resumed(hurries=False)
+        self.is_a_replay = False  # it repeats the moves of an earlier run
 
         self.baselines = {
             step: [Entry(step, place, each) for place, each in enumerate(requests)]
@@ -97,6 +98,8 @@ class RunState(Results):
                 self.is_reloading = False
             case events.Resumed():
                 self.resumed = event
+            case events.Replayed(run_id=run_id):
+                self.is_a_replay = bool(run_id)
 
     @property
     def last_acted(self) -> int | None:

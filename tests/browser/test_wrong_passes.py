@@ -272,3 +272,14 @@ def test_a_beacon_to_the_site_can_be_refused(task):
     task.add(click("Save", expect=DONE))
     task.passes(page, answers(200))
     assert task.run(page, answers(500)).task == "failed"
+
+
+@pytest.mark.parametrize("guessed", ["the field", "the tab before it"])
+def test_a_write_does_not_prove_the_unsure_guess_by_which_its_value_was_read(task, guessed):
+    page = """<button onclick="p.value = '%s'">%s</button><label>%s <input id=p readonly></label>
+      <label>Name <input id=n></label><button onclick="did(n.value)">Save</button>"""
+    read = {"action": "read", "target": {"role": "textbox", "name": "Payee"}, "into": "who"}
+    task.add(click("Owner"), read, fill("Name", "{{who}}"), click("Save", expect=DONE))
+    task.passes(page % ("Tern", "Owner", "Payee"))
+    names = ("Owner", "Harbour") if guessed == "the field" else ("Harbour", "Payee")
+    assert (task.run(page % ("Gull", *names)).task, task.site.done) == ("failed", [])

@@ -193,3 +193,57 @@ def test_a_model_can_answer_through_an_openai_compatible_relay(boat, monkeypatch
     assert "Harbour" in shown[0]
     assert SECRET not in "".join(shown)
     assert Path(shown[1].rpartition("A picture: ")[2]).read_bytes().startswith(b"\x89PNG")
+
+
+def pressing(move, key, role, name):
+    step = {"action": "press", "key": key, "target": {"role": role, "name": name}}
+    return {"move": move, "step": step}
+
+
+@pytest.mark.parametrize(
+    "moves",
+    [
+        [pressing("replace", "Backspace", "textbox", "Key")],
+        [
+            *(pressing("insert", key, "button", "Sink") for key in ("Control+a", "Control+c")),
+            pressing("insert", "Control+v", "textbox", "Search"),
+            *[pressing("insert", "Backspace", "textbox", "Search")] * 3,
+        ],
+    ],
+)
+def test_a_model_cannot_cut_a_secret_short_to_read_the_rest(boat, moves):
+    echo = """<p id=e></p><p id=f></p><script>k.oninput = () => (e.textContent = k.value)
+      q.oninput = () => (f.textContent = q.value)</script>"""
+    script = Script(*moves)
+    boat.mends(script.model, HIDDEN + echo)
+    assert "[redacted]" in repr(script.seen)
+    assert SECRET[:10] not in repr(script.seen)
+
+
+@pytest.mark.parametrize("move", ["insert", "replace"])
+def test_a_model_cannot_give_a_write_another_value_by_reading_it(task, move):
+    def read(id):
+        return {"action": "read", "target": {"selector": id}, "into": "boat"}
+
+    page = SEND + "<p id=a>Tern</p><p id=b>Gull</p>" + FIELDS + SAVE
+    steps = read("#a"), click("Next", expect=[{"text": "Gull"}]), fill("Name", "{{boat}}")
+    task.add(*steps, click("Save", expect=DONE))
+    task.passes(page + "<button>Next</button>")
+    changed = (
+        page if move == "insert" else page.replace("<p id=a>Tern</p>", "<button>Next</button>")
+    )
+    script = Script({"move": move, "step": read("#b")}, {"move": "skip"})
+    task.run(changed, mend=True, agent=script.model, repairer=lambda _: None)
+    assert "POST /boats/3 Gull" not in task.site.done
+    assert script.notes
+
+
+def test_after_the_write_a_model_cannot_open_a_place_that_has_the_expected_text(task):
+    order = """<button onclick="fetch('/order', {method: 'POST'}).then(() => out.append('%s'))">
+      Order</button><button onclick="out.append('May: Done')">History</button>"""
+    task.add(click("Order", expect=DONE))
+    task.passes(order % "Done")
+    script = Script({"move": "insert", "target": {"role": "button", "name": "History"}})
+    result = task.run(order % "Out of stock", mend=True, agent=script.model)
+    assert (result.task, task.site.done) == ("failed", ["POST /order"])
+    assert "only a reload" in script.notes[0]

@@ -18,7 +18,9 @@ def fix_with_a_client(
     search: Callable[[], None],
 ) -> None:
     """`require(permission, deed)` raises unless the store's owner has given that permission."""
-    require_secrets = partial(require, "secrets", "choose where a secret or a local file goes")
+    require_secrets = partial(
+        require, "secrets", "move a secret or a local file, or edit text by keys"
+    )
     tools = AgentTools(session, name, require_secrets)
     search()
     while session.stop and not session.why_over:

@@ -25,7 +25,7 @@ from store.program import (
     split_version,
     target_of,
 )
-from store.repair import CandidateFix, FixSession, Moves, Offer, likely_fix
+from store.repair import CandidateFix, FixSession, Moves, Offer, is_a_person, likely_fix
 from store.repository import Repository, unfinished_fix
 from store.run import ChangedRequest, Progress, RunOptions, Stop
 
@@ -65,7 +65,7 @@ def fix(
     unfinished = repository.read(unfinished_fix, repository.get(name)) if resume else None
     if resume and not unfinished:
         raise _invalid(f"'{name}' has no unfinished fix of its newest version.")
-    if unfinished and (unfinished.agent or unfinished.mend):
+    if unfinished and not all(is_a_person(move.by) for move in unfinished.moves):
         options = dataclasses.replace(options, review=True)  # this person has not seen those moves
 
     with contextlib.closing(MendingDriver(browser, options)) as driver:

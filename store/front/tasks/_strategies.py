@@ -59,27 +59,30 @@ def strategy_for(
         return None
     from store.repair import ModelStrategy, Search, replay
 
+    searched = row.searched if row else set()
     loop = attendant.loop if attendant else None
     if options.agent and not attendant:
-        loop = ModelStrategy(options.agent, options.agent_timeout_seconds)
+        loop = ModelStrategy(options.agent, options.agent_timeout_seconds, searched)
     earlier = attendant.resumes if attendant else repository.read(waiting_edit, version)
-    searched = row.searched if row else set()
 
     def strategy(session: "FixSession") -> None:
         if earlier:
-            replay(session, earlier, by_a_person=attendant is not None)
+            replay(session, earlier, is_resumed=attendant is not None)
         else:
             session.go_on()
         if not session.stop or (not attendant and session.stop.failure.step_index in searched):
             return  # an earlier row has had this break searched
 
-        search = partial(Search(), session, then_return=loop is not None)
+        first = session.stop.failure.step_index
+        search = partial(Search(searched), session, then_return=loop is not None)
         if loop:
             loop(session, search if options.mend else lambda: None)
         else:
             search()
         if session.stop:
-            searched.add((session.failure or session.stop.bare_ending).error.step_index)
+            last = (session.failure or session.stop.bare_ending).error.step_index
+            # Once two rows have failed at the same later step, fixing the first break is no use.
+            searched.add(first if last in searched else last)
 
     return strategy
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Iterator, Set
 
 from store.program import Code, Diagnosis, ProgramError
 from store.repair._going_back import first_open_index
@@ -21,11 +22,11 @@ _MAX_DEPTH = 6  # fixes in a row without a write
 
 
 class Search:
-    """For one run. It searches each stored step's stop once."""
+    """For one run. It searches each stored step's stop once, and never those in `searched`."""
 
-    def __init__(self) -> None:
+    def __init__(self, searched: Set[int | None] = frozenset()) -> None:
         self._seconds_left: float = SEARCH_SECONDS
-        self._searched: set[int | None] = set()
+        self._searched = set(searched)
         self._reconsidered: set[int] = set()
         self._approved: set[str] = set()  # the approved fixes that have had their one try
         self._changed: Ending | None = None  # the first fix whose only fault was a changed request
@@ -59,9 +60,8 @@ class Search:
 
     def _get_past(self, session: FixSession, stop: Stop, depth: int) -> bool:
         """True once the task has passed, or has made a write that it cannot go back over."""
-        started = time.monotonic()
-        fixes = candidates(stop) if depth < _MAX_DEPTH else []
-        self._seconds_left -= time.monotonic() - started
+        with self._on_the_clock(session):
+            fixes = candidates(stop) if depth < _MAX_DEPTH else []
 
         for fix in fixes:
             if self._seconds_left <= 0:
@@ -96,7 +96,8 @@ class Search:
                 continue  # that is left to the earlier stop, whose plan lacks the follow-up
             self._reconsidered.add(id)
             try:
-                session.back(id, plan=plan)
+                with self._on_the_clock(session):
+                    session.back(id, plan=plan)
             except ProgramError:
                 continue
             if self._has_got_past(session) or self._get_past(session, session.current, depth + 1):
@@ -105,7 +106,7 @@ class Search:
 
     def _try(self, session: FixSession, stop: Stop, fix: CandidateFix) -> bool:
         """False if the rules forbid the fix, or the run cannot go back to its stop."""
-        run, started = session.run, time.monotonic()
+        run = session.run
         if fix.kind == "approved elsewhere":
             if str(fix) in self._approved:
                 return False
@@ -114,7 +115,8 @@ class Search:
 
         run.tell(f"trying: {fix}")
         try:
-            session.apply(fix.guesses, at=stop, is_a_trial=True)
+            with self._on_the_clock(session):
+                session.apply(fix.guesses, at=stop, is_a_trial=True)
         except ProgramError as error:
             if error.is_the_stores:
                 raise
@@ -123,9 +125,17 @@ class Search:
         finally:
             if session.stop and isinstance(session.stop.error, KeyboardInterrupt):
                 raise KeyboardInterrupt
+        return True
+
+    @contextlib.contextmanager
+    def _on_the_clock(self, session: FixSession) -> Iterator[None]:
+        """Time counts against the search unless the run has got past its stop."""
+        started = time.monotonic()
+        try:
+            yield
+        finally:
             if not self._has_got_past(session):
                 self._seconds_left -= time.monotonic() - started
-        return True
 
     def _has_got_past(self, session: FixSession) -> bool:
         return not session.stop or first_open_index(session.run) > self._first_open
