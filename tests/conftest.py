@@ -119,12 +119,12 @@ class Command:
 
     line = (sys.executable, "-m", "store")
 
-    def __call__(self, *arguments, status=0, **options):
+    def __call__(self, *arguments, status=0, timeout=120, **options):
         done = subprocess.run(
             [*self.line, *map(str, arguments)],
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=timeout,
             **options,
         )
         assert done.returncode == status, done.stdout + done.stderr

@@ -4,3 +4,14 @@ from ._adding import add_import as add_import
 from ._adding import head_of as head_of
 from ._adding import with_secret_names as with_secret_names
 from ._pulling import pull as pull
+from ._respelling import WORD as WORD
+from ._respelling import Edit as Edit
+from ._respelling import Keys as Keys
+from ._respelling import Rewritten as Rewritten
+from ._respelling import Spot as Spot
+from ._respelling import Suite as Suite
+from ._respelling import chains_for as chains_for
+from ._respelling import edits_for as edits_for
+from ._respelling import keys_for as keys_for
+from ._respelling import with_edits as with_edits
+from ._trial import Trial as Trial

@@ -24,6 +24,7 @@ from store.program import ProgramError, SourceLine, Target
 Keys = tuple[str, ...]
 WORD = re.compile(r"\w+(?:-\w+)*")
 _BY_WORDS = ("get_by_label", "get_by_placeholder", "get_by_title", "get_by_text")
+_SIGNS_OF_PLAYWRIGHT = ("playwright", "page.", "locator", "get_by_", "getBy")
 _MOVED_LINES = 20  # by which code may have moved since the import, as when a chain got shorter
 _NOT_A_SUITES = ("node_modules", "site-packages", "test-results", "playwright-report")
 
@@ -106,11 +107,13 @@ class Suite:
 
     @cached_property
     def words(self) -> set[str]:
-        """All that are written in the source."""
+        """All that are written in the files that use Playwright."""
         found: set[str] = set()
         for file in self._files:
             with contextlib.suppress(ProgramError):
-                found.update(WORD.findall(read_bytes(file).decode(errors="replace")))
+                text = read_bytes(file).decode(errors="replace")
+                if any(sign in text for sign in _SIGNS_OF_PLAYWRIGHT):
+                    found.update(WORD.findall(text))
         return found
 
     def _names_at(self, place: SourceLine) -> set[str]:

@@ -8,6 +8,8 @@ from ._replay import replay as replay
 from ._session import FixSession as FixSession
 from ._session import Offer as Offer
 from ._targets import as_template as as_template
+from .matching import grade as grade
+from .matching import is_a_namesake as is_a_namesake
 from .matching import rank as rank
 from .matching import was_there as was_there
 from .repairers._brief import brief as brief

@@ -18,6 +18,7 @@ from store.rules._case import Undone as Undone
 from store.rules._edits import assert_proposable as assert_proposable
 from store.rules._guard import assert_attempt as assert_attempt
 from store.rules._guard import assert_only_targets as assert_only_targets
+from store.rules._guard import assert_repairable as assert_repairable
 from store.rules._guard import assert_target_repair as assert_target_repair
 from store.rules._guard import by_position as by_position
 from store.rules._guard import patch_target as patch_target
@@ -27,6 +28,7 @@ from store.rules._outcome import decide as decide
 from store.rules._outline import outline as outline
 from store.rules._traits import Traits as Traits
 from store.rules._verdict import candidate_of as candidate_of
+from store.rules._verdict import judge as judge
 from store.rules._verdict import judge_edit_outline as judge_edit_outline
 from store.rules._verdict import judge_outline as judge_outline
 from store.rules._verdict import unverifiable as unverifiable

@@ -2,6 +2,7 @@ from . import events as events
 from ._asking import ask as ask
 from ._changed import ChangedRequest as ChangedRequest
 from ._changed import GateStop as GateStop
+from ._derive import derive_target as derive_target
 from ._derive import without_a_changing_id as without_a_changing_id
 from ._diagnosis import left_behind as left_behind
 from ._guessing import assert_valid as assert_valid

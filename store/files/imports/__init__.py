@@ -6,3 +6,7 @@ from store.files.imports._draft import Unsupported as Unsupported
 from store.files.imports._files import read_recordings as read_recordings
 from store.files.imports._secret_names import with_secrets_apart as with_secrets_apart
 from store.files.imports._selectors import keys_of as keys_of
+from store.files.imports._traced import TracedAction as TracedAction
+from store.files.imports._traced import TracedTest as TracedTest
+from store.files.imports._traced import TracedWrite as TracedWrite
+from store.files.imports._traced_page import TracedPage as TracedPage

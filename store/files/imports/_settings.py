@@ -11,7 +11,6 @@ from store.files.imports._trace import Trace, header_of
 from store.program import literal, names_a_secret
 
 _TIME_ZONE = re.compile(r"""time_?zone_?id["']?\s*[:=(]\s*["']([\w/+-]+)["']""", re.I)
-_SHORTEST_TOKEN = 12
 # An option that gives a context a saved login. Its group is set if that login is empty.
 _STORAGE_STATE = re.compile(
     r"""storage_?state["']?\s*[:=]\s*"""
@@ -116,6 +115,6 @@ def _mind_the_tokens(trace: Trace, draft: Draft) -> None:
         draft.note("It uses HTTP authentication, which is not stored. Put a login in its goto.")
 
     steps = json.dumps(draft.steps)
-    for token in sorted(trace.cookies | {each.partition(" ")[2] for each in trace.logins}):
-        if len(token) >= _SHORTEST_TOKEN and token in steps and re.search(r"\d", token):
+    for token in sorted(trace.tokens):
+        if token in steps and re.search(r"\d", token):
             draft.secret(token, "token")

@@ -42,6 +42,7 @@ class Snapshot:
     call_id: str
     url: str
     is_main_frame: bool
+    viewport: Plain
     packed: bytes  # its whole line
     has_a_password: bool
     shelf: "Snapshots"
@@ -54,6 +55,10 @@ class Snapshot:
 
     def root(self) -> "Node":
         return Node.of(self.shelf.unpacked(self).html, self)
+
+    def whole(self) -> Any:
+        """Its tree, with every reference to an earlier snapshot written out."""
+        return _written_out(self.shelf.unpacked(self).html, self)
 
     def target(self) -> "Node | None":
         """The element that its call was about. Before version 9, the mark names that call."""
@@ -84,6 +89,7 @@ class Snapshots:
             call_id=facts["callId"],
             url=facts["frameUrl"],
             is_main_frame=facts["isMainFrame"],
+            viewport=facts.get("viewport") or {},
             packed=zlib.compress(line, 1),
             has_a_password=b'"password"' in line.lower(),
             shelf=self,
@@ -112,6 +118,15 @@ def _own_nodes(node: Any, found: list[Any]) -> list[Any]:
             _own_nodes(child, found)
         found.append(node)
     return found
+
+
+def _written_out(raw: Any, snapshot: Snapshot) -> Any:
+    if not isinstance(raw, str) and not isinstance(raw[0], str):
+        raw, snapshot = Node.of(raw, snapshot)
+    if isinstance(raw, str):
+        return raw
+    attributes = raw[1] if len(raw) > 1 else {}
+    return [raw[0], attributes, *(_written_out(child, snapshot) for child in raw[2:])]
 
 
 class Node(NamedTuple):

@@ -22,6 +22,7 @@ VERSIONS = range(7, 11)  # from Playwright 1.45 on
 MAX_UNPACKED_BYTES = 300_000_000  # of calls, snapshots and requests; pictures are not read
 MAX_LINE_BYTES = 15_000_000  # such as one snapshot of a page
 MAX_CALLS = 100_000
+_SHORTEST_TOKEN = 12
 _READ = (".trace", ".stacks", ".network")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -50,6 +51,9 @@ class Call:
     stack: tuple[Frame, ...] = ()  # in the test's own code, the innermost first
     title: str = ""
     page: str | None = None
+    started: float = 0  # in milliseconds, on the clock of the trace's requests
+    has_ended: bool = False
+    is_ambiguous: bool = False  # it failed because its locator found several elements
 
     @property
     def place(self) -> Frame | None:
@@ -69,6 +73,7 @@ class Trace:
     options: Plain = field(default_factory=dict)
     calls: list[Call] = field(default_factory=list)
     first_request: Plain | None = None  # as an entry of a HAR file
+    requests: list[tuple[Path, Plain]] = field(default_factory=list)  # writes and style sheets
     cookies: set[str] = field(default_factory=set)  # the values of all that were sent
     logins: set[str] = field(default_factory=set)  # each Authorization header
     sources: list[str] = field(default_factory=list)
@@ -79,6 +84,12 @@ class Trace:
     runner_saw_a_failure: bool = False
     untraced: set[tuple[str, int]] = field(default_factory=set)  # calls that left only their place
     own_checks: int = 0  # expects on the test's own values, which never reach the browser
+
+    @property
+    def tokens(self) -> set[str]:
+        """The cookies and Authorization headers that are long enough to be a login's."""
+        sent = self.cookies | {each.partition(" ")[2] for each in self.logins}
+        return {each for each in sent if len(each) >= _SHORTEST_TOKEN}
 
     @property
     def passwords(self) -> set[str]:
@@ -114,7 +125,7 @@ def _read_archive(archive: zipfile.ZipFile, trace: Trace, source: str) -> None:
     for name in sorted(names, key=lambda each: each == "test.trace"):
         lines = lines_of(archive, name, source)
         if name.endswith(".network"):
-            _read_requests(lines, trace)
+            _read_requests(lines, trace, Path(source))
         elif name.startswith("src/"):
             with archive.open(name) as file:
                 trace.sources.append(file.read(MAX_LINE_BYTES).decode(errors="surrogateescape"))
@@ -132,6 +143,23 @@ def _read_archive(archive: zipfile.ZipFile, trace: Trace, source: str) -> None:
 
 def header_of(request: Plain, name: str) -> str:
     return next((each["value"] for each in request["headers"] if each["name"].lower() == name), "")
+
+
+def is_a_style_sheet(entry: Plain) -> bool:
+    return "text/css" in entry.get("response", {}).get("content", {}).get("mimeType", "")
+
+
+def body_of(file: Path, content: Plain) -> bytes | None:
+    """That of a request or a response. None if the trace lacks it, or it is too large."""
+    name = content.get("_file") or (content.get("_sha1") and f"resources/{content['_sha1']}")
+    if not name:
+        return str(content.get("text", "")).encode(errors="surrogatepass")
+    try:
+        with zipfile.ZipFile(file) as archive:
+            is_small = archive.getinfo(name).file_size <= MAX_LINE_BYTES
+            return archive.read(name) if is_small else None
+    except (KeyError, *DAMAGE):
+        return None
 
 
 def _is_read(name: str) -> bool:
@@ -156,10 +184,12 @@ def _assert_known_version(header: Plain, source: str) -> None:
         )
 
 
-def _read_requests(lines: Iterator[bytes], trace: Trace) -> None:
+def _read_requests(lines: Iterator[bytes], trace: Trace, file: Path) -> None:
     for entry in (json.loads(line)["snapshot"] for line in lines):
         request, first = entry["request"], trace.first_request
         trace.cookies |= {each["value"] for each in request.get("cookies", ())}
+        if request["method"] != "GET" or is_a_style_sheet(entry):
+            trace.requests.append((file, entry))
         trace.logins.add(header_of(request, "authorization"))
         if not first or entry["startedDateTime"] < first["startedDateTime"]:
             trace.first_request = entry
@@ -204,6 +234,8 @@ def _read_context(
             # Before version 9, an expect that fails ends without an error.
             has_missed = result.get("matches") == bool(call.params.get("isNot"))
             call.failed = bool(line.get("error")) or has_missed
+            call.has_ended = True
+            call.is_ambiguous = "strict mode violation" in str(line.get("error"))
             call.result = {"values": result.get("values", ())}
         if len(trace.calls) > MAX_CALLS:
             raise invalid(source, f"has more than the limit of {MAX_CALLS:,} calls")
@@ -224,7 +256,9 @@ def _call_of(line: Plain) -> Call:
     elif method == "waitForTimeout":
         params = {"waitTimeout": params.get("waitTimeout", params.get("timeout"))}
     title = line.get("title") or line.get("apiName", "")
-    return Call(line["class"], method, params, failed=True, title=title, page=line.get("pageId"))
+    call = Call(line["class"], method, params, failed=True, title=title, page=line.get("pageId"))
+    call.started = line.get("startTime", 0)
+    return call
 
 
 def _add_places(stacks: Plain, trace: Trace, calls: dict[str, Call]) -> None:

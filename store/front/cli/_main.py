@@ -16,6 +16,7 @@ from store.front.cli import (
     _demo,
     _erasing,
     _fleet,
+    _healing,
     _programs,
     _running,
     _runs,
@@ -26,7 +27,7 @@ from store.front.cli._output import emit, warn
 from store.program import Code, ProgramError
 
 JOBS = {
-    "Every day": "run fix list runs repairs held approve reject serve",
+    "Every day": "run fix heal list runs repairs held approve reject serve",
     "Make programs": "demo record import add pull suggest edit check show schema",
     "History": "changes log diff blame unstable rollback retire report",
     "Audit": "verify checkpoint prove export",
@@ -76,6 +77,7 @@ for _module in (
     _programs,
     _authoring,
     _running,
+    _healing,
     _runs,
     _submitting,
     _audit,

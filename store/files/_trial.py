@@ -1,0 +1,118 @@
+"""Trying changes in a person's files. Unless they are kept, the files get their old text back.
+
+That also holds if this process is killed: a second process waits for its end, and then restores
+them from a journal. If that one dies too, the next trial in the same folder does.
+"""
+
+import contextlib
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+import filelock
+
+from store.files._respelling import Rewritten
+from store.files._rewriting import rewrite
+from store.program import Code, ProgramError, digest_of, writing_to
+
+_JOURNAL = ".store-heal.json"
+_AS_TEXT = "latin-1"  # which keeps every byte
+
+
+class Trial:
+    """`scratch` is a private folder, which is removed with the trial."""
+
+    def __init__(self, folder: Path) -> None:
+        self._journal = folder / _JOURNAL
+        name = f"store-heal-{digest_of(bytes(folder))[:16]}.lock"
+        self._lock = filelock.FileLock(Path(tempfile.gettempdir(), name), timeout=0, mode=0o666)
+        self._texts: dict[
+            Path, list[bytes]
+        ] = {}  # of each file: the old one first, the present last
+        self._watcher: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            message = "Another `store heal` is running in this folder. Wait for its end."
+            raise ProgramError(Code.CONFLICT, message) from None
+        _restore(self._journal)
+        self.scratch = Path(tempfile.mkdtemp(prefix="store-heal-"))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            _restore(self._journal)
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self._lock.release()
+        if self._watcher:
+            self._watcher.kill()
+            self._watcher.communicate()
+
+    def write(self, texts: Mapping[Path, Rewritten]) -> None:
+        """Each of these files goes from its old text to its new one. Any other goes back."""
+        for file, text in texts.items():
+            self._texts.setdefault(file, [text.old])
+        for file, known in self._texts.items():
+            present, new = known[-1], texts[file].new if file in texts else known[0]
+            if new != present:
+                known.append(new)
+                self._note_the_texts()
+                rewrite(file, present, new)
+
+    def keep(self) -> None:
+        """The files stay as they are now."""
+        self._journal.unlink(missing_ok=True)
+
+    def _note_the_texts(self) -> None:
+        texts = {str(k): [each.decode(_AS_TEXT) for each in v] for k, v in self._texts.items()}
+        folder = self._journal.parent
+        with (
+            writing_to(self._journal),
+            tempfile.NamedTemporaryFile("w", dir=folder, prefix=_JOURNAL, delete=False) as draft,
+        ):
+            json.dump(texts, draft)
+        Path(draft.name).replace(self._journal)
+
+        if not self._watcher:
+            command = [sys.executable, "-P", "-m", __name__, str(self._journal), str(self.scratch)]
+            self._watcher = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+
+
+def _restore(journal: Path) -> None:
+    """A file that someone else has changed meanwhile is left, with its old text beside it."""
+    try:
+        texts = json.loads(journal.read_bytes())
+    except FileNotFoundError:
+        return
+    changed = []
+    for name, written in texts.items():
+        file, (old, *tried) = Path(name), (each.encode(_AS_TEXT) for each in written)
+        if not file.resolve().is_relative_to(journal.parent) or not file.is_file():
+            continue  # the folder is a copy of the one in which the trial ran
+        if (present := file.read_bytes()) in tried:
+            rewrite(file, present, old)
+        elif present != old and any(each != old for each in tried):
+            file.with_name(f".{file.name}.before-heal").write_bytes(old)
+            changed.append(name)
+    journal.unlink(missing_ok=True)
+    if changed:
+        raise ProgramError(
+            Code.CONFLICT,
+            f"{', '.join(changed)} changed while a locator was being tried there, and may still "
+            "have that locator. Its earlier text is beside it, as .NAME.before-heal.",
+        )
+
+
+if __name__ == "__main__":
+    sys.stdin.read()  # which ends when the trial's process does
+    with contextlib.suppress(ProgramError):
+        _restore(Path(sys.argv[1]))
+    shutil.rmtree(sys.argv[2], ignore_errors=True)

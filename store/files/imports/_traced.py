@@ -1,0 +1,188 @@
+"""What a traced test did through its locators, and what its pages wrote."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from store.files.imports._draft import Plain, Unsupported
+from store.files.imports._endings import is_a_library
+from store.files.imports._locators import locate
+from store.files.imports._playwright import is_about_a_password
+from store.files.imports._selectors import joined, keys_of, parts_of
+from store.files.imports._trace import Call, body_of, is_a_style_sheet, read_trace
+from store.files.imports._traced_page import TracedPage
+from store.gate import Request, Response, Source
+from store.program import SourceLine, Target, literal, strings
+
+# Each of Playwright's methods that acts on a locator, and the action of its step.
+_ACTIONS = {
+    **{
+        name: name
+        for name in ("click", "hover", "check", "uncheck", "fill", "type", "press", "blur")
+    },
+    **{"dblclick": "double_click", "tap": "click", "focus": "type"},
+    **{"selectOption": "select", "setInputFiles": "upload"},
+}
+_LOADS = ("goto", "reload", "goBack", "goForward")
+_SOURCES: dict[str, Source] = {"document": "page", "ping": "beacon"}
+
+
+@dataclass(frozen=True)
+class TracedAction:
+    call: Call
+    language: str
+
+    @property
+    def name(self) -> str:
+        return _ACTIONS[self.call.method]
+
+    @property
+    def has_failed(self) -> bool:
+        return self.call.failed
+
+    @property
+    def has_ended(self) -> bool:
+        """False if the whole test timed out first. Then the trace lacks the page as it was."""
+        return self.call.has_ended and any(each.url for each in self.call.snapshots)
+
+    @property
+    def has_lost_its_element(self) -> bool:
+        """Whether its locator found none, or several."""
+        has_found_one = any("resolved to" in line for line in self.call.log)
+        return self.call.failed and (self.call.is_ambiguous or not has_found_one)
+
+    @cached_property
+    def selector(self) -> str:
+        """Its locator, in our own syntax if that can say it."""
+        try:
+            return joined(parts_of(self.call.params["selector"]))
+        except (Unsupported, ValueError):
+            return str(self.call.params["selector"])
+
+    @cached_property
+    def target(self) -> Target:
+        try:
+            return Target.model_validate(locate(self.call))
+        except (Unsupported, ValidationError, ValueError):
+            return Target(selector=literal(self.selector))
+
+    @cached_property
+    def line(self) -> SourceLine:
+        """Its step's index is still to be set."""
+        try:
+            keys = keys_of(self.call.params["selector"])
+        except (Unsupported, ValueError):
+            keys = (self.selector,)
+        file, line, _ = next((e for e in self.call.stack if not is_a_library(e)), ("", 0, ""))
+        return SourceLine(step_index=0, file=file, line=line, language=self.language, locator=keys)
+
+    def page(self, url: str = "") -> TracedPage | None:
+        """The frame that it acted in. If it failed, the last state of the frame at this `url`."""
+        snapshots = self.call.snapshots
+        if not self.call.failed:
+            return next((TracedPage(each) for each in snapshots if each.target()), None)
+        is_in_a_frame = "enter-frame" in self.call.params["selector"]
+        frames = [each for each in reversed(snapshots) if each.is_main_frame != is_in_a_frame]
+        same = [each for each in frames if urlsplit(each.url).path == urlsplit(url).path]
+        return next(map(TracedPage, same if is_in_a_frame and same else frames), None)
+
+
+class TracedWrite(NamedTuple):
+    """`started` is on the clock of the actions. One `by_the_test` was its own call of an API."""
+
+    request: Request
+    response: Response
+    started: float
+    by_the_test: bool
+
+
+class TracedTest:
+    def __init__(self, files: Sequence[Path]) -> None:
+        self._trace = read_trace(files)
+        self._calls = sorted(self._trace.calls, key=lambda each: each.started)
+        self.actions = [
+            TracedAction(each, self._trace.language)
+            for each in self._calls
+            if each.owner == "Frame" and each.method in _ACTIONS and "selector" in each.params
+        ]
+
+    @property
+    def typed(self) -> list[str]:
+        """Each text that the test gave to a page, in order."""
+        return [text for call in self._calls for text in _texts_of(call)]
+
+    @property
+    def addresses(self) -> list[str]:
+        """Those that the test opened by itself."""
+        return [each.params["url"] for each in self._calls if each.method == "goto"]
+
+    @property
+    def passwords(self) -> set[str]:
+        found = self._trace.passwords
+        for call in (each.call for each in self.actions if each.name in ("fill", "type")):
+            try:
+                found.update(_texts_of(call) if is_about_a_password(call) else ())
+            except (Unsupported, ValueError):
+                continue  # its snapshot still shows whether it was a password field
+        return found
+
+    @property
+    def tokens(self) -> set[str]:
+        return self._trace.tokens
+
+    def style_sheet(self, url: str) -> bytes | None:
+        sheets = (each for each in self._trace.requests if is_a_style_sheet(each[1]))
+        bodies = (
+            body_of(file, entry["response"]["content"])
+            for file, entry in sheets
+            if entry["request"]["url"] == url
+        )
+        return next(filter(None, bodies), None)
+
+    def writes(self) -> list[TracedWrite]:
+        """Every request that is no GET, in order."""
+        entries = (each for each in self._trace.requests if each[1]["request"]["method"] != "GET")
+        return sorted((self._write(*each) for each in entries), key=lambda each: each.started)
+
+    def _write(self, file: Path, entry: Plain) -> TracedWrite:
+        sent, answer, started = entry["request"], entry["response"], entry["_monotonicTime"]
+        headers = {each["name"].lower(): each["value"] for each in sent["headers"]}
+        kind = entry.get("_resourceType") or headers.get("sec-fetch-dest", "")
+        causes = (e.method for e in self._calls if e.started <= started and _acts(e))
+        request = Request(
+            method=sent["method"],
+            url=sent["url"],
+            source=_SOURCES.get(kind, "script"),
+            headers={name: text for name, text in headers.items() if _is_the_pages(name)},
+            body=body_of(file, sent.get("postData", {})),
+            at=datetime.fromisoformat(entry["startedDateTime"]).timestamp(),
+            loading=["goto", *causes][-1] in _LOADS,
+        )
+        body = body_of(file, answer.get("content", {})) or b""
+        response = Response(max(answer["status"], 0), answer.get("redirectURL", ""), body)
+        return TracedWrite(request, response, started, any("_apiRequest" in key for key in entry))
+
+
+def _acts(call: Call) -> bool:
+    return call.method in (*_ACTIONS, *_LOADS) or call.method.startswith(("keyboard", "mouse"))
+
+
+def _is_the_pages(header: str) -> bool:
+    """A trace also has the headers that the network stack adds."""
+    return header != "connection" and not header.startswith(":")
+
+
+def _texts_of(call: Call) -> Iterator[str]:
+    params = call.params
+    if call.method == "fetch":
+        given = [json.loads(params.get("jsonData") or "null"), params.get("formData")]
+    else:
+        given = [params.get(key) for key in ("value", "text", "promptText", "options")]
+    return (text for _, text in strings(given))

@@ -1,0 +1,87 @@
+"""The team's own command, with tracing on. Only its environment is changed, so it may be any."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from store.program import Code, Model, ProgramError
+
+_SCRIPTS = Path(__file__).parent / "scripts"
+_PLUGIN = "store_heal_plugin"
+_HURRIED_MS = 10_000  # for an action, in a run that only looks for the next break
+_SECONDS_TO_STOP = 10
+_SIGNALS = range(129, 160)  # as a shell reports them
+
+
+class Result(Model):
+    """One test's last attempt. A fixture of pytest has no `file`."""
+
+    runner: str
+    name: str
+    file: str
+    passed: bool
+    traces: tuple[Path, ...]
+
+
+class SuiteRun(NamedTuple):
+    is_green: bool
+    results: dict[str, Result]
+
+
+class Runner:
+    """The traces lie in `folder`, which only its owner may read."""
+
+    def __init__(self, command: Sequence[str], folder: Path) -> None:
+        self._command = [shutil.which(command[0]) or command[0], *command[1:]]
+        self._folder = folder
+        # In a folder of its own, the plug-in is all that the suite's Python gains.
+        shutil.copy(_SCRIPTS / f"{_PLUGIN}.py", folder)
+
+    def run(self, files: Collection[str] = ()) -> SuiteRun:
+        """The whole suite as it is, or only these `files`, with a short wait for each action."""
+        folder = tempfile.mkdtemp(dir=self._folder)
+        settings = {
+            "folder": folder,
+            "files": sorted(files) or None,
+            "timeout_ms": _HURRIED_MS if files else None,
+        }
+        status = self._wait_for_the_command(json.dumps(settings))
+        if status < 0 or status in _SIGNALS:
+            message = "The suite's command was stopped by a signal. No file is changed."
+            raise ProgramError(Code.INTERRUPTED, message)
+
+        reported = sorted(Path(folder).glob("*.json"))
+        results = (Result.model_validate_json(each.read_bytes()) for each in reported)
+        return SuiteRun(status == 0, {each.name: each for each in results})
+
+    def _wait_for_the_command(self, settings: str) -> int:
+        environment = os.environ | {
+            "STORE_HEAL": settings,
+            "PW_TEST_REPORTER": str(_SCRIPTS / "reporter.cjs"),
+            "PLAYWRIGHT_HTML_OPEN": "never",  # or a failed run would wait for Ctrl-C
+            "PYTEST_PLUGINS": _extended("PYTEST_PLUGINS", ",", _PLUGIN),
+            "PYTHONPATH": _extended("PYTHONPATH", os.pathsep, str(self._folder)),
+        }
+        try:
+            process = subprocess.Popen(self._command, env=environment)
+        except OSError as error:
+            message = f"Cannot run {self._command[0]}: {error.strerror}."
+            raise ProgramError(Code.INVALID, message) from None
+
+        try:
+            return process.wait()
+        finally:
+            process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_STOP)
+            process.kill()
+
+
+def _extended(variable: str, separator: str, value: str) -> str:
+    return separator.join(filter(None, [os.environ.get(variable), value]))

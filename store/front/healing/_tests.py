@@ -1,0 +1,200 @@
+"""One run of a test, step by step beside what the store remembers of that test."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from store.files import Keys, chains_for, head_of, keys_for
+from store.files.imports import TracedAction, TracedPage, TracedTest
+from store.front.healing._changes import LocatorChange
+from store.front.healing._generated import STAND_IN, generated_in, numbered, replaced
+from store.front.healing._runner import Result
+from store.program import (
+    Code,
+    Fingerprint,
+    Program,
+    ProgramError,
+    Secrets,
+    SourceLine,
+    Step,
+    Target,
+    digest_of,
+    origin_of,
+    printable,
+    target_of,
+    tidy,
+)
+from store.repository import Repository, Sources, Start
+
+T = TypeVar("T")
+
+_LONGEST_NAME = 180
+# The store keeps no value that a test gives: it may be a secret, or another in each run.
+_GIVEN = {"fill": "value", "type": "value", "select": "value", "press": "key", "upload": "file"}
+
+
+class StoredStep(NamedTuple):
+    """A step of the stored program.
+
+    `written` is its target as the source last had it, and `locator` that locator's keys. The step
+    itself has another target if the store has a change that has not reached the source.
+    """
+
+    number: int  # its index
+    step: Step
+    written: Target
+    locator: Keys
+    fingerprint: Fingerprint | None
+
+
+@dataclass(eq=False)
+class Played:
+    """An action of this run. `change` is set if its locator is one that is on trial."""
+
+    action: TracedAction
+    stand_ins: dict[str, str]  # for each generated word of its locator
+    line: SourceLine
+    old: StoredStep | None = None
+    change: LocatorChange | None = None
+
+    @property
+    def fingerprint(self) -> Fingerprint | None:
+        return self.old.fingerprint if self.old else None
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the store has a repair of it already, which the source lacks."""
+        return bool(self.old and target_of(self.old.step) != self.old.written)
+
+    @cached_property
+    def page(self) -> TracedPage | None:
+        page = self.action.page(self.fingerprint.element.url if self.fingerprint else "")
+        return page if page and origin_of(page.url) else None
+
+
+class PlayedTest:
+    """`steps` ends with the `broken` one, if the test failed at a locator that once passed."""
+
+    def __init__(
+        self,
+        result: Result,
+        repository: Repository,
+        sources: dict[str, Sources],
+        changes: Sequence[LocatorChange],
+        written: Set[str],
+    ) -> None:
+        self.result = result
+        self.trace = TracedTest(result.traces)
+        self.passwords = self.trace.passwords
+        selectors = [each.selector for each in self.trace.actions]
+        # A password such as "admin" is also a word of pages and locators, and stays there.
+        self.secrets = Secrets(self.passwords, public=filter(str.isalpha, self.passwords & written))
+        self.generated = generated_in([*self.trace.typed, *selectors], written)
+
+        self.name = _name_of(self.secrets.remove(result.name))
+        self.start = _start_of(repository, self.name)
+        remembered = list(_remembered(repository, self.start, sources.get(self.name)))
+        self.steps: list[Played] = []
+        self.broken: Played | None = None
+        for place, action in enumerate(self.trace.actions):
+            step = self._paired(action, written, remembered, changes)
+            if not action.has_failed:
+                self.steps.append(step)
+            elif step.old and not result.passed and not self._passes_later(place):
+                self.steps.append(step)
+                self.broken = step
+                break
+            if step.old and not action.has_failed:
+                remembered = [each for each in remembered if each.number > step.old.number]
+
+    @property
+    def changes(self) -> set[LocatorChange]:
+        return {each.change for each in self.steps if each.change}
+
+    @cached_property
+    def sites(self) -> dict[str, str]:
+        """The origins that it acted on, by the name of their parameter."""
+        origins = dict.fromkeys(origin_of(each.page.url) or "" for each in self.steps if each.page)
+        return {f"site_{n}" if n > 1 else "site": each for n, each in enumerate(origins, 1)}
+
+    def cleaned(self, part: T) -> T:
+        """What a page shows, without this run's secrets and generated words."""
+        return replaced(self.secrets.scrub(part), dict.fromkeys(self.generated, STAND_IN))
+
+    def program(self) -> Program:
+        """The test as its source was before any change of this trial."""
+        return Program(
+            name=self.name,
+            runner=self.result.runner,
+            params={name: {} for name in self.sites},
+            scope=tuple("{{" + name + "}}" for name in self.sites),
+            steps=tuple(map(self._as_a_step, self.steps)),
+        )
+
+    def _as_a_step(self, played: Played) -> Step:
+        if old := played.old:
+            return old.step if played.change else old.step.with_target(old.written)
+        action = played.action.name
+        target = replaced(self.secrets.remove(played.action.target), played.stand_ins)
+        given = {_GIVEN[action]: "(given by the test)"} if action in _GIVEN else {}
+        return Step(action=action, target=target, **given)  # type: ignore[call-arg]
+
+    def _passes_later(self, place: int) -> bool:
+        """A test may try an action again until it passes."""
+        failed, *later = self.trace.actions[place:]
+        return any(each.selector == failed.selector and not each.has_failed for each in later)
+
+    def _paired(
+        self,
+        action: TracedAction,
+        written: Set[str],
+        remembered: Sequence[StoredStep],
+        changes: Sequence[LocatorChange],
+    ) -> Played:
+        """With the next remembered step that has its locator, or had the one that it replaces."""
+        stand_ins = numbered(generated_in([action.selector], written))
+        keys = replaced(self.secrets.remove(action.line.locator), stand_ins)
+        line = action.line.copy_with(locator=keys)
+        for old in (each for each in remembered if each.step.action == action.name):
+            if keys == old.locator:
+                return Played(action, stand_ins, line, old)
+            if change := next((e for e in changes if e.applied_to(old.locator) == keys), None):
+                return Played(action, stand_ins, line.copy_with(locator=old.locator), old, change)
+            stored = target_of(old.step) or old.written
+            if keys in map(keys_for, chains_for(line, stored)):
+                return Played(action, stand_ins, line, old._replace(written=stored))
+        return Played(action, stand_ins, line)
+
+
+def _name_of(title: str) -> str:
+    name = re.sub(r"@(\d+)$", r" \1", tidy(printable(title)))
+    is_long = len(name) > _LONGEST_NAME
+    return f"{name[:_LONGEST_NAME]}… {digest_of(name.encode())[:8]}" if is_long else name
+
+
+def _start_of(repository: Repository, name: str) -> Start | None:
+    if not (head := head_of(repository, name)):
+        return None
+    if not head.definition.runner:
+        raise ProgramError(Code.CONFLICT, "A program that is no suite's test has its name.")
+    return repository.start(name)
+
+
+def _remembered(
+    repository: Repository, start: Start | None, sources: Sources | None
+) -> Iterator[StoredStep]:
+    if not start:
+        return
+    head = written = start.version.definition
+    lines = {each.step_index: each.locator for each in sources.lines} if sources else {}
+    if sources and sources.version != start.version.version:
+        written = repository.get(sources.program, sources.version).definition
+    if [each.action for each in written.steps] != [each.action for each in head.steps]:
+        written, lines = head, {}
+    for index, step in enumerate(head.steps):
+        if target := target_of(written.steps[index]):
+            yield StoredStep(
+                index, step, target, lines.get(index, ()), start.fingerprints.get(index)
+            )

@@ -1,0 +1,139 @@
+"""The plug-in that `store heal` adds to pytest. It writes one JSON file for each test.
+
+It runs in the suite's own Python, so it imports nothing of the store.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import pytest
+
+_SETTINGS = json.loads(os.environ["STORE_HEAL"])
+_FOLDER = Path(_SETTINGS["folder"])
+_reports: dict[str, list[Any]] = {}  # of each running test's phases
+_output_folders: dict[str, Path] = {}
+
+
+def pytest_configure(config: Any) -> None:
+    if hasattr(config.option, "tracing"):
+        config.option.own_tracing, config.option.tracing = _own_tracing(config), "on"
+
+
+def _own_tracing(config: Any) -> str:
+    """A worker of xdist gets the options that this plug-in has changed already."""
+    return str(getattr(config.option, "own_tracing", config.option.tracing))
+
+
+def pytest_collection_modifyitems(items: list[Any]) -> None:
+    if _SETTINGS["files"]:
+        items[:] = [each for each in items if str(each.path) in _SETTINGS["files"]]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+    """A shared fixture that opens a browser context, as to save a login, counts as a test."""
+    is_shared = fixturedef.scope != "function" and "browser" in fixturedef.argnames
+    with contextlib.ExitStack() as stack:
+        traces = stack.enter_context(_tracing_new_contexts()) if is_shared else []
+        outcome = yield
+    if traces:
+        name = f"{fixturedef.baseid}::{fixturedef.argname} (fixture)".lstrip(":")
+        _report(name, "", not outcome.excinfo, traces)
+    if outcome.excinfo:
+        return
+    if fixturedef.argname == "output_path":
+        _output_folders[request.node.nodeid] = Path(outcome.get_result())
+    elif fixturedef.argname == "context" and hasattr(outcome.get_result(), "set_default_timeout"):
+        _hurry(outcome.get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: Any) -> Generator[None, Any, None]:
+    report = (yield).get_result()
+    _reports.setdefault(item.nodeid, []).append(report)
+    if report.when != "teardown":
+        return
+
+    phases, folder = _reports.pop(item.nodeid), _output_folders.pop(item.nodeid, None)
+    passed = all(each.passed for each in phases)
+    own = getattr(item.config.option, "own_tracing", "off")
+    is_wanted = own == "on" or (own != "off" and not passed)
+    traces = []
+    for trace in sorted(folder.glob("trace*.zip")) if folder else ():
+        traces.append(_new_trace())
+        shutil.copyfile(trace, traces[-1])
+        if not is_wanted:
+            trace.unlink()  # it has the passwords that the test typed
+    if not any(each.skipped for each in phases):
+        _report(item.nodeid, str(item.path), passed, traces)
+
+
+@contextlib.contextmanager
+def _tracing_new_contexts() -> Iterator[list[str]]:
+    """Each trace ends when its context is closed, or traced by the fixture itself, or at last."""
+    browser_class = pytest.importorskip("playwright.sync_api").Browser
+    traces: list[str] = []
+    open_contexts: list[Any] = []
+
+    def stop(context: Any) -> None:
+        if context in open_contexts:
+            open_contexts.remove(context)
+            with contextlib.suppress(
+                Exception
+            ):  # the browser has gone, and the fixture will say so
+                context.tracing.stop(path=(trace := _new_trace()))
+                traces.append(trace)
+
+    def stop_before(owner: Any, method: str, context: Any) -> None:
+        original = getattr(owner, method)
+
+        def stopping(*args: Any, **options: Any) -> Any:
+            stop(context)
+            return original(*args, **options)
+
+        setattr(owner, method, stopping)
+
+    def traced(method: str) -> Any:
+        original = getattr(browser_class, method)
+
+        def opening(*args: Any, **options: Any) -> Any:
+            opened = original(*args, **options)
+            context = getattr(opened, "context", opened)
+            _hurry(context)
+            context.tracing.start(snapshots=True)
+            open_contexts.append(context)
+            for owner in {opened, context}:
+                stop_before(owner, "close", context)
+            stop_before(context.tracing, "start", context)
+            return opened
+
+        return mock.patch.object(browser_class, method, opening)
+
+    with traced("new_context"), traced("new_page"):
+        yield traces
+    for each in list(open_contexts):
+        stop(each)
+
+
+def _hurry(context: Any) -> None:
+    if _SETTINGS["timeout_ms"]:
+        context.set_default_timeout(_SETTINGS["timeout_ms"])
+
+
+def _new_trace() -> str:
+    return str(_FOLDER / f"{uuid.uuid4().hex}.zip")
+
+
+def _report(name: str, file: str, passed: bool, traces: list[str]) -> None:
+    result = {"runner": "pytest", "name": name, "file": file, "passed": passed, "traces": traces}
+    (_FOLDER / f"{time.time_ns()}-{uuid.uuid4().hex}.json").write_text(json.dumps(result))

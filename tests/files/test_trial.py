@@ -1,0 +1,74 @@
+"""A change that is only on trial never outlasts its process."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from store.files import Rewritten, Trial
+from tests.builders import refused
+
+FILE = Path("a.py")
+WAITS_IN_A_TRIAL = """
+import sys
+from pathlib import Path
+from store.files import Rewritten, Trial
+with Trial(Path.cwd()) as trial:
+    trial.write({Path("a.py").resolve(): Rewritten(b"old", b"new", [])})
+    print(trial._watcher.pid, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture(autouse=True)
+def old_file(own_folder):
+    FILE.write_bytes(b"old")
+
+
+def try_new_text(trial):
+    trial.write({FILE.resolve(): Rewritten(b"old", b"new", [])})
+
+
+def folder():
+    return {each.name: each.read_bytes() for each in Path().iterdir()}
+
+
+def test_an_interruption_takes_it_back_and_only_keep_keeps_it():
+    with pytest.raises(KeyboardInterrupt), Trial(Path.cwd()) as trial:
+        try_new_text(trial)
+        assert FILE.read_bytes() == b"new"
+        raise KeyboardInterrupt
+    assert folder() == {"a.py": b"old"}
+
+    with Trial(Path.cwd()) as trial:
+        try_new_text(trial)
+        trial.keep()
+    assert folder() == {"a.py": b"new"}
+
+
+@pytest.mark.parametrize("with_its_watcher", [False, True])
+def test_it_is_taken_back_after_a_kill(with_its_watcher):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", WAITS_IN_A_TRIAL], **pipes) as process:
+        watcher = process.stdout.readline().strip()
+        with refused("PROGRAM_CONFLICT"), Trial(Path.cwd()):
+            pass
+        if with_its_watcher:
+            os.kill(int(watcher), signal.SIGKILL)
+        process.kill()
+        process.stdout.read()  # which ends when the watcher has ended too
+    if with_its_watcher:
+        assert FILE.read_bytes() == b"new"
+        with Trial(Path.cwd()):
+            pass
+    assert folder() == {"a.py": b"old"}
+
+
+def test_what_a_person_wrote_meanwhile_is_not_lost():
+    with refused("PROGRAM_CONFLICT"), Trial(Path.cwd()) as trial:
+        try_new_text(trial)
+        FILE.write_bytes(b"new, and mine")
+    assert folder() == {"a.py": b"new, and mine", ".a.py.before-heal": b"old"}
