@@ -60,11 +60,13 @@ MODULES ?= store/gate store/rules store/repository/_commit.py
 mutate: $(BIN)/store
 	$(BIN)/python -m tests.mutate $(MODULES)
 
-# The tests take a sample. This kills 1,000 writers on each database, and sends 1,000 rows.
+# The tests take a sample. This kills 1,000 writers on each database, sends 1,000 rows, and takes
+# 1,000 steps in each state machine of batches.
 soak: setup
 	@sh .ci/system-packages postgresql
 	STORE_TEST_KILLS=1000 $(BIN)/pytest -q tests/repository/test_faults.py -k killed
 	STORE_TEST_KILLS=1000 $(BIN)/pytest -q -s tests/front/cli/test_killed_batches.py
+	STORE_TEST_KILLS=1000 $(BIN)/pytest -q -s tests/front/tasks/test_batch_machine.py
 
 bench-upgrades: setup
 	@sh .ci/system-packages npm

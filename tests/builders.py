@@ -17,7 +17,16 @@ from store import (
     patch_target,
 )
 from store.program._definition import conditions_of, scope_of
-from store.program._model import digest_of
+from store.program._model import digest_of, new_salt
+from store.repository import (
+    BatchRequest,
+    GivenRows,
+    RowValues,
+    end_batch,
+    join_batch,
+    stamp,
+    start_row,
+)
 
 SITE = "https://notes.example"
 FORMATS = Path(__file__).parent / "repository" / "formats"
@@ -89,17 +98,46 @@ def repair(repository, to, name="note", picture=None, **facts):
     return repository.archive(record, fingerprints=prints, pictures=[picture] if picture else [])
 
 
+def join(repository, *customers, name="note", **request):
+    """Give a batch's command, with a file of these customers if there are any."""
+    rows = {
+        number: RowValues(salt=new_salt(), key=digest_of(who.encode()), values={"who": who})
+        for number, who in enumerate(customers, 2)
+    }
+    file = GivenRows(("who",), ",", rows) if rows else None
+    asked = BatchRequest(program=name, file=file, **request)
+    return repository.write(join_batch, asked, stamp("tester", ""))
+
+
+def do_row(repository, batch, number, fate, name="note"):
+    """`fate` is passes, fails, logs in (and fails), writes (and fails) or is killed."""
+    head = repository.get(name)
+    whole = repaired(head.definition, head.version)[1]
+    writes = [] if fate == "fails" else [{"step_index": 1, "login": fate == "logs in"}]
+    facts = {"steps": whole.steps, "checks": whole.checks, "task": "passed"}
+    facts = facts if fate == "passes" else {"task": "failed"}
+    record = RunRecord.of(head.definition, head.version, row=number, writes=writes, **facts)
+    repository.write(start_row, batch, number, record.run_id)
+    if fate != "is killed":
+        repository.archive(record)
+
+
 def fill_with_a_past(repository):
     """Every kind of record, and every status that one writer can bring about."""
     repository.add(program(), reason="first", actor="tester")
     repository.add(program(name="다른 작업"))
+    batch = join(repository, "Ann", name="다른 작업").batch.id
+    do_row(repository, batch, 2, "passes", name="다른 작업")
+    repository.write(end_batch, batch, stamp("tester", ""))
     repair(repository, "Save changes", picture=b"old picture")
     repository.prune(datetime(2999, 1, 1, tzinfo=UTC))
     repository.reject(repair(repository, "Store", review=True).repairs[0].id, reason="wrong")
     repository.approve(repair(repository, "Save note", review=True).repairs[0].id)
     failed = repair(repository, "Keep", task="failed", picture=b"erased picture")
     erase(
-        repository, runs=[failed.record.run_id, repository.runs()[0].record.run_id], reason="asked"
+        repository,
+        runs=[failed.record.run_id, repository.runs("note")[0].record.run_id],
+        reason="asked",
     )
     repair(repository, "Store")
     repository.rollback("note", 2)

@@ -171,6 +171,18 @@ class ParsedRequest:
         return any(each.templates for each in self.values.values())
 
     @property
+    def carries_a_secret(self) -> bool:
+        """A header or a cookie does not count, since it may go with every request."""
+        own = (each for name, each in self.values.items() if not name.startswith((HEADER, COOKIE)))
+        return any(self.run.is_a_secret(text) for each in own for text in each.templates)
+
+    @property
+    def names_a_login(self) -> bool:
+        """Whether its address, or the control that sent it, says that it logs in."""
+        control = self.run.control.name if self.run.control else ""
+        return bool(protocols.LOGINS.search(f"{self._path} {control}"))
+
+    @property
     def unticked(self) -> tuple[str, ...]:
         """The checkboxes that a form, which the browser submits, has and does not send."""
         is_a_form = self.kind == "write" and self.raw.source == "page"

@@ -80,6 +80,7 @@ OPAQUE_FIELDS = re.compile(
 HEARTBEATS = re.compile(
     rb"\W*(\d|4[01]|2probe|((type|event|msg)\W+)?(ping|pong|heartbeat|6))\W*", re.I
 )
+LOGINS = re.compile(r"\b((log|sign)[ _-]?(in|on)|sessions?)\b", re.IGNORECASE)
 LOGIN_PAGES = re.compile(r"(log|sign)[_-]?in(\.\w+)?/?$", re.I)
 TOGGLES = re.compile(r"toggle|switch|flip", re.I)
 DESTROYS = re.compile(

@@ -21,12 +21,13 @@ class GateReport(Model):
 class Write(Model):
     """A write of the task that left the browser: its method, and the plain words of its path.
 
-    `params` names the parameters whose values it carried.
+    `params` names the parameters whose values it carried. A `login` is safe to send again.
     """
 
     step_index: Count
     request: str = ""
     params: tuple[str, ...] = ()
+    login: bool = False
 
 
 class Difference(Model):

@@ -268,6 +268,11 @@ class RunRecord(Model):
         return stored
 
     @property
+    def has_written(self) -> bool:
+        """Whether it sent a write other than a login."""
+        return not all(each.login for each in self.writes)
+
+    @property
     def last_dispatched_step(self) -> int | None:
         return max((step.step_index for step in self.steps if step.dispatched), default=None)
 

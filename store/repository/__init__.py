@@ -4,6 +4,13 @@ The functions here that take a ledger are run through `Repository.read` and `Rep
 repair becomes a version in `_commit.archive_run`, and nowhere else but on a person's approval.
 """
 
+from store.repository._batching import BatchRequest as BatchRequest
+from store.repository._batching import GivenRows as GivenRows
+from store.repository._batching import Round as Round
+from store.repository._batching import end_batch as end_batch
+from store.repository._batching import is_waiting as is_waiting
+from store.repository._batching import join_batch as join_batch
+from store.repository._batching import start_row as start_row
 from store.repository._reporter import RunReporter as RunReporter
 from store.repository._reports import record_from as record_from
 from store.repository._repository import Repository as Repository
@@ -30,15 +37,10 @@ from store.repository.history._batches import Batch as Batch
 from store.repository.history._batches import BatchRow as BatchRow
 from store.repository.history._batches import RowState as RowState
 from store.repository.history._batches import find_batch as find_batch
-from store.repository.history._batches import has_rows_to_come as has_rows_to_come
-from store.repository.history._batches import join_batch as join_batch
-from store.repository.history._batches import last_results as last_results
-from store.repository.history._batches import leave_batch as leave_batch
-from store.repository.history._batches import list_batches as list_batches
-from store.repository.history._batches import mark_written as mark_written
-from store.repository.history._batches import row_as_it_is as row_as_it_is
-from store.repository.history._batches import rows_of_batch as rows_of_batch
-from store.repository.history._batches import take_row as take_row
+from store.repository.history._batches import has_batches_to_upgrade as has_batches_to_upgrade
+from store.repository.history._batches import page_of_rows as page_of_rows
+from store.repository.history._batches import rows_in_state as rows_in_state
+from store.repository.history._batches import with_its_state as with_its_state
 from store.repository.history._changes import Changed as Changed
 from store.repository.history._changes import ChangeKind as ChangeKind
 from store.repository.history._changes import Wanted as Wanted
@@ -53,6 +55,7 @@ from store.repository.history._health import overview as overview
 from store.repository.history._health import standings as standings
 from store.repository.history._listings import Paging as Paging
 from store.repository.history._listings import erasure_at as erasure_at
+from store.repository.history._listings import list_batches as list_batches
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before
@@ -68,6 +71,11 @@ from store.repository.history._undone import undoing_version as undoing_version
 from store.repository.history._waiting import newest_waiting as newest_waiting
 from store.repository.history._waiting import waiting as waiting
 from store.repository.ledger._admission import stamp as stamp
+from store.repository.ledger._batch_entries import Ranges as Ranges
+from store.repository.ledger._batch_entries import RowValues as RowValues
+from store.repository.ledger._batch_entries import as_ranges as as_ranges
+from store.repository.ledger._batch_entries import count_of as count_of
+from store.repository.ledger._batch_entries import numbers_in as numbers_in
 from store.repository.ledger._retirements import retirement_of as retirement_of
 from store.repository.ledger._versions import Addition as Addition
 from store.repository.ledger._versions import add_all as add_all

@@ -25,7 +25,7 @@ _RUN: dict[str, Any] = {
     "executor": True,
     "differences": {"__all__": {"step_index", "fate"}},
     "moves": {"__all__": {"kind", "step_index", "origin", "effect"}},
-    "writes": {"__all__": {"step_index"}},
+    "writes": {"__all__": {"step_index", "login"}},
     "error": _CODE,
     "diagnosis": {"kind"},
     "steps": {"__all__": {"step_index", "status", "dispatched", "at"}},

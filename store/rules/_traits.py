@@ -49,3 +49,5 @@ class Traits:
     LIMITS_AGENTS_EDITS = _Since(5)
     # The index has a run under the time at which it began, and not that of storing.
     DATES_RUNS_BY_THEIR_START = _Since(5)
+    # A run says which of its writes were logins, so it shows whether its row has written.
+    MARKS_LOGINS = _Since(5)

@@ -141,7 +141,7 @@ def _prepare_for(run: ActiveRun, guesses: Sequence[Guess], ref: str | None) -> N
 
 def _has_stopped_guessing(run: ActiveRun) -> bool:
     """A batch must hear of each write before it leaves, so there the driver goes on holding."""
-    return bool(run.state.started) and mode(run.state) is Mode.WATCH and not run.setup.before_write
+    return bool(run.state.started) and mode(run.state) is Mode.WATCH and not run.setup.header.row
 
 
 def _close_overlay(run: ActiveRun, optional_steps: Sequence[int]) -> int | None:

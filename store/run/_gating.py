@@ -17,7 +17,7 @@ from store.gate import (
     diff,
     in_words,
 )
-from store.program import Difference, Goto, ProgramError, Reload
+from store.program import Difference, Goto, ProgramError, Reload, placeholders
 from store.run import events
 from store.run._changed import ChangedRequest, GateStop
 from store.run._log import EventLog
@@ -119,11 +119,12 @@ class Gate:
         return is_the_repairer or self._state.is_a_replay or self._is_attended() or bool(is_likely)
 
     def _record(self, request: ParsedRequest, decision: Decision, step: int | None) -> None:
-        is_a_write = request.kind == "write" and not decision.is_background
+        # What a page sends by itself is a write of the row, if it carries one of the row's values.
+        columns = () if request.is_out_of_scope else self._setup.row_columns
+        is_the_rows = bool(columns and set(columns) & set(request.params))
+        is_a_write = request.kind == "write" and (is_the_rows or not decision.is_background)
         if is_a_write and decision.action is Action.SEND and step is not None:
-            if self._setup.before_write:
-                self._setup.before_write(self._state.sources.values.keys())
-            self._log.add(events.Sent(step=step, request=request.label, params=request.params))
+            self._note_a_write(request, step)
         if request.raw.source not in ("asset", "image"):
             self._log.add(events.Requested(step, request, decision))
 
@@ -138,6 +139,23 @@ class Gate:
             self._log.add(
                 events.Blocked(GateStop(guesses[-1] if guesses else None, words, changed))
             )
+
+    def _note_a_write(self, request: ParsedRequest, step: int) -> None:
+        login = self._is_a_login(request)
+        sent = events.Sent(step=step, request=request.label, params=request.params, login=login)
+        if self._setup.header.row:
+            self._log.announce(sent, flush=True)  # only this shows that the row must not run again
+        else:
+            self._log.add(sent)
+
+    def _is_a_login(self, request: ParsedRequest) -> bool:
+        """A login carries a secret. So does a payment with a PIN, which must not pass for one."""
+        columns = self._setup.row_columns
+        if columns is None:
+            return request.carries_a_secret and request.names_a_login
+        in_headers = map(placeholders, self._setup.program.headers.values())
+        used = set(self._state.sources.values).union(*in_headers)
+        return request.carries_a_secret and bool(columns) and not used & columns
 
     def _may_be_the_tasks(self, request: ParsedRequest, decision: Decision) -> bool:
         """Whether a person must see that this write was dropped."""

@@ -196,8 +196,9 @@ def _notes(now: Results, happened: Sequence[Event]) -> dict[str, object]:
     notes: dict[str, object] = {}
     for event in happened:
         match event:
-            case events.Sent(step=step, request=request, params=params):
-                writes.append(Write(step_index=now.origin(step), request=request, params=params))
+            case events.Sent(step=step):
+                facts = event.model_dump(include={"request", "params", "login"})
+                writes.append(Write(step_index=now.origin(step), **facts))
             case events.Tried(words=words):
                 tried[words] = None
             case events.AgentAnswered(agent=agent, tokens=tokens):

@@ -153,7 +153,7 @@ class ActiveRun:
         may_use_a_socket = not self.state.baselines or any(
             e.request.method == "SEND" for e in entries
         )
-        if gated and self.setup.before_write and may_use_a_socket:
+        if gated and self.setup.header.row and may_use_a_socket:
             gated.hold()  # or a message would be reported only after it had left
         if instrumented:
             instrumented.report_responses(lambda *both: self.log.add(events.Answered(*both)))

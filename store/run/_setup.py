@@ -50,8 +50,9 @@ class Setup:
     rank: Callable[[RepairRequest], Sequence[Match]]
     may_edit: bool = False  # a fix session takes over at a stop
     asks: Callable[[ChangedRequest], bool] | None = None  # asks a person to allow a request
-    # Called with the names of the parameters used so far. If it raises, the write does not leave.
-    before_write: Callable[[Set[str]], None] | None = None
+    # For a row of a batch, the parameters that its file gives. Each write of such a run is in the
+    # journal before it leaves.
+    row_columns: Set[str] | None = None
     progress: Progress | None = None
     narrate: Callable[[str], None] = lambda words: None  # for what a search is trying
     cancel: threading.Event = field(default_factory=threading.Event)

@@ -93,6 +93,7 @@ class Sent(Model):
     step: int
     request: str
     params: tuple[str, ...] = ()
+    login: bool = False
 
 
 class Differed(Model):

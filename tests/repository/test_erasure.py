@@ -11,7 +11,7 @@ import psycopg
 import pytest
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
-from store.repository import join_batch, rows_of_batch
+from store.repository import page_of_rows
 from store.repository.archive._erasure import Search
 from store.repository.database._tables import REVISIONS
 from store.repository.database._wiping import is_unfinished, wipe
@@ -20,7 +20,7 @@ from store.repository.ledger._entries import PruningEntry, RunEntry
 from store.rules import target_key
 from store.run._journal import FileJournal, journals_of
 from store.run.events import Began
-from tests.builders import FORMATS, program, repair, repaired
+from tests.builders import FORMATS, join, program, repair, repaired
 
 WHO = "Zoë.Quill@example.com"
 LATER = datetime(2999, 1, 1, tzinfo=UTC)
@@ -213,16 +213,11 @@ def test_a_journal_is_as_private_as_its_store(local):
 
 def test_a_row_that_has_not_begun_is_erased_and_counted(repository, request):
     repository.add(program())
-    keys = {n: json.dumps([1, {"who": who}]) for n, who in ((2, WHO), (3, "Someone else"))}
-    [batch] = {
-        each.batch
-        for each in repository.write(
-            join_batch, "note", keys, "ann", is_a_part=False, restart=False
-        ).values()
-    }
+    batch = join(repository, WHO, "Someone else").batch.id
     assert erase(repository, containing=WHO, dry_run=True).rows == 1
     assert erase(repository, containing=WHO).rows == 1
-    assert [each.key for each in repository.read(rows_of_batch, batch)] == [None, keys[3]]
+    rows = repository.read(page_of_rows, batch, 0)
+    assert [each.values_in_words for each in rows] == ["erased", "who=Someone else"]
     assert not any(b"Quill" in file.read_bytes() for file in files_of(repository, request))
 
 

@@ -12,11 +12,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from store import Repository, verify_bag
-from store.repository import join_batch, list_batches
+from store.repository import Paging, list_batches
 from store.repository.database._database import Database
 from store.repository.database._schema import migrate
 from store.repository.database._tables import REVISIONS, metadata
-from tests.builders import FORMATS, program, refused, repair
+from tests.builders import FORMATS, join, program, refused, repair
 from tests.repository.test_tampering import everything_shown
 
 
@@ -39,7 +39,8 @@ def test_a_store_and_a_bag_of_each_format_open_whole(revision, repository):
         assert everything_shown(store) == everything_shown(repository)
         assert all(each.definition.digest == each.digest for each in store.history())
         assert repair(store, "Still grows").archive == "committed"
-        assert store.verify(checkpoint=kept) == size + 3
+        moved = 3 * (revision == "0005")  # the records of the batch that its tables had
+        assert store.verify(checkpoint=kept) == size + moved + 3
 
 
 def test_a_database_that_is_too_new_is_refused_untouched(new_location):
@@ -114,10 +115,10 @@ def test_after_an_upgrade_a_writer_still_writes_and_an_auditor_only_reads(server
 
     with Repository(url.replace("store@", "writer@")) as store:
         store.add(program())
-        store.write(join_batch, "note", {2: "[]"}, "ann", is_a_part=False, restart=False)
+        join(store, "ann")
         store.retire("note")
     with Repository(url.replace("store@", "auditor@")) as store:
-        assert (store.verify(), len(store.read(list_batches, None, 5))) == (2, 1)
+        assert (store.verify(), len(store.read(list_batches, None, Paging()))) == (5, 1)
         with refused("STORE_NOT_ALLOWED"):
             store.retire("note", undo=True)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from store import ProgramError, Repository
+from store.repository import Paging, list_batches, page_of_rows
 from store.repository.database._tables import metadata
 from store.repository.history._bars import past_of
 from store.repository.history._past import fingerprints_for
@@ -16,7 +17,7 @@ from store.repository.ledger._versions import version_of
 from store.rules import _outcome
 from tests.builders import click, fill_with_a_past, program, refused, repair, repaired
 
-NOTES = ("unwiped", "sources", "batches", "batch_rows")  # working notes, which no bag holds
+NOTES = ("unwiped", "sources")  # working notes, which no bag holds
 HISTORY = [name for name in metadata.tables if name not in NOTES]
 
 
@@ -35,6 +36,8 @@ def everything_shown(store):
             fingerprints_for(ledger, version_of(ledger, v.program, v.version))
             for v in store.history()
         ]
+    for batch in store.read(list_batches, None, Paging()):
+        shown += [batch, store.read(page_of_rows, batch.id, 0)]
     shown += [store.picture(digest) for each in store.runs() for digest in each.record.pictures]
     return shown + [store.prove(id) for id in range(int(shown[0].split()[1]))]
 

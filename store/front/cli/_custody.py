@@ -8,6 +8,7 @@ import click
 from store.front.cli import _options as options
 from store.front.cli._options import FILE, FOLDER, open_store, write_file
 from store.front.cli._output import progress_bar, report, when
+from store.front.cli._runs import warn_of_old_batches
 from store.program import Code, ProgramError, writing_to
 
 _against = options.several(
@@ -122,8 +123,10 @@ def prove(
 @options.reports
 def export(folder: Path, as_json: bool) -> None:
     """Write the whole archive as a BagIt bag of plain JSON."""
+    repository = open_store()
+    warn_of_old_batches(repository)
     with progress_bar("Exporting") as progress:
-        size = open_store().export(folder, progress=progress)
+        size = repository.export(folder, progress=progress)
     report(as_json, {"records": size}, f"Exported {size:,} records to {folder}.")
 
 

@@ -1,6 +1,5 @@
 """Commands that run programs on many machines."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -9,7 +8,7 @@ from store.front.cli import _options as options
 from store.front.cli import _run_options as flags
 from store.front.cli._options import open_store
 from store.front.cli._output import listing, report, say
-from store.front.cli._rows import tell_of_rows_sent_earlier
+from store.front.cli._rows import tell_what_is_left_out
 from store.program import counted, needs_extra
 
 if TYPE_CHECKING:
@@ -35,28 +34,20 @@ def _open_queue() -> "tuple[Repository, Queue]":
 @flags.repair
 @flags.mend
 @options.changes
-def enqueue(
-    names: tuple[str, ...],
-    everything: bool,
-    rows: Path | None,
-    only_rows: set[int] | None,
-    restart: bool,
-    as_json: bool,
-    **given: Any,
-) -> None:
+def enqueue(names: tuple[str, ...], everything: bool, as_json: bool, **given: Any) -> None:
     """Queue programs for `store worker`. Secrets come from the worker's environment."""
     from store.front.tasks import select_programs
     from store.program import system_user
 
     patterns = flags.patterns(names, everything)
-    flags.assert_rows_for(names, rows, only_rows or restart)
+    rows = flags.row_selection(names, given)
     repository, queue = _open_queue()
     given["actor"] = given["actor"] or system_user()
     chosen = flags.run_options(**given)
     if rows:
-        queued, sent = queue.enqueue_rows(names[0], chosen, rows, only_rows, restart=restart)
-        tell_of_rows_sent_earlier(sent)
-        text = f"Queued {counted(len(queued), 'row')}. `store runs` shows how far the batch is."
+        queued, round = queue.enqueue_rows(names[0], chosen, rows)
+        tell_what_is_left_out(round)
+        text = f"Queued {counted(len(queued), 'row')}. `store runs {round.batch.id}` shows each."
     else:
         queued = queue.enqueue(select_programs(repository, patterns), chosen)
         text = "\n".join(job.line() for job in queued)

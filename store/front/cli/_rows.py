@@ -1,111 +1,124 @@
 """A batch of rows at the terminal. Results are read back from the store, and not kept."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+import shlex
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from store.front.cli._output import emit_all, progress_bar, say, warn
 from store.front.cli._session import Session, exit_status
-from store.program import counted
 
 if TYPE_CHECKING:
-    from store.front.tasks import RowBatch, Told
+    from store.front.tasks import NotRun, RowBatch, RowSelection, RunResult, Told
+    from store.repository import BatchRow, Ranges, Round
 
 _LONGEST_LIST = 200  # characters of row numbers in a line of advice
 
 
 def run_rows(
-    session: Session,
-    name: str,
-    path: Path,
-    *,
-    only: set[int] | None,
-    restart: bool,
-    results_path: Path | None,
-    jobs: int,
+    session: Session, name: str, selection: "RowSelection", results_path: Path | None, jobs: int
 ) -> None:
-    from store.front.tasks import ResultsFile, RowBatch, RowFile, counts
+    from store.front.tasks import ResultsFile, RowBatch, assert_results_fit
+    from store.front.wording import rows_in_words
+    from store.repository import count_of, find_batch
 
-    file = RowFile(session.repository, name, session.options, path, os.environ)
-    batch = RowBatch(session.repository, file, only, restart=restart)
-    results = ResultsFile(results_path, batch) if results_path else None
-    if results:
-        results.write(is_final=False)  # so that a wrong path costs no run
-    tell_of_rows_sent_earlier(batch.sent_earlier)
-    finished = len(batch.sent_earlier)
+    repository = session.repository
+    if results_path:
+        assert_results_fit(results_path)
+    batch = RowBatch(repository, name, session.options, selection, os.environ)
+    tell_what_is_left_out(batch.round)
+    results = ResultsFile(results_path, repository, batch) if results_path else None
+    finished = 0
 
-    def told(number: int) -> "Told":
-        return session.told(f"{name}, row {number}", batch.result_of(number, batch.places[number]))
+    def told(row: "BatchRow", result: "RunResult | NotRun | None" = None) -> "Told":
+        return session.told(f"{name}, row {row.number}", result or batch.result_of(row))
 
-    def done(number: int) -> None:
+    def after(row: "BatchRow", result: "RunResult | NotRun") -> None:
         nonlocal finished
-        each = told(number)
-        if exit_status(each.result) or each.mark or each.result.plain()["outputs"]:
+        each = told(row, result)
+        if exit_status(result) or each.mark or result.plain()["outputs"]:
             session.tell(each)
         if results:
-            results.after_a_row()
+            results.after(row)
         finished += 1
-        advance(finished, len(batch.places))
+        advance(finished, count_of(batch.round.due))
 
-    with session.printing(), progress_bar("Rows") as advance:
-        batch.run(session.browser, jobs, done)
+    with session.printing(), progress_bar("Rows") as advance, contextlib.ExitStack() as stack:
         if results:
-            results.write(is_final=True)
+            stack.enter_context(contextlib.closing(results)).write()
+        before = results.before if results else lambda row: None
+        batch.run(session.browser, jobs, before=before, after=after)
+        if results:
+            results.write()
+
+    session.browser.close()
+    status, summary = session.conclude(map(told, batch.own_rows()))
+    with session.printing():
+        if now := repository.read(find_batch, batch.batch.id):
+            say(f"Batch {now.id}: {rows_in_words(now)}.")
         _advise(batch)
     if session.as_json:
-        emit_all(_plain_rows(batch))
+        emit_all(_plain(batch, row) for row in batch.own_rows())
     else:
-        say(counts(map(told, batch.places)), bold=True)
-
-    # The batch ends last: a command that is killed before that can be given again.
-    session.browser.close()
-    try:
-        session.exit(map(told, batch.places))
-    except click.exceptions.Exit:
-        batch.end()
-        raise
+        say(summary, bold=True)
+    batch.end()  # last, so that a command which is killed can be given again
+    session.exit(status)
 
 
-def tell_of_rows_sent_earlier(numbers: list[int]) -> None:
-    if numbers:
+def tell_what_is_left_out(round: "Round") -> None:
+    if round.sent:
         warn(
-            f"An earlier batch of these rows did not end. Going on without "
-            f"{counted(len(numbers), 'row')} that it had passed or written for: "
-            f"{_listed(numbers)}. --restart sends them again."
+            f"Continuing the batch {round.batch.id}. These rows have passed or may have written, "
+            f"and are not sent again: {_listed(round.sent)}."
         )
+    if round.erased:
+        warn(f"These rows cannot run, since their values were erased: {_listed(round.erased)}.")
+    if round.is_reordered:
+        warn("The file is in another order. Rows keep the numbers that they had in the first one.")
 
 
 def _advise(batch: "RowBatch") -> None:
-    from store.front.tasks import MAX_FAILED_WRITES, as_ranges
+    from store.front.tasks import MAX_FAILED_WRITES
+    from store.repository import as_ranges
 
-    failed = {number: each for number, each in batch.places.items() if each.state != "done"}
-    if unsure := [number for number, each in failed.items() if each.wrote]:
-        say(f"These rows failed after a write, so check them on the site: {_listed(unsure)}.")
+    numbers = defaultdict[str, list[int]](list)
+    needs_its_file = False
+    for row in batch.own_rows():
+        if row.state != "done" and (row.stored or not row.has_sent_nothing):
+            numbers[row.state].append(row.number)
+        needs_its_file |= bool(row.has_sent_nothing and row.stored and row.stored.cleaned)
+    rows = {state: as_ranges(each) for state, each in numbers.items()}
+
+    if late := rows.get("failed after a write"):
+        say(f"These rows failed after a write, so check them on the site: {_listed(late)}.")
+    if unknown := rows.get("unknown"):
+        say(f"These rows have started, and have no result yet. Check the site: {_listed(unknown)}.")
     if batch.gave_up:
         say(f"The batch stopped, since {MAX_FAILED_WRITES} rows in a row failed after a write.")
 
-    unsent = as_ranges([number for number, each in failed.items() if not each.wrote])
-    if unsent and (batch.gave_up or batch.was_interrupted):
-        say("The same command goes on with the rows that sent no write.")
-    elif len(unsent) > _LONGEST_LIST:
-        say("Many rows failed before any write. --results FILE.csv says which.")
-    elif unsent:
-        say(f"To run the rows again that failed before any write: --only-rows {unsent}")
+    early = rows.get("failed before a write", ())
+    resume = f"store run {shlex.quote(batch.name)} {'--rows FILE ' * needs_its_file}--resume"
+    if "not begun" in rows or len(_in_full(early)) > _LONGEST_LIST:
+        say(f"To run the rows that have sent nothing: {resume}")
+    elif early:
+        say(f"To run the rows again that failed before any write: {resume}")
+        say(f"If you change the file first, run just those with --only-rows {_in_full(early)}")
 
 
-def _listed(numbers: list[int]) -> str:
-    from store.front.tasks import as_ranges
+def _in_full(ranges: "Ranges") -> str:
+    """Such as 3,17-20."""
+    return ",".join(f"{first}-{last}" if last > first else str(first) for first, last in ranges)
 
-    text = as_ranges(numbers)
+
+def _listed(ranges: "Ranges") -> str:
+    text = _in_full(ranges)
     if len(text) <= _LONGEST_LIST:
         return text
     return text[:_LONGEST_LIST].rpartition(",")[0] + " and more"
 
 
-def _plain_rows(batch: "RowBatch") -> Iterator[dict[str, Any]]:
-    for number, place in batch.places.items():
-        own = {"row": number, "params": batch.file.options_of(number).params, "batch": place.batch}
-        yield batch.result_of(number, place).plain() | own | {"wrote": bool(place.wrote)}
+def _plain(batch: "RowBatch", row: "BatchRow") -> dict[str, Any]:
+    own = {"batch": batch.batch.id, "params": batch.values_of(row)}
+    return batch.result_of(row).plain() | own | row.plain()

@@ -11,6 +11,7 @@ from store.front.cli._options import FILE, FOLDER, several
 from store.program import Code, ProgramError
 
 if TYPE_CHECKING:
+    from store.front.tasks import RowSelection
     from store.run import RunOptions
 
 _LOOKUP = click.IntRange(0, 30_000)
@@ -84,19 +85,30 @@ def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set
 
 
 rows = several(
-    click.option("--rows", type=FILE, help="A CSV file: one run for each of its rows."),
-    click.option("--only-rows", metavar="N,N-N", callback=_row_numbers, help="Only these rows."),
-    click.option(
-        "--restart", is_flag=True, help="Do not go on with a batch that broke off: run every row."
-    ),
-)
+    click.option("--rows", type=FILE, help="A CSV or .xlsx file: one run for each of its rows."),
+    click.option("--only-rows", metavar="N,N-N", callback=_row_numbers,
+                 help="Only these rows, also if they were sent before."),
+    click.option("--resume", is_flag=True,
+                 help="Continue the last batch with the rows that have sent nothing."),
+    click.option("--restart", is_flag=True,
+                 help="Abandon an unfinished batch, and send every row of the file."),
+)  # fmt: skip
 
 
-def assert_rows_for(names: Sequence[str], file: Path | None, needs_them: object) -> None:
-    if (file and len(names) != 1) or (needs_them and not file):
-        raise click.UsageError(
-            "--rows takes one program. --only-rows, --restart and --results need --rows."
-        )
+def row_selection(names: Sequence[str], given: dict[str, Any]) -> "RowSelection | None":
+    """Takes the options about rows out of `given`. None if the command is not about a batch."""
+    path, only, resume, restart = map(given.pop, ("rows", "only_rows", "resume", "restart"))
+    if not (path or only or resume or restart):
+        return None
+    if resume and restart:
+        raise click.UsageError("Pass --resume or --restart, not both.")
+    if not (path or resume):
+        raise click.UsageError("--only-rows and --restart need --rows.")
+    if len(names) != 1:
+        raise click.UsageError("--rows and --resume take one program.")
+    from store.front.tasks import RowSelection
+
+    return RowSelection(path, only, resume, restart)
 
 
 def patterns(names: Sequence[str], everything: bool) -> Sequence[str]:

@@ -43,9 +43,6 @@ def run(
     names: tuple[str, ...],
     everything: bool,
     jobs: int,
-    rows: Path | None,
-    only_rows: set[int] | None,
-    restart: bool,
     results: Path | None,
     **given: Any,
 ) -> None:
@@ -54,23 +51,17 @@ def run(
     NAME@N runs an old version, without repair. A secret comes from $STORE_PARAM_<NAME>.
     """
     patterns = flags.patterns(names, everything)
-    flags.assert_rows_for(names, rows, only_rows or restart or results)
-    if rows and results and rows.resolve() == results.resolve():
+    rows = flags.row_selection(names, given)
+    if results and not rows:
+        raise click.UsageError("--results needs --rows or --resume.")
+    if results and rows and rows.path and rows.path.resolve() == results.resolve():
         raise click.UsageError("--results would replace the file of rows. Name another.")
     session = Session(ctx, given)
     from store.front.tasks import Job, execute, is_pattern, options_for, select_programs
 
     repository, chosen = session.repository, session.options
     if rows:
-        run_rows(
-            session,
-            names[0],
-            rows,
-            only=only_rows,
-            restart=restart,
-            results_path=results,
-            jobs=jobs,
-        )
+        run_rows(session, names[0], rows, results, jobs)
     elif len(names) == 1 and not is_pattern(names[0]):
         with session.printing():
             result = execute(

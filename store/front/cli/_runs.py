@@ -11,20 +11,30 @@ from store.front.cli._output import emit, listing, paged, report, say, warn, whe
 from store.front.cli._telling import task_of, tell_run
 
 if TYPE_CHECKING:
-    from store.repository import Batch, Repository, Run
+    from store.repository import Batch, BatchRow, Repository, Run
+
+_BATCHES_LISTED = 20
 
 
 @click.command()
 @click.argument("which", metavar="[NAME|ID]", required=False)
 @click.option("--task", type=click.Choice(["passed", "failed"]), help="Only these.")
+@click.option("--batches", is_flag=True, help="List only batches, however old.")
 @options.period
 @options.limit
 @options.tabulates
-def runs(which: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any) -> None:
+def runs(
+    which: str | None, limit: int | None, batches: bool, as_json: bool, as_csv: bool, **filters: Any
+) -> None:
     """List runs and batches, or show one: a run step by step, a batch row by row."""
-    from store.repository import find_batch, find_run, list_batches, list_single_runs
+    from store.repository import Paging, find_batch, find_run, list_batches, list_single_runs
 
     repository, form = open_store(), {"as_json": as_json, "as_csv": as_csv}
+    warn_of_old_batches(repository)
+    if batches:
+        period = filters["since"], filters["until"]
+        _list_batches(repository.read(list_batches, which, Paging(limit), *period), form)
+        return
     if found := which and repository.read(find_run, which):
         record = found.record
         if form["as_json"]:
@@ -55,11 +65,33 @@ def runs(which: str | None, limit: int | None, as_json: bool, as_csv: bool, **fi
         return
 
     single = paged(partial(repository.read, list_single_runs, which), limit, whole=False)
-    batches = repository.read(list_batches, which and repository.get(which).program, limit or 20)
-    empty = "No single runs." if batches else "No runs. `store run NAME` makes one."
+    recent = repository.read(list_batches, which, Paging(limit or _BATCHES_LISTED))
+    empty = "No single runs." if recent else "No runs. `store run NAME` makes one."
     listing(single, columns, _plain, empty=empty, **form)
-    for each in batches:
+    for each in recent:
         say(_in_a_line(each))
+    if len(recent) == _BATCHES_LISTED:
+        say("`store runs --batches` lists older batches too.")
+
+
+def warn_of_old_batches(repository: "Repository") -> None:
+    from store.repository import has_batches_to_upgrade
+
+    if repository.read(has_batches_to_upgrade):
+        warn("This leaves out the store's batches. `store upgrade` moves them into its history.")
+
+
+def _list_batches(found: "list[Batch]", form: dict[str, bool]) -> None:
+    from store.front.wording import batch_in_words
+
+    columns: dict[str, Any] = {
+        "batch": lambda each: each.id,
+        "program": lambda each: each.program,
+        "when (UTC)": lambda each: when(each.at),
+        "actor": lambda each: each.actor,
+        "rows": batch_in_words,
+    }
+    listing(found, columns, lambda each: each.plain(), empty="No batches.", **form)
 
 
 def _in_a_line(batch: "Batch") -> str:
@@ -70,26 +102,22 @@ def _in_a_line(batch: "Batch") -> str:
 
 
 def _list_rows(repository: "Repository", batch: "Batch", form: dict[str, bool]) -> None:
-    from store.repository import rows_of_batch
+    from store.front.tasks import each_row
 
     columns: dict[str, Any] = {
         "row": lambda row: row.number,
         "state": lambda row: row.state,
-        "wrote": lambda row: "yes" if row.wrote else "no",
+        "wrote": lambda row: row.wrote,
         "run": lambda row: row.run_id or "",
+        "values": lambda row: row.values_in_words,
     }
-
-    def plain(row: Any) -> dict[str, Any]:
-        return {
-            "row": row.number,
-            "state": row.state,
-            "wrote": bool(row.wrote),
-            "run_id": row.run_id,
-        }
-
     if not any(form.values()):
         say(_in_a_line(batch), bold=True)
-    listing(repository.read(rows_of_batch, batch.id), columns, plain, empty="", **form)
+
+    def plain(row: "BatchRow") -> dict[str, Any]:
+        return row.plain() | {"params": row.stored and row.stored.values}
+
+    listing(each_row(repository, batch.id), columns, plain, empty="", **form)
 
 
 def _plain(stored: "Run") -> dict[str, Any]:

@@ -43,22 +43,22 @@ class Session:
             emit(result.plain())
         else:
             tell_result(result, told.stop, told.diffs)
-        self.exit([told])
+        self.exit(self.conclude([told])[0])
 
     def run_all(self, runs: "list[Job]", jobs: int) -> None:
-        from store.front.tasks import counts, run_batch
+        from store.front.tasks import run_batch
 
         def done(result: "RunResult | NotRun") -> None:
             self.tell(self.told(result.program, result))
 
         with self.printing():
             results = run_batch(self.repository, runs, self.browser, jobs=jobs, done=done)
-        told = [self.told(each.program, each) for each in results]
+        status, summary = self.conclude(self.told(each.program, each) for each in results)
         if self.as_json:
             emit([each.plain() for each in results])
         else:
-            say(counts(told), bold=True)
-        self.exit(told)
+            say(summary, bold=True)
+        self.exit(status)
 
     def told(self, name: str, result: "RunResult | NotRun") -> "Told":
         from store.front.tasks import NotRun, Told
@@ -81,12 +81,24 @@ class Session:
             tell_result(told.result, told.stop, told.diffs)
         say()
 
-    def exit(self, results: "Iterable[Told]") -> None:
+    def conclude(self, results: "Iterable[Told]") -> tuple[int, str]:
+        """Write the reports. Returns the exit status, and a line that counts the results."""
+        from store.front.tasks import counts
+
         if self._junit or self._summary:
             results = list(results)
             self._write_reports(results)
-        statuses = {1 if e.fails(self._fail_on) else exit_status(e.result) for e in results}
-        self._ctx.exit(1 if 1 in statuses else max(statuses))
+        statuses = {0}
+
+        def noting_its_status(each: "Told") -> "Told":
+            statuses.add(1 if each.fails(self._fail_on) else exit_status(each.result))
+            return each
+
+        summary = counts(map(noting_its_status, results))
+        return 1 if 1 in statuses else max(statuses), summary
+
+    def exit(self, status: int) -> None:
+        self._ctx.exit(status)
 
     def _write_reports(self, results: "list[Told]") -> None:
         if self._junit or self._summary:

@@ -7,6 +7,9 @@ from ._batch import run_batch as run_batch
 from ._batch import select_programs as select_programs
 from ._erasing import erase as erase
 from ._fixing import fix as fix
+from ._queued_rows import RowJob as RowJob
+from ._queued_rows import RowWorker as RowWorker
+from ._queued_rows import row_jobs as row_jobs
 from ._recording import record as record
 from ._repairers import load_repairers as load_repairers
 from ._reports import FailOn as FailOn
@@ -15,11 +18,11 @@ from ._reports import as_junit as as_junit
 from ._reports import as_markdown as as_markdown
 from ._reports import counts as counts
 from ._results import ResultsFile as ResultsFile
-from ._row_file import RowFile as RowFile
-from ._row_file import as_ranges as as_ranges
+from ._results import assert_results_fit as assert_results_fit
 from ._rows import MAX_FAILED_WRITES as MAX_FAILED_WRITES
 from ._rows import RowBatch as RowBatch
-from ._rows import run_row as run_row
+from ._rows import RowSelection as RowSelection
+from ._rows import each_row as each_row
 from ._run_result import RunResult as RunResult
 from ._running import execute as execute
 from ._running import run_program as run_program

@@ -1,71 +1,117 @@
-"""`--results`: every row of the file, and what the store says became of it."""
+"""`--results`: every row of the batch, and what the store says became of it."""
 
 import csv
+import json
 import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
+from typing import IO
 
 from store.front.tasks._batch import NotRun
 from store.front.tasks._rows import RowBatch
+from store.front.tasks._run_result import RunResult
 from store.program import Code, ProgramError, Read, as_text, diagnosis_of, inert, writing_to
-from store.repository import BatchRow
+from store.repository import BatchRow, Repository, count_of, numbers_in, with_its_state
 
 _OWN_COLUMNS = ("row", "task", "wrote", "run_id", "cause")
-_LINES_FOR_A_ROW = 1_000  # a longer file is written after every few rows, and not after each
+_MAX_REWRITES = 200  # so a long batch writes the file before every few rows, and not before each
+_MAY_HAVE_STARTED = "It may have started since this was written. `store runs {}` knows."
+_TASK = {"done": "passed", "unknown": "unknown", "not begun": "not run"}
+
+
+def assert_results_fit(path: Path) -> None:
+    """Before any row is chosen, so that a wrong path costs nothing."""
+    if path.exists() and not path.is_file():
+        raise ProgramError(Code.INVALID, f"{path} is not a file. Name one for the results.")
+    if path.suffix.lower() == ".xlsx":
+        raise ProgramError(Code.INVALID, "The results are CSV. Name a .csv file for them.")
+    with writing_to(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
 
 
 class ResultsFile:
-    """It is replaced whole each time, so that a process that is killed leaves a whole file."""
+    """The file is replaced whole, and says "unknown" for a row before that row starts.
 
-    def __init__(self, path: Path, batch: RowBatch) -> None:
-        if path.exists() and not path.is_file():
-            raise ProgramError(Code.INVALID, f"{path} is not a file. Name one for the results.")
+    So it is true whenever the process is killed. Between two writes its lines wait in a temporary
+    file, and not in memory.
+    """
+
+    def __init__(self, path: Path, repository: Repository, batch: RowBatch) -> None:
         self._path = path.resolve()
+        self._repository = repository
         self._batch = batch
-        self._others = batch.other_places()
-        reads = (step for step in batch.file.program.steps if isinstance(step, Read))
+        reads = (step for step in batch.program.steps if isinstance(step, Read))
         self._outputs = list(dict.fromkeys(step.into for step in reads))
-        self._lines: dict[int, tuple[BatchRow | None, list[str]]] = {}
-        self._rows_ended = 0
+        self._to_come = numbers_in(batch.round.due)
+        self._last_announced = 0
+        self._ended: dict[int, list[str]] = {}  # since the last write
+        self._kept: IO[str] | None = None
 
-    def after_a_row(self) -> None:
-        self._rows_ended += 1
-        if not self._rows_ended % (1 + len(self._batch.file.cells) // _LINES_FOR_A_ROW):
-            self.write(is_final=False)
+    def write(self) -> None:
+        """From the store."""
+        self._replace((row.number, self._line(row)) for row in self._batch.rows())
 
-    def write(self, *, is_final: bool) -> None:
-        """Until it is final, it does not say of a row that has yet to run that it wrote nothing."""
-        file = self._batch.file
-        draft = self._path.with_name(f".{self._path.name}.part")
+    def before(self, row: BatchRow) -> None:
+        if row.number <= self._last_announced:
+            return
+        at_once = 1 + count_of(self._batch.round.due) // _MAX_REWRITES
+        announced = set[int]()
+        while self._last_announced < row.number:
+            announced.update(islice(self._to_come, at_once))
+            self._last_announced = max(announced)
+        self._replace(self._kept_lines(announced))
+        self._ended.clear()
+
+    def after(self, row: BatchRow) -> None:
+        now = self._repository.read(with_its_state, self._batch.batch.id, row)
+        self._ended[row.number] = self._line(now)
+
+    def _kept_lines(self, announced: set[int]) -> Iterator[tuple[int, list[str]]]:
+        task = len(self._batch.batch.columns) + 1
+        cause = _MAY_HAVE_STARTED.format(self._batch.batch.id)
+        for number, line in map(json.loads, self._kept or ()):
+            if number in announced:
+                wrote = "yes" if line[task + 1] == "yes" else "unknown"
+                line[task:] = ["unknown", wrote, "", cause, *("" for _ in self._outputs)]
+            yield number, self._ended.get(number, line)
+
+    def _replace(self, lines: Iterable[tuple[int, list[str]]]) -> None:
+        batch, draft = self._batch.batch, self._path.with_name(f".{self._path.name}.part")
         with writing_to(self._path):
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            kept = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
             # By the mark at its start, a spreadsheet knows UTF-8.
-            with draft.open("w", encoding="utf-8-sig", newline="") as lines:
+            with draft.open("w", encoding="utf-8-sig", newline="") as file:
                 if self._path.exists():
                     shutil.copymode(self._path, draft)
-                writer = csv.writer(lines, delimiter=file.separator)
-                writer.writerow([*file.columns, *_OWN_COLUMNS, *self._outputs])
-                for number, cells in file.cells.items():
-                    task, wrote, *rest = self._outcome(number)
-                    is_open = task == "not run" and wrote == "no" and not is_final
-                    own = [str(number), task, "" if is_open else wrote, *rest]
-                    writer.writerow(map(inert, [*cells.values(), *own]))
+                writer = csv.writer(file, delimiter=batch.separator)
+                writer.writerow([*batch.columns, *_OWN_COLUMNS, *self._outputs])
+                for number, line in lines:
+                    writer.writerow(map(inert, line))
+                    print(json.dumps([number, line]), file=kept)
             draft.replace(self._path)
+            kept.seek(0)
+        self.close()
+        self._kept = kept
 
-    def _outcome(self, number: int) -> list[str]:
-        place = self._batch.places.get(number) or self._others.get(number)
-        if number not in self._lines or self._lines[number][0] != place:
-            self._lines[number] = place, self._read(number, place)
-        return self._lines[number][1]
+    def close(self) -> None:
+        if self._kept:
+            self._kept.close()
 
-    def _read(self, number: int, place: BatchRow | None) -> list[str]:
-        result = self._batch.result_of(number, place)
-        wrote = "yes" if place and place.wrote else "no"
-        if isinstance(result, NotRun):
-            task, run_id = ("unknown", place.run_id) if place and place.wrote else ("not run", "")
-            return [task, wrote, run_id or "", result.error.message, *("" for _ in self._outputs)]
+    def _line(self, row: BatchRow) -> list[str]:
+        values, result = self._batch.values_of(row), self._batch.result_of(row)
+        cells = [values.get(name, "") for name in self._batch.batch.columns]
+        own = [str(row.number), _TASK.get(row.state, "failed"), row.wrote, row.run_id or ""]
+        outputs = result.record.outputs if isinstance(result, RunResult) else {}
+        read = [outputs.get(name, "") for name in self._outputs]
+        texts = [each if isinstance(each, str) else as_text(each) for each in read]
+        return [*cells, *own, _cause(result), *texts]
 
-        record = result.record
-        diagnosis = diagnosis_of(record)
-        values = [record.outputs.get(name, "") for name in self._outputs]
-        texts = [value if isinstance(value, str) else as_text(value) for value in values]
-        return [record.task, wrote, record.run_id, diagnosis.message if diagnosis else "", *texts]
+
+def _cause(result: RunResult | NotRun) -> str:
+    if isinstance(result, NotRun):
+        return result.error.message
+    told = diagnosis_of(result.record) or result.archive_error
+    return told.message if told else ""

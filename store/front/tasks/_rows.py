@@ -1,180 +1,202 @@
-"""One run for each row of a file. The store knows which rows were sent, so none is sent twice."""
+"""One run for each row of a batch. The ledger says which rows may start, and how each has ended."""
 
+import dataclasses
 import threading
-import time
-from collections.abc import Callable, Collection, Iterator, Set
-from datetime import UTC, datetime, timedelta
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Mapping, Set
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from store.front.tasks._batch import NotRun, attempt, in_parallel, jobs_for
-from store.front.tasks._row_file import RowFile
+from store.front.tasks._row_file import checked_values, read_row_file
 from store.front.tasks._run_result import RunResult
 from store.front.tasks._strategies import Row
-from store.program import Code, new_run_id, timestamp
+from store.program import Code, ProgramError, split_version
 from store.repository import (
+    BatchRequest,
     BatchRow,
     Repository,
+    RowValues,
+    end_batch,
     find_run,
-    last_results,
-    leave_batch,
-    mark_written,
-    row_as_it_is,
-    rows_of_batch,
-    take_row,
+    is_waiting,
+    join_batch,
+    numbers_in,
+    page_of_rows,
+    stamp,
+    start_row,
 )
 from store.run import RunOptions, recover
 
 if TYPE_CHECKING:
     from store.browser import Browser
 
-MAX_FAILED_WRITES = 5  # rows in a row
-_LEFT_TO_ITS_RUN = timedelta(seconds=15)  # before a row that has sent nothing is taken over
+MAX_FAILED_WRITES = 5  # rows, one after another
 _NO_RECORD = (
-    "Its write has left, and its run has no record: that goes on elsewhere, or was killed. Check "
-    "the site. `store recover` on its machine stores what it did."
+    "It has started, and its run has no record: that is still going, or was killed. Check the "
+    "site. `store recover` on its machine stores what it did."
 )
 
 
-def run_row(
-    repository: Repository,
-    name: str,
-    options: RunOptions,
-    place: BatchRow,
-    columns: Collection[str],
-    *,
-    run_id: str,
-    number: int,
-    searched: set[int | None] | None = None,
-    **how: Any,
-) -> RunResult | NotRun | None:
-    """None if the row has been sent, or another run has taken it since it stood at `place`."""
-    if not repository.write(take_row, place, run_id):
-        return None
-    mark = cache(partial(repository.write, mark_written, run_id))
+class RowSelection(NamedTuple):
+    """The options --rows, --only-rows, --resume and --restart."""
 
-    def before_write(used: Set[str]) -> None:
-        """A write that comes before any step has used one of the row's values is a login."""
-        if used & set(columns):
-            mark()
+    path: Path | None = None
+    only: Set[int] | None = None
+    resume: bool = False
+    restart: bool = False
 
-    row = Row(
-        number=number, before_write=before_write, searched=set() if searched is None else searched
-    )
-    result = attempt(repository, name, options, run_id=run_id, row=row, **how)
-    if isinstance(result, NotRun):
-        repository.write(take_row, place._replace(run_id=run_id), None)
-    return result
+
+def each_row(repository: Repository, batch: str) -> Iterator[BatchRow]:
+    """It reads a page at a time, and keeps no transaction open."""
+    first = 0
+    while page := repository.read(page_of_rows, batch, first):
+        yield from page
+        first = page[-1].number + 1
+
+
+def row_to_run(repository: Repository, batch: str, number: int, columns: Set[str]) -> Row:
+    def start(run_id: str) -> None:
+        repository.write(start_row, batch, number, run_id)
+
+    return Row(number=number, columns=columns, start=start)
+
+
+def failed_after_a_write(result: RunResult | NotRun) -> bool:
+    return isinstance(result, RunResult) and result.task == "failed" and result.record.has_written
 
 
 class RowBatch:
-    """One command's work on a file. `places` has each chosen row as it was last seen."""
+    """One command's work on a batch. Making it chooses the rows, or raises."""
 
     def __init__(
-        self, repository: Repository, file: RowFile, only: Collection[int] | None, *, restart: bool
+        self,
+        repository: Repository,
+        name: str,
+        options: RunOptions,
+        selection: RowSelection,
+        environment: Mapping[str, str],
     ) -> None:
-        recover(repository)
-        self.file = file
-        self.places = file.join(only, restart=restart)
-        self.sent_earlier = [number for number, each in self.places.items() if each.is_sent]
+        self.name = name
+        self.program = repository.start(*split_version(name)).version.definition
         self.gave_up = False
-        self.was_interrupted = False
         self._repository = repository
+        self._options = options
+        self._environment = environment
         self._cancel = threading.Event()
-        self._telling = threading.Lock()
+        self._lock = threading.Lock()
         self._failed_writes = 0
         self._searched: set[int | None] = set()  # the steps at which a search has failed
         self._unstored: dict[int, RunResult | NotRun] = {}
-        self._with_others: list[int] = []  # the rows that another process has taken
 
-    def run(self, browser: "Browser", jobs: int, done: Callable[[int], None]) -> None:
+        path, only, resume, restart = selection
+        file = path and read_row_file(path, self.program, options.params, environment)
+        self._uncleaned = file.uncleaned if file else {}
+        recover(repository)
+        request = BatchRequest(
+            program=self.program.name,
+            file=file.given if file else None,
+            only=only,
+            resume=resume,
+            restart=restart,
+            check=(lambda number, stored: None) if file else self._assert_may_resume,
+        )
+        self.round = repository.write(join_batch, request, stamp(options.actor, ""))
+        self.batch = self.round.batch
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self._cancel.is_set()
+
+    def rows(self) -> Iterator[BatchRow]:
+        """All of the batch's."""
+        return each_row(self._repository, self.batch.id)
+
+    def own_rows(self) -> Iterator[BatchRow]:
+        """Those that the command asked for, whether or not it runs them."""
+        own = set(numbers_in(self.round.due + self.round.sent + self.round.erased))
+        return (row for row in self.rows() if row.number in own)
+
+    def due_rows(self) -> Iterator[BatchRow]:
+        due = set(numbers_in(self.round.due))
+        return (row for row in self.rows() if row.number in due)
+
+    def values_of(self, row: BatchRow) -> dict[str, str]:
+        return self._uncleaned.get(row.stored.key, row.stored.values) if row.stored else {}
+
+    def options_of(self, row: BatchRow) -> RunOptions:
+        return dataclasses.replace(self._options, params=self.values_of(row))
+
+    def result_of(self, row: BatchRow) -> RunResult | NotRun:
+        if row.number in self._unstored:
+            return self._unstored[row.number]
+        if row.run_id and (run := self._repository.read(find_run, row.run_id)):
+            return RunResult(run.record, run, run.refusal)
+        if row.run_id:
+            return NotRun.because(self.name, Code.INTERRUPTED, _NO_RECORD)
+        if not row.stored:
+            return NotRun.because(self.name, Code.PARAM_MISSING, "Its values were erased.")
+        return NotRun.before_its_turn(self.name)
+
+    def run(
+        self,
+        browser: "Browser",
+        jobs: int,
+        *,
+        before: Callable[[BatchRow], None],
+        after: Callable[[BatchRow, RunResult | NotRun], None],
+    ) -> None:
         """The first row runs alone, so that its repair serves the others."""
         browser.opens_ahead = True
-        work = partial(self._run, browser, done)
-        at_once = jobs_for(self._repository, [self.file.name], jobs)
-        due = self._due()
+        work = partial(self._run, browser, before, after)
+        due = self.due_rows()
         in_parallel(work, islice(due, 1), 1, self._cancel)
-        in_parallel(work, due, at_once, self._cancel)
-        while self._with_others and not (self.gave_up or self._cancel.is_set()):
-            in_parallel(work, self._left_by_others(), at_once, self._cancel)
-        self.was_interrupted = self._cancel.is_set()
+        in_parallel(work, due, jobs_for(self._repository, [self.name], jobs), self._cancel)
 
     def end(self) -> None:
-        """Closes the batches all of whose rows have had their turn in this command."""
-        if self.gave_up or self.was_interrupted:
+        if not self.was_interrupted:
+            self._repository.write(end_batch, self.batch.id, stamp(self._options.actor, ""))
+
+    def _run(
+        self,
+        browser: "Browser",
+        before: Callable[[BatchRow], None],
+        after: Callable[[BatchRow, RunResult | NotRun], None],
+        row: BatchRow,
+    ) -> None:
+        store, id = self._repository, self.batch.id
+        if self.gave_up or not store.read(is_waiting, id, row.number):
             return
-        chosen = {each.key for each in self.places.values()}
-        for batch in {each.batch for each in self.places.values()}:
-            rows = self._repository.read(rows_of_batch, batch)
-            if all(each.key in chosen or each.key is None for each in rows):
-                self._repository.write(leave_batch, batch, self.file.actor)
+        with self._lock:
+            before(row)
 
-    def other_places(self) -> dict[int, BatchRow]:
-        """The last that the store has of the file's rows that were not chosen."""
-        keys = {key: n for n, key in self.file.keys.items() if n not in self.places}
-        found = self._repository.read(last_results, self.file.program.name, keys)
-        return {keys[key]: place for key, place in found.items()}
+        hook = row_to_run(store, id, row.number, set(self.batch.columns))
+        how: dict[str, Any] = {"browser": browser, "stop": self._cancel}
+        how["row"] = dataclasses.replace(hook, searched=self._searched)
+        result = attempt(store, self.name, self.options_of(row), **how)
+        if isinstance(result, NotRun) and not store.read(is_waiting, id, row.number):
+            return  # another process was quicker
 
-    def result_of(self, number: int, place: BatchRow | None) -> RunResult | NotRun:
-        if number in self._unstored:
-            return self._unstored[number]
-        if place and place.run_id and (run := self._repository.read(find_run, place.run_id)):
-            return RunResult(run.record, run, run.refusal)
-        if place and place.wrote:
-            return NotRun.because(self.file.name, Code.INTERRUPTED, _NO_RECORD)
-        return NotRun.before_its_turn(self.file.name)
-
-    def _due(self) -> Iterator[int]:
-        for number, place in self.places.items():
-            if self.gave_up:
-                return
-            if _is_with_its_run(place) and not place.is_sent:
-                self._with_others.append(number)
-            elif not place.is_sent:
-                yield number
-
-    def _left_by_others(self) -> Iterator[int]:
-        """Each row whose run elsewhere has neither ended nor written in time."""
-        numbers, self._with_others = self._with_others, []
-        for number in numbers:
-            place = self._look_at(number)
-            if _is_with_its_run(place):
-                self._with_others.append(number)
-            elif not place.is_sent and place.state in ("begun", "not begun") and not self.gave_up:
-                yield number
-        time.sleep(0.2)
-
-    def _run(self, browser: "Browser", done: Callable[[int], None], number: int) -> None:
-        file, before = self.file, self.places[number]
-        how: dict[str, Any] = {"browser": browser, "stop": self._cancel, "number": number}
-        how["searched"] = self._searched
-        options = file.options_of(number)
-        result = run_row(
-            self._repository, file.name, options, before, file.columns, run_id=new_run_id(), **how
-        )
-        place = self._look_at(number)
-        if result is None and place != before:
-            self._with_others.append(number)
-        if result is None:
-            return
-
-        with self._telling:
+        with self._lock:
             if isinstance(result, NotRun) or not result.stored or result.trace:
-                self._unstored[number] = result
-            has_failed_late = place.state == "failed after a write"
-            self._failed_writes = self._failed_writes + 1 if has_failed_late else 0
+                self._unstored[row.number] = result
+            self._failed_writes = self._failed_writes + 1 if failed_after_a_write(result) else 0
             self.gave_up |= self._failed_writes >= MAX_FAILED_WRITES
-            done(number)
+            after(row, result)
 
-    def _look_at(self, number: int) -> BatchRow:
-        place = self.places[number]
-        self.places[number] = self._repository.read(row_as_it_is, place.batch, place.number)
-        return self.places[number]
-
-
-def _is_with_its_run(place: BatchRow) -> bool:
-    """A time in the future is another machine's wrong clock."""
-    now = datetime.now(UTC)
-    earliest, latest = (timestamp(now + each * _LEFT_TO_ITS_RUN) for each in (-1, 1))
-    return place.state == "begun" and earliest < (place.began or "") < latest
+    def _assert_may_resume(self, number: int, stored: RowValues) -> None:
+        if stored.cleaned:
+            raise ProgramError(
+                Code.PARAM_MISSING,
+                f"Row {number} has a secret, or an address with a query, which is never stored. "
+                "Give its file too: --rows FILE --resume.",
+            )
+        for name, value in self._options.params.items():
+            if stored.values.get(name) != value:
+                message = f"The batch has its own value for '{name}'. Leave out -p."
+                raise ProgramError(Code.PARAM_INVALID, message)
+        try:
+            checked_values(self.program, stored.values, self._environment)
+        except ProgramError as error:
+            raise ProgramError(error.code, f"Row {number}: {error.message}") from None

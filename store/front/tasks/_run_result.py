@@ -62,6 +62,7 @@ class RunResult:
             "tokens": record.tokens,
             "replayed": record.replayed,
             "row": record.row,
+            "batch": stored and stored.batch,
             "trace": self.trace and str(self.trace),
             "declines": [each.plain() for each in record.declines],
         }

@@ -127,7 +127,7 @@ def execute(
         _localize(executor, program)
         _send_headers(executor, Headers(program.headers, values))
         executor.start(scope, program.viewport)
-        journal = FileJournal(repository, header.run_id)
+        journal = _open_journal(repository, header.run_id, row)
         setup = Setup(
             program=program,
             header=header,
@@ -140,7 +140,7 @@ def execute(
             rank=_rank,
             may_edit=strategy is not None,
             asks=attendant.asks if attendant else None,
-            before_write=row.before_write if row else None,
+            row_columns=row.columns if row else None,
             progress=progress,
             narrate=narrate,
             cancel=stop,
@@ -149,6 +149,18 @@ def execute(
         if options.trace and not driver and result.task == "failed":
             return _with_a_trace(result, cast("BrowserDriver", executor), options.trace)
         return result
+
+
+def _open_journal(repository: Repository, run_id: str, row: Row | None) -> FileJournal:
+    """A row starts last, so that a run which cannot begin leaves it waiting."""
+    journal = FileJournal(repository, run_id)
+    try:
+        if row:
+            row.start(run_id)
+    except ProgramError:
+        journal.close(stored=True)  # it is empty
+        raise
+    return journal
 
 
 def _history(repository: Repository, start: Start, scope: Sequence[str]) -> History:

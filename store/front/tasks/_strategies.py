@@ -40,10 +40,14 @@ class Attendant:
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """For a run that is a row of a batch. `searched` is shared by the rows of that batch."""
+    """For a run that is a row of a batch. `searched` is shared by the rows of that batch.
+
+    `start` is called with the run's id before its first step. If that raises, nothing runs.
+    """
 
     number: int
-    before_write: Callable[[Set[str]], None]
+    columns: Set[str]
+    start: Callable[[str], None]
     searched: set[int | None] = field(default_factory=set)
 
 

@@ -61,7 +61,7 @@ from store.repository import (
     read_checkpoint,
     records_before,
     retirement_of,
-    rows_of_batch,
+    rows_in_state,
     standings,
     undoing_version,
     verified_in_words,
@@ -96,7 +96,7 @@ class Query(BaseModel):
     person: str | None = Field(None, pattern=r"^[^\x00]*$")
     task: Literal["passed", "failed"] | None = None
     state: RowState | None = None
-    start: int = 0  # the number of a batch's row
+    start: int = Field(0, ge=0, lt=2**31)  # the number of a batch's row
     decided: str = Field("", max_length=5_000)  # the ids of runs, with blanks between them
 
     @property
@@ -149,6 +149,7 @@ class Pages:
             "erasure": self._erasure,
             "run": self._run,
             "batch": self._batch,
+            "batches": self._batches,
             "repairs": self._repairs,
             "review": self._review,
             "repair": self._repair,
@@ -227,7 +228,7 @@ class Pages:
                 self._store.runs, q, name, task=q.task, since=since, until=until
             )
             return {"batches": [], **filtered}
-        batches = [] if q.before else self._store.read(list_batches, name, ROWS)[::-1]
+        batches = [] if q.before else self._store.read(list_batches, name, Paging(5))[::-1]
 
         def single(name: str | None, before: int | None, limit: int) -> list[Run]:
             return self._store.read(list_single_runs, name, before, limit)
@@ -245,11 +246,14 @@ class Pages:
     def _erasure(self, q: Query) -> dict[str, Any]:
         return {"erasure": self._store.read(erasure_at, q.id)}
 
+    def _batches(self, q: Query) -> dict[str, Any]:
+        found = self._store.read(list_batches, q.name or None, Paging(ROWS + 1, q.before))[::-1]
+        return {"items": found[:ROWS], "older": found[ROWS - 1].seq if found[ROWS:] else None}
+
     def _batch(self, q: Query) -> dict[str, Any]:
         if not (batch := self._store.read(find_batch, q.run)):
             raise ProgramError(Code.UNKNOWN, "No batch has this id.")
-        every_row = self._store.read(rows_of_batch, batch.id)
-        rows = [e for e in every_row if e.number >= q.start and q.state in (None, e.state)]
+        rows = self._store.read(rows_in_state, batch.id, q.state, q.start, ROWS + 1)
         return {"batch": batch, "rows": rows[:ROWS], "more": rows[ROWS:] and rows[ROWS].number}
 
     def _run(self, q: Query) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from ._wording import difference_in_words as difference_in_words
 from ._wording import diffs_of as diffs_of
 from ._wording import edit_as_diff as edit_as_diff
 from ._wording import effect_in_words as effect_in_words
+from ._wording import rows_in_words as rows_in_words
 from ._wording import stopped as stopped
 from ._wording import stopped_in as stopped_in
 from ._wording import told_move as told_move

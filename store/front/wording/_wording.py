@@ -99,7 +99,8 @@ def _tried(record: RunRecord) -> tuple[str, ...]:
 
 
 def _written(record: RunRecord) -> str:
-    writes = [f"{each.request or 'a write'} (step {each.step_index + 1})" for each in record.writes]
+    sent = (each for each in record.writes if not each.login)
+    writes = [f"{each.request or 'a write'} (step {each.step_index + 1})" for each in sent]
     if not writes:
         return ""
     distinct = list(dict.fromkeys(writes))
@@ -219,8 +220,11 @@ def difference_in_words(difference: Difference) -> str:
     return f"{step} {_FATES[difference.fate]}: {request}."
 
 
+def rows_in_words(batch: Batch) -> str:
+    states = (each for each in get_args(RowState) if batch.counts[each] or each == "done")
+    return ", ".join(f"{batch.counts[each]:,} {each}" for each in states)
+
+
 def batch_in_words(batch: Batch) -> str:
-    """Only a batch that goes on, or was killed, has rows that are merely begun."""
-    states = (each for each in get_args(RowState) if batch.counts[each] or each != "begun")
-    counts = ", ".join(f"{batch.counts[each]:,} {each}" for each in states)
-    return f"{counts}. It {'has ended' if batch.ended else 'is still open'}."
+    status = {"unfinished": "is unfinished", "ended": "has ended", "abandoned": "was abandoned"}
+    return f"{rows_in_words(batch)}. It {status[batch.status]}."

@@ -5,10 +5,8 @@ import contextlib
 import dataclasses
 import logging
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import procrastinate
@@ -16,13 +14,14 @@ from procrastinate.exceptions import ConnectorException
 from procrastinate.schema import SchemaManager
 
 from store.front.tasks import (
-    MAX_FAILED_WRITES,
     NotRun,
-    RowFile,
-    RunResult,
+    RowBatch,
+    RowJob,
+    RowSelection,
+    RowWorker,
     attempt,
     options_for,
-    run_row,
+    row_jobs,
 )
 from store.program import (
     Code,
@@ -38,10 +37,8 @@ from store.program import (
 from store.repository import (
     LOST_AFTER,
     Repository,
+    Round,
     find_run,
-    has_rows_to_come,
-    leave_batch,
-    row_as_it_is,
 )
 from store.run import RunOptions, recover
 
@@ -56,10 +53,7 @@ _CARRIED = (
     "params", "repair", "mend", "disposable", "review", "propose_only", "pictures", "actor",
     "reason", "lookup_wait_ms", "max_lookup_wait_ms", "expect_wait_ms",
 )  # fmt: skip
-_GAVE_UP = (
-    f"{MAX_FAILED_WRITES} rows in a row had failed after a write, so this one was not run. "
-    "The same `store enqueue` goes on with the batch."
-)
+_TOO_OLD = "An earlier release queued this row. `store enqueue NAME --resume` queues it again."
 _LOST = (
     "Its worker died, and an action may have been dispatched, so it is not retried. "
     "Check the site. `store recover` on that machine stores what it did."
@@ -85,20 +79,10 @@ class Job(NamedTuple):
         return f"Job {self.id}, {self.program}: {self.state}. Run {self.run_id}. {note}".rstrip()
 
 
-class _RowJob(NamedTuple):
-    """`turn` names the command that queued it. `place` is the row's number in its batch."""
-
-    turn: str
-    number: int
-    batch: str
-    place: int
-    columns: list[str]
-
-
 class Queue:
     def __init__(self, repository: Repository) -> None:
         self._store = repository
-        self._failed_writes = Counter[str]()  # in a row, by turn
+        self._rows = RowWorker(repository)
         self._tables = repository.job_queue(SchemaManager.get_schema())
         connector = procrastinate.PsycopgConnector(kwargs=self._tables.connection_arguments())
         self._app = procrastinate.App(connector=connector)
@@ -112,20 +96,14 @@ class Queue:
         return self._defer([_arguments(name, own) for name, own in pairs])
 
     def enqueue_rows(
-        self, name: str, options: RunOptions, path: Path, only: set[int] | None, *, restart: bool
-    ) -> tuple[list[Job], list[int]]:
-        """A job for each row that has not been sent, and the numbers of the others."""
+        self, name: str, options: RunOptions, selection: RowSelection
+    ) -> tuple[list[Job], Round]:
+        """A job for each row that is due."""
         program = self._store.get(*split_version(name)).definition
-        file = RowFile(self._store, name, options, path, _stand_ins(program))
-        places = file.join(only, restart=restart)
-        turn = new_run_id()
-        jobs = [
-            _arguments(name, file.options_of(number))
-            | {"row": _RowJob(turn, number, place.batch, place.number, file.columns)}
-            for number, place in places.items()
-            if not place.is_sent
-        ]
-        return self._defer(jobs), [number for number, each in places.items() if each.is_sent]
+        rows = RowBatch(self._store, name, options, selection, _stand_ins(program))
+        jobs = [_arguments(name, own) | {"row": job._asdict()} for job, own in row_jobs(rows)]
+        rows.end()  # in case no row is left
+        return self._defer(jobs), rows.round
 
     def jobs(self, limit: int, lost_after: float = LOST_AFTER, *, doing: bool = False) -> list[Job]:
         return [self._job(*row) for row in self._tables.jobs(lost_after, limit, doing=doing)]
@@ -191,33 +169,15 @@ class Queue:
         carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
         carried["agent"] = options.agent if carried.get("mend") else None
         own = dataclasses.replace(options, **carried)
+        if isinstance(job.get("row"), list):
+            return Failure(code=Code.INVALID, message=_TOO_OLD)
         if "row" in job:
-            result = self._run_row(name, own, _RowJob(*job["row"]), browser, run_id)
+            result = self._rows.run(name, own, RowJob(**job["row"]), browser, run_id)
         else:
             result = attempt(self._store, name, own, browser=browser, run_id=run_id)
         if isinstance(result, NotRun):
             return result.error
         return None if result.stored else result.archive_error
-
-    def _run_row(
-        self, name: str, options: RunOptions, row: _RowJob, browser: "Browser", run_id: str
-    ) -> RunResult | NotRun:
-        store = self._store
-        if self._failed_writes[row.turn] >= MAX_FAILED_WRITES:
-            return NotRun.because(name, Code.INTERRUPTED, _GAVE_UP)
-        place = store.read(row_as_it_is, row.batch, row.place)
-        how: dict[str, Any] = {"run_id": run_id, "browser": browser, "number": row.number}
-        result = run_row(store, name, options, place, row.columns, **how)
-        if result is None:
-            return NotRun.because(name, Code.CONFLICT, f"Row {row.number} is with another run.")
-
-        state = store.read(row_as_it_is, row.batch, row.place).state
-        failed = self._failed_writes.pop(row.turn, 0)
-        if state == "failed after a write":
-            self._failed_writes[row.turn] = failed + 1
-        if not store.read(has_rows_to_come, row.batch):
-            store.write(leave_batch, row.batch, None)
-        return result
 
     def _defer(self, jobs: list[dict[str, Any]]) -> list[Job]:
         if not jobs:

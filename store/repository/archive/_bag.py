@@ -27,6 +27,7 @@ from store.repository.archive._checkpoint import read_checkpoint
 from store.repository.archive._proofs import checkpoint_of
 from store.repository.archive._verify import Progress
 from store.repository.database._database import Damaged
+from store.repository.ledger._batch_entries import RowValues
 from store.repository.ledger._blobs import each_picture, put_picture
 from store.repository.ledger._entries import (
     Entry,
@@ -46,6 +47,7 @@ _MODELS: dict[str, type[Model]] = {
     "definitions": Program,
     "fingerprints": Fingerprints,
     "evidence": Evidence,
+    "rows": RowValues,
 }
 _RECORDS_PER_FILE = 20 * PAGE
 

@@ -13,16 +13,11 @@ from sqlalchemy import insert, select
 from store.program import Model, RunRecord, spelled, strings, timestamp
 from store.repository.archive._pruning import drop_pictures, each_run
 from store.repository.database._queue import QueuedJob, delete_jobs, queued_jobs
-from store.repository.database._tables import blobs, pictures, runs, unwiped
-from store.repository.history._batches import (
-    BatchRow,
-    batch_times,
-    erase_rows,
-    rows_of_batch,
-    rows_of_runs,
-)
+from store.repository.database._tables import batch_records, blobs, pictures, runs, unwiped
+from store.repository.history._batches import row_values, rows_of_runs, seqs_of
 from store.repository.history._runs import Stored, run_view
 from store.repository.ledger._admission import Stamp
+from store.repository.ledger._batch_entries import RowsEntry
 from store.repository.ledger._entries import Erasure, parse_entry
 from store.repository.ledger._ledger import PAGE, Ledger
 from store.repository.ledger._views import own_repairs
@@ -90,9 +85,8 @@ class Search:
         self.matches: list[_Match] = []
         self.needed: set[str] = set()  # the content of other runs
         self.out_of_reach: set[int] = set()
-        self.rows: list[BatchRow] = []
+        self.rows: set[str] = set()  # the digests of rows' values
         self._size = 0
-        self._batches: set[str] = set()
 
     def go_on(self, ledger: Ledger) -> None:
         choice = self.choice
@@ -102,13 +96,19 @@ class Search:
         if choice.containing:
             seqs = range(self._size, ledger.size)
             self.out_of_reach.update(_records_that_have(ledger, choice, seqs))
+        if ledger.database.has(batch_records) and not choice.run_ids:
+            new = (batch_records.c.kind == "rows", batch_records.c.seq >= self._size)
+            for seq in ledger.seqs(select(batch_records.c.seq).where(*new)):
+                self._read_rows(ledger, *ledger.read(RowsEntry, [seq]))
         self._size = ledger.size
 
-        for batch, at in batch_times(ledger).items():
-            for row in rows_of_batch(ledger, batch) if batch not in self._batches else ():
-                if row.key and choice.means(row.run_id, at, partial(json.loads, row.key)):
-                    self.rows.append(row)
-            self._batches.add(batch)
+    def _read_rows(self, ledger: Ledger, entry: RowsEntry) -> None:
+        digests = [digest for _, digest in entry.rows]
+        with ledger.blobs.fetched(digests):
+            for digest in digests:
+                stored = row_values(ledger, digest)
+                if stored and self.choice.means(None, entry.at, stored.values.copy):
+                    self.rows.add(digest)
 
     def _read_run(self, ledger: Ledger, stored: Stored, record: RunRecord) -> None:
         entry = stored.entry
@@ -129,20 +129,19 @@ class _Plan(NamedTuple):
     erased: Erased
     blobs: list[str]
     pictures: list[str]
-    rows: list[tuple[str, int]]
 
 
 def erase_found(ledger: Ledger, search: Search, by: Stamp | None) -> Erased:
     """Without a stamp, only say what would go."""
     search.go_on(ledger)
-    erased, dropped, pictured, rows = _plan(ledger, search)
+    erased, dropped, pictured = _plan(ledger, search)
     jobs = _jobs(ledger, search.choice, set(erased.runs), lock=by is not None)
     erased = erased.copy_with(
         cancelled_jobs=tuple(each.id for each in jobs if each.status == "todo"),
         running_jobs=tuple(each.id for each in jobs if each.status == "doing"),
     )
     going_jobs = [each.id for each in jobs if each.status != "doing"]
-    if not by or not (erased.runs or dropped or pictured or rows or going_jobs):
+    if not by or not (erased.runs or dropped or pictured or going_jobs):
         return erased
 
     if text := search.choice.containing:
@@ -152,7 +151,6 @@ def erase_found(ledger: Ledger, search: Search, by: Stamp | None) -> Erased:
         ledger.append(Erasure(type="erasure", runs=run_ids, dropped=digests, **by))
     drop_pictures(ledger, pictured, by)
     ledger.blobs.drop(dropped)
-    erase_rows(ledger, rows)
     delete_jobs(ledger.connection, going_jobs)
     if not ledger.connection.execute(select(unwiped).filter_by(seq=ledger.size)).first():
         ledger.connection.execute(insert(unwiped), {"seq": ledger.size})
@@ -182,8 +180,9 @@ def _plan(ledger: Ledger, search: Search) -> _Plan:
         if not entry.evidence and not search.choice.containing:
             fixed.update(range(stored.seq, stored.seq + 1 + entry.repairs))
 
+    rows = (search.rows | _rows_of(ledger, chosen)) & stored_blobs
+    going |= rows
     dropped, pictured = (sorted(each & going - needed) for each in (stored_blobs, stored_pictures))
-    rows = sorted({*rows_of_runs(ledger, chosen), *((e.batch, e.number) for e in search.rows)})
     erased = Erased(
         runs=tuple(chosen),
         repairs=repairs,
@@ -192,7 +191,19 @@ def _plan(ledger: Ledger, search: Search) -> _Plan:
         held=tuple(held),
         out_of_reach=tuple(sorted(fixed)),
     )
-    return _Plan(erased, dropped, pictured, rows)
+    return _Plan(erased, dropped, pictured)
+
+
+def _rows_of(ledger: Ledger, run_ids: list[str]) -> set[str]:
+    """The digests of the rows that these runs did."""
+    wanted = set(rows_of_runs(ledger, run_ids))
+    return {
+        digest
+        for batch in {batch for batch, _ in wanted}
+        for entry in ledger.read(RowsEntry, seqs_of(ledger, batch, "rows"))
+        for number, digest in entry.rows
+        if (batch, number) in wanted
+    }
 
 
 def _jobs(ledger: Ledger, choice: Choice, erased: set[str], *, lock: bool) -> list[QueuedJob]:

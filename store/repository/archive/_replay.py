@@ -6,9 +6,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from store.program import Program, RunRecord, changes_a_condition
+from store.repository.archive._replay_batches import BatchReplay
 from store.repository.database._database import Damaged
 from store.repository.history._cases import case_of
 from store.repository.history._runs import Stored, find_stored, whole_record
+from store.repository.ledger._batch_entries import BatchEntry, BatchRecord, RowsEntry
 from store.repository.ledger._blobs import dropped_by, find_picture
 from store.repository.ledger._entries import Entry, Review, VersionEntry, named_content
 from store.repository.ledger._ledger import Ledger
@@ -57,6 +59,7 @@ class Replay:
         self._definition = lru_cache(_PARSED)(self._read_definition)
         self._run: Stored | None = None  # until all its repairs have come
         self._earned: _Earned | None = None
+        self._batches = BatchReplay()
         self._erasures: set[int] = set()  # records that must be erasures, since evidence is gone
 
     def follow(self, seq: int, entry: Entry) -> None:
@@ -79,12 +82,22 @@ class Replay:
             self._review(entry)
         elif entry.type == "retirement":
             self._program(entry.program).retired = entry.retired
+        elif isinstance(entry, BatchRecord):
+            self._batch(seq, entry)
         if self._run and len(self._run.repairs) == self._run.entry.repairs:
             self._whole_run(self._run)
             self._run = None
 
     def finish(self) -> None:
         require(not self._run and not self._earned, "The records that must come last are missing")
+
+    def _batch(self, seq: int, entry: BatchRecord) -> None:
+        self._batches.follow(entry)  # 10
+        if isinstance(entry, BatchEntry):
+            self._program(entry.program)
+        for _, digest in entry.rows if isinstance(entry, RowsEntry) else ():  # 7
+            if self.ledger.blobs.find(digest) is None:
+                self._erasures.add(self._dropped_later(digest, seq))
 
     def _version(self, seq: int, entry: VersionEntry, earned: _Earned | None) -> None:
         known, new = self.programs.get(entry.program), self._definition(entry.digest)
@@ -179,16 +192,16 @@ class Replay:
         connection = self.ledger.connection
         evidence, prints = stored.entry.evidence, stored.entry.fingerprints
         if evidence and record is None:
-            self._erasures.add(self._dropped_later(evidence, stored))
+            self._erasures.add(self._dropped_later(evidence, stored.seq))
         if prints and self.ledger.blobs.find(prints) is None:
-            self._erasures.add(self._dropped_later(prints, stored))
+            self._erasures.add(self._dropped_later(prints, stored.seq))
         for digest in record.pictures if record else ():
             if find_picture(connection, digest) is None:
-                self._dropped_later(digest, stored)
+                self._dropped_later(digest, stored.seq)
 
-    def _dropped_later(self, digest: str, stored: Stored) -> int:
+    def _dropped_later(self, digest: str, named_by: int) -> int:
         seq = dropped_by(self.ledger.connection, digest) or 0
-        require(seq > stored.seq, f"the content {digest[:12]} is missing, and no record dropped it")
+        require(seq > named_by, f"the content {digest[:12]} is missing, and no record dropped it")
         return seq
 
     def _review(self, review: Review) -> None:

@@ -29,7 +29,17 @@ from store.repository.ledger._merkle import Frontier
 
 Progress = Callable[[int, int], None]
 
-_BY_RECORD = (t.records, t.versions, t.runs, t.repairs, t.reviews, t.retirements, t.people)
+_BY_RECORD = (
+    t.records,
+    t.versions,
+    t.runs,
+    t.repairs,
+    t.reviews,
+    t.retirements,
+    t.people,
+    t.batch_records,
+    t.row_writes,
+)
 
 
 class Verified(int):

@@ -1,7 +1,7 @@
 """The tables as queries see them. The migrations create them, and a test holds the two together.
 
-`records`, `blobs` and `pictures` are the history. `unwiped`, `sources`, `batches` and `batch_rows`
-are working notes. The rest is derived from `records`. An older schema is read as it is.
+`records`, `blobs` and `pictures` are the history. `unwiped` and `sources` are working notes.
+The rest is derived from `records`. An older schema is read as it is.
 """
 
 from typing import Any
@@ -19,7 +19,7 @@ from sqlalchemy import (
     literal_column,
 )
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
 
 metadata = MetaData()
 _Number = BigInteger().with_variant(Integer(), "sqlite")  # only INTEGER is SQLite's row id
@@ -99,22 +99,19 @@ sources = Table(
     Column("version", _Number, nullable=False),
     Column("lines", LargeBinary, nullable=False),
 )
-# `joined` is a JSON list of the people who have worked on a batch, and have not seen it end.
-batches = Table(
-    "batches",
+# Every record of a batch. Only the first has a `program`. `row` is the row of a start, or the last
+# one that a list of rows has.
+batch_records = Table(
+    "batch_records",
     metadata,
-    _key("id", Text),
-    *_columns(program=Text, at=Text, actor=Text, ended=_Number, joined=Text),
+    _key("seq", _Number),
+    *_columns(batch=Text, kind=Text, at=Text),
+    Column("program", Text),
+    Column("row", _Number),
+    Column("run_id", Text),
 )
-# A row's `key` has its values, until they are erased. `run_id` is the last run that took the row.
-batch_rows = Table(
-    "batch_rows",
-    metadata,
-    _key("batch", Text),
-    _key("number", _Number),
-    *(Column(name, Text) for name in ("key", "run_id", "began")),
-    *_columns(wrote=_Number),
-)
+# The runs of rows that sent a write other than a login.
+row_writes = Table("row_writes", metadata, _key("seq", _Number), *_columns(run_id=Text))
 # The digests of pictures and evidence that a record dropped.
 pruned = Table("pruned", metadata, _key("digest", LargeBinary), _key("seq", _Number))
 
@@ -157,9 +154,12 @@ _index(versions, "at")
 _index(versions, "kind", "seq")
 _index(runs, "task", "seq")
 _index(runs, "at")
-_index(batches, "program", "at")
-_index(batch_rows, "run_id")
+_index(batch_records, "batch", "kind", "seq")
+_index(batch_records, "batch", "kind", "row")
+_index(batch_records, "program")
+_index(batch_records, "run_id")
+_index(row_writes, "run_id")
 
 # The revision that brought each table which the first releases lack.
 ADDED_IN = dict.fromkeys((retirements, unwiped, sources), "0004")
-ADDED_IN |= dict.fromkeys((people, batches, batch_rows), "0005")
+ADDED_IN |= {people: "0005", batch_records: "0006", row_writes: "0006"}

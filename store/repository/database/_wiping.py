@@ -15,7 +15,6 @@ from store.repository.database._tables import unwiped
 _TABLES = (
     "blobs",
     "pictures",
-    "batch_rows",
     "store_queue.procrastinate_jobs",
     "store_queue.problems",
 )

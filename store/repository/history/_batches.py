@@ -1,235 +1,258 @@
-"""What became of each row of a batch, for anyone with this store.
+"""Reading batches. `_states` is the one place that says what has become of a row."""
 
-A run takes a row, and marks it before its first write leaves. Both are compare-and-set. So another
-run may take over any row that is not marked, and at most one of the two will write.
-"""
-
-import json
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from sqlalchemy import ColumnElement, Select, bindparam, case, exists, func, insert, select, update
+from pydantic import ValidationError
+from sqlalchemy import BindParameter, ColumnElement, Select, bindparam, case, exists, func, select
 
-from store.program import Code, ProgramError, counted, new_run_id, timestamp
-from store.repository.database._tables import batch_rows, batches, runs
+from store.repository.database._database import Damaged
+from store.repository.database._tables import batch_records, row_writes, runs
+from store.repository.ledger._batch_entries import (
+    BatchEntry,
+    BatchRecord,
+    ChoiceEntry,
+    EndEntry,
+    RowsEntry,
+    RowValues,
+)
+from store.repository.ledger._blobs import dropped_by
 from store.repository.ledger._ledger import PAGE, Ledger
 
-RowState = Literal["done", "failed before a write", "failed after a write", "begun", "not begun"]
-_EARLIER_BATCHES = 20  # in which the last result of a row is looked for
+E = TypeVar("E", bound=BatchRecord)
 
-_B, _R = batches.c, batch_rows.c
-_STATE = case(
-    (runs.c.task == "passed", "done"),
-    (_R.run_id.is_(None), "not begun"),
-    (runs.c.task.is_(None), "begun"),
-    (_R.wrote == 1, "failed after a write"),
-    else_="failed before a write",
-).label("state")
-_WITH_RUNS = batch_rows.outerjoin(runs, runs.c.run_id == _R.run_id)
+RowState = Literal["done", "failed before a write", "failed after a write", "unknown", "not begun"]
+Wrote = Literal["yes", "no", "unknown"]
+
+_R = batch_records.c
+_OF_THE_BATCH = _R.batch == bindparam("batch")
+
+
+def _any(condition: ColumnElement[bool]) -> ColumnElement[int]:
+    return func.max(case((condition, 1), else_=0))
+
+
+def _states(*where: ColumnElement[bool]) -> Select[Any]:
+    """The number, state, run and `wrote` of each row that has started.
+
+    The last attempt gives the result. Every attempt counts for whether the row may have written.
+    """
+    attempts = (
+        select(
+            func.max(_R.seq).label("last"),
+            _any(exists().where(row_writes.c.run_id == _R.run_id)).label("wrote"),
+            _any(runs.c.task == "passed").label("passed"),
+            _any(runs.c.task.is_(None)).label("has_no_run"),
+        )
+        .select_from(batch_records.outerjoin(runs, runs.c.run_id == _R.run_id))
+        .where(_OF_THE_BATCH, _R.row.is_not(None), _R.kind == "start", *where)
+        .group_by(_R.row)
+        .subquery()
+    )
+    a, start, run = attempts.c, batch_records.alias(), runs.alias()
+    state = case(
+        (run.c.task == "passed", "done"),
+        (run.c.task.is_(None), "unknown"),
+        (a.wrote + a.passed + a.has_no_run > 0, "failed after a write"),
+        else_="failed before a write",
+    )
+    wrote = case((a.wrote == 1, "yes"), (a.has_no_run == 1, "unknown"), else_="no")
+    with_runs = attempts.join(start, start.c.seq == a.last).outerjoin(
+        run, run.c.run_id == start.c.run_id
+    )
+    columns = start.c.row, state.label("state"), start.c.run_id, wrote.label("wrote")
+    return select(*columns).select_from(with_runs)
+
+
+_STATES = _states(_R.row.between(bindparam("first"), bindparam("last")))
+_STATE = _states().subquery().c.state
+_COUNTS = select(_STATE, func.count()).group_by(_STATE)
 
 
 class BatchRow(NamedTuple):
-    """`number` is the one that it had in the file which began its batch.
+    """`number` is its row in the file that began the batch. `stored` is None once erased.
 
-    It is `begun` while its run has no record: that run goes on, or was killed.
+    It is `unknown` while its run has no record: that run is still going, or was killed.
     """
 
-    batch: str
     number: int
-    key: str | None
-    run_id: str | None
-    began: str | None
-    wrote: bool
-    state: RowState
+    stored: RowValues | None
+    state: RowState = "not begun"
+    run_id: str | None = None
+    wrote: Wrote = "no"
 
     @property
-    def is_sent(self) -> bool:
-        return bool(self.wrote) or self.state == "done"
+    def has_sent_nothing(self) -> bool:
+        return self.state in ("not begun", "failed before a write")
+
+    @property
+    def values_in_words(self) -> str:
+        if not self.stored:
+            return "erased"
+        return ", ".join(f"{name}={text}" for name, text in self.stored.values.items())
+
+    def plain(self) -> dict[str, Any]:
+        """`wrote` is true also if the row only may have."""
+        wrote = self.wrote != "no"
+        return {"row": self.number, "state": self.state, "wrote": wrote, "run_id": self.run_id}
 
 
 class Batch(NamedTuple):
+    """`seq` is its record's place in the ledger."""
+
     id: str
+    seq: int
     program: str
     at: str
     actor: str
-    ended: bool
-    counts: dict[RowState, int]
+    columns: tuple[str, ...]
+    separator: str
+    status: Literal["unfinished", "ended", "abandoned"]
+    counts: Counter[RowState]
 
-
-def join_batch(
-    ledger: Ledger,
-    program: str,
-    keys: Mapping[int, str],
-    actor: str,
-    *,
-    is_a_part: bool,
-    restart: bool,
-) -> dict[int, BatchRow]:
-    """The place of each row, by its number: in a batch that is still open, or else in a new one.
-
-    A batch that a colleague has finished stays open for whoever broke off in it. A `restart` closes
-    those batches, or if these rows are only a part of their file, has just them begin again.
-    """
-    wanted, places = set(keys.values()), dict[str | None, BatchRow]()
-    erased = 0
-    for batch in ledger.connection.execute(_newest(program).where(_is_open_for(actor))).all():
-        rows = list(rows_of_batch(ledger, batch.id))
-        shared = [each for each in rows if each.key in wanted and each.key not in places]
-        if shared and restart and not is_a_part:
-            _change_batch(ledger, batch.id, ended=1, joined="[]")
-        elif shared:
-            joined = json.dumps(sorted({*json.loads(batch.joined), actor}))
-            _change_batch(ledger, batch.id, ended=0, joined=joined)
-            places |= {e.key: _reset(ledger, e) if restart else e for e in shared}
-            erased += sum(each.key is None and each.is_sent for each in rows)
-
-    new = {number: key for number, key in keys.items() if key not in places}
-    if new and erased:
-        raise ProgramError(
-            Code.CONFLICT,
-            f"The batch of these rows has sent {counted(erased, 'row')} whose values were erased, "
-            f"so it cannot tell whether row {min(new)} is one. Take those out of the file.",
-        )
-    places |= {each.key: each for each in _begin(ledger, program, new, actor)}
-    return {number: places[key] for number, key in keys.items()}
-
-
-def leave_batch(ledger: Ledger, batch: str, actor: str | None) -> None:
-    """This person has seen every row have its turn. With no person, the workers have."""
-    joined = json.loads(ledger.connection.scalar(select(_B.joined).filter_by(id=batch)) or "[]")
-    others = [each for each in joined if actor not in (None, each)]
-    _change_batch(ledger, batch, ended=1, joined=json.dumps(others))
-
-
-def has_rows_to_come(ledger: Ledger, batch: str) -> bool:
-    """A row whose values were erased before it began will never come."""
-    may_come = runs.c.task.is_(None) & (_R.key.is_not(None) | _R.run_id.is_not(None))
-    waiting = _rows().where(_R.batch == batch, may_come).order_by(_R.number.desc())
-    return ledger.connection.execute(waiting.limit(1)).first() is not None
-
-
-def take_row(ledger: Ledger, row: BatchRow, run_id: str | None) -> bool:
-    """False if it is not as `row` has it any more, or has been sent. None gives the row back."""
-    now = row_as_it_is(ledger, row.batch, row.number)
-    has_ended = ledger.connection.scalar(select(_B.ended).filter_by(id=row.batch))
-    if has_ended or now.is_sent or now.run_id != row.run_id:
-        return False
-    _change_row(ledger, row, run_id=run_id, began=timestamp())
-    return True
-
-
-def mark_written(ledger: Ledger, run_id: str) -> None:
-    """Raises if another run has taken the row over. Then this run's write must not leave."""
-    marked = ledger.connection.execute(update(batch_rows).filter_by(run_id=run_id).values(wrote=1))
-    if not marked.rowcount:
-        message = "Another run has taken this row over, so this one has not sent it."
-        raise ProgramError(Code.CONFLICT, message)
-
-
-def row_as_it_is(ledger: Ledger, batch: str, number: int) -> BatchRow:
-    query = _rows().where(_R.batch == batch, _R.number == number)
-    return BatchRow._make(ledger.connection.execute(query).one())
-
-
-def rows_of_batch(ledger: Ledger, batch: str) -> Iterator[BatchRow]:
-    query = _rows().where(_R.batch == batch).order_by(_R.number)
-    return map(BatchRow._make, ledger.connection.execute(query).all())
-
-
-def last_results(ledger: Ledger, program: str, keys: Collection[str]) -> dict[str, BatchRow]:
-    """For each of these rows that a recent batch has run, the newest."""
-    found: dict[str, BatchRow] = {}
-    for batch in ledger.connection.execute(_newest(program).limit(_EARLIER_BATCHES)).all():
-        for row in rows_of_batch(ledger, batch.id) if len(found) < len(keys) else ():
-            if row.key and row.key in keys and row.run_id:
-                found.setdefault(row.key, row)
-    return found
-
-
-def list_batches(ledger: Ledger, program: str | None, limit: int) -> list[Batch]:
-    """The newest, oldest first."""
-    if not ledger.database.has(batches):
-        return []
-    found = ledger.connection.execute(_newest(program).limit(limit)).all()
-    return [_view(ledger, each) for each in reversed(found)]
+    def plain(self) -> dict[str, Any]:
+        facts = {"program": self.program, "at": self.at, "actor": self.actor}
+        return {"batch": self.id, **facts, "status": self.status, "rows": dict(self.counts)}
 
 
 def find_batch(ledger: Ledger, id: str) -> Batch | None:
-    if not ledger.database.has(batches) or not (id.isascii() and id.isalnum()):
+    if not ledger.database.has(batch_records) or not (id.isascii() and id.isalnum()):
         return None
-    found = ledger.connection.execute(select(batches).filter_by(id=id)).first()
-    return _view(ledger, found) if found else None
+    return next(iter(batch_views(ledger, seqs_of(ledger, id, "batch"))), None)
+
+
+def batch_views(ledger: Ledger, seqs: Sequence[int]) -> list[Batch]:
+    return [_view(ledger, *each) for each in zip(seqs, ledger.read(BatchEntry, seqs), strict=True)]
+
+
+def _view(ledger: Ledger, seq: int, entry: BatchEntry) -> Batch:
+    found = ledger.connection.execute(_COUNTS, {"batch": entry.batch})
+    counts = Counter[RowState]({each.state: each[1] for each in found})
+    counts["not begun"] = entry.size - counts.total()
+
+    status: Literal["unfinished", "ended", "abandoned"] = "unfinished"
+    end_seq, end = newest(ledger, entry.batch, EndEntry)
+    if end and end_seq > newest(ledger, entry.batch, ChoiceEntry)[0]:
+        status = "abandoned" if end.abandoned else "ended"
+    facts = entry.program, entry.at, entry.actor, entry.columns, entry.separator
+    return Batch(entry.batch, seq, *facts, status, +counts)
+
+
+def page_of_rows(ledger: Ledger, batch: str, first: int) -> list[BatchRow]:
+    """Some rows from the number `first` on, in order. It is empty only past the last row."""
+    digests = digests_of_rows(ledger, batch, first)
+    if not digests:
+        return []
+
+    span = {"batch": batch, "first": first, "last": max(digests)}
+    started = {each[0]: each[1:] for each in ledger.connection.execute(_STATES, span)}
+    with ledger.blobs.fetched(digests.values()):
+        return [
+            BatchRow(number, row_values(ledger, digest), *started.get(number, ()))
+            for number, digest in digests.items()
+        ]
+
+
+def rows_of_batch(ledger: Ledger, batch: str, first: int = 0) -> Iterator[BatchRow]:
+    """Use it up before the transaction ends."""
+    while page := page_of_rows(ledger, batch, first):
+        yield from page
+        first = page[-1].number + 1
+
+
+def rows_in_state(
+    ledger: Ledger, batch: str, state: RowState | None, first: int, limit: int
+) -> list[BatchRow]:
+    rows = rows_of_batch(ledger, batch, first)
+    return list(islice((each for each in rows if state in (None, each.state)), limit))
+
+
+def with_its_state(ledger: Ledger, batch: str, row: BatchRow) -> BatchRow:
+    """The row as it is now."""
+    span = {"batch": batch, "first": row.number, "last": row.number}
+    found = ledger.connection.execute(_STATES, span).first()
+    return BatchRow(row.number, row.stored, *found[1:]) if found else row
+
+
+def row_values(ledger: Ledger, digest: str) -> RowValues | None:
+    """None if they were erased."""
+    content = ledger.blobs.find(digest)
+    if content is None and dropped_by(ledger.connection, digest) is not None:
+        return None
+    try:
+        return RowValues.model_validate_json(content or b"")
+    except ValidationError:
+        raise Damaged(f"The values of a row, {digest[:12]}, are missing or unreadable") from None
+
+
+def digests_of_rows(ledger: Ledger, batch: str, first: int) -> dict[int, str]:
+    """From the number `first` to the end of the record that lists it."""
+    reaches_it = select(_R.seq).where(_OF_THE_BATCH, _R.kind == "rows", _R.row >= first)
+    seqs = ledger.seqs(reaches_it.order_by(_R.row).limit(1), batch=batch)
+    listed = (row for entry in ledger.read(RowsEntry, seqs) for row in entry.rows)
+    return {number: digest for number, digest in listed if number >= first}
+
+
+def seqs_of(ledger: Ledger, batch: str, kind: str) -> list[int]:
+    query = select(_R.seq).where(_OF_THE_BATCH, _R.kind == kind).order_by(_R.seq)
+    return ledger.seqs(query, batch=batch)
+
+
+def newest(ledger: Ledger, batch: str, kind: type[E]) -> tuple[int, E | None]:
+    """The batch's last choice or end, with its place in the ledger."""
+    name = "choice" if kind is ChoiceEntry else "end"
+    query = select(func.max(_R.seq)).where(_OF_THE_BATCH, _R.kind == name)
+    seq = ledger.connection.scalar(query, {"batch": batch})
+    return (-1, None) if seq is None else (seq, ledger.read(kind, [seq])[0])
+
+
+def batch_of_run(ledger: Ledger, run_id: str) -> str | None:
+    if not ledger.database.has(batch_records):
+        return None
+    batch: str | None = ledger.connection.scalar(select(_R.batch).where(_R.run_id == run_id))
+    return batch
+
+
+def rows_of_runs(ledger: Ledger, run_ids: Sequence[str]) -> Iterator[tuple[str, int]]:
+    """The batch and the row of each of these runs that was a row."""
+    for start in range(0, len(run_ids), PAGE) if ledger.database.has(batch_records) else ():
+        query = select(_R.batch, _R.row).where(_R.run_id.in_(run_ids[start : start + PAGE]))
+        yield from ((each.batch, each.row) for each in ledger.connection.execute(query).all())
 
 
 def is_outside_batches(ledger: Ledger) -> list[ColumnElement[bool]]:
     """For a list of runs in which a batch stands for its rows."""
     is_a_row = exists().where(_R.run_id == runs.c.run_id).correlate(runs)
-    return [~is_a_row] * ledger.database.has(batches)
+    return [~is_a_row] if ledger.database.has(batch_records) else []
 
 
-def batch_times(ledger: Ledger) -> dict[str, str]:
-    """When each batch began, by its id."""
-    if not ledger.database.has(batches):
+def batches_with_failed_rows(ledger: Ledger, run_seqs: Sequence[int]) -> dict[int, str]:
+    """The batch of each of these runs, if the last attempt at one of its rows has failed."""
+    if not ledger.database.has(batch_records):
         return {}
-    return {each.id: each.at for each in ledger.connection.execute(select(_B.id, _B.at))}
+    start, later, run = batch_records.alias(), batch_records.alias().c, runs.alias()
+    s = start.c
+    was_tried_again = exists().where(
+        later.batch == s.batch, later.kind == "start", later.row == s.row, later.seq > s.seq
+    )
+    has_failed = (
+        select(s.seq)
+        .join(run, run.c.run_id == s.run_id)
+        .where(s.batch == _R.batch, s.kind == "start", run.c.task == "failed", ~was_tried_again)
+        .exists()
+    )
+    chosen: BindParameter[Sequence[int]] = bindparam(
+        "seqs", run_seqs, expanding=True, literal_execute=True
+    )
+    query = select(runs.c.seq, _R.batch).join(batch_records, _R.run_id == runs.c.run_id)
+    found = ledger.connection.execute(query.where(runs.c.seq.in_(chosen), has_failed))
+    return {each.seq: each.batch for each in found}
 
 
-def rows_of_runs(ledger: Ledger, run_ids: Sequence[str]) -> Iterator[tuple[str, int]]:
-    """The batch and the number of each row of these runs that still has its values."""
-    for start in range(0, len(run_ids), PAGE) if ledger.database.has(batches) else ():
-        theirs = _R.run_id.in_(run_ids[start : start + PAGE])
-        query = select(_R.batch, _R.number).where(theirs, _R.key.is_not(None))
-        yield from ((each.batch, each.number) for each in ledger.connection.execute(query))
-
-
-def erase_rows(ledger: Ledger, rows: Sequence[tuple[str, int]]) -> None:
-    if rows:
-        is_meant = (_R.batch == bindparam("its_batch"), _R.number == bindparam("its_number"))
-        places = [{"its_batch": batch, "its_number": number} for batch, number in rows]
-        ledger.connection.execute(update(batch_rows).where(*is_meant).values(key=None), places)
-
-
-def _rows() -> Select[Any]:
-    return select(batch_rows, _STATE).select_from(_WITH_RUNS)
-
-
-def _newest(program: str | None) -> Select[Any]:
-    query = select(batches).order_by(_B.at.desc())
-    return query.filter_by(program=program) if program else query
-
-
-def _is_open_for(actor: str) -> ColumnElement[bool]:
-    return (_B.ended == 0) | _B.joined.contains(json.dumps(actor), autoescape=True)
-
-
-def _begin(ledger: Ledger, program: str, keys: Mapping[int, str], actor: str) -> list[BatchRow]:
-    if not keys:
-        return []
-    id = new_run_id()
-    batch = {"id": id, "program": program, "at": timestamp(), "actor": actor}
-    ledger.connection.execute(insert(batches), batch | {"ended": 0, "joined": json.dumps([actor])})
-    rows = [{"batch": id, "number": n, "key": key, "wrote": 0} for n, key in keys.items()]
-    ledger.connection.execute(insert(batch_rows), rows)
-    return list(rows_of_batch(ledger, id))
-
-
-def _reset(ledger: Ledger, row: BatchRow) -> BatchRow:
-    _change_row(ledger, row, run_id=None, began=None, wrote=0)
-    return row_as_it_is(ledger, row.batch, row.number)
-
-
-def _change_row(ledger: Ledger, row: Any, **values: object) -> None:
-    change = update(batch_rows).filter_by(batch=row.batch, number=row.number)
-    ledger.connection.execute(change.values(values))
-
-
-def _change_batch(ledger: Ledger, id: str, **values: object) -> None:
-    ledger.connection.execute(update(batches).filter_by(id=id).values(values))
-
-
-def _view(ledger: Ledger, batch: Any) -> Batch:
-    states = _rows().where(_R.batch == batch.id).subquery().c.state
-    counts = ledger.connection.execute(select(states, func.count()).group_by(states))
-    by_state = Counter[RowState]({each[0]: each[1] for each in counts})
-    return Batch(batch.id, batch.program, batch.at, batch.actor, bool(batch.ended), by_state)
+def has_batches_to_upgrade(ledger: Ledger) -> bool:
+    """Schema 0005 kept batches outside the ledger, where only its upgrade reads them."""
+    if ledger.database.revision != "0005":
+        return False
+    return ledger.connection.exec_driver_sql("SELECT 1 FROM batches LIMIT 1").first() is not None

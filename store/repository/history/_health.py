@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, FromClause, bindparam, case, exists, func,
 from store.program import tidy, timestamp
 from store.repository.database._database import Damaged
 from store.repository.database._tables import programs, repairs, reviews, runs, versions
+from store.repository.history._batches import batches_with_failed_rows
 from store.repository.history._waiting import programs_that_wait, waiting_in
 from store.repository.ledger._entries import RunEntry, VersionEntry
 from store.repository.ledger._ledger import PAGE, Ledger
@@ -57,11 +58,14 @@ class Standing(NamedTuple):
     task: str | None
     ran_the_head: bool
     waits: bool
+    failed_batch: str | None  # the batch of its last run, if a row of that has failed
 
     @property
     def health(self) -> Health:
         if self.retired:
             return "retired"
+        if self.failed_batch:
+            return "failing"
         if self.task != "passed":
             return "failing" if self.task else "new"
         if self.ran_the_head:
@@ -83,7 +87,8 @@ def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     )
     query = query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN)
     rows = execute(query, {"now": timestamp()}).all()
-    everything = (Standing._make([*row, row[1] in waiting]) for row in rows)
+    failed = batches_with_failed_rows(ledger, [row.seq for row in rows if row.seq])
+    everything = (Standing._make([*row, row.name in waiting, failed.get(row.seq)]) for row in rows)
     wanted = _searchable(search)
     found = (each for each in everything if not wanted or wanted in _searchable(each.name))
     return sorted(found, key=lambda each: str(each.name))

@@ -12,12 +12,13 @@ from store.repository.database._tables import (
     CHANGES_EXPECT,
     IS_WAITING,
     ON_HEAD,
+    batch_records,
     repairs,
     reviews,
     runs,
     versions,
 )
-from store.repository.history._batches import is_outside_batches
+from store.repository.history._batches import Batch, batch_views, is_outside_batches
 from store.repository.history._runs import run_views
 from store.repository.ledger._entries import Entry, Erasure, Review, VersionEntry, parse_entry
 from store.repository.ledger._ledger import PAGE, Ledger
@@ -107,6 +108,19 @@ def list_single_runs(
     """Those that no batch stands for."""
     seqs = _page(ledger, runs, name, Paging(limit, before), *is_outside_batches(ledger))
     return run_views(ledger, seqs)
+
+
+def list_batches(
+    ledger: Ledger,
+    name: str | None,
+    paging: Paging,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> list[Batch]:
+    if not ledger.database.has(batch_records):
+        return []
+    where = [batch_records.c.program > "", *_between(batch_records.c.at, since, until)]
+    return batch_views(ledger, _page(ledger, batch_records, name, paging, *where))
 
 
 def list_repairs(

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from store.program import Attempt, Code, ProgramError, RunRecord, Status, target_of
 from store.repository.database._database import Damaged
 from store.repository.database._tables import repairs, reviews, runs
+from store.repository.history._batches import batch_of_run
 from store.repository.history._undone import undone_in
 from store.repository.ledger._admission import is_storable
 from store.repository.ledger._blobs import dropped_by
@@ -115,6 +116,7 @@ def run_view(ledger: Ledger, stored: Stored, record: RunRecord | None = None) ->
         refusal=entry.refusal,
         review=review,
         erasure=erasure,
+        batch=batch_of_run(ledger, record.run_id) if record.row else None,
     )
     return run.copy_with(repairs=tuple(_repairs_of(ledger, run, stored)))
 

@@ -1,4 +1,4 @@
-"""What records name by digest: definitions, evidence, fingerprints and pictures."""
+"""What records name by digest: definitions, evidence, fingerprints, rows and pictures."""
 
 import contextlib
 import hashlib
@@ -65,17 +65,19 @@ class Blobs:
             self._connection.execute(insert(blobs), row._asdict())
         return digest_of(content)
 
-    def put_all(self, contents: Sequence[tuple[bytes, str | None]]) -> None:
+    def put_all(self, contents: Sequence[tuple[bytes, str | None]]) -> list[str]:
         """As `put`, for many at once."""
+        digests = [digest_of(content) for content, _ in contents]
         likes = [like for _, like in contents if like]
         rows = []
-        with self.fetched([*likes, *(digest_of(content) for content, _ in contents)]):
+        with self.fetched([*likes, *digests]):
             for content, like in contents:
                 if row := self._packed(content, like):
                     self._fetched[row.digest] = row
                     rows.append(row._asdict())
         if rows:
             self._connection.execute(insert(blobs), rows)
+        return digests
 
     def drop(self, digests: Collection[str]) -> None:
         """A blob that stays, and was packed against one that goes, is stored whole first."""

@@ -21,6 +21,7 @@ from store.program import (
     Time,
 )
 from store.repository.database._database import Damaged
+from store.repository.ledger._batch_entries import BatchRecord, RowsEntry
 from store.rules import Archive, Traits
 
 Kind = Literal["add", "edit", "repair", "rollback"]
@@ -111,7 +112,7 @@ class PruningEntry(_Decision):
 
 
 class Erasure(_Decision):
-    """The evidence and fingerprints with the digests `dropped` were erased, for these runs."""
+    """The content with the digests `dropped` was erased: that of these runs, and rows' values."""
 
     type: Literal["erasure"]
     runs: tuple[str, ...]
@@ -131,7 +132,16 @@ class Evidence(Model):
     run: RunRecord
 
 
-Entry = VersionEntry | RunEntry | RepairEntry | Review | PruningEntry | Erasure | Retirement
+Entry = (
+    VersionEntry
+    | RunEntry
+    | RepairEntry
+    | Review
+    | PruningEntry
+    | Erasure
+    | Retirement
+    | BatchRecord
+)
 
 
 def named_content(entry: Entry) -> dict[str, str]:
@@ -139,6 +149,8 @@ def named_content(entry: Entry) -> dict[str, str]:
     if isinstance(entry, RunEntry):
         named = {entry.fingerprints: "fingerprints", entry.evidence: "evidence"}
         return {digest: kind for digest, kind in named.items() if digest}
+    if isinstance(entry, RowsEntry):
+        return {digest: "rows" for _, digest in entry.rows}
     return {entry.digest: "definitions"} if isinstance(entry, VersionEntry) else {}
 
 

@@ -23,6 +23,13 @@ from store.program import Status
 from store.repository.database import _tables as t
 from store.repository.database._codecs import decode
 from store.repository.database._database import Damaged, Database
+from store.repository.ledger._batch_entries import (
+    BatchEntry,
+    ChoiceEntry,
+    EndEntry,
+    RowsEntry,
+    StartEntry,
+)
 from store.repository.ledger._blobs import Blobs
 from store.repository.ledger._entries import (
     Entry,
@@ -36,6 +43,7 @@ from store.repository.ledger._entries import (
     parse_entry,
 )
 from store.repository.ledger._merkle import Frontier
+from store.rules import Traits
 
 E = TypeVar("E", bound=Entry)
 
@@ -182,6 +190,10 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
         given = vars(entry) | {"seq": seq} | values
         return table, {name: given[name] for name in _COLUMNS[table]}
 
+    def of_a_batch(**values: object) -> tuple[Table, dict[str, Any]]:
+        blank = {"kind": entry.type, "program": None, "row": None, "run_id": None}
+        return row(t.batch_records, **blank | values)
+
     match entry:
         case VersionEntry(digest=digest, changes_expect=marked):
             version = row(t.versions, digest=bytes.fromhex(digest), changes_expect=int(marked))
@@ -190,7 +202,10 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
             own = {"run_id": run.run_id, "program": run.program, "task": run.task}
             own["at"] = entry.listed_at
             proposer = [(t.people, {"seq": seq, "actor": run.actor})] * (entry.archive == "held")
-            return [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
+            rows = [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
+            if run.row and run.has_written and Traits.MARKS_LOGINS.under(entry.rules):
+                rows.append(row(t.row_writes, run_id=run.run_id))
+            return rows
         case RepairEntry(repair=repair):
             return [row(t.repairs, step_index=repair.step_index, proposer=repair.proposer)]
         case Review():
@@ -199,7 +214,14 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
             return [row(t.retirements, retired=int(retired))]
         case PruningEntry(pictures=digests) | Erasure(dropped=digests):
             return [row(t.pruned, digest=bytes.fromhex(digest)) for digest in digests]
-    return []
+        case BatchEntry(program=program):
+            return [of_a_batch(program=program)]
+        case RowsEntry():
+            return [of_a_batch(row=entry.rows[-1][0])]
+        case StartEntry(row=number, run_id=run_id):
+            return [of_a_batch(row=number, run_id=run_id), *[row(t.row_writes)] * entry.wrote]
+        case ChoiceEntry() | EndEntry():
+            return [of_a_batch()]
 
 
 def _subtree(rows: Mapping[int, Any], level: int, last: int) -> bytes:

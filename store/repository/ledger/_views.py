@@ -119,6 +119,7 @@ class Run(Model):
     repairs: tuple[Repair, ...] = ()
     review: Review | None = None
     erasure: Erasure | None = None
+    batch: str | None = None  # the id of the batch, if the run is a row of one
 
     @property
     def held_id(self) -> str:
@@ -143,6 +144,7 @@ class Summary(Model):
     """A program, and its last run. `held` counts the repairs and edits that wait for a person.
 
     It is `unproved` if its last run passed, but not with the definition as that is now stored.
+    It is also `failing` if its last run belongs to a batch in which another row has failed.
     """
 
     id: int

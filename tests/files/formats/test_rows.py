@@ -55,6 +55,7 @@ def test_a_file_as_people_type_it_is_the_same(text):
         ("who,what\na,b\nc", "row 3 has 1 cells"),
         ("who\nLee, Bo", "under no header"),
         ('who,what\n"a,b\nc,d', "Check its quotes"),
+        ("Who\nwho\nAnn", "repeats the header"),
         ("who,what\n", "has no rows"),
         ("who\nJürgen".encode("cp1252"), "CSV UTF-8"),
     ],
@@ -65,7 +66,27 @@ def test_a_file_that_could_be_misread_is_refused(content, told):
     assert told in raised.value.message
 
 
-def test_a_last_row_of_totals_is_no_run():
-    Path("rows.csv").write_text("who,count\nAnn,1\nBo,2\nTotal,3\n")
-    with pytest.raises(ProgramError, match="row 4 seems to hold totals"):
-        read_rows(Path("rows.csv"), ["who", "count"])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Ann;1\nTotal amount;5",
+        "Ann;10\nBo;20\nEveryone;30",
+        "Ann;1.200,50 €\nBo;-0,25 €\n;1.200,25 €",
+        "Ann;$1,000\nBo;$20.50\nCy;\nAll;$1,020.50",
+        "Ann;0.33\nBo;0.33\nCy;0.33\nAll;1.00",
+    ],
+)
+def test_a_last_row_of_totals_is_no_run(rows):
+    with pytest.raises(ProgramError, match=f"row {rows.count(chr(10)) + 2} seems to hold totals"):
+        read("who;what\n" + rows)
+
+
+@pytest.mark.parametrize("rows", ["a,1\nb,2\nc,3", "a,5\nb,5", "a,0\nb,0\nc,0", "a,1\nSummers,7"])
+def test_an_ordinary_last_row_runs(rows):
+    assert len(read("who,what\n" + rows)) == rows.count("\n") + 1
+
+
+@pytest.mark.parametrize("title", ["Orders, March\n", "Orders;;\n;;\nBy;Bo;\n"])
+def test_a_title_above_the_header_is_passed_over(title):
+    number = title.count("\n") + 2
+    assert read(title + "who;what\nAnn;1,50") == {number: {"who": "Ann", "what": "1,50"}}

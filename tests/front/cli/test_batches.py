@@ -9,9 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from store.front.tasks import RowFile, run_row
-from store.repository import take_row
-from store.run import RunOptions
 from tests.builders import DONE, click, fill
 from tests.conftest import QUICK_FLAGS
 from tests.front.cli.test_commands import on, wait_until
@@ -42,10 +39,11 @@ def test_a_batch_that_broke_off_goes_on_with_the_rows_that_sent_nothing(command,
         wait_until(lambda: site.done == ["ann", "bo"])
         process.send_signal(how)
     site.show(FORM)
-    rows("cy", "bo", "ann")  # a row is known by its values
-    assert "did not end" in command(*RUN, status=1).stderr
+    rows("cy", "bo", "ann")
+    assert "not sent again: 2-3" in command(*RUN, status=1).stderr
+    assert "--restart" in command(*RUN, status=2).stderr
     assert site.done == ["cy"]
-    command(*RUN)
+    command(*RUN, "--restart")
     assert site.done == ["cy", "cy", "bo", "ann"]
 
 
@@ -83,19 +81,19 @@ def results(*columns):
     return [tuple(each[name] for name in columns) for each in csv.DictReader(lines)]
 
 
-def test_another_file_and_a_colleague_go_on_with_the_same_batch(command, site):
-    rows("ann", "bo", "cy", "di")
+def test_another_file_is_refused_and_a_colleague_resumes_without_one(command, site):
+    rows("ann", "bo", "cy")
     killed_at(command, site, "bo", "--results", "out.csv", STORE_JOURNAL="elsewhere")
-    assert results("task", "wrote")[:2] == [("passed", "yes"), ("not run", "")]
-    assert "1 done, 0 failed before a write" in command("runs").stdout
+    assert results("task", "wrote") == [("passed", "yes"), ("unknown",) * 2, ("not run", "no")]
+    assert "1 done, 1 unknown, 1 not begun. It is unfinished." in command("runs").stdout
 
     rows("ann", "cy", "urgent")
-    command(*RUN)
-    rows("ann", "bo", "cy", "di")
-    command(*RUN, "--actor", "colleague", "--results", "out.csv", status=2)
-    assert results("task", "wrote")[1] == ("unknown", "yes")
-    command(*RUN, status=2)  # whoever broke off has yet to see it end
-    assert site.done == ["ann", "bo", "cy", "urgent", "di"]
+    assert "store run note --resume" in command(*RUN, status=2).stderr
+    told = command.json("run", "note", "--resume", "--results", "out.csv", status=2)
+    assert [each["state"] for each in told] == ["done", "unknown", "done"]
+    assert results("who", "task") == [("ann", "passed"), ("bo", "unknown"), ("cy", "passed")]
+    assert site.done == ["ann", "bo", "cy"]
+    assert [each["status"] for each in command.json("runs", "--batches")] == ["ended"]
 
 
 def test_rows_that_are_run_again_are_a_batch_too_and_keep_the_other_results(command, site):
@@ -108,25 +106,34 @@ def test_rows_that_are_run_again_are_a_batch_too_and_keep_the_other_results(comm
     assert results("task") == [("passed",), ("passed",), ("failed",), ("passed",)]
 
 
-def test_a_login_is_no_write_of_the_row_and_a_payment_with_a_pin_is(command, site, local):
-    steps = click("Log in"), fill("Name", "{{who}}"), click("Pay", expect=DONE)
-    local.add(on(site, *steps, params={"who": {}}))
-    site.show("""<button onclick="did('login', '')">Log in</button>
-      <input aria-label=Name oninput="p.hidden = value === 'bo'">
-      <button id=p onclick="did('pin', '')">Pay</button>""")
+def test_only_a_login_is_no_write_of_the_row(command, site, local, monkeypatch):
+    """Ann's payment has only a PIN. Bo has no button to pay. A draft is made before any value."""
+    monkeypatch.setenv("STORE_PARAM_PIN", "tulip-77")
+    params = {"who": {}, "pin": {"secret": True}}
+    login = fill("PIN", "{{pin}}"), click("Log in")
+    paying = fill("Name", "{{who}}"), click("Pay", expect=DONE)
+    site.show("""<input id=k aria-label=PIN><button onclick="did('draft', '')">Draft</button>
+      <script>const send = () => fetch('/', {method: 'POST', body: new URLSearchParams({k: k.value})})</script>
+      <button onclick="send()">Log in</button>
+      <input aria-label=Name oninput="p.hidden = value === 'bo'"><button id=p onclick="send()">Pay</button>""")
     rows("ann", "bo")
-    command(*RUN, *QUICK_FLAGS, "--no-repair", "--results", "out.csv", status=1)
-    assert results("wrote") == [("yes",), ("no",)]
+    for first, wrote_for_bo in ((login, "no"), ((*login, click("Draft")), "yes")):
+        local.add(on(site, *first, *paying, params=params))
+        command(*RUN, *QUICK_FLAGS, "--no-repair", "--restart", "--results", "out.csv", status=1)
+        assert results("wrote") == [("yes",), (wrote_for_bo,)]
 
 
-def test_a_run_whose_row_was_taken_over_sends_nothing(local, site, browser):
-    rows("ann")
-    file = RowFile(local, "note", RunOptions(), Path("rows.csv"), {})
-    place = file.join(None, restart=False)[2]
-    site.on_request = lambda line: local.write(take_row, place._replace(run_id="first"), "second")
-    how = {"run_id": "first", "browser": browser, "number": 2}
-    result = run_row(local, "note", file.options_of(2), place, file.columns, **how)
-    assert (result.record.error.code, site.done) == ("PROGRAM_CONFLICT", [])
+def test_a_token_in_a_row_is_sent_and_not_stored(command, site, local):
+    link = "https://notes.example/invite?token=Wq7xT2tulip"
+    rows("bo", link)
+    killed_at(command, site, "bo")
+    assert "--rows FILE" in command("run", "note", "--resume", status=2).stderr
+    [batch] = command.json("runs", "--batches")
+    command(*RUN, "--resume", status=1)
+    assert site.done == ["bo", link]
+    command("export", "bag")
+    assert "token=" in command("runs", batch["batch"]).stdout
+    assert not any(b"tulip" in each.read_bytes() for each in Path("bag").rglob("*.jsonl"))
 
 
 def test_an_erasure_takes_a_rows_values_and_the_row_is_not_sent_again(command, site, local):

@@ -8,7 +8,8 @@ from collections import Counter
 from pathlib import Path
 
 from store import Repository
-from store.repository import list_batches, rows_of_batch
+from store.front.tasks import each_row
+from store.repository import Paging, list_batches
 from tests.builders import DONE, click, fill
 from tests.front.cli.test_batches import FORM, RUN, rows
 from tests.front.cli.test_commands import on
@@ -16,7 +17,7 @@ from tests.front.cli.test_commands import on
 ROWS = int(os.environ.get("STORE_TEST_KILLS", 30))
 
 
-def test_no_row_comes_twice_and_each_that_came_is_marked(server, command, site, monkeypatch):
+def test_no_row_comes_twice_and_each_that_came_says_so(server, command, site, monkeypatch):
     monkeypatch.setenv("STORE_DB", server.new_database())
     with Repository() as store:
         store.add(
@@ -44,11 +45,18 @@ def test_no_row_comes_twice_and_each_that_came_is_marked(server, command, site, 
         kills += 1
     for process in processes.values():
         process.wait(600)
+    subprocess.run([*command.line, "run", "note", "--resume"], stdout=subprocess.DEVNULL)
 
     with Repository() as store:
-        [batch] = store.read(list_batches, None, 10)
-        found = list(store.read(rows_of_batch, batch.id))
-    marked = {str(each.number) for each in found if each.wrote}
+        [batch] = store.read(list_batches, None, Paging())
+        found = list(each_row(store, batch.id))
+        assert store.verify()
     came = Counter(site.done)
-    print(f"\n{kills} kills, {len(came)} rows came, {len(marked)} marked: {dict(batch.counts)}")
-    assert (set(came.values()), came.keys() - marked, len(marked)) == ({1}, set(), ROWS)
+    print(f"\n{kills} kills, {len(came)} rows came: {dict(batch.counts)}")
+    assert set(came.values()) == {1}
+    for row in found:
+        assert row.state != "not begun"
+        if str(row.number) in came:
+            assert row.wrote != "no", row
+        else:
+            assert row.state != "done", row

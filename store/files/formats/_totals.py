@@ -1,0 +1,50 @@
+"""Telling a last row of totals from a row that is meant to run."""
+
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+_LABEL = re.compile(
+    r"\W*((grand[ -]|sub[ -]?)?tota(ls?|le|al|ux)|sum|summe|gesamt\w*|합계|총계|合計|合计|итого)\b",
+    re.IGNORECASE,
+)
+# A number, perhaps with a sign, brackets for a minus, a currency or a unit around it.
+_AMOUNT = re.compile(
+    r"(?P<before>[^\w]{0,4}|[A-Z]{3} [-(]?)(?P<digits>\d[\d.,' \u00a0]{0,30})\D{0,6}"
+)
+
+
+def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
+    """For the last of the rows."""
+    last = rows[-1]
+    label = next(cell.strip() for cell in last.values() if cell.strip())
+    if len(rows) > 1 and _LABEL.match(label):
+        return f"it begins with '{label[:40]}'"
+    for name in last:
+        if any(_ends_with_its_sum([row[name] for row in rows], mark) for mark in ".,"):
+            return f"its '{name}' is the sum of that column"
+    return None
+
+
+def _ends_with_its_sum(cells: list[str], decimal_mark: str) -> bool:
+    total = _amount(cells[-1], decimal_mark)
+    if not total:
+        return False
+    amounts = [each for cell in cells[:-1] if (each := _amount(cell, decimal_mark))]
+    counts_up = [each.strip() for each in cells] == ["1", "2", "3"]  # as ids do
+    if len(amounts) < 2 or counts_up:
+        return False
+    # Each cell that shows cents may have been rounded by half of one.
+    is_rounded = total.as_tuple().exponent == -2
+    return abs(sum(amounts) - total) <= (Decimal("0.005") * (len(amounts) + 1) if is_rounded else 0)
+
+
+def _amount(cell: str, decimal_mark: str) -> Decimal | None:
+    found = _AMOUNT.fullmatch(cell.strip())
+    if not found or found["digits"].count(decimal_mark) > 1:
+        return None
+    whole, _, fraction = (
+        re.sub(r"\D", "", each) for each in found["digits"].partition(decimal_mark)
+    )
+    sign = "-" if re.search("[-(−]", found["before"]) else ""
+    return Decimal(f"{sign}{whole}.{fraction}")
