@@ -10,11 +10,12 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from playwright.async_api import Error, Frame
+from playwright.async_api import Error, FloatRect, Frame
 
 from store.browser._actions import Action
 from store.browser._browser import Browser
 from store.browser._conditions import holds
+from store.browser._cropping import area_around
 from store.browser._interception import Owner
 from store.browser._logins import split_login
 from store.browser._requests import Requests
@@ -302,12 +303,23 @@ class BrowserDriver:
                     return None  # a secret in this frame could not be masked
                 refs = [ref for ref, sensitive, text in showing if sensitive or is_secret(text)]
                 masks += [locator(frame, "these", refs=refs)] if refs else []
-            return await page.screenshot(mask=masks, mask_color="#444", timeout=10_000)
+            clip = await self._area_around(ref) if ref else None
+            return await page.screenshot(mask=masks, mask_color="#444", clip=clip, timeout=10_000)
         except Error:
             return None
         finally:
             with contextlib.suppress(Error):
                 await self._mark([], numbers=False)
+
+    async def _area_around(self, ref: str) -> FloatRect | None:
+        """None if the control is gone or off the screen. Then the picture has the whole screen."""
+        frame, screen = self._frames.get(ref.partition("-")[0]), self.tabs.page.viewport_size
+        box = None
+        with contextlib.suppress(Error):
+            control = locator(frame, "these", refs=[ref]) if frame else None
+            if control and await control.count():
+                box = await control.bounding_box(timeout=1_000)
+        return area_around(box, screen) if box and screen else None
 
     @blocking
     async def sight(self) -> Sight:

@@ -28,7 +28,6 @@ from store.gate._diff import FieldChange as FieldChange
 from store.gate._diff import could_be_one as could_be_one
 from store.gate._diff import diff as diff
 from store.gate._diff import has_same_address as has_same_address
-from store.gate._diff import in_words as in_words
 from store.gate._diff import is_same_operation as is_same_operation
 from store.gate._learning import SentRequest as SentRequest
 from store.gate._learning import as_baseline as as_baseline
@@ -39,5 +38,8 @@ from store.gate._request import Form as Form
 from store.gate._request import Request as Request
 from store.gate._request import Response as Response
 from store.gate._request import Source as Source
+from store.gate._showing import address_in_words as address_in_words
+from store.gate._showing import fields_to_show as fields_to_show
+from store.gate._showing import in_words as in_words
 from store.gate._sources import Sources as Sources
 from store.gate._sources import ids_in as ids_in

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from store.gate._digests import is_digest_of
-from store.gate._fields import COOKIE, PATH, QUERY, is_in_the_body
+from store.gate._fields import COOKIE, PATH
 from store.gate._parsed import PAGES_HEADER, ParsedRequest, ParsedValue
 from store.gate._protocols import OPERATION_FIELDS
 from store.gate._shapes import Split, is_plain_text
@@ -97,33 +97,6 @@ def could_be_one(a: BaselineRequest, b: BaselineRequest) -> bool:
     if (a.kind, a.method, a.origin, fields(a)) != (b.kind, b.method, b.origin, fields(b)):
         return False
     return all(overlap(a.values[name], b.values[name]) for name in fields(a))
-
-
-def in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
-    """Each change, with its new value. What the two labels already show is not repeated."""
-    if not old:
-        fields = (name for name in new.values if name.startswith(QUERY) or is_in_the_body(name))
-        return [f"{name} is {new.values[name].shown}" for name in fields]
-
-    changes = diff(old, new)
-    names = {each.name for each in changes}
-    words = []
-    if ORIGIN in names:
-        words.append(f"it goes to {new.run.secrets.remove(new.site)}")
-    if KIND in names and {old.kind, new.kind} == {"page", "read"}:
-        words.append("only one of the two opens a page")
-    if old.label == new.label and any(name.startswith(PATH) for name in names):
-        parts = (value.shown for name, value in new.values.items() if name.startswith(PATH))
-        words.append(f"its path is another, with the parts {', '.join(parts)}")
-
-    for name, how in (each for each in changes if not each.is_in_the_address):
-        if how == "removed":
-            words.append(f"it loses {name}")
-        elif how == "added":
-            words.append(f"it gains {name} with {new.values[name].shown}")
-        else:
-            words.append(f"{name} is now {new.values[name].shown}")
-    return words
 
 
 def _address_changes(old: BaselineRequest, new: ParsedRequest) -> Iterator[FieldChange]:

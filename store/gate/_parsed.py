@@ -35,7 +35,6 @@ TOKEN = "(token)"
 LABEL = "(label)"
 PAGES_HEADER = "(header of the page)"
 
-_MAX_SHOWN = 2_000  # characters of one value
 _NAMES_A_TOKEN = re.compile(r"[cx]srf|forgery", re.IGNORECASE)
 _NAMES_AN_ID = re.compile(r"id$", re.IGNORECASE)
 
@@ -71,7 +70,7 @@ class ParsedValue:
     @cached_property
     def spellings(self) -> list[Split]:
         """The text as it is, and the text with placeholders. Neither has a secret in it."""
-        if self.role == TOKEN or self._is_a_secret:
+        if self.role == TOKEN or self.is_a_secret:
             return []
         template = without_the_time(self._with_placeholders, self.at)
         has_a_secret = REDACTED in template or self.run.secrets.remove(template) != template
@@ -85,20 +84,7 @@ class ParsedValue:
         return found
 
     @property
-    def shown(self) -> str:
-        """For people, without a secret or what could have been made from one."""
-        if self._is_a_secret:
-            return "a secret"
-        if self.role == TOKEN:
-            return "a token"
-        if not self.templates and self.run.could_hold_a_secret(self.text):
-            return "a value that could hold a secret"
-        text = self.run.secrets.scrub(self.text[: 2 * _MAX_SHOWN])
-        text = text.encode(errors="backslashreplace").decode()
-        return f'"{text[:_MAX_SHOWN]}{"…" * (len(text) > _MAX_SHOWN)}"'
-
-    @property
-    def _is_a_secret(self) -> bool:
+    def is_a_secret(self) -> bool:
         return any(map(self.run.is_a_secret, self.templates))
 
     @cached_property

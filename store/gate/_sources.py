@@ -72,6 +72,19 @@ class Sources:
         secrets = self.secrets
         return is_coded or secrets.has_one_as_long_as(text) or secrets.has_a_piece_in(start)
 
+    def may_reveal_a_secret(self, text: str) -> bool:
+        """As `could_hold_a_secret`, for a value that a reviewer needs to see.
+
+        An amount is no hash, and an ordinary word is no secret only for being as long as one.
+        """
+        if not self.could_hold_a_secret(text):
+            return False
+        start = without_random_uuids(text[:MAX_SPLIT])
+        is_a_hash = re.search(r"\d{9}|[\x01-\x08\udc80-\udcff]", start) or has_a_code(start)
+        is_spelled_in_numbers = len(re.findall(r"\d+", start)) > MAX_SLOTS
+        is_disguised = self.secrets.has_one_disguised_as(text) or self.secrets.has_a_piece_in(start)
+        return bool(is_a_hash) or is_spelled_in_numbers or is_disguised
+
     def _decoded(self, code: re.Match[str]) -> str:
         with contextlib.suppress(ValueError):
             inner = base64.b64decode(code[0], validate=True).decode()

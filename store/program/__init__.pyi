@@ -38,6 +38,7 @@ from ._differences import Difference as Difference
 from ._differences import EffectVerdict as EffectVerdict
 from ._differences import GateReport as GateReport
 from ._differences import Override as Override
+from ._differences import RequestField as RequestField
 from ._differences import Write as Write
 from ._element import Element as Element
 from ._element import Fingerprint as Fingerprint
@@ -82,6 +83,7 @@ from ._record import Declined as Declined
 from ._record import Failure as Failure
 from ._record import Move as Move
 from ._record import MoveKind as MoveKind
+from ._record import NewCondition as NewCondition
 from ._record import RepairProposal as RepairProposal
 from ._record import Rows as Rows
 from ._record import RunRecord as RunRecord

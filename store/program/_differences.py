@@ -30,11 +30,30 @@ class Write(Model):
     login: bool = False
 
 
+class RequestField(Model):
+    """A field of a changed request. A baseline has no values, so there is only the new one.
+
+    `hidden` says why there is none: it is a secret, say. `cut` counts the characters left out.
+    """
+
+    name: str
+    change: Literal["added", "changed", "removed", "same"]
+    type: str = ""
+    value: str = ""
+    hidden: str = ""
+    cut: Count = 0
+
+    @property
+    def label(self) -> str:
+        return f"part {self.name[1:]} of the path" if self.name.startswith("/") else self.name
+
+
 class Difference(Model):
     """A request that did not match the baseline. `step_index` counts in the stored program.
 
     `old` is empty if the baseline has nothing like it. `new` is empty if the fate is `missing`:
-    the old write never left. `changes` has the new values, without secrets.
+    the old write never left. `changes` has in words what the `fields` do not show. Before version
+    5 of the rules there are no `fields`.
     """
 
     step_index: Count
@@ -42,6 +61,7 @@ class Difference(Model):
     old: str = ""
     new: str = ""
     changes: tuple[str, ...] = ()
+    fields: tuple[RequestField, ...] = ()
 
     def __str__(self) -> str:
         if self.fate == "missing":

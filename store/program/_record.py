@@ -88,6 +88,14 @@ class Check(Model):
     held: bool
 
 
+class NewCondition(Model):
+    """A condition that a person wrote at a stop. `held_before` is None if that is not known."""
+
+    condition: Condition
+    held_before: bool | None = None
+    page_text: str = ""
+
+
 class StepResult(Model):
     step_index: Count
     status: Literal["passed", "skipped", "failed"]
@@ -219,6 +227,7 @@ class RunRecord(Model):
     tokens: Count = 0
     replayed: str = ""
     executor: str = ""
+    new_conditions: tuple[NewCondition, ...] = ()
 
     @classmethod
     def of(cls, base: Program, base_version: int, **facts: Any) -> "RunRecord":

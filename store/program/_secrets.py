@@ -46,6 +46,7 @@ class Secrets:
         self._pattern: re.Pattern[str] | None = None
         self._lengths: set[int] = set()
         self._pieces: set[str] = set()
+        self._values: set[str] = set()
         for value in values:
             self.add(value)
 
@@ -56,6 +57,18 @@ class Secrets:
         """Counted in letters and digits, which a reversal or a shift leaves as many."""
         return len(text) < 1_000 and sum(map(str.isalnum, text)) in self._lengths
 
+    def has_one_disguised_as(self, text: str) -> bool:
+        """Whether the text is a secret in another order, or with each character exchanged."""
+        if not self.has_one_as_long_as(text):
+            return False
+        other = _letters_and_digits(text)
+        return any(
+            sorted(each) == sorted(other)
+            or (each.isdigit() and other.isdigit() and len(each) == len(other))
+            or _repeats(each) in (_repeats(other), _repeats(other[::-1]))
+            for each in self._values
+        )
+
     def has_a_piece_in(self, text: str) -> bool:
         """A page that does not escape a secret sends it in pieces, parted by "&", "=" or "/"."""
         return any(each in text for each in self._pieces)
@@ -64,6 +77,7 @@ class Secrets:
         size, source = len(tidy(value).replace(" ", "")), _as_a_secret(value)
         if size >= _SHORTEST and not re.search(source, self._public + "\0", re.IGNORECASE):
             self._lengths.add(sum(map(str.isalnum, value)))
+            self._values.add(_letters_and_digits(value))
             pieces = re.findall(r"[^&=/?#+%]{3,}", value)
             self._pieces |= {each for each in pieces if each != value and each not in self._public}
             self._sources |= {source: size, **dict.fromkeys(_left_in_a_url(value), 0)}
@@ -96,6 +110,15 @@ def spelled(text: str, *, or_cut: bool = False) -> str:
 
     forms = {each.lower() if each.isascii() else each for each in (text, tidy(text), text.upper())}
     return f"(?:{'|'.join(of(form) for form in sorted(forms) if form.strip())})"
+
+
+def _letters_and_digits(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _repeats(text: str) -> list[int]:
+    """Where each character first stands. Exchanging characters for others keeps that."""
+    return [text.index(each) for each in text]
 
 
 def _as_a_secret(value: str) -> str:

@@ -226,6 +226,7 @@ class FixSession:
         else:
             plan = plan.with_step(id, plan.step(id).copy_with(expect=tuple(expect)))
         assert_valid(run, plan.program)
+        run.log.add(events.WroteACondition(new=stop.evidence_for(condition)))
         run.adopt(plan)
         self._earlier.append(stop)
         self.go_on(events.Resumed(hurries=True))

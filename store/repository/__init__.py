@@ -4,6 +4,7 @@ The functions here that take a ledger are run through `Repository.read` and `Rep
 repair becomes a version in `_commit.archive_run`, and nowhere else but on a person's approval.
 """
 
+from store.repository._alike import alike_to as alike_to
 from store.repository._batching import BatchRequest as BatchRequest
 from store.repository._batching import GivenRows as GivenRows
 from store.repository._batching import Round as Round
@@ -16,15 +17,18 @@ from store.repository._reports import record_from as record_from
 from store.repository._repository import Repository as Repository
 from store.repository._repository import verify_bag as verify_bag
 from store.repository._reviews import Decision as Decision
-from store.repository._reviews import alike_to as alike_to
-from store.repository._reviews import decide_all as decide_all
+from store.repository._reviews import approve_all as approve_all
+from store.repository._reviews import reject_all as reject_all
 from store.repository._reviews import run_of as run_of
 from store.repository.archive._checkpoint import b64 as b64
 from store.repository.archive._checkpoint import read_checkpoint as read_checkpoint
 from store.repository.archive._checkpoint import verify_proof as verify_proof
 from store.repository.archive._erasure import Choice as Choice
 from store.repository.archive._erasure import Erased as Erased
+from store.repository.archive._proofs import Snapshot as Snapshot
 from store.repository.archive._proofs import identity_of as identity_of
+from store.repository.archive._proofs import snapshot_of as snapshot_of
+from store.repository.archive._proofs import still_has as still_has
 from store.repository.archive._pruning import picture_of as picture_of
 from store.repository.archive._timestamps import time_of as time_of
 from store.repository.archive._timestamps import timestamp_for as timestamp_for
@@ -52,10 +56,14 @@ from store.repository.history._fixes import renames as renames
 from store.repository.history._fixes import unfinished_fix as unfinished_fix
 from store.repository.history._fixes import waiting_edit as waiting_edit
 from store.repository.history._health import overview as overview
+from store.repository.history._health import standing_of as standing_of
 from store.repository.history._health import standings as standings
+from store.repository.history._health_report import HealthReport as HealthReport
+from store.repository.history._health_report import health_report as health_report
 from store.repository.history._listings import Paging as Paging
 from store.repository.history._listings import erasure_at as erasure_at
 from store.repository.history._listings import list_batches as list_batches
+from store.repository.history._listings import list_erasures as list_erasures
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before
@@ -70,12 +78,15 @@ from store.repository.history._sources import keep_sources as keep_sources
 from store.repository.history._undone import undoing_version as undoing_version
 from store.repository.history._waiting import newest_waiting as newest_waiting
 from store.repository.history._waiting import waiting as waiting
+from store.repository.history._waiting import waiting_in as waiting_in
 from store.repository.ledger._admission import stamp as stamp
 from store.repository.ledger._batch_entries import Ranges as Ranges
 from store.repository.ledger._batch_entries import RowValues as RowValues
 from store.repository.ledger._batch_entries import as_ranges as as_ranges
 from store.repository.ledger._batch_entries import count_of as count_of
 from store.repository.ledger._batch_entries import numbers_in as numbers_in
+from store.repository.ledger._entries import Erasure as Erasure
+from store.repository.ledger._retirements import every_retirement as every_retirement
 from store.repository.ledger._retirements import retirement_of as retirement_of
 from store.repository.ledger._versions import Addition as Addition
 from store.repository.ledger._versions import add_all as add_all

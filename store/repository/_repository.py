@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Concatenate, Literal, ParamSpec, Self, TypeVar
@@ -289,13 +289,21 @@ class Repository:
         with self._writing() as ledger:
             return _reviews.approve(ledger, repair_id, stamp(actor, reason))
 
-    def reject(self, repair_id: int | str, *, reason: str = "", actor: str | None = None) -> Run:
+    def reject(
+        self,
+        repair_id: int | str,
+        *,
+        steps: Collection[int] = (),
+        reason: str = "",
+        actor: str | None = None,
+    ) -> Run:
         """Reject what a held run changed, and the held runs that make one of its changes too.
 
         None of those changes is tried on its step again, until an edit gives that another target.
+        With `steps`, which are indexes, that holds only for the repairs of those.
         """
         with self._writing() as ledger:
-            return _reviews.reject(ledger, repair_id, stamp(actor, reason))
+            return _reviews.reject(ledger, repair_id, stamp(actor, reason), set(steps))
 
     def get(
         self, name: str, version: int | None = None, *, as_of: datetime | None = None

@@ -1,20 +1,21 @@
 """Rule 11: a person's decision on a held run, which is also that on its twins."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Literal
 
-from store.program import Code, ProgramError, Step, origin_of
+from store.program import Code, ProgramError
+from store.repository._alike import alike_to, as_wrong_as, same_steps, without_conditions
 from store.repository.history._cases import case_of
 from store.repository.history._listings import run_of_repair
 from store.repository.history._runs import find_run, get_run
-from store.repository.history._waiting import undecided_on, waiting
+from store.repository.history._waiting import entry_key, undecided_on, waiting, waiting_in
 from store.repository.ledger._admission import Stamp, conflict
 from store.repository.ledger._entries import Review
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import append_version, version_of
 from store.repository.ledger._views import Run, Version, own_repairs
-from store.rules import candidate_of, decide, target_key
+from store.rules import candidate_of, decide
 
 Decision = Literal["approved", "rejected"]
 HeldId = int | str  # that of a repair, or of a run
@@ -44,16 +45,17 @@ def approve(ledger: Ledger, id: HeldId, by: Stamp) -> Version:
     return version
 
 
-def reject(ledger: Ledger, id: HeldId, by: Stamp) -> Run:
-    """Other held runs that use what is now barred could never be approved, so they go too."""
+def reject(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int] = frozenset()) -> Run:
+    """Other held runs that use what is now blocked could never be approved, so they go too."""
     run = run_of(ledger, id)
     went_with_its_twin = run.fate == "rejected" and run.review and run.review.twin_of
     if went_with_its_twin:
         return run
     _undecided(ledger, id)
-    _assert_not_in_the_head(ledger, run, id)
+    _assert_has_repairs_at(run, steps, id)
+    _assert_not_in_the_head(ledger, run, id, steps)
     twins = _twins_of(ledger, run)
-    review = _append_review(ledger, run, "rejected", by)
+    review = _append_review(ledger, run, "rejected", by, steps)
     for twin in twins:
         ledger.append(_following(review, twin))
     head = version_of(ledger, run.record.program)
@@ -64,53 +66,43 @@ def reject(ledger: Ledger, id: HeldId, by: Stamp) -> Run:
     return get_run(ledger, run.record.run_id)
 
 
-def decide_all(
-    ledger: Ledger, ids: Sequence[HeldId], decision: Decision, by: Stamp, *, alike: bool
-) -> list[Run]:
+def approve_all(ledger: Ledger, ids: Sequence[HeldId], by: Stamp, *, alike: bool) -> list[Run]:
     """All of them, or none. Returns the runs that were decided, one for each entry."""
-    chosen: dict[tuple[str, int, str], HeldId] = {}
-    for each in ids:
-        chosen.setdefault(_entry_of(run_of(ledger, each)), each)
-    if decision == "approved":
-        _assert_one_for_each_program(chosen)
-    for each in list(chosen.values()) if alike else ():
+    chosen = _one_for_each_entry(ledger, ids)
+    _assert_one_for_each_program(ledger, chosen)
+    programs = {run_of(ledger, each).record.program for each in chosen}
+    for each in list(chosen) if alike else ():
         for other in alike_to(ledger, run_of(ledger, each)):
-            if all(program != other.record.program for program, *_ in chosen):
-                chosen[_entry_of(other)] = other.record.run_id
-    for each in chosen.values():
-        (approve if decision == "approved" else reject)(ledger, each, by)
-    return [run_of(ledger, each) for each in chosen.values()]
+            if other.record.program not in programs:
+                programs.add(other.record.program)
+                chosen.append(other.record.run_id)
+    for each in chosen:
+        approve(ledger, each, by)
+    return [run_of(ledger, each) for each in chosen]
 
 
-def alike_to(ledger: Ledger, run: Run) -> list[Run]:
-    """The entries of other programs that make only these changes, with the same requests."""
-    others = (entry.latest for entry in waiting(ledger) if not entry.latest.erasure)
-    own = _changes(ledger, run)
-    return [
-        each
-        for each in others
-        if each.record.program != run.record.program and _changes(ledger, each) <= own
-    ]
+def reject_all(
+    ledger: Ledger, ids: Sequence[HeldId], by: Stamp, *, alike: bool, steps: Set[int] = frozenset()
+) -> list[Run]:
+    """As `approve_all`. `steps` names the first run's wrong repairs.
 
+    Another run is then rejected only for the same repairs, and is spared if it has none of them.
+    Returns every entry that was closed, also one that only used a rejected change.
+    """
+    runs = [run_of(ledger, each) for each in ids]
+    more = [e.record.run_id for run in runs if alike for e in as_wrong_as(ledger, run, steps)]
+    chosen = _one_for_each_entry(ledger, [*ids, *more])
+    programs = {run_of(ledger, each).record.program for each in chosen}
+    were_waiting = [entry.latest for entry in waiting_in(ledger, programs)]
 
-def _changes(ledger: Ledger, run: Run) -> set[tuple[object, ...]]:
-    record = run.record
-    changes: set[tuple[object, ...]] = {
-        (record.scope, each.copy_with(step_index=0)) for each in record.differences
-    }
-    for each in own_repairs(run):
-        site = each.element and origin_of(each.element.url)
-        new = each.new_target and target_key(each.new_target)
-        changes.add((site, target_key(each.old_target), new, each.effect, each.gate))
-    if not record.edited:
-        return changes
-    base = version_of(ledger, record.program, record.base_version).definition
-    for move in record.moves:
-        stopped_at = None if move.origin is None else str(base.steps[move.origin])
-        made = None if move.kind == "drop" else _deed(record.edited.steps[move.step_index])
-        changes.add((record.scope, stopped_at, move.kind, made, move.effect, move.gate))
-    is_told_by_its_moves = record.mend and record.moves
-    return changes if is_told_by_its_moves else changes | {(record.candidate_digest,)}
+    rejected = [reject(ledger, chosen[0], by, steps)]
+    for each in chosen[1:]:
+        own_steps = same_steps(run_of(ledger, each), runs[0], steps)
+        if own_steps or not steps:
+            rejected.append(reject(ledger, each, by, own_steps))
+    keys = set(map(entry_key, rejected))
+    others = (run_of(ledger, e.record.run_id) for e in were_waiting if entry_key(e) not in keys)
+    return [*rejected, *(each for each in others if each.fate == "rejected")]
 
 
 def run_of(ledger: Ledger, id: HeldId) -> Run:
@@ -131,18 +123,30 @@ def _named(id: HeldId) -> str:
     return f"repair {id}" if _could_be_a_repairs(id) else f"run {id}"
 
 
-def _entry_of(run: Run) -> tuple[str, int, str]:
-    return run.record.program, run.record.base_version, run.record.candidate_digest
+def _one_for_each_entry(ledger: Ledger, ids: Sequence[HeldId]) -> list[HeldId]:
+    chosen: dict[object, HeldId] = {}
+    for each in ids:
+        chosen.setdefault(entry_key(run_of(ledger, each)), each)
+    return list(chosen.values())
 
 
-def _assert_one_for_each_program(chosen: dict[tuple[str, int, str], HeldId]) -> None:
+def _assert_one_for_each_program(ledger: Ledger, ids: Sequence[HeldId]) -> None:
     first: dict[tuple[str, int], HeldId] = {}
-    for (program, base, _), id in chosen.items():
-        if (other := first.setdefault((program, base), id)) != id:
+    for id in ids:
+        record = run_of(ledger, id).record
+        if (other := first.setdefault((record.program, record.base_version), id)) != id:
             raise conflict(
-                f"{_named(other).capitalize()} and {_named(id)} change version {base} of "
-                f"'{program}' in different ways. Approve one of them."
+                f"{_named(other).capitalize()} and {_named(id)} change version "
+                f"{record.base_version} of '{record.program}' in different ways. Approve one."
             )
+
+
+def _assert_has_repairs_at(run: Run, steps: Set[int], id: HeldId) -> None:
+    if steps and run.is_an_edit:
+        raise ProgramError(Code.INVALID, "An edit is rejected as a whole. Name no step.")
+    if absent := steps - {each.step_index for each in own_repairs(run)}:
+        message = f"The run of {_named(id)} has no repair of step {min(absent) + 1}."
+        raise ProgramError(Code.INVALID, message)
 
 
 def _undecided(ledger: Ledger, id: HeldId) -> Run:
@@ -162,19 +166,22 @@ def _undecided(ledger: Ledger, id: HeldId) -> Run:
 
 def _twins_of(ledger: Ledger, run: Run) -> list[Run]:
     held = undecided_on(ledger, run.record.program, run.record.base_version)
-    return [each for each in held if _entry_of(each) == _entry_of(run) and each.id != run.id]
+    return [each for each in held if entry_key(each) == entry_key(run) and each.id != run.id]
 
 
-def _assert_not_in_the_head(ledger: Ledger, run: Run, id: HeldId) -> None:
+def _assert_not_in_the_head(ledger: Ledger, run: Run, id: HeldId, steps: Set[int]) -> None:
     """A rejection changes no version, so every run would still make that change."""
     name = run.record.program
     base = version_of(ledger, name, run.record.base_version).definition
     candidate = candidate_of(base, run.record)
-    brought = set(map(_deed, candidate.steps)) - set(map(_deed, base.steps))
+    wrong = [step for index, step in enumerate(candidate.steps) if not steps or index in steps]
+    brought = set(map(without_conditions, wrong)) - set(map(without_conditions, base.steps))
 
     def has_it(number: int) -> bool:
         program = version_of(ledger, name, number).definition
-        return program == candidate or not brought.isdisjoint(map(_deed, program.steps))
+        return program == candidate or not brought.isdisjoint(
+            map(without_conditions, program.steps)
+        )
 
     head = number = version_of(ledger, name).entry.version
     while number > run.record.base_version and not run.erasure and has_it(number):
@@ -187,14 +194,17 @@ def _assert_not_in_the_head(ledger: Ledger, run: Run, id: HeldId) -> None:
         )
 
 
-def _deed(step: Step) -> Step:
-    return step.copy_with(expect=())
-
-
-def _append_review(ledger: Ledger, run: Run, decision: Decision, by: Stamp) -> Review:
+def _append_review(
+    ledger: Ledger, run: Run, decision: Decision, by: Stamp, steps: Set[int] = frozenset()
+) -> Review:
     record = run.record
     review = Review(
-        type="review", program=record.program, run_id=record.run_id, decision=decision, **by
+        type="review",
+        program=record.program,
+        run_id=record.run_id,
+        decision=decision,
+        steps=tuple(sorted(steps)),
+        **by,
     )
     ledger.append(review)
     return review

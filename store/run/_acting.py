@@ -100,6 +100,9 @@ def _act(run: ActiveRun, id: int, hit: Hit, wait_ms: int) -> None:
     run.assert_not_cancelled()
     run.assert_not_stopped()
 
+    if run.setup.asks and (sight := run.page.sight()):  # only a person can change a condition
+        run.log.add(events.SawThePage(run.page.tab().url, sight.title, sight.text))
+
     used = {name: run.values[name] for name in parameters_in(hit.step) if name in run.values}
     fingerprint = without_far_names(seen) if seen else _NO_TARGET
     run.log.add(events.Aimed(id, fingerprint, run.page.address(), used))

@@ -8,11 +8,15 @@ from store.run._plan import Guess
 
 
 class ChangedRequest(NamedTuple):
-    """A request that the gate does not send by itself."""
+    """A request that the gate does not send by itself. `changes` has each difference in words."""
 
     request: ParsedRequest
     decision: Decision
     difference: Difference
+    changes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return str(self.difference.copy_with(changes=self.changes))
 
     def lines(self) -> list[str]:
         """For whoever decides: both requests, the new values, and what the steps entered."""
@@ -20,7 +24,7 @@ class ChangedRequest(NamedTuple):
         lines = [
             f"The page is about to send: {difference.new}",
             f"The last passing run sent: {difference.old or 'nothing like it'}",
-            *(f"  - {each}" for each in difference.changes),
+            *(f"  - {each}" for each in self.changes),
         ]
         entered = dict.fromkeys(
             "a secret" if run.is_a_secret(template) else f'"{text[:100]}"'

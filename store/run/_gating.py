@@ -12,9 +12,11 @@ from store.gate import (
     Overrides,
     ParsedRequest,
     Request,
+    address_in_words,
     as_baseline,
     decide,
     diff,
+    fields_to_show,
     in_words,
 )
 from store.program import Difference, Goto, ProgramError, Reload, placeholders
@@ -135,7 +137,7 @@ class Gate:
         self._note_a_difference(changed, step)
         if decision.action is Action.STOP:
             guesses = open_guesses(self._state) or started_guesses(self._state)
-            words = f"was stopped before it sent {changed.difference}"
+            words = f"was stopped before it sent {changed}"
             self._log.add(
                 events.Blocked(GateStop(guesses[-1] if guesses else None, words, changed))
             )
@@ -177,15 +179,17 @@ class Gate:
     ) -> ChangedRequest:
         state, entry = self._state, decision.entry
         old = state.baselines[entry.step][entry.place].request if entry else None
-        changes = [*self._why_not_due(request, entry), *in_words(old, request)]
+        changes = [*self._why_not_due(request, entry), *address_in_words(old, request)]
         difference = Difference(
             step_index=0 if step is None else state.origin(step),
             fate=decision.override or ("stopped" if decision.action is Action.STOP else "dropped"),
             old=old.label if old else "",
             new=request.label,
             changes=tuple(changes),
+            fields=fields_to_show(old, request),
         )
-        return ChangedRequest(request, decision, difference)
+        words = dict.fromkeys([*changes, *in_words(old, request)])
+        return ChangedRequest(request, decision, difference, tuple(words))
 
     def _why_not_due(self, request: ParsedRequest, entry: Entry | None) -> list[str]:
         state = self._state

@@ -78,6 +78,8 @@ class StepRepair:
 
         request = self._request(self.wait.observe())
         answer = run.setup.secrets.scrub(ask(repairer, request))
+        if isinstance(answer, RepairProposal):
+            answer = self._next_best(repairer, request, answer) or answer
         if isinstance(answer, Decline):
             answer = self._other_programs_rename(request) or answer
         # The target itself may have come while the repairer thought, and it outranks any guess.
@@ -91,6 +93,24 @@ class StepRepair:
         if self.wait.longest_wait():
             return self._learn_wait()
         raise self.wait.failure(request.observation, answer)
+
+    def _next_best(
+        self, repairer: Repairer, request: RepairRequest, first: RepairProposal
+    ) -> RepairProposal | None:
+        """If a person has rejected the repairer's choice, ask it again without that control."""
+        elements = request.observation.elements
+        chosen = next((each for each in elements if each.ref == first.ref), None)
+        if not chosen or not (why := why_blocked(self.run, self.id, "", chosen)):
+            return None
+        rest = request.observation.copy_with(elements=tuple(e for e in elements if e is not chosen))
+        request = dataclasses.replace(request, observation=rest)
+        answer = self.run.setup.secrets.scrub(ask(repairer, request))
+        if isinstance(answer, Decline) or answer.ref == first.ref:
+            return None
+        answer = self._next_best(repairer, request, answer) or answer
+        # With the likeliest control gone, only the request can show that this one is right.
+        reasons = (*answer.reasons, f"passed over {chosen}: {why}")
+        return answer.copy_with(reasons=reasons, unsure=True)
 
     @cached_property
     def _renames(self) -> Sequence[Target]:

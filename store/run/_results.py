@@ -13,6 +13,7 @@ from store.program import (
     Failure,
     Fingerprint,
     Move,
+    NewCondition,
     Rows,
     RunRecord,
     StepResult,
@@ -192,6 +193,7 @@ def moves_of(guesses: Iterable[Guess], ids: tuple[int, ...]) -> list[Move]:
 
 def _notes(now: Results, happened: Sequence[Event]) -> dict[str, object]:
     writes: list[Write] = []
+    conditions: list[NewCondition] = []
     tried: dict[str, None] = {}
     notes: dict[str, object] = {}
     for event in happened:
@@ -199,6 +201,9 @@ def _notes(now: Results, happened: Sequence[Event]) -> dict[str, object]:
             case events.Sent(step=step):
                 facts = event.model_dump(include={"request", "params", "login"})
                 writes.append(Write(step_index=now.origin(step), **facts))
+            case events.WroteACondition(new=new):
+                conditions.append(new)
+                notes["new_conditions"] = tuple(conditions)
             case events.Tried(words=words):
                 tried[words] = None
             case events.AgentAnswered(agent=agent, tokens=tokens):

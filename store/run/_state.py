@@ -40,6 +40,7 @@ class RunState(Results):
         self.writer: int | None = None  # the last that did more than look
         self.resumed = events.Resumed(hurries=False)
         self.is_a_replay = False  # it repeats the moves of an earlier run
+        self.before_the_action: events.SawThePage | None = None
 
         self.baselines = {
             step: [Entry(step, place, each) for place, each in enumerate(requests)]
@@ -81,6 +82,8 @@ class RunState(Results):
                 self.seen = self.sources.secrets.remove(self.seen)  # it may be a new secret
             case events.Renamed(step=step, name=name):
                 self.seen[step] = self.seen[step].copy_with(became=name)
+            case events.SawThePage():
+                self.before_the_action = event
             case events.CookiesSeen(cookies=cookies):
                 self._know(cookies=cookies)
             case events.Approved(entries=entries):

@@ -1,27 +1,37 @@
 """What there is to see where a run stopped. Nothing that a stop gives out holds a secret."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
 from store.program import (
     Attempt,
     Code,
+    Condition,
     Control,
     Diagnosis,
     Downloaded,
     Failure,
     Fingerprint,
     Goto,
+    HasText,
+    NewCondition,
+    NoText,
     Page,
     ProgramError,
     Reload,
     Scene,
     Target,
+    TitleHas,
+    UrlHas,
+    fill,
     is_in_a_dialog,
     stored_url,
     target_of,
+    tidy,
 )
+from store.run import events
 from store.run._diagnosis import Facts, diagnose
 from store.run._guessing import why_blocked
 from store.run._proof import has_left_undone, missing_writes
@@ -137,6 +147,14 @@ class Stop:
             new_dialog=self._new_dialog(),
             unsent=self._unsent(),
         )
+
+    def evidence_for(self, condition: Condition) -> NewCondition:
+        """What the page shows of a condition that a person writes here."""
+        before, held_before = self.run.state.before_the_action, None
+        if before:
+            held_before = _holds_on(fill(condition, self.run.values), before)
+        page_text = self.scene.text if self.scene else ""
+        return NewCondition(condition=condition, held_before=held_before, page_text=page_text)
 
     def _is_undone(self) -> bool:
         """Whether the last action's write, page or download has not come."""
@@ -258,6 +276,20 @@ class Stop:
 def in_words(run: ActiveRun, error: BaseException) -> str:
     text = error.message if isinstance(error, ProgramError) else f"{type(error).__name__}: {error}"
     return run.setup.secrets.scrub(text).encode(errors="backslashreplace").decode()
+
+
+def _holds_on(condition: Condition, page: events.SawThePage) -> bool | None:
+    """None for a condition that needs the live page."""
+    match condition:
+        case HasText(text=text, within=None):
+            return tidy(text).casefold() in tidy(page.text).casefold()
+        case NoText(no_text=text, within=None):
+            return tidy(text).casefold() not in tidy(page.text).casefold()
+        case TitleHas(title=title, exact=False, pattern=False):
+            return title.casefold() in page.title.casefold()
+        case UrlHas(url=url, exact=False, pattern=False) if not re.search("[=#]", url):
+            return url in page.url
+    return None
 
 
 def _page_of(remembered: Fingerprint | None) -> Page | None:

@@ -22,6 +22,7 @@ from store.program import (
     Fingerprint,
     GateReport,
     Model,
+    NewCondition,
     Program,
     ProgramError,
     Rows,
@@ -150,6 +151,11 @@ class Reopened(Model):
     steps: tuple[int, ...] = ()
 
 
+class WroteACondition(Model):
+    event: Literal["wrote a condition"] = "wrote a condition"
+    new: NewCondition
+
+
 class Tried(Model):
     """A candidate fix that led nowhere, in words."""
 
@@ -212,12 +218,22 @@ JournalEvent = Annotated[
     | Undone
     | Reopened
     | Tried
+    | WroteACondition
     | AgentAnswered
     | Replayed
     | Ended
     | Remembered,
     Field(discriminator="event"),
 ]
+
+
+@dataclass(frozen=True)
+class SawThePage:
+    """Just before an action, if a person may later write a condition for it."""
+
+    url: str
+    title: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -314,6 +330,7 @@ LiveEvent = (
     | Read
     | Renamed
     | CookiesSeen
+    | SawThePage
     | Approved
     | Requested
     | Answered

@@ -29,7 +29,14 @@ def main(file):
         ),
         *("repairs?status=failed", "repairs?proposer=nobody", "repairs?until=2001-01-01"),
         *(f"repairs?since={day}&until={day}", "repairs?status=committed&proposer=nobody"),
-        *(f"repair?id={repair.id}", "changes", "runs", f"run?run={repair.run_id}", "ledger"),
+        *(
+            f"repair?id={repair.id}",
+            "changes",
+            "erasures",
+            "runs",
+            f"run?run={repair.run_id}",
+            "ledger",
+        ),
     ]
     with serving(Command(), "--db", file) as client:
 

@@ -112,9 +112,11 @@ def test_a_rejection_is_listed_for_its_people_and_by_its_kind(repository):
         changes = repository.read(list_changes, Wanted(**wanted), Paging())
         return [(each.what, each.reason) for each in changes if each.kind == "rejection"]
 
-    for wanted in ({"person": "bo"}, {"person": "ann"}, {"kind": "rejection"}):
-        assert rejections(**wanted) == [("rejected a repair of step 2", "wrong button")]
-    assert rejections() == rejections(person="cy") == rejections(person="bo", kind="edit") == []
+    for wanted in ({}, {"person": "bo"}, {"person": "ann"}, {"kind": "rejection"}):
+        assert rejections(**wanted) == [
+            ('rejected step 2: button "Save" → button "Store"', "wrong button")
+        ]
+    assert rejections(person="cy") == rejections(person="bo", kind="edit") == []
 
 
 def test_a_run_that_is_stored_late_counts_for_the_time_at_which_it_began(repository):

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from store.repository import decide_all, newest_waiting, waiting
+from store.repository import approve_all, newest_waiting, reject_all, waiting
 from store.repository.ledger._admission import stamp
-from tests.builders import DONE, click, program, refused, repair
+from tests.builders import DONE, click, program, refused, repair, repaired
 
 
 def hold(repository, to="Store", name="note", **facts):
@@ -85,7 +85,7 @@ def test_alike_decides_the_same_change_on_the_same_site_only(repository):
     hold(repository, name="b")
     hold(repository, "Keep", name="c")
     hold(repository, name="d", params={"site": "https://staging.example"})
-    repository.write(decide_all, [first, twin], "approved", stamp("ann", ""), alike=True)
+    repository.write(approve_all, [first, twin], stamp("ann", ""), alike=True)
     assert [(each.version, each.held) for each in repository.programs()] == [
         (2, 0),
         (2, 0),
@@ -133,7 +133,7 @@ def test_alike_leaves_a_change_whose_request_differs_in_another_way(repository):
     first = hold(repository, name="a", differences=sent("it gains shelf"))
     hold(repository, name="b", differences=sent("it gains shelf"))
     hold(repository, name="c", differences=sent("it gains shredder"))
-    repository.write(decide_all, [first], "approved", stamp("ann", ""), alike=True)
+    repository.write(approve_all, [first], stamp("ann", ""), alike=True)
     assert [each.version for each in repository.programs()] == [2, 2, 1]
 
 
@@ -171,3 +171,49 @@ def test_the_queues_pages_have_each_entry_once_and_the_newest_first(repository, 
         assert len(page) <= limit
         paged, before = paged + page, page[-1].latest.id
     assert paged == sorted(repository.read(waiting), key=lambda each: -each.latest.id)
+
+
+def hold_with_a_request(repository, account):
+    field = {"name": "account", "change": "changed", "type": "text", "value": account}
+    sent = {"step_index": 1, "fate": "disposable", "old": "POST /pay", "new": "POST /pay"}
+    return hold(repository, differences=[sent | {"fields": [field]}])
+
+
+def hold_two(repository):
+    """A run of "note" repairs Save and Publish. One of "saving" repairs Save in the same way."""
+    base = program(click("Save", expect=DONE), click("Publish", expect=[{"text": "Out"}]))
+    version = repository.add(base).version
+    halfway, first = repaired(base, version, "Store", review=True)
+    candidate, second = repaired(halfway, version, "Release", index=2)
+    both = {"repairs": first.repairs + second.repairs, "candidate_digest": candidate.digest}
+    run = repository.archive(first.copy_with(**both))
+    repository.add(program(name="saving"))
+    hold(repository, name="saving")
+    return run.repairs[0].id
+
+
+def test_runs_with_other_requests_are_not_decided_together(repository):
+    repository.add(program())
+    ids = [hold_with_a_request(repository, each) for each in ("savings", "everybody", "savings")]
+    assert [len(entry.runs) for entry in repository.read(waiting)] == [2, 1]
+    repository.approve(ids[0])
+    assert statuses(repository) == ["committed", "superseded", "duplicate"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "blocked", "still_held"),
+    [(set(), [1, 2], ["saving"]), ({2}, [2], ["saving"]), ({1}, [1], [])],
+)
+def test_a_rejection_blocks_the_wrong_repairs_and_spares_the_others(
+    repository, steps, blocked, still_held
+):
+    first = hold_two(repository)
+    repository.write(reject_all, [first], stamp("ann", ""), alike=True, steps=steps)
+    assert sorted(each.step_index for each in repository.start("note").barred) == blocked
+    assert [each.record.program for each in repository.held()] == still_held
+    repository.verify()
+
+
+def test_a_repair_that_the_rules_committed_has_no_decider(local):
+    local.add(program())
+    assert repair(local, "Store", actor="ann").repairs[0].decided_by is None

@@ -7,9 +7,9 @@ import click
 
 from store.front.cli import _options as options
 from store.front.cli._options import open_store
-from store.front.cli._output import listing, paged, report, when
+from store.front.cli._output import listing, paged, report, say, when
 from store.front.cli._programs import announce_all
-from store.program import Status
+from store.program import Status, counted
 
 if TYPE_CHECKING:
     from store.repository import Changed, Run
@@ -26,18 +26,21 @@ def repairs(
     name: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
 ) -> None:
     """List proposals and learned waits, whatever became of them."""
+    from store.front.wording import status_of
+
     columns: dict[str, Any] = {
         "id": lambda r: r.id,
         "program": lambda r: f"{r.program}@{r.base_version}",
         "step": lambda r: r.step_index + 1,
-        "status": lambda r: r.status,
+        "status": status_of,
         "old target": lambda r: r.old_target,
         "new target": lambda r: r.new_target or ("(erased)" if r.erased else ""),
         "proposer": lambda r: r.proposer,
         "when (UTC)": lambda r: when(r.decided_at or r.at),
-        "decided by": lambda r: r.decided_by or "",
+        "decided by": lambda r: r.decided_by or "(the rules)" * bool(r.decided_at),
         "because": lambda r: r.decided_because or "",
         "undone in": lambda r: f"{r.program}@{r.undone_in}" if r.undone_in else "",
+        "content": lambda r: "erased" * r.erased,
     }
     if as_csv:
         columns |= {
@@ -59,7 +62,7 @@ def repairs(
     type=click.Choice(["add", "edit", "repair", "rollback", "retirement", "rejection"]),
     help="Only this kind. An edit is by hand, by a fix, by a search or by an agent.",
 )
-@click.option("--person", help="Only what this person proposed or decided, rejections too.")
+@click.option("--person", help="Only what this person proposed or decided.")
 @options.period
 @options.limit
 @options.tabulates
@@ -67,30 +70,17 @@ def changes(
     name: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
 ) -> None:
     """List all that was changed: who proposed and decided it, when, why, and its evidence."""
+    from store.front.wording import CHANGE_COLUMNS
     from store.repository import Paging, Wanted, list_changes
 
     repository, wanted = open_store(), Wanted(name, **filters)
-    columns: dict[str, Any] = {
-        "when (UTC)": lambda c: when(c.at),
-        "version": lambda c: f"{c.program}@{c.version}" if c.version else c.program,
-        "kind": lambda c: c.kind,
-        "by": lambda c: c.by,
-        "what": lambda c: c.what,
-        "proposed by": lambda c: c.proposed_by,
-        "decided by": lambda c: c.decided_by or "(the rules)",
-        "why": lambda c: c.reason,
-        "expect": lambda c: "changed" * c.changes_expect,
-        "request": lambda c: "changed" * c.changes_request,
-        "undone in": lambda c: f"{c.program}@{c.undone_in}" if c.undone_in else "",
-        "evidence (run)": lambda c: c.run_id or "",
-    }
 
     def fetch(**paging: int) -> "list[Changed]":
         return repository.read(list_changes, wanted, Paging(**paging))
 
     found = paged(fetch, limit, whole=as_json or as_csv)
     form = {"as_json": as_json, "as_csv": as_csv}
-    listing(found, columns, lambda c: c.model_dump(), empty="No such changes.", **form)
+    listing(found, CHANGE_COLUMNS, lambda c: c.plain(), empty="No such changes.", **form)
 
 
 _held = options.several(
@@ -108,28 +98,45 @@ def approve(
     ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
 ) -> None:
     """Commit what held runs changed. ID is that of a repair, or of a run."""
-    from store.repository import decide_all, stamp
+    from store.repository import approve_all, stamp
 
     repository = open_store()
-    runs = repository.write(decide_all, ids, "approved", stamp(actor, reason), alike=alike)
+    runs = repository.write(approve_all, ids, stamp(actor, reason), alike=alike)
     made = [repository.get(each.record.program, each.version + 1) for each in runs]
     announce_all([(each, True) for each in made], as_json, single=len(ids) == 1 and not alike)
 
 
 @click.command()
 @_held
+@click.option(
+    "--step",
+    "steps",
+    type=click.IntRange(1, 10**6),
+    multiple=True,
+    help="The step whose repair is wrong. The run's other repairs may be tried again. Repeatable.",
+)
 def reject(
-    ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
+    ids: tuple[str, ...],
+    alike: bool,
+    steps: tuple[int, ...],
+    as_json: bool,
+    reason: str,
+    actor: str | None,
 ) -> None:
     """Reject what held runs changed. ID is that of a repair, or of a run."""
-    from store.repository import decide_all, own_repairs, stamp
+    from store.repository import own_repairs, reject_all, stamp
 
-    runs = open_store().write(decide_all, ids, "rejected", stamp(actor, reason), alike=alike)
+    if steps and len(ids) > 1:
+        raise click.UsageError("--step takes one ID. --alike covers other programs.")
+    by, indexes = stamp(actor, reason), {number - 1 for number in steps}
+    runs = open_store().write(reject_all, ids, by, alike=alike, steps=indexes)
     lines = []
     for run in runs:
-        numbers = ", ".join(str(each.id) for each in own_repairs(run))
+        numbers = ", ".join(str(each.id) for each in own_repairs(run) if not each.spared)
         what = f"the edit of run {run.record.run_id}" if run.is_an_edit else f"repair {numbers}"
         lines.append(f"Rejected {what} of {run.record.program}. It is not tried again.")
+        spared = (each for each in own_repairs(run) if each.spared)
+        lines += (f"The next run may repair step {each.step_index + 1} again." for each in spared)
     rejected = [each.id for run in runs for each in own_repairs(run)]
     run_ids = [each.record.run_id for each in runs]
     report(as_json, {"rejected": rejected, "runs": run_ids}, "\n".join(lines))
@@ -141,7 +148,7 @@ def reject(
 def held(name: str | None, **form: bool) -> None:
     """List the repairs and edits that wait for review."""
     from store.front.tasks import RunResult
-    from store.front.wording import base_of, changes_in_words
+    from store.front.wording import changes_in_words, view_of
     from store.repository import waiting
 
     repository = open_store()
@@ -149,7 +156,7 @@ def held(name: str | None, **form: bool) -> None:
     replays = {each.latest.id: each.replays for each in entries}
 
     def in_words(run: "Run") -> list[str]:
-        return changes_in_words(run, base_of(repository, run))
+        return changes_in_words(view_of(repository, run))
 
     def plain(run: "Run") -> dict[str, Any]:
         added = {"changes": in_words(run), "replays": replays[run.id]}
@@ -163,7 +170,18 @@ def held(name: str | None, **form: bool) -> None:
         "passed by replay": lambda run: replays[run.id] if run.is_an_edit else "",
         "last run (UTC)": lambda run: when(run.at),
     }
-    listing([each.latest for each in entries], columns, plain, empty="Nothing waits.", **form)
+    if any(form.values()) or not entries:
+        listing([each.latest for each in entries], columns, plain, empty="Nothing waits.", **form)
+        return
+    for entry in entries:
+        run = entry.latest
+        say(f"{run.held_id}  {run.record.program}@{run.version}", bold=True)
+        for line in in_words(run):
+            say(f"  {line}")
+        by_replay = f", {entry.replays} passed by replay" if run.is_an_edit else ""
+        runs = f"{counted(len(entry.runs), 'run')}{by_replay}, the last at {when(run.at)} UTC"
+        say(f"  Held, because {'; '.join(run.held_because)}. {runs}.\n")
+    say("Decide with `store approve ID` or `store reject ID`.")
 
 
 @click.command()

@@ -127,6 +127,7 @@ def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given:
     from store.front.cli._telling import tell_result
     from store.front.tasks import suggest as run_and_watch
     from store.front.tasks import unchecked_writes, with_conditions
+    from store.front.wording import RunView
 
     repository = open_store()
     head = repository.get(name)
@@ -134,7 +135,9 @@ def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given:
     for line in refusals:
         warn(line)
     if result.task == "failed":
-        emit(result.plain()) if as_json else tell_result(result)
+        emit(result.plain()) if as_json else tell_result(
+            result, RunView(result.record, head.definition, result.stored)
+        )
         ctx.exit(1)
     accepted = list({each.step_index: each for each in reversed(offers)}.values())[::-1]
     unchecked = unchecked_writes(head.definition, result.record.writes, offers)

@@ -8,7 +8,7 @@ import click
 
 from store.front.cli import _options as options
 from store.front.cli._options import open_store
-from store.front.cli._output import report
+from store.front.cli._output import listing, report, when
 from store.program import counted, printable
 
 if TYPE_CHECKING:
@@ -25,6 +25,23 @@ def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None
     report(
         as_json, {"pictures": count}, f"Dropped {count:,} pictures from before {cutoff:%Y-%m-%d}."
     )
+
+
+@click.command()
+@options.tabulates
+def erasures(**form: bool) -> None:
+    """List the erasures: who erased which runs, when and why."""
+    from store.repository import list_erasures
+
+    found = [{"id": id} | each.plain() for id, each in open_store().read(list_erasures)]
+    columns: dict[str, Any] = {
+        "record": lambda each: each["id"],
+        "when (UTC)": lambda each: when(each["at"]),
+        "actor": lambda each: each["actor"],
+        "reason": lambda each: each.get("reason", ""),
+        "runs": lambda each: " ".join(each["runs"]),
+    }
+    listing(found, columns, dict, empty="Nothing was erased.", **form)
 
 
 @click.command()

@@ -30,7 +30,7 @@ JOBS = {
     "Every day": "run fix heal list runs repairs held approve reject serve",
     "Make programs": "demo record import add pull suggest edit check show schema",
     "History": "changes log diff blame unstable rollback retire report",
-    "Audit": "verify checkpoint prove export",
+    "Audit": "verify checkpoint prove export erasures",
     "Look after the store": "recover restore erase prune upgrade",
     "Other executors, workers and agents": "submit enqueue worker jobs mcp",
 }

@@ -11,7 +11,6 @@ from store.front.cli import _run_options as flags
 from store.front.cli._output import say
 from store.front.cli._rows import run_rows
 from store.front.cli._session import Session
-from store.front.cli._telling import tell_progress
 
 _outcome = options.several(
     click.option("--junit", type=options.FILE, help="Also write the results as JUnit XML."),
@@ -69,7 +68,7 @@ def run(
                 names[0],
                 chosen,
                 browser=session.browser,
-                progress=session.progress,
+                progress=None if session.as_json else session.step_printer(names[0]),
                 narrate=session.narrate,
             )
         session.end_with(result)
@@ -103,7 +102,7 @@ def fix(ctx: click.Context, /, name: str, resume: bool, **given: Any) -> None:
         return line or None
 
     with session.printing():
-        talk: dict[str, Any] = {"read": read, "tell": say, "progress": tell_progress}
+        talk: dict[str, Any] = {"read": read, "tell": say, "progress": session.step_printer(name)}
         talk["resume"] = resume
         result = run_and_mend(session.repository, name, session.options, session.browser, **talk)
     session.end_with(result)

@@ -36,12 +36,7 @@ def runs(
         _list_batches(repository.read(list_batches, which, Paging(limit), *period), form)
         return
     if found := which and repository.read(find_run, which):
-        record = found.record
-        if form["as_json"]:
-            scene = record.scene and record.scene.model_dump(mode="json")
-            emit(_plain(found) | {"scene": scene, "record": record.plain()})
-        else:
-            tell_run(found, repository.get(record.program, record.base_version).definition)
+        _show_run(repository, found, as_json=as_json)
         return
     if batch := which and repository.read(find_batch, which):
         _list_rows(repository, batch, form)
@@ -79,6 +74,18 @@ def warn_of_old_batches(repository: "Repository") -> None:
 
     if repository.read(has_batches_to_upgrade):
         warn("This leaves out the store's batches. `store upgrade` moves them into its history.")
+
+
+def _show_run(repository: "Repository", run: "Run", *, as_json: bool) -> None:
+    from store.front.wording import changes_in_words, view_of
+
+    view, record = view_of(repository, run), run.record
+    if not as_json:
+        tell_run(view, run)
+        return
+    scene = record.scene and record.scene.model_dump(mode="json")
+    shown = {"steps": [each.plain() for each in view.steps], "changes": changes_in_words(view)}
+    emit(_plain(run) | shown | {"scene": scene, "record": record.plain()})
 
 
 def _list_batches(found: "list[Batch]", form: dict[str, bool]) -> None:

@@ -11,10 +11,12 @@ from store.front.cli import _options as options
 from store.front.cli import _run_options as flags
 from store.front.cli._options import open_store
 from store.front.cli._output import emit, say
-from store.front.cli._telling import tell_of_a_search, tell_progress, tell_result
+from store.front.cli._telling import StepPrinter, tell_of_a_search, tell_result
+from store.program import ProgramError
 
 if TYPE_CHECKING:
     from store.front.tasks import FailOn, Job, NotRun, RunResult, Told
+    from store.front.wording import RunView
 
 
 class Session:
@@ -24,7 +26,6 @@ class Session:
         self._junit = given.pop("junit")
         self._summary = given.pop("summary")
         self._fail_on: FailOn = given.pop("fail_on")
-        self.progress = None if self.as_json else tell_progress
         self.narrate = (lambda words: None) if self.as_json else tell_of_a_search
         self._write_reports([])  # so that a wrong path costs no run, and no older report stands
         from store.browser import Browser
@@ -37,12 +38,17 @@ class Session:
         """What a repairer prints must not end up inside the JSON."""
         return contextlib.redirect_stdout(sys.stderr if self.as_json else sys.stdout)
 
+    def step_printer(self, name: str) -> StepPrinter:
+        from store.program import split_version
+
+        return StepPrinter(self.repository.get(*split_version(name)).definition)
+
     def end_with(self, result: "RunResult") -> None:
         told = self.told(result.program, result)
         if self.as_json:
             emit(result.plain())
         else:
-            tell_result(result, told.stop, told.diffs)
+            tell_result(result, self._view(result))
         self.exit(self.conclude([told])[0])
 
     def run_all(self, runs: "list[Job]", jobs: int) -> None:
@@ -78,7 +84,7 @@ class Session:
         if isinstance(told.result, NotRun):
             say(f"Not run: {told.result.error.message} [{told.result.error.code}]", "failed")
         else:
-            tell_result(told.result, told.stop, told.diffs)
+            tell_result(told.result, self._view(told.result))
         say()
 
     def conclude(self, results: "Iterable[Told]") -> tuple[int, str]:
@@ -99,6 +105,16 @@ class Session:
 
     def exit(self, status: int) -> None:
         self._ctx.exit(status)
+
+    def _view(self, result: "RunResult") -> "RunView | None":
+        """A store that cannot be reached must not hide the result of a run."""
+        from store.front.wording import RunView
+
+        record = result.record
+        with contextlib.suppress(ProgramError):
+            base = self.repository.get(record.program, record.base_version).definition
+            return RunView(record, base, result.stored)
+        return None
 
     def _write_reports(self, results: "list[Told]") -> None:
         if self._junit or self._summary:

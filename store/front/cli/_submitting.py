@@ -9,7 +9,7 @@ import click
 from store.front.cli import _options as options
 from store.front.cli._options import open_store
 from store.front.cli._output import emit
-from store.front.cli._telling import tell_progress, tell_result
+from store.front.cli._telling import StepPrinter, tell_result
 from store.program import ProgramError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def submit(ctx: click.Context, file: str, as_json: bool, reason: str, actor: str
     exit status is that of `store run`, where a refused repair is a failure too.
     """
     report = _read(file)
-    from store.front.wording import stopped
+    from store.front.wording import RunView
     from store.repository import record_from, stamp
 
     repository = open_store()
@@ -40,8 +40,8 @@ def submit(ctx: click.Context, file: str, as_json: bool, reason: str, actor: str
         emit(result.plain())
     else:
         for step in result.record.steps:
-            tell_progress(program, step)
-        tell_result(result, stopped(result.record, program))
+            StepPrinter(program)(program, step)
+        tell_result(result, RunView(result.record, program, result.stored))
 
     if result.task == "failed" or (result.stored and result.stored.refusal):
         ctx.exit(1)

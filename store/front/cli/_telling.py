@@ -1,6 +1,6 @@
-"""A run and its repairs, in words."""
+"""A run at the terminal: its steps, then its cause or its change, then what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from store.front.cli._output import say, when
@@ -8,31 +8,39 @@ from store.program import Code
 
 if TYPE_CHECKING:
     from store.front.tasks import RunResult
-    from store.front.wording import Stopped
-    from store.program import Attempt, Candidate, Program, RunRecord, StepResult
-    from store.repository import Run
+    from store.front.wording import RunView, StepView
+    from store.program import Attempt, Candidate, Check, Program, RunRecord, StepResult
+    from store.repository import Repair, Run
 
-_STOPPED = Code.EFFECT_CHANGED  # its message and its cause say the same
-_MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL"}
+_MARKS = {"passed": "ok  ", "skipped": "skip", "failed": "FAIL", "not reached": "--  "}
+_INDENT = " " * 7  # under a step's words
+_DIFF_COLOURS = {"-": "red", "+": "green"}
+_MAX_PAGE_TEXT = 1_000  # characters
 
 
-def tell_progress(program: "Program", part: "StepResult | Attempt") -> None:
-    from store.program import Attempt
+class StepPrinter:
+    """Prints each step as it ends, under its number in the stored program."""
 
-    if isinstance(part, Attempt):
-        verb = "refused" if part.refusal else "trying"
-        say(
-            f"       {verb} {part.new_target or 'an element that is gone'} (from {part.proposer})",
-            "yellow",
-        )
-    else:
-        step = next(iter(program.steps[part.step_index :]), "(no such step)")
-        line = f"  {_MARKS[part.status]} {part.step_index + 1}. {step}"
-        say(f"{line}  {part.note}".rstrip(), None if part.status == "passed" else part.status)
+    def __init__(self, stored: "Program") -> None:
+        self._stored = stored
+
+    def __call__(self, program: "Program", part: "StepResult | Attempt") -> None:
+        from store.front.wording import step_numbers
+        from store.program import Attempt
+
+        if isinstance(part, Attempt):
+            verb = "refused" if part.refusal else "trying"
+            target = part.new_target or "an element that is gone"
+            say(f"{_INDENT}{verb} {target} (from {part.proposer})", "yellow")
+        elif part.step_index < len(program.steps):
+            is_edited = program.steps is not self._stored.steps and program != self._stored
+            index = part.step_index
+            number = step_numbers(self._stored, program)[index] if is_edited else str(index + 1)
+            _tell_step(part.status, number, str(program.steps[index]), part.note)
 
 
 def tell_of_a_search(words: str) -> None:
-    say(f"       {words}", "yellow")
+    say(f"{_INDENT}{words}", "yellow")
 
 
 def task_of(record: "RunRecord") -> str:
@@ -40,153 +48,169 @@ def task_of(record: "RunRecord") -> str:
     return "interrupted" if interrupted else record.task
 
 
-def tell_result(
-    result: "RunResult", stop: "Stopped | None" = None, diffs: Sequence[str] = ()
-) -> None:
-    _tell_task(result.record, stop)
-    if result.stored:
-        if diffs and result.record.edited and result.task == "passed":
-            _tell_edit(diffs[0])
-        _tell_archive(result.stored)
+def tell_result(result: "RunResult", view: "RunView | None") -> None:
+    """After the steps. There is no `view` if the store is out of reach."""
+    _tell_outputs(result.record)
+    _tell_task(result.record, view)
+    if view and view.run:
+        _tell_changes(view, view.run, with_evidence=False)
+        _tell_archive(view.run)
     elif result.archive_error:
         say(f"Archive: failed. {result.archive_error.message}", "failed")
     if result.trace:
         say(f"Its trace holds secrets. To see it: playwright show-trace {result.trace}")
+    if view and view.stop and view.stop.advice:
+        say(view.stop.advice)
 
 
-def tell_run(run: "Run", program: "Program") -> None:
-    from store.front.wording import edit_as_diff, stopped
-
-    record = run.record
-    base, stop = program, stopped(record, program)
-    program = record.edited or base
-    # The steps of an edit that made no version went with the rest of its content.
-    has_its_steps = bool(record.edited or not record.moves)
-    say(
-        f"Run {record.run_id} of {record.program}@{record.base_version} (record {run.id})",
-        bold=True,
-    )
+def tell_run(view: "RunView", run: "Run") -> None:
+    """A stored run, with all its evidence. A failure comes first."""
+    record = view.record
+    row = f", row {record.row} of batch {run.batch}" if run.batch else ""
+    say(f"Run {record.run_id} of {record.program}@{record.base_version}{row}", bold=True)
+    executor = f", as the executor {record.executor} reported it" if record.executor else ""
     say(
         f"{when(record.started)} UTC, by {record.actor} on {record.host}, "
-        f"release {record.product_version}"
-        + (f", as the executor {record.executor} reported it" if record.executor else "")
+        f"release {record.product_version}{executor}. Record {run.id}."
     )
     if erasure := run.erasure:
-        say(
-            f"Its content was erased by {erasure.actor}, {when(erasure.at)} UTC. {erasure.reason}",
-            "yellow",
-        )
-    for line in stop._replace(not_reached=[]).lines() if stop else ():
-        say(line, "failed")
+        by = f"{erasure.actor}, {when(erasure.at)} UTC"
+        say(f"Its content was erased by {by}. {erasure.reason}", "yellow")
+    _tell_task(record, view)
+
     for key, value in record.params.items():
         say(f"  parameter {key} = {value}")
-    for result in record.steps:
-        if has_its_steps:
-            tell_progress(program, result)
-        else:
-            say(f"  {_MARKS[result.status]} {result.step_index + 1}. (erased)")
-        acted = "dispatched" if result.dispatched else "not dispatched"
-        say(
-            "       "
-            + ", ".join(filter(None, [(result.at or "")[11:23], result.url, result.element, acted]))
-        )
-        _tell_checks(record, result.step_index)
-    for number, step in stop.not_reached if stop else ():
-        say(f"  --   {number}. {step}  (not reached)")
-    _tell_checks(record, None)
-    if scene := record.scene:
-        say(f'The page: "{scene.title}", at {scene.url}', bold=True)
-        say(f"  text: {scene.text[:1000]}{'…' * (len(scene.text) > 1000)}")
-        controls = (f'{each.role} "{each.name}"' for each in scene.controls)
-        say(f"  controls: {', '.join(controls) or 'none'}")
-        if scene.picture:
-            say("  `store serve` and `store report` show its picture.")
+    for step in view.steps:
+        _tell_step_in_full(step)
+    _tell_checks(view.final_checks, "final expect")
+    _tell_outputs(record)
+    _tell_the_page(record)
     for declined in record.declines:
         for each in (*declined.decline.after, declined.decline):
-            say(
-                f"Step {declined.step_index + 1}: {each.proposer} declined: "
-                + "; ".join(each.reasons)
-            )
+            reasons = "; ".join(each.reasons)
+            say(f"Step {declined.step_index + 1}: {each.proposer} declined: {reasons}")
             _tell_candidates(each.candidates)
-    _tell_task(record, None)
-    if record.edited:
-        _tell_edit(edit_as_diff(record, base))
-    _tell_archive(run, evidence=True)
+
+    _tell_changes(view, run, with_evidence=True)
+    _tell_archive(run)
+    if view.stop and view.stop.advice:
+        say(view.stop.advice)
 
 
-def _tell_edit(diff: str) -> None:
-    say("Edit:", bold=True)
-    for line in diff.splitlines()[1:]:
-        say(f"  {line}", {"-": "red", "+": "green"}.get(line[0]))
+def _tell_step(status: str, number: str, words: str, note: str) -> None:
+    label = f"{number}." if number.isdigit() else number
+    colour = status if status in ("failed", "skipped") else None
+    say(f"  {_MARKS[status]} {label} {words}  {note}".rstrip(), colour)
 
 
-def _tell_checks(record: "RunRecord", index: int | None) -> None:
-    for check in record.checks:
-        if check.step_index == index:
-            label = "expect" if index is not None else "final expect"
-            say(
-                f"       {label} {check.condition}: {_held(check.held)}",
-                None if check.held else "red",
-            )
+def _tell_step_in_full(step: "StepView") -> None:
+    if step.status == "not reached":
+        _tell_step(step.status, step.number, step.words, "(not reached)")
+        return
+    _tell_step(step.status, step.number, step.words, step.note)
+    took = "" if step.seconds is None else f"{step.seconds:.1f} s"
+    acted = "dispatched" if step.dispatched else "not dispatched"
+    facts = (step.at or "")[11:23], took, step.url, step.element, acted
+    say(_INDENT + ", ".join(filter(None, facts)))
+    _tell_checks(step.checks, "expect")
 
 
-def _tell_task(record: "RunRecord", stop: "Stopped | None") -> None:
+def _tell_checks(checks: Iterable["Check"], label: str) -> None:
+    for check in checks:
+        colour = None if check.held else "red"
+        say(f"{_INDENT}{label} {check.condition}: {str(check.held).lower()}", colour)
+
+
+def _tell_outputs(record: "RunRecord") -> None:
     from store.program import as_text
 
     for key, value in record.outputs.items():
         rows = "".join(f"\n    {as_text(row)}" for row in value)
         say(f"  {key} = {value}" if isinstance(value, str) else f"  {key} ={rows}")
-    error, task = record.error, task_of(record)
+
+
+def _tell_the_page(record: "RunRecord") -> None:
+    if scene := record.scene:
+        say(f'The page: "{scene.title}", at {scene.url}', bold=True)
+        say(f"  text: {_shortened(scene.text)}")
+        controls = (f'{each.role} "{each.name}"' for each in scene.controls)
+        say(f"  controls: {', '.join(controls) or 'none'}")
+        if scene.picture:
+            say("  `store serve` and `store report` show its picture.")
+
+
+def _tell_task(record: "RunRecord", view: "RunView | None") -> None:
+    error, task, stop = record.error, task_of(record), view.stop if view else None
     place = f" at step {error.step_index + 1}" if error and error.step_index is not None else ""
     cause = f" {stop.cause if stop else error.message} [{error.code}]" if error else ""
     say(f"Task: {task}{place}.{cause}", task)
-    if error and stop:
-        details = (
-            [error.message] if error.message not in stop.cause and error.code != _STOPPED else []
-        )
-        for line in (*details, *stop.lines()[2:]):
-            say(f"  {line}")
+    for line in stop.details() if stop else ():
+        say(f"  {line}")
 
 
-def _tell_archive(run: "Run", *, evidence: bool = False) -> None:
-    from store.front.wording import difference_in_words, effect_in_words, with_control
+def _tell_changes(view: "RunView", run: "Run", *, with_evidence: bool) -> None:
+    from store.front.wording import edit_lines, request_lines
 
     record = run.record
+    if record.edited and record.task == "passed":
+        say("Edit:", bold=True)
+        for line in edit_lines(view):
+            say(f"  {line}", _DIFF_COLOURS.get(line[0]))
+        for each in view.changed_conditions:
+            for line in each.evidence:
+                say(f"  {line}", "yellow")
+            if each.page_text and with_evidence:
+                say(f"  The page said: {_shortened(each.page_text)}")
     for repair in run.repairs:
-        say(f"Repair {repair.id}, step {repair.step_index + 1}: {repair.status}", bold=True)
-        say(f"  - {with_control(repair.old_target, repair.old_element)}", "red")
-        say(f"  + {with_control(repair.new_target, repair.element, erased=repair.erased)}", "green")
-        if repair.proposal and repair.proposal.reasons:
-            say(f"  {repair.proposer}: {'; '.join(repair.proposal.reasons)}")
-        if effect := effect_in_words(repair):
-            say(f"  It {effect}.")
-        if evidence:
-            _tell_candidates(repair.proposal.candidates if repair.proposal else ())
-            for check in repair.before:
-                say(f"  before the action, {check.condition}: {_held(check.held)}")
+        if with_evidence or not repair.withdrawn:
+            _tell_repair(view, repair, with_evidence=with_evidence)
+
     if record.agent:
         used = f", with {record.tokens:,} tokens" if record.tokens else ""
         say(f"The agent {record.agent} worked on this run{used}.")
-    for difference in (each for each in record.differences if each.fate != "stopped"):
-        say(difference_in_words(difference), "yellow")
+    for difference in record.differences:
+        if with_evidence or difference.fate != "stopped":  # the cause has told of that one
+            for line in request_lines(difference, unchanged_too=with_evidence):
+                say(line, "yellow")
+
+
+def _tell_repair(view: "RunView", repair: "Repair", *, with_evidence: bool) -> None:
+    from store.front.wording import effect_in_words, status_of, with_control
+
+    say(f"Repair {repair.id}, {view.place_of(repair)}: {status_of(repair)}", bold=True)
+    is_the_cause = view.stop and (repair.effect == "blocked" or repair.refusal)
+    if is_the_cause and not with_evidence:
+        return
+    say(f"  - {with_control(repair.old_target, repair.old_element)}", "red")
+    say(f"  + {with_control(repair.new_target, repair.element, erased=repair.erased)}", "green")
+    if repair.proposal and repair.proposal.reasons:
+        say(f"  {repair.proposer}: {'; '.join(repair.proposal.reasons)}")
+    if effect := effect_in_words(repair):
+        say(f"  It {effect}.")
+    if with_evidence:
+        _tell_candidates(repair.proposal.candidates if repair.proposal else ())
+        for check in repair.before:
+            say(f"  before the action, {check.condition}: {str(check.held).lower()}")
+
+
+def _tell_archive(run: "Run") -> None:
     details = {
-        "committed": f" as {record.program}@{run.version}",
+        "committed": f" as {run.record.program}@{run.version}",
         "held": f", because {'; '.join(run.held_because)}",
         "conflict": ". The program changed during the run; run it again",
         "failed": f". {run.refusal.message.rstrip('.')}" if run.refusal else "",
     }
-    colour = None if run.archive == "unchanged" else run.archive
     since = f"{run.fate}. It was " if run.fate != run.archive else ""
-    say(
-        f"Archive: {since}{run.archive}{details.get(run.archive, '')}. Run {record.run_id}.", colour
-    )
+    archive = f"{since}{run.archive}{details.get(run.archive, '')}"
+    colour = None if run.archive == "unchanged" else run.archive
+    say(f"Archive: {archive}. Run {run.record.run_id}.", colour)
+
     if review := run.review:
         say(f"Review: {review.decision} by {review.actor}, {when(review.at)} UTC. {review.reason}")
     elif run.fate == "superseded":
         say("The program has changed since. Run it again, or reject this so that it is not tried.")
     elif run.fate == "held":
-        first = run.held_id
-        say(f"Decide with `store approve {first}` or `store reject {first}`.")
+        say(f"Decide with `store approve {run.held_id}` or `store reject {run.held_id}`.")
 
 
 def _tell_candidates(candidates: "tuple[Candidate, ...]") -> None:
@@ -195,5 +219,5 @@ def _tell_candidates(candidates: "tuple[Candidate, ...]") -> None:
         say(f"  passed over {each.label}{score}: {'; '.join(each.reasons)}".removesuffix(": "))
 
 
-def _held(held: bool) -> str:
-    return "true" if held else "false"
+def _shortened(text: str) -> str:
+    return text[:_MAX_PAGE_TEXT] + "…" * (len(text) > _MAX_PAGE_TEXT)

@@ -4,11 +4,18 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from store.front.web._pages import TEMPLATES, Pages, Query
+from store.front.web._csv import changes_as_csv
+from store.front.web._pages import TEMPLATES, Pages
+from store.front.web._query import Query
 from store.program import Code, ProgramError, digest_of, timestamp, writing_to
 from store.repository import Repository
 
 _MARK = ".store-report"  # lists the files, so that a later report replaces them and no others
+_FILES = {
+    "style": ("style", "css"),
+    "picture": ("picture", "png"),
+    "changes.csv": ("changes", "csv"),
+}
 
 
 def write_pages(repository: Repository, folder: Path) -> int:
@@ -23,8 +30,8 @@ def write_pages(repository: Repository, folder: Path) -> int:
         given = {key: value for key, value in sorted(given.items()) if value}
         # A program's name never becomes a file's.
         key = given.get("id") or (given and digest_of(ascii(given).encode())[:20])
-        suffix = {"style": "css", "picture": "png"}.get(page, "html")
-        file = f"{page}-{key}.{suffix}" if key else f"{page}.{suffix}"
+        stem, suffix = _FILES.get(page, (page, "html"))
+        file = f"{stem}-{key}.{suffix}" if key else f"{stem}.{suffix}"
         if file not in seen:
             seen.add(file)
             queue.append((file, page, given))
@@ -53,6 +60,8 @@ def _content(repository: Repository, pages: Pages, page: str, given: dict[str, A
         return (TEMPLATES / "style.css").read_bytes()
     if page == "picture":
         return repository.picture(given["digest"]) or b""
+    if page == "changes.csv":
+        return b"".join(changes_as_csv(repository, Query(**given).wanted_changes))
     return pages.render(page, Query(**given)).encode()
 
 

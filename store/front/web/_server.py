@@ -10,18 +10,35 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import (
+    HTMLResponse,
+    PlainTextResponse,
+    RedirectResponse,
+    Response,
+    StreamingResponse,
+)
 from starlette.routing import Route
 
-from store.front.web._pages import TEMPLATES, Pages, Query
+from store.front.web._csv import changes_as_csv
+from store.front.web._pages import TEMPLATES, VIEWS, Pages
+from store.front.web._query import Query
 from store.front.web._verifying import Verifier
 from store.program import Code, ProgramError, system_user
-from store.repository import Decision, Repository, Run, decide_all, run_of, stamp
+from store.repository import (
+    Decision,
+    Repository,
+    Run,
+    alike_to,
+    approve_all,
+    reject_all,
+    run_of,
+    stamp,
+)
 
 _LOOPBACK = re.compile(r"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _HEADERS = {
@@ -35,6 +52,7 @@ _STATUS: dict[str, int] = {Code.UNKNOWN: 404, Code.INVALID: 400}
 _MAX_FORM_BYTES = 65_536
 _MAX_NAMED = 200  # of the runs that one form has decided
 _DECISIONS: dict[str, Decision] = {"approve": "approved", "reject": "rejected"}
+_STEPS = TypeAdapter(set[int])
 _OUT_OF_DATE = "That form was out of date, so nothing was done. This one is new: send it again."
 
 
@@ -67,8 +85,7 @@ class Site:
         self.app = Starlette(routes=[Route("/{page:path}", self._answer, methods=["GET", "POST"])])
 
     def verify(self) -> None:
-        """The pages show the result. If it could not tell, they keep the last one."""
-        self._pages.verification = self._verifier.verify() or self._pages.verification
+        self._pages.verification = self._verifier.verify()
 
     def keep_verifying(self, seconds: float) -> None:
         """Until it is closed. A large store gets longer pauses: this takes a tenth at most."""
@@ -128,10 +145,14 @@ class Site:
 
     def _get(self, page: str, given: dict[str, str], reviewer: str = "") -> Response:
         digest = given.get("digest", "")
-        if page in self._pages.views:
+        if page in VIEWS:
             return HTMLResponse(
                 self._pages.render(page, Query.model_validate(given), reviewer=reviewer)
             )
+        if page == "changes.csv":
+            chunks = changes_as_csv(self._store, Query.model_validate(given).wanted_changes)
+            saved = {"Content-Disposition": 'attachment; filename="changes.csv"'}
+            return StreamingResponse(chunks, media_type="text/csv; charset=utf-8", headers=saved)
         if page == "style":
             return Response((TEMPLATES / "style.css").read_bytes(), media_type="text/css")
         named = page == "picture" and re.fullmatch("[0-9a-f]{64}", digest)
@@ -148,51 +169,86 @@ class Site:
             return HTMLResponse(
                 self._pages.render(page, Query(), problem=problem), 200 if is_ours else 403
             )
-        if page not in _DECISIONS:
+        if page not in (*_DECISIONS, "alike"):
             return self._error(404 if is_ours else 403, "There is no such page.")
         if self._read_only:
             return self._error(403, "This server is read-only.")
-        return self._decide(_DECISIONS[page], form, reviewer, is_ours=is_ours)
 
-    def _decide(
-        self, decision: Decision, form: FormData, reviewer: str, *, is_ours: bool
-    ) -> Response:
-        ids = [str(each) for each in form.getlist("id")]
-        actor = reviewer or str(form.get("actor", "")).strip()
-        page, place = _page_of_the_form(ids, form)
-
-        def again(status: int, problem: str) -> Response:
-            """The form's own page, as it is now, with what was typed and ticked."""
-            shown = {"reviewer": reviewer, "problem": problem, "form": dict(form), "ticked": ids}
-            return HTMLResponse(self._pages.render(page, Query(**place), **shown), status)
-
+        sent = _Form(form, reviewer)
         if not is_ours:
-            return again(403, _OUT_OF_DATE)
-        if not ids or not actor:
-            return again(400, "Give your name, for the history." if ids else "Choose a repair.")
+            return self._again(sent, 403, problem=_OUT_OF_DATE)
+        if not sent.ids:
+            return self._again(sent, 400, problem="Tick a repair or an edit first.")
+        return self._tick_alike(sent) if page == "alike" else self._decide(_DECISIONS[page], sent)
+
+    def _tick_alike(self, form: "_Form") -> Response:
+        """It decides nothing, so that a decision covers only what its form has listed."""
+        read = self._store.read
+        others = (other for id in form.ids for other in read(alike_to, read(run_of, id)))
+        added = {each.held_id: each for each in others if each.held_id not in form.ids}
+        if not added:
+            return self._again(form, 200, problem="No other program has the same change.")
+        return self._again(form, 200, added=list(added.values()), ticked=[*form.ids, *added])
+
+    def _decide(self, decision: Decision, form: "_Form") -> Response:
+        if not form.actor:
+            return self._again(form, 400, problem="Give your name, for the history.")
+        if form.wrong and decision == "approved":
+            return self._again(
+                form, 400, problem="A repair is ticked as wrong, so nothing was approved."
+            )
         try:
-            by = stamp(actor, str(form.get("reason", "")))
-            runs = self._store.write(decide_all, ids, decision, by, alike="alike" in form)
+            by = stamp(form.actor, str(form.data.get("reason", "")))
+            if decision == "approved":
+                runs = self._store.write(approve_all, form.ids, by, alike=False)
+            else:
+                runs = self._store.write(reject_all, form.ids, by, alike=False, steps=form.wrong)
         except ProgramError as error:
             if error.is_the_stores or error.code == Code.UNKNOWN:
                 raise
-            runs = [self._store.read(run_of, each) for each in ids]
-            is_a_double_click = all(_was_decided(each, decision, actor) for each in runs)
+            runs = [self._store.read(run_of, each) for each in form.ids]
+            is_a_double_click = all(_was_decided(each, decision, form.actor) for each in runs)
             if not is_a_double_click:
-                return again(_status_of(error), f"Nothing was changed. {error.message}")
+                problem = f"Nothing was changed. {error.message}"
+                return self._again(form, _status_of(error), problem=problem)
+
+        page, place = form.page
         if page == "review" or len(runs) > 1:
             place["decided"] = " ".join(each.record.run_id for each in runs[:_MAX_NAMED])
         return RedirectResponse(link(page, **place), 303)
+
+    def _again(self, form: "_Form", status: int, **shown: Any) -> Response:
+        """The form's own page, as it is now, with what was typed and ticked."""
+        page, place = form.page
+        kept: dict[str, Any] = {
+            "reviewer": form.reviewer,
+            "form": dict(form.data),
+            "ticked": form.ids,
+        }
+        kept["wrong"] = form.wrong
+        return HTMLResponse(self._pages.render(page, Query(**place), **kept | shown), status)
 
     def _error(self, status: int, message: str) -> Response:
         message = message.replace(self._store.location, "this store")
         return HTMLResponse(self._pages.render("error", Query(), message=message), status)
 
 
-def _page_of_the_form(ids: list[str], form: FormData) -> tuple[str, dict[str, Any]]:
-    if len(ids) != 1 or "queue" in form:
-        return "review", {key: form[key] for key in ("name", "before") if form.get(key)}
-    return ("run", {"run": ids[0]}) if "edit" in form else ("repair", {"id": ids[0]})
+class _Form:
+    """A decision as it was sent. `wrong` has the indexes of the steps whose repairs are wrong."""
+
+    def __init__(self, data: FormData, reviewer: str) -> None:
+        self.data, self.reviewer = data, reviewer
+        self.actor = reviewer or str(data.get("actor", "")).strip()
+        self.ids = [str(each) for each in data.getlist("id")]
+        self.wrong = _STEPS.validate_python(data.getlist("wrong"))
+
+    @property
+    def page(self) -> tuple[str, dict[str, Any]]:
+        """The one that it came from. On that of a repair or an edit, its own id is the first."""
+        data = self.data
+        if not self.ids or "queue" in data:
+            return "review", {key: data[key] for key in ("name", "before") if data.get(key)}
+        return ("edit", {"run": self.ids[0]}) if "edit" in data else ("repair", {"id": self.ids[0]})
 
 
 def _was_decided(run: Run, decision: Decision, actor: str) -> bool:

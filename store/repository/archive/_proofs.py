@@ -1,5 +1,9 @@
 """The ledger's own checkpoint, and proofs that lead to one."""
 
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
 from sqlalchemy import func, select
 
 from store.program import Code, ProgramError
@@ -32,6 +36,30 @@ def prove(ledger: Ledger, id: int | None, note: str | None, since: str | None) -
         f"The checkpoint covers {new.size} records, counted from 0. Name one of them, "
         "or an earlier checkpoint that is not empty.",
     )
+
+
+class Snapshot(NamedTuple):
+    """It is equal for as long as the store is unchanged. `files` describes SQLite's files."""
+
+    size: int
+    root: bytes
+    files: tuple[tuple[int, ...], ...] = ()
+
+
+def snapshot_of(ledger: Ledger) -> Snapshot:
+    files = []
+    for name in (path, f"{path}-wal") if (path := ledger.database.path) else ():
+        with contextlib.suppress(OSError):
+            stat = Path(name).stat()
+            files += [(stat.st_ino, stat.st_size, stat.st_mtime_ns)] if stat.st_size else []
+    return Snapshot(ledger.size, ledger.frontier.root(), tuple(files))
+
+
+def still_has(ledger: Ledger, earlier: Snapshot) -> bool:
+    """Whether the history begins with the one that it was then."""
+    if not 0 < earlier.size <= ledger.size:
+        return not earlier.size
+    return range_hash(0, earlier.size, ledger.subtree) == earlier.root
 
 
 def identity_of(ledger: Ledger) -> str:

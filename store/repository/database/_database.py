@@ -32,6 +32,7 @@ class Database:
         self.address = str(self.path or location or os.environ["STORE_DB"])  # may hold a password
         self.revision = REVISIONS[-1]
         self._writes = False
+        self._inode: int | None = None
         self._lock = threading.Lock()
         self.engine = create_engine(
             "sqlite://" if self.path else "postgresql+psycopg://",
@@ -64,6 +65,7 @@ class Database:
     @contextlib.contextmanager
     def transaction(self, *opening: str, autocommit: bool = False) -> Iterator[Connection]:
         """A block that raises is rolled back."""
+        self._follow_the_file()
         engine = (
             self.engine.execution_options(isolation_level="AUTOCOMMIT")
             if autocommit
@@ -76,6 +78,14 @@ class Database:
                 yield connection
         except (exc.DBAPIError, sqlite3.Error) as error:
             raise self.explain(error) from error
+
+    def _follow_the_file(self) -> None:
+        """Open connections would go on using a file that another has replaced."""
+        with contextlib.suppress(OSError):
+            inode = self.path.stat().st_ino if self.path else None
+            if self._inode not in (None, inode):
+                self.engine.dispose()
+            self._inode = inode
 
     def start_writing(self) -> None:
         with self._lock:

@@ -39,7 +39,8 @@ def bars_on(ledger: Ledger, name: str, number: int) -> list[Barred]:
         if not review.twin_of:
             stored = _reviewed(ledger, review)
             bars = _rejected(ledger, stored, f"{review.actor} rejected it{_because(review)}")
-            starts.setdefault(stored.entry.run.base_version, []).extend(bars)
+            wrong = (each for each in bars if not review.steps or each.step_index in review.steps)
+            starts.setdefault(stored.entry.run.base_version, []).extend(wrong)
     for entry in ledger.read(VersionEntry, ledger.seqs(_ROLLBACKS, name=name, size=ledger.size)):
         starts.setdefault(entry.version, []).extend(_rolled_back(ledger, entry))
     if not starts:

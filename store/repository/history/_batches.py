@@ -230,7 +230,7 @@ def is_outside_batches(ledger: Ledger) -> list[ColumnElement[bool]]:
 
 def batches_with_failed_rows(ledger: Ledger, run_seqs: Sequence[int]) -> dict[int, str]:
     """The batch of each of these runs, if the last attempt at one of its rows has failed."""
-    if not ledger.database.has(batch_records):
+    if not (ledger.database.has(batch_records) and ledger.seqs(select(_R.seq).limit(1))):
         return {}
     start, later, run = batch_records.alias(), batch_records.alias().c, runs.alias()
     s = start.c

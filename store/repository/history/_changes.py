@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Select, literal_column, select
 
@@ -12,6 +12,8 @@ from store.program import (
     Program,
     ProgramError,
     RunRecord,
+    Step,
+    as_text,
     changes_a_condition,
     changes_expect,
     pair_steps,
@@ -19,16 +21,17 @@ from store.program import (
 )
 from store.repository.database._tables import people, reviews, runs, versions
 from store.repository.history._listings import Paging, in_period
-from store.repository.history._runs import Stored, stored_runs
+from store.repository.history._runs import Stored, find_stored, get_run, stored_runs
 from store.repository.history._undone import undone_in
+from store.repository.ledger._blobs import dropped_by
 from store.repository.ledger._entries import Review, VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._retirements import every_retirement
 from store.repository.ledger._versions import version_of, view_of
-from store.repository.ledger._views import Version, parse_definition
+from store.repository.ledger._views import Version, own_repairs, parse_definition
+from store.rules import candidate_of
 
 ChangeKind = Literal["add", "edit", "repair", "rollback", "retirement", "rejection"]
-_PLACES_NAMED = 4
 _SEQ = versions.c.seq
 
 
@@ -37,6 +40,7 @@ class Changed(Model):
 
     `by` says how it came about. `run_id` names the run that is its evidence, and `undone_in` the
     version that took it back. `decided_by` is empty if the rules committed it with no person.
+    `details` has each difference in words, with its old and new values in full.
     """
 
     id: int
@@ -45,7 +49,7 @@ class Changed(Model):
     version: int | None = None
     kind: ChangeKind
     by: str
-    what: str
+    details: tuple[str, ...]
     proposed_by: str
     decided_by: str
     reason: str
@@ -53,6 +57,14 @@ class Changed(Model):
     changes_expect: bool = False
     changes_request: bool = False
     undone_in: int | None = None
+    erased: bool = False
+
+    @property
+    def what(self) -> str:
+        return "; ".join(self.details)
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump() | {"what": self.what}
 
 
 class Wanted(NamedTuple):
@@ -77,7 +89,7 @@ def list_changes(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed
     where += [versions.c.program == name] if name else []
     where += [versions.c.kind == wanted.kind] if wanted.kind else []
 
-    decisions = (*_retirements(ledger, wanted), *_rejections(ledger, wanted))
+    decisions = (*_retirements(ledger, wanted), *_rejections(ledger, wanted, paging))
     unversioned = {each.id: each for each in decisions if paging.has(each.id)}
     found = {*unversioned}
     for query, seq in _queries(ledger, wanted.person):
@@ -145,40 +157,63 @@ def _retirements(ledger: Ledger, wanted: Wanted) -> Iterator[Changed]:
                 program=each.program,
                 kind="retirement",
                 by="hand",
-                what="retired" if each.retired else "brought back",
+                details=("retired" if each.retired else "brought back",),
                 proposed_by=each.actor,
                 decided_by=each.actor,
                 reason=each.reason,
             )
 
 
-def _rejections(ledger: Ledger, wanted: Wanted) -> Iterator[Changed]:
-    """A rejection changes no program, so it is listed only by its kind or by a person."""
-    if wanted.kind != "rejection" and (wanted.kind or not wanted.person):
-        return
-    query = select(reviews.c.seq, runs.c.seq).join(runs, runs.c.run_id == reviews.c.run_id)
-    query = query.where(reviews.c.decision == "rejected")
+def _rejections(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed]:
+    """The runs of only as many are read as the page can hold."""
+    if wanted.kind not in (None, "rejection"):
+        return []
+    query = select(reviews.c.seq).where(reviews.c.decision == "rejected")
     query = query.where(reviews.c.program == wanted.program) if wanted.program else query
-    pairs = ledger.connection.execute(query).all()
-    decided = ledger.read(Review, [each[0] for each in pairs])
-    held = stored_runs(ledger, [each[1] for each in pairs])
-    for (seq, _), review, stored in zip(pairs, decided, held, strict=True):
-        run = stored.hashed
-        if wanted.covers(review.at) and wanted.person in (None, "", review.actor, run.actor):
-            steps = ", ".join(str(each.step_index + 1) for each in run.standing)
-            is_an_edit = bool(run.moves or not steps)
-            yield Changed(
-                id=seq,
-                at=review.at,
-                program=review.program,
-                kind="rejection",
-                by=_made_by(run, is_an_edit=is_an_edit),
-                what=f"rejected {'an edit' if is_an_edit else f'a repair of step {steps}'}",
-                proposed_by=run.actor,
-                decided_by=review.actor,
-                reason=review.reason,
-                run_id=run.run_id,
-            )
+    is_filtered = wanted.person or wanted.since or wanted.until
+    seqs = ledger.seqs(
+        (paging._replace(limit=None) if is_filtered else paging).of(query, reviews.c.seq)
+    )
+
+    def is_wanted(review: Review) -> bool:
+        if not wanted.covers(review.at) or wanted.person in (None, "", review.actor):
+            return wanted.covers(review.at)
+        stored = find_stored(ledger, review.run_id)
+        return stored is not None and stored.entry.run.actor == wanted.person
+
+    found = sorted(zip(seqs, ledger.read(Review, seqs), strict=True), key=lambda each: each[0])
+    page = paging.cut([each for each in found if is_wanted(each[1])])
+    return [_rejection(ledger, seq, review) for seq, review in page]
+
+
+def _rejection(ledger: Ledger, seq: int, review: Review) -> Changed:
+    run = get_run(ledger, review.run_id)
+    record = run.record
+    base = version_of(ledger, record.program, record.base_version).definition
+    if run.erasure:
+        indexes = [e.step_index for e in record.moves] + [e.step_index for e in record.standing]
+        steps = [f"step {index + 1}" for index in indexes]
+        details = [f"a change of {', '.join(steps) or 'the program'}, which was erased"]
+    elif record.edited:
+        details = list(_differences(base, candidate_of(base, record)))
+    else:
+        wrong = (each for each in own_repairs(run) if not each.spared)
+        details = [f"step {e.step_index + 1}: {e.old_target} → {e.new_target}" for e in wrong]
+    return Changed(
+        id=seq,
+        at=review.at,
+        program=review.program,
+        kind="rejection",
+        by=_made_by(record, is_an_edit=run.is_an_edit or not record.standing),
+        details=tuple(f"rejected {each}" for each in details),
+        proposed_by=record.actor,
+        decided_by=review.actor,
+        reason=review.reason,
+        run_id=record.run_id,
+        changes_expect=bool(record.edited and changes_a_condition(base, record.edited)),
+        changes_request=bool(record.differences),
+        erased=run.erasure is not None,
+    )
 
 
 def _made_by(run: RunRecord, *, is_an_edit: bool) -> str:
@@ -190,6 +225,7 @@ def _made_by(run: RunRecord, *, is_an_edit: bool) -> str:
 def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) -> Changed:
     run = stored.hashed if stored else None
     by = _made_by(run, is_an_edit=entry.kind != "repair") if run else "hand"
+    evidence = stored.entry.evidence if stored else None
     was_held = stored is not None and stored.entry.archive == "held"
     needed_no_person = entry.kind == "repair" and not was_held
     effects = [e.effect for e in run.moves] + [e.effect for e in run.standing] if run else []
@@ -200,7 +236,7 @@ def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) 
         version=entry.version,
         kind=entry.kind,
         by=by,
-        what=_what(ledger, entry),
+        details=tuple(_details(ledger, entry)),
         proposed_by=run.actor if run else entry.actor,
         decided_by="" if needed_no_person else entry.actor,
         reason=entry.reason,
@@ -208,28 +244,41 @@ def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) 
         changes_expect=view_of(ledger, seq, entry).changes_expect,
         changes_request="drifted" in effects or bool(run and run.differences),
         undone_in=undone_in(ledger, entry.program, entry.version),
+        erased=bool(evidence) and dropped_by(ledger.connection, evidence or "") is not None,
     )
 
 
-def _what(ledger: Ledger, entry: VersionEntry) -> str:
-    if entry.restores or not entry.previous_digest:
-        return f"back to version {entry.restores}" if entry.restores else "a new program"
-    old, new = (
-        parse_definition(ledger.blobs.get(e)) for e in (entry.previous_digest, entry.digest)
-    )
-    told = list(_differences(old, new))
-    more = f"; and {len(told) - _PLACES_NAMED} more" * (len(told) > _PLACES_NAMED)
-    return "; ".join(told[:_PLACES_NAMED]) + more
+def _details(ledger: Ledger, entry: VersionEntry) -> Iterator[str]:
+    if not entry.previous_digest:
+        yield "a new program"
+        return
+    if entry.restores:
+        yield f"back to version {entry.restores}"
+    digests = entry.previous_digest, entry.digest
+    yield from _differences(*(parse_definition(ledger.blobs.get(each)) for each in digests))
 
 
 def _differences(old: Program, new: Program) -> Iterator[str]:
     for i, j in pair_steps(old.steps, new.steps):
-        was, now = (None if n is None else each.steps[n] for n, each in ((i, old), (j, new)))
-        step = f"step {(i or 0) + 1 if j is None else j + 1}"
-        if not was or not now:
-            yield f"{step} {'added' if now else 'dropped'}: {now or was}"
-        elif str(was) != str(now):
-            yield f"{step}: {was} → {now}"
-        elif was != now:
-            yield f"{step}: its {', '.join(k for k, v in vars(now).items() if v != vars(was)[k])}"
-    yield from (f"its {k}" for k, v in vars(new).items() if k != "steps" and v != vars(old)[k])
+        if i is None or j is None:
+            index, step = (j or 0, new.steps[j or 0]) if i is None else (i, old.steps[i])
+            rest = "".join(f", {key} {as_text(value)}" for key, value in _options(step).items())
+            yield f"step {index + 1} {'added' if i is None else 'dropped'}: {step}{rest}"
+        elif (was := old.steps[i]) != (now := new.steps[j]):
+            if str(was) != str(now):
+                yield f"step {j + 1}: {was} → {now}"
+            yield from (f"step {j + 1} {each}" for each in _values(_options(was), _options(now)))
+    if any(vars(old)[key] != value for key, value in vars(new).items() if key != "steps"):
+        yield from _values(*(each.copy_with(steps=()).plain() for each in (old, new)))
+
+
+def _options(step: Step) -> dict[str, Any]:
+    """The fields that its name does not show."""
+    named = ("action", "key", "target", "to", "url", "title")
+    return {key: value for key, value in step.plain().items() if key not in named}
+
+
+def _values(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    for key in (key for key in old | new if old.get(key) != new.get(key)):
+        was, now = (as_text(each[key]) if key in each else "none" for each in (old, new))
+        yield f"{key}: {was} → {now}"

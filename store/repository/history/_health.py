@@ -80,18 +80,25 @@ class Standing(NamedTuple):
 
 def standings(ledger: Ledger, search: str = "") -> list[Standing]:
     """By name, for the programs that have `search` in it."""
+    wanted = _searchable(search)
+    found = (each for each in _standings(ledger) if not wanted or wanted in _searchable(each.name))
+    return sorted(found, key=lambda each: str(each.name))
+
+
+def standing_of(ledger: Ledger, name: str) -> Standing:
+    return _standings(ledger, _P.name == name)[0]
+
+
+def _standings(ledger: Ledger, *where: ColumnElement[bool]) -> list[Standing]:
     last, execute = runs.alias(), ledger.connection.execute
     waiting = programs_that_wait(ledger)
     query = select(
         _P.id, _P.name, _P.head, _P.retired, last.c.seq, last.c.task, _ran_the_head(last)
     )
-    query = query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN)
+    query = query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN).where(*where)
     rows = execute(query, {"now": timestamp()}).all()
     failed = batches_with_failed_rows(ledger, [row.seq for row in rows if row.seq])
-    everything = (Standing._make([*row, row.name in waiting, failed.get(row.seq)]) for row in rows)
-    wanted = _searchable(search)
-    found = (each for each in everything if not wanted or wanted in _searchable(each.name))
-    return sorted(found, key=lambda each: str(each.name))
+    return [Standing._make([*row, row.name in waiting, failed.get(row.seq)]) for row in rows]
 
 
 def _ran_the_head(run: FromClause) -> ColumnElement[bool]:

@@ -13,6 +13,7 @@ from store.repository.database._tables import (
     IS_WAITING,
     ON_HEAD,
     batch_records,
+    pruned,
     repairs,
     reviews,
     runs,
@@ -155,6 +156,14 @@ def records_before(ledger: Ledger, before: int | None, limit: int) -> list[tuple
     """The newest first, each with its number."""
     seqs = range(ledger.size)[:before][::-1][:limit]
     return list(zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True))
+
+
+def list_erasures(ledger: Ledger) -> list[tuple[int, Erasure]]:
+    """Oldest first. One that dropped only pictures stands just before the record of those."""
+    dropping = ledger.seqs(select(pruned.c.seq).distinct())
+    seqs = sorted({near for seq in dropping for near in (seq - 1, seq, seq + 1)} - {ledger.size})
+    entries = zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True)
+    return [(seq, entry) for seq, entry in entries if isinstance(entry, Erasure)]
 
 
 def erasure_at(ledger: Ledger, id: int) -> Erasure:

@@ -1,4 +1,4 @@
-"""The review queue. Held runs with the same base and candidate are twins, and one entry."""
+"""The review queue. Held runs with the same base, candidate and requests are one entry."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Select, select
 
+from store.program import Attempt, Difference, Move
 from store.repository.database._tables import RUN_IS_UNDECIDED, RUN_IS_WAITING, runs
 from store.repository.history._runs import run_views
 from store.repository.ledger._ledger import Ledger
@@ -69,8 +70,26 @@ def undecided_on(ledger: Ledger, name: str, version: int) -> list[Run]:
     return run_views(ledger, sorted(ledger.seqs(query)))
 
 
+def entry_key(run: Run) -> tuple[object, ...]:
+    """It begins with the program and the base version."""
+    record = run.record
+    requests = {(each.step_index, request_key(each)) for each in record.differences}
+    # A form that only gained or lost fields is no difference, and its verdict tells of them.
+    judged: list[Attempt | Move] = [*record.standing, *record.moves]
+    drifted = (each for each in judged if each.effect == "drifted")
+    verdicts = frozenset(each.gate for each in drifted if not requests)
+    digest = record.candidate_digest
+    return record.program, record.base_version, digest, frozenset(requests), verdicts
+
+
+def request_key(difference: Difference) -> Difference:
+    """What is equal for the same changed request, at any step and with any parameters."""
+    changed = tuple(each for each in difference.fields if each.change != "same")
+    return difference.copy_with(step_index=0, fields=changed)
+
+
 def _entries(ledger: Ledger, query: Select[int]) -> list[QueueEntry]:
-    twins = defaultdict[tuple[str, str], list[Run]](list)
+    entries = defaultdict[tuple[object, ...], list[Run]](list)
     for run in run_views(ledger, ledger.seqs(query)):
-        twins[run.record.program, run.record.candidate_digest].append(run)
-    return [QueueEntry(each) for each in twins.values()]
+        entries[entry_key(run)].append(run)
+    return [QueueEntry(each) for each in entries.values()]

@@ -96,7 +96,8 @@ class RepairEntry(_Entry):
 class Review(_Decision):
     """A person's decision on all the repairs of one held run.
 
-    It may follow from the decision on a twin, a run with the same base and candidate.
+    It may follow from the decision on a twin, a run with the same base and candidate. A rejection
+    may name the `steps` whose repairs are wrong. The run's other repairs may then be tried again.
     """
 
     type: Literal["review"]
@@ -104,6 +105,7 @@ class Review(_Decision):
     run_id: str
     decision: Literal["approved", "rejected", "duplicate"]
     twin_of: str | None = None
+    steps: tuple[Count, ...] = ()
 
 
 class PruningEntry(_Decision):

@@ -80,8 +80,9 @@ _ALWAYS_SHOWN = {"effect", "decided_at", "decided_by", "decided_because", "undon
 class Repair(Attempt):
     """A stored attempt, with its status today. `id` is its record's place in the ledger.
 
-    One that was never held was decided by its run. `undone_in` is the version that took it back,
-    if the head lacks it.
+    One that was never held was decided by the rules, and has no `decided_by`. `undone_in` is the
+    version that took it back, if the head lacks it. It is `spared` if its run was rejected for
+    another repair, so that this one may be tried again.
     """
 
     id: int
@@ -95,6 +96,7 @@ class Repair(Attempt):
     decided_because: str | None = None
     undone_in: int | None = None
     erased: bool = False
+    spared: bool = False
 
     def plain(self) -> dict[str, Any]:
         return super().plain() | self.model_dump(include=_ALWAYS_SHOWN)

@@ -3,6 +3,7 @@ from playwright.sync_api import sync_playwright
 
 from store import Repository
 from store.browser._finding import find_chromium
+from store.browser._switches import SWITCHES
 from tests.builders import program
 from tests.front.web.test_pages import serving
 
@@ -10,7 +11,8 @@ from tests.front.web.test_pages import serving
 @pytest.fixture
 def page():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find_chromium()).new_context().new_page()
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=SWITCHES)
+        yield browser.new_context().new_page()
 
 
 @pytest.fixture

@@ -28,10 +28,13 @@ def test_a_proposed_edit_is_read_and_approved_on_its_page(store, visit):
     main = visit("review")
     expect(main).to_contain_text("only a person commits")
     main.get_by_role("link", name="Edit").click()
-    expect(main.get_by_role("heading", name=re.compile("^(Before|After)$"))).to_have_count(2)
+    expect(main.get_by_role("heading", level=2)).to_have_text(
+        ["Steps", "Evidence", "Your decision"]
+    )
+    expect(main.locator(".diff ins")).to_have_text('click button "More"')
     press(main, "Approve")
     expect(main).to_contain_text("Approved by ann")
-    expect(visit("program?name=note")).to_contain_text("propos")
+    expect(visit("program?name=note")).to_contain_text("Proposed by search")
 
 
 def test_rejecting_the_twin_of_an_approved_run_offers_the_rollback(store, visit):
@@ -155,7 +158,7 @@ def test_the_list_of_changes_has_edits_too_and_leads_to_the_evidence(store, visi
     main = visit("changes")
     main.get_by_label("Person").fill("bo")
     main.get_by_role("button", name="Filter").click()
-    expect(main.get_by_role("row")).to_have_count(2)
+    expect(main.locator(".timeline > li")).to_have_count(1)
     expect(main).to_contain_text("new menu")
     main.get_by_role("link", name="Evidence").click()
     expect(main).to_contain_text("More")

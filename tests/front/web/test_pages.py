@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
 from store.front.web import Site
-from store.front.web._pages import ROWS
+from store.front.web._lists import ROWS
 from tests.browser.test_running import SAVE
 from tests.builders import DONE, click, fill_with_a_past, program, repair
 from tests.front.cli.test_commands import wait_until
@@ -45,7 +45,7 @@ def test_a_person_reads_a_repair_and_approves_it_by_keyboard(task, command, page
         )
         expect(page.get_by_role("row", name="Print")).to_contain_text("already there")
         for picture in page.get_by_role("img").nth(0), page.get_by_role("img").nth(1):
-            expect(picture).to_have_js_property("naturalWidth", 1280)
+            expect(picture).to_have_js_property("naturalWidth", 720)  # cropped to the control
         page.get_by_label("Reason").fill("same button")
         for key in ("Enter", "Tab", "Enter"):  # the first must decide nothing
             page.keyboard.press(key)
@@ -59,6 +59,7 @@ def test_axe_finds_nothing_serious_on_any_page(local, command, page, scheme):
     fill_with_a_past(local)
     held = local.repairs(status="held")[0]
     paths = ["", "review", "repairs", "runs", "ledger", "program?name=note", "absent"]
+    paths += ["changes", "erasures", "batches"]
     paths += [f"repair?id={held.id}", f"run?run={held.run_id}", "compare?name=note&old=1&new=5"]
     page.emulate_media(color_scheme=scheme)
     with serving(command) as client:

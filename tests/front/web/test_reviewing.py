@@ -69,10 +69,12 @@ def test_the_queue_has_one_entry_for_twins_and_decides_several_and_alike(store, 
     hold(store)
     ids = [hold(store), hold(store, name="a"), hold(store, "Keep", name="b")]
     main = visit("review")
-    expect(main.locator("tbody tr")).to_have_count(3)
+    expect(main.get_by_role("article")).to_have_count(3)
     for each in (ids[0], ids[2]):
         main.get_by_label(f"Choose repair {each}").check()
-    main.get_by_label("Also the same change").check()
+    press(main, "Tick the same change")
+    expect(main.get_by_role("checkbox", checked=True)).to_have_count(3)
+    assert [each.version for each in store.programs()] == [1, 1, 1]
     press(main, "Approve")
     expect(main).to_contain_text("No repair is waiting")
     assert [each.version for each in store.programs()] == [2, 2, 2]
@@ -143,9 +145,9 @@ def test_compare_leads_to_the_one_change_and_shows_white_space(store, visit):
             program(*[click(f"B{n}") for n in range(150)], fill("To", value), *[click("C")] * 150)
         )
     main = visit("compare?name=note&old=2&new=3")
-    expect(main.locator("ins")).to_have_text(r'value: "a\u00a0␣b"')
+    expect(main.locator("ins")).to_have_text(r"\u00a0")
     expect(main.locator("ins")).to_be_in_viewport()
-    expect(visit("program?name=note").get_by_role("listitem").nth(151)).to_contain_text("value:")
+    expect(visit("program?name=note").get_by_role("listitem").nth(151)).to_contain_text("value")
 
 
 def test_the_static_index_shows_the_failing_programs(local, command, page, tmp_path):
@@ -202,7 +204,8 @@ def test_behind_a_proxy_the_page_names_what_was_decided_and_keeps_its_filter(sto
     with serving(command, "--user-header", "X-User") as client:
         page.goto(f"{client.base_url}review?name=note")
         page.get_by_label(f"Choose repair {first}").check()
-        page.get_by_label("Also the same change").check()
+        press(page, "Tick the same change")
+        expect(page.get_by_role("article")).to_contain_text(["note", "other", "third"])
         press(page, "Approve")
         expect(page.get_by_role("status")).to_contain_text(["note", "other", "third"])
         expect(page.get_by_role("heading", level=1)).to_have_text("Waiting for review in note")

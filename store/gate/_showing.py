@@ -1,0 +1,109 @@
+"""A request as a person sees it: its fields, and how they differ from the baseline's."""
+
+import re
+from typing import Literal
+
+from store.gate._diff import diff
+from store.gate._fields import COOKIE, HEADER, PATH, QUERY, Value, is_in_the_body
+from store.gate._parsed import TOKEN, ParsedRequest, ParsedValue
+from store.gate._shapes import looks_random
+from store.program import BaselineRequest, RequestField, names_a_secret
+
+_MAX_CHANGED = 100_000  # characters of a changed value that a record keeps
+_MAX_UNCHANGED = 200
+_NAMES_A_CREDENTIAL = re.compile(r"authori[sz]ation|session|signature", re.IGNORECASE)
+
+
+def fields_to_show(old: BaselineRequest | None, new: ParsedRequest) -> tuple[RequestField, ...]:
+    """The changed fields first. With no baseline request, every field counts as added."""
+    changes = {each.name: each.how for each in diff(old, new)} if old else {}
+    rest: Literal["same", "added"] = "same" if old else "added"
+    is_another_path = any(name.startswith(PATH) for name in changes) or not old
+
+    def is_listed(name: str) -> bool:
+        return name.startswith(QUERY) or is_in_the_body(name) or name in changes
+
+    found = []
+    for name, value in new.values.items():
+        if is_listed(name) or (name.startswith(PATH) and is_another_path):
+            found.append(_field(name, changes.get(name, rest), value))
+    found += [
+        RequestField(name=n, change="removed") for n, how in changes.items() if how == "removed"
+    ]
+    return tuple(sorted(found, key=lambda each: each.change == "same"))
+
+
+def shown(name: str, value: ParsedValue) -> str:
+    """For a sentence."""
+    field = _field(name, "changed", value)
+    return (
+        field.hidden
+        or f'"{field.value[:_MAX_UNCHANGED]}{"…" * (len(field.value) > _MAX_UNCHANGED)}"'
+    )
+
+
+def in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
+    """Each change, with its new value. What the two labels already show is not repeated."""
+    if not old:
+        fields = (name for name in new.values if name.startswith(QUERY) or is_in_the_body(name))
+        return [f"{name} is {shown(name, new.values[name])}" for name in fields]
+
+    changes = diff(old, new)
+    words = address_in_words(old, new)
+    if old.label == new.label and any(each.name.startswith(PATH) for each in changes):
+        parts = (shown(name, value) for name, value in new.values.items() if name.startswith(PATH))
+        words.append(f"its path is another, with the parts {', '.join(parts)}")
+
+    for name, how in (each for each in changes if not each.is_in_the_address):
+        if how == "removed":
+            words.append(f"it loses {name}")
+        elif how == "added":
+            words.append(f"it gains {name} with {shown(name, new.values[name])}")
+        else:
+            words.append(f"{name} is now {shown(name, new.values[name])}")
+    return words
+
+
+def address_in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
+    """The changes that neither a label nor a field shows."""
+    words = []
+    if (old.origin != new.origin) if old else new.is_out_of_scope:
+        words.append(f"it goes to {new.run.secrets.remove(new.site)}")
+    if old and {old.kind, new.kind} == {"page", "read"}:
+        words.append("only one of the two opens a page")
+    return words
+
+
+def _field(
+    name: str, change: Literal["added", "changed", "removed", "same"], value: ParsedValue
+) -> RequestField:
+    field = RequestField(name=name, change=change, type=_type_of(value.value))
+    if reason := _why_hidden(name, value, is_changed=change != "same"):
+        return field.copy_with(hidden=reason)
+
+    limit = _MAX_UNCHANGED if change == "same" else _MAX_CHANGED
+    text = value.run.secrets.scrub(value.text[: 2 * limit])
+    text = text.encode(errors="backslashreplace").decode()
+    return field.copy_with(value=text[:limit], cut=max(len(value.text) - limit, 0))
+
+
+def _why_hidden(name: str, value: ParsedValue, *, is_changed: bool) -> str:
+    """A login's token is a secret too, although the run was never told of it."""
+    if value.is_a_secret:
+        return "a secret"
+    if value.templates or value.value.sort != "text" or not value.text:
+        is_derived = not value.templates and value.run.may_reveal_a_secret(value.text)
+        return "a value that could hold a secret" * is_derived
+
+    is_named_so = names_a_secret(name) or _NAMES_A_CREDENTIAL.search(name)
+    may_be_a_login = not is_changed or name.startswith((HEADER, COOKIE))
+    if value.role == TOKEN or is_named_so or (may_be_a_login and looks_random(value.text)):
+        return "a token"
+    return "a value that could hold a secret" * value.run.may_reveal_a_secret(value.text)
+
+
+def _type_of(value: Value) -> str:
+    if value.sort != "literal":
+        return {"text": "text", "opened": "encoded", "unread": "not readable"}[value.sort]
+    named = {"true": "boolean", "false": "boolean", "null": "null", "[]": "list", "{}": "object"}
+    return named.get(value.text, "number")
