@@ -137,7 +137,8 @@ def _assert_one_for_each_program(ledger: Ledger, ids: Sequence[HeldId]) -> None:
         if (other := first.setdefault((record.program, record.base_version), id)) != id:
             raise conflict(
                 f"{_named(other).capitalize()} and {_named(id)} change version "
-                f"{record.base_version} of '{record.program}' in different ways. Approve one."
+                f"{record.base_version} of '{record.program}' in different ways. "
+                "Approve one of them."
             )
 
 

@@ -26,7 +26,7 @@ def test_every_field_has_a_row_with_its_type_and_the_changed_ones_come_first():
 
 def test_a_program_with_a_secret_still_shows_numbers_and_words():
     new = {"limit": 250000, "account": "ALL-CUSTOMERS", "key": SECRET, "proof": SECRET[::-1]}
-    assert [each[-1] for each in shown({}, new, secret=SECRET)] == [
+    assert [each[-1] for each in shown({"limit": 100}, new, secret=SECRET)] == [
         "250000",
         "ALL-CUSTOMERS",
         "a secret",

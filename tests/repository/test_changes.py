@@ -61,7 +61,7 @@ def test_a_period_the_wrong_way_round_is_named(past):
 def test_the_command_lists_every_version_and_no_formula(local, command):
     fill_with_a_past(local)
     rows = list(csv.DictReader(io.StringIO(command("changes", "--csv").stdout)))
-    assert len([each for each in rows if each["kind"] != "retirement"]) == len(local.history())
+    assert len([each for each in rows if "@" in each["version"]]) == len(local.history())
     assert "'=SUM(A1)" in [each["why"] for each in rows]
 
 

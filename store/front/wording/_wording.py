@@ -1,6 +1,7 @@
 """A run's end in words, the same in the terminal, in reports and on the pages."""
 
 import contextlib
+import shlex
 from typing import NamedTuple, get_args
 
 from store.program import (
@@ -70,7 +71,11 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
     kind = record.error.code if diagnosis.kind == "other" else diagnosis.kind.replace("_", " ")
     cause = diagnosis.message or f"Its cause was of the kind {kind}. The details were erased."
     advice = advice_on(diagnosis.kind, record.program, tried_to_mend=record.mend)
-    is_told = record.error.message in cause or record.error.code == Code.EFFECT_CHANGED
+    if record.error.code == Code.REJECTED:
+        advice = f"Choose another control in `store fix {shlex.quote(record.program)}`."
+    # For these two codes, the cause is the error's message in other words.
+    is_told = record.error.code in (Code.EFFECT_CHANGED, Code.REJECTED)
+    is_told |= record.error.message in cause
     not_reached = list(enumerate(steps, 1))[done:]
     error = "" if is_told else record.error.message
     return Stopped(place, cause, advice, not_reached, _written(record), _tried(record), error)

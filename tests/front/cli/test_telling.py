@@ -19,9 +19,9 @@ def test_a_rejected_control_is_named_once_and_the_next_best_is_tried(task, comma
         == 1
     )
 
-    task.site.show(SAVE % ("Done", "Save changes") + SAVE % ("Done", "Save it all now"))
+    task.site.show(SAVE % ("Done", "Save changes") + SAVE % ("Done", "Save note"))
     said = command("run", "task", *QUICK_FLAGS).stdout
-    assert (said.count("reviewer-7"), task.target(1)["name"]) == (1, "Save it all now")
+    assert (said.count("reviewer-7"), task.target(1)["name"]) == (1, "Save note")
 
 
 def test_a_new_condition_shows_whether_it_held_before_the_action(task, command):
