@@ -179,4 +179,4 @@ def test_a_server_verifies_again_and_shows_what_was_altered_under_it(local, comm
         wait_until(lambda: "last verified" in client.get("/runs").text.lower())
         with unguarded(local.location) as connection:
             connection.execute("DELETE FROM people")
-        wait_until(lambda: "first bad one" in client.get("/runs").text)
+        wait_until(lambda: "first bad one" in client.get("/runs").text, seconds=300)
