@@ -78,7 +78,8 @@ class _Mover:
         values = {row.number: json.loads(row.key)[1] for row in rows if row.key}
         columns = sorted({name for each in values.values() for name in each})
         by = {"actor": batch.actor}
-        self._append("batch", program=batch.program, size=len(rows), columns=columns, **by)
+        shape = {"size": len(rows), "columns": columns, "omits_defaults": True}
+        self._append("batch", program=batch.program, **shape, **by)
 
         erased = []
         for first in range(0, len(rows), _ROWS_IN_A_RECORD):

@@ -46,11 +46,15 @@ Fit = Literal["same", "reordered", "erased"]
 
 
 class GivenRows(NamedTuple):
-    """A file, with its rows by number."""
+    """A file, with its rows by number.
+
+    `keys_without_defaults` is for a batch that `omits_defaults`, and has the keys that differ then.
+    """
 
     columns: tuple[str, ...]
     separator: str
     rows: Mapping[int, RowValues]
+    keys_without_defaults: Mapping[int, str] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,7 +173,10 @@ def _meant(
 def _fit(ledger: Ledger, batch: BatchEntry, file: GivenRows, is_newest: bool) -> Fit | None:
     if batch.size != len(file.rows):
         return None
-    unmatched = Counter(each.key for each in file.rows.values())
+    keys = {number: each.key for number, each in file.rows.items()}
+    if batch.omits_defaults:
+        keys.update(file.keys_without_defaults)
+    unmatched = Counter(keys.values())
     has_moved, erased = False, 0
     for row in rows_of_batch(ledger, batch.batch):
         if not row.stored:
@@ -178,7 +185,7 @@ def _fit(ledger: Ledger, batch: BatchEntry, file: GivenRows, is_newest: bool) ->
         if not unmatched[row.stored.key]:
             return None
         unmatched[row.stored.key] -= 1
-        has_moved |= row.number not in file.rows or file.rows[row.number].key != row.stored.key
+        has_moved |= keys.get(row.number) != row.stored.key
 
     if erased == batch.size and not is_newest:
         return None  # or a batch that was erased years ago would fit any file of its length

@@ -2,10 +2,12 @@
 
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
-from store import Repository, erase
+from store import Repository, RunOptions, erase
+from store.front.tasks import RowBatch, RowSelection
 from store.repository import (
     Paging,
     end_batch,
@@ -195,3 +197,27 @@ def test_an_upgrade_moves_the_tables_of_schema_0005_into_the_ledger(new_location
         assert due(join(store, resume=True)) == [3, 5]
     with Repository(new_location()) as restored:
         assert restored.restore("bag")
+
+
+def test_an_upgraded_batch_knows_its_file_although_its_rows_omit_defaults(new_location):
+    location = new_location()
+    database = Database(location)
+    migrate(database, "0005")
+    database.revision, at = "0005", "2026-05-01T08:00:00.000Z"
+    link = "https://notes.example/?token=tulip"
+    with writing(database) as ledger:
+        definition = program(params={"who": {}, "note": {"default": ""}})
+        add_version(ledger, definition, None, stamp("ann", ""))
+        run = ledger.connection.exec_driver_sql
+        run(f"""INSERT INTO batches VALUES ('b1', 'note', '{at}', 'ann', 0, '["ann"]')""")
+        sent, waiting = (json.dumps([1, {"who": who}]) for who in ("ann", link))
+        run(f"INSERT INTO batch_rows VALUES ('b1', 2, '{sent}', 'killed', '{at}', 1)")
+        run(f"INSERT INTO batch_rows VALUES ('b1', 3, '{waiting}', NULL, NULL, 0)")
+    database.close()
+
+    Path("rows.csv").write_text(f"who,note\nann,\n{link},\n")
+    with Repository(location, upgrade=True) as store:
+        batch = RowBatch(store, "note", RunOptions(), RowSelection(path=Path("rows.csv")), {})
+        assert batch.batch.id == "b1"
+        assert [batch.values_of(row) for row in batch.due_rows()] == [{"who": link, "note": ""}]
+        store.verify()

@@ -33,7 +33,8 @@ class UnknownFormat(ValueError):
 
 def as_shown(value: object, number_format: str) -> str:
     if value is None or isinstance(value, str):
-        return value or ""
+        # openpyxl leaves a carriage return in the file's escaped form.
+        return re.sub(r"(_x000D_|\r)\n?", "\n", value or "")
     if isinstance(value, bool):
         return str(value).upper()
     if number_format in _REGIONAL:
@@ -42,6 +43,11 @@ def as_shown(value: object, number_format: str) -> str:
             "such as yyyy-mm-dd."
         )
     if isinstance(value, int | float):
+        if abs(value) >= 10**_DIGITS.prec:
+            raise UnknownFormat(
+                "has a number of more than 15 digits, whose last ones a spreadsheet drops. Format "
+                "the column as text, and enter it again."
+            )
         return _number(_DIGITS.create_decimal(value).normalize(_DIGITS), number_format)
     if isinstance(value, time):
         value = datetime.combine(datetime.min, value)

@@ -1,4 +1,4 @@
-"""Telling a last row of totals from a row that is meant to run."""
+"""Telling a row of totals from a row that is meant to run."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -16,11 +16,24 @@ _AMOUNT = re.compile(
 
 def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
     """For the last of the rows."""
-    last = rows[-1]
-    label = next(cell.strip() for cell in last.values() if cell.strip())
+    label = _label_of(rows[-1])
     if len(rows) > 1 and _LABEL.match(label):
         return f"it begins with '{label[:40]}'"
-    for name in last:
+    return _why_it_is_a_sum(rows)
+
+
+def place_of_a_subtotal(rows: Sequence[Mapping[str, str]]) -> int | None:
+    """The index of the first row with a word such as "Total", if it also sums the rows above."""
+    place = next((at for at, row in enumerate(rows) if _LABEL.match(_label_of(row))), None)
+    return place if place and _why_it_is_a_sum(rows[: place + 1]) else None
+
+
+def _label_of(row: Mapping[str, str]) -> str:
+    return next(cell.strip() for cell in row.values() if cell.strip())
+
+
+def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]]) -> str | None:
+    for name in rows[-1]:
         if any(_ends_with_its_sum([row[name] for row in rows], mark) for mark in ".,"):
             return f"its '{name}' is the sum of that column"
     return None

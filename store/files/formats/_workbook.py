@@ -32,12 +32,21 @@ class Worksheet:
             yield number, [value for value in row if isinstance(value, str)]
 
     def shown_lines(self, first: int) -> Iterator[tuple[int, list[str]]]:
+        self._assert_no_merged_rows(first)
         for number, row in enumerate(self.results.iter_rows(min_row=first), first):
             cells = [unicodedata.normalize("NFC", self._shown(cell)) for cell in row]
             if any(cells) and self.results.row_dimensions[number].hidden:
                 advice = "Show it, or remove it if it is not to run."
                 raise invalid(self.source, f"row {number} is hidden or filtered out. {advice}")
             yield number, cells
+
+    def _assert_no_merged_rows(self, header: int) -> None:
+        """A merged cell is shown in each of its rows, but only the first row holds the value."""
+        for area in self.results.merged_cells.ranges:
+            is_filled = self.results.cell(area.min_row, area.min_col).value is not None
+            if is_filled and header < area.min_row < area.max_row:
+                advice = "Unmerge them, and give each row its own value."
+                raise invalid(self.source, f"the cells {area.coord} are merged. {advice}")
 
     def _shown(self, cell: Any) -> str:
         place = f"the cell {cell.coordinate}"

@@ -10,6 +10,7 @@ from store.program import (
     Code,
     Program,
     ProgramError,
+    Secrets,
     digest_of,
     new_salt,
     scope_of,
@@ -42,7 +43,7 @@ def read_row_file(
     for name in set(columns) & params.keys():
         raise ProgramError(Code.PARAM_INVALID, f"'{name}' is given twice. Leave out -p.")
 
-    rows, uncleaned, secrets = {}, {}, None
+    rows, short_keys, uncleaned, secrets = {}, {}, {}, None
     for number in list(sheet.rows):
         cells = sheet.rows.pop(number)
         given = {**params, **cells}
@@ -53,12 +54,19 @@ def read_row_file(
             raise ProgramError(error.code, f"{path}, row {number}: {error.message}") from None
 
         secrets = secrets_of(program, values) if secrets is None else secrets
-        key = digest_of(rfc8785.dumps({name: secrets.remove(each) for name, each in given.items()}))
+        key = _key_of(given, secrets)
+        own = {name: each for name, each in given.items() if each != program.params[name].default}
+        if own != given:
+            short_keys[number] = _key_of(own, secrets)
         stored = {name: secrets.scrub(each) for name, each in given.items()}
         rows[number] = RowValues(salt=new_salt(), key=key, values=stored, cleaned=stored != given)
         if stored != given:
-            uncleaned[key] = given
-    return RowFile(GivenRows(columns, sheet.separator, rows), uncleaned)
+            uncleaned[key] = uncleaned[short_keys.get(number, key)] = given
+    return RowFile(GivenRows(columns, sheet.separator, rows, short_keys), uncleaned)
+
+
+def _key_of(values: Mapping[str, str], secrets: Secrets) -> str:
+    return digest_of(rfc8785.dumps({name: secrets.remove(each) for name, each in values.items()}))
 
 
 def checked_values(

@@ -37,13 +37,18 @@ class _OfABatch(Model):
 
 
 class BatchEntry(_OfABatch):
-    """A new batch of `size` rows. `columns` and `separator` are those of its file."""
+    """A new batch of `size` rows. `columns` and `separator` are those of its file.
+
+    With `omits_defaults`, its rows lack each value that was its parameter's default. Schema 0005
+    stored rows in that way.
+    """
 
     type: Literal["batch"]
     program: Label
     size: Count
     columns: tuple[str, ...] = ()
     separator: str = ","
+    omits_defaults: bool = False
     actor: Label
     reason: str = ""
 

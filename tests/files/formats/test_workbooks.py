@@ -30,6 +30,7 @@ ACCOUNTING = '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"_);_(@_)'
         (1234.5, ACCOUNTING, "$1,234.50"),
         (0, ACCOUNTING, "$-"),
         (True, "General", "TRUE"),
+        ("1 High St_x000D_\nLeeds", "General", "1 High St\nLeeds"),
         (MOMENT, "yyyy\\-mm\\-dd", "2026-03-07"),
         (MOMENT, "d.m.yy;@", "7.3.26"),
         (MOMENT, "dd/mm/yyyy hh:mm:ss", "07/03/2026 14:05:09"),
@@ -46,6 +47,7 @@ def test_a_cell_is_the_text_that_it_shows(value, number_format, shown):
         (MOMENT, "mm-dd-yy"),
         (MOMENT, "d-mmm-yy"),
         (MOMENT, "[$-F800]dddd"),
+        (1234567890123456, "General"),
         (1500, "0.00E+00"),
         (1500, "#,##0,"),
         (1500, "0.0,"),
@@ -82,6 +84,11 @@ def test_the_sheet_with_the_header_is_read_below_its_title():
         (lambda sheet: sheet.append(["Cy", "#N/A"]), "B6 shows the error"),
         (lambda sheet: sheet.append(["All", 19.5]), "row 6 seems to hold totals"),
         (lambda sheet: setattr(sheet.row_dimensions[4], "hidden", True), "row 4 is hidden"),
+        (lambda sheet: sheet.merge_cells("B4:B5"), "B4:B5 are merged"),
+        (
+            lambda sheet: [sheet.append(row) for row in (["Subtotal", 19.5], ["Cy", 4])],
+            "row 6 seems to hold a subtotal",
+        ),
         (lambda sheet: sheet.parent.copy_worksheet(sheet), "both have rows"),
     ],
 )
