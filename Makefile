@@ -45,11 +45,20 @@ test-lowest: test-tools
 	  --constraint $(LOWEST)/constraints.txt --editable '.[test]'
 	$(LOWEST)/bin/pytest -q -n 3 --dist worksteal $(TESTS)
 
-lint: $(BIN)/store
+node_modules: package.json
+	@sh .ci/system-packages npm
+	npm install --silent --no-package-lock
+	@touch $@
+
+lint: $(BIN)/store node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	node_modules/.bin/biome check --error-on-warnings
+	node_modules/.bin/tsc
+	node_modules/.bin/tsc --checkJs --allowJs --noEmit --skipLibCheck --target esnext --module nodenext \
+	  --types node store/front/healing/scripts/reporter.cjs
 
 quick: lint
 	$(BIN)/pytest -q -n 2 --dist worksteal -m quick

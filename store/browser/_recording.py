@@ -10,7 +10,7 @@ from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page
 from pydantic import BaseModel, ValidationError
 
 from store.browser._browser import Browser, new_context
-from store.browser._script import call, source
+from store.browser._script import RECORDER_MODULES, call, source
 from store.browser._tabs import url_of
 from store.program import ProgramError, Target, origin_of
 from store.run import RunOptions
@@ -39,7 +39,7 @@ def _script() -> str:
     """It runs among the page's scripts, so it first takes the built-ins that they may replace."""
     taken = "Map, Set, WeakMap, WeakRef, Node, Element, URL, CSS, JSON, Proxy, Reflect, origin"
     head = f"const {{ {taken} }} = globalThis, MARK = '{_MARK}';"
-    return f"(() => {{ {head} {source('record', 'typing', 'gestures', 'calendars')} }})()"
+    return f"(() => {{ {head} {source(*RECORDER_MODULES)} }})()"
 
 
 class Watcher:

@@ -5,6 +5,7 @@ chose. And it lives apart from the page's scripts, which may have a `Map` or a `
 """
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -19,51 +20,20 @@ ENGINE = "store"
 HUNG_SECONDS = 60
 SOCKETS = "globalThis[Symbol.for('program-store sockets')]"
 
-_FILES = (
-    "aria",
-    "names",
-    "match",
-    "text",
-    "select",
-    "describe",
-    "changes",
-    "values",
-    "entries",
-    "editors",
-    "aim",
-    "scrolling",
-    "targets",
-    "scene",
-    "surroundings",
-    "signs",
-    "layout",
-    "calls",
-)
-_FROM_HEX = """
-const fromHex = (hex) =>
-  new TextDecoder().decode(Uint8Array.from(hex.match(/../g), (pair) => parseInt(pair, 16)));
-"""
-
-# An engine can only return elements, so data comes back on one that is in no document.
-_ENGINE = """
-const query = (root, hex) => {
-  const [asData, ...asked] = JSON.parse(fromHex(hex));
-  if (!asData) return call(...asked) ?? [];
-  const carrier = document.createElementNS("http://www.w3.org/1999/xhtml", "p");
-  try {
-    carrier.setAttribute("answer", JSON.stringify({ value: call(...asked) }));
-  } catch (error) {
-    carrier.setAttribute("answer", JSON.stringify({ error: error.name, message: error.message }));
-  }
-  return [carrier];
-};
-return { queryAll: query, query: (root, hex) => query(root, hex)[0] };
-"""
+# The modules, in the order in which their top-level code runs.
+_PAGE_MODULES = (
+    "aria", "names", "match", "text", "select", "describe", "changes", "values", "entries",
+    "editors", "aim", "scrolling", "targets", "scene", "surroundings", "signs", "layout", "calls",
+)  # fmt: skip
+RECORDER_MODULES = ("record", "typing", "gestures", "calendars")
+_MODULE_SYNTAX = re.compile(r"^import [^;]+;$|^export ", re.MULTILINE)
 
 
 @cache
 def script(name: str) -> str:
-    return (Path(__file__).parent / "scripts" / f"{name}.js").read_text(encoding="utf-8")
+    """A module as a classic script, since neither an init script nor an engine can import."""
+    text = (Path(__file__).parent / "scripts" / f"{name}.js").read_text(encoding="utf-8")
+    return _MODULE_SYNTAX.sub("", text)
 
 
 def socket_script(*, hold: bool = False) -> str:
@@ -72,15 +42,18 @@ def socket_script(*, hold: bool = False) -> str:
 
 
 def source(*more: str) -> str:
-    """The body of a function that has these scripts."""
+    """The body of a function that has the page's modules, and these.
+
+    They are linked by sharing that scope, so no two may declare the same top-level name.
+    """
     from store.program import MADE_UP_ID, ROLES
 
-    shared = f"const ROLES = new Set({json.dumps(ROLES)}), MADE_UP = /{MADE_UP_ID.pattern}/;"
-    return "\n".join([shared, *map(script, (*_FILES, *more))])
+    settings = f"const ROLES = new Set({json.dumps(ROLES)}), MADE_UP = /{MADE_UP_ID.pattern}/;"
+    return "\n".join([settings, *map(script, (*_PAGE_MODULES, *more))])
 
 
 def engine_source() -> str:
-    return f"(() => {{ {_FROM_HEX} {source()} {_ENGINE} }})()"
+    return f"(() => {{ {source('engine')} return selectorEngine; }})()"
 
 
 async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **argument: Any) -> Any:

@@ -61,7 +61,7 @@ class SnapshotDriver(BrowserDriver):
         # With its fragment, the address might load no new document.
         await page.goto(url.partition("#")[0])
         await page.evaluate("(url) => history.replaceState(null, '', url)", url)
-        await page.evaluate(script("rebuild"), tree)
+        await page.evaluate(f"(json) => {{ {script('rebuild')} return rebuild(json); }}", tree)
 
     async def _answer(self, route: Route) -> None:
         if route.request.is_navigation_request():

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from store.browser._script import source
+from store.browser._script import RECORDER_MODULES, source
 from tests.builders import DONE, click
 
 BOX = "style='display: inline-block'"
@@ -91,6 +91,6 @@ def test_only_a_class_that_applies_now_makes_a_text_an_error(task, name, is_an_e
 @pytest.mark.quick
 def test_no_script_hides_a_function_of_another():
     """The scripts share one scope, in which the later of two functions wins without a word."""
-    whole = source("record", "typing", "gestures", "calendars")
-    names = Counter(re.findall(r"^function\*? (\w+)", whole, re.MULTILINE))
+    whole = source(*RECORDER_MODULES, "engine")
+    names = Counter(re.findall(r"^(?:async )?(?:function\*?|const|let) (\w+)", whole, re.MULTILINE))
     assert [name for name, count in names.items() if count > 1] == []

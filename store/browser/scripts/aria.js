@@ -1,49 +1,105 @@
 // Roles and visibility, after HTML-AAM.
 
-const words = (text) => new Set(text.split(" "));
-const CONTROLS = words(
+import { ROLES } from "./settings.js";
+
+export const words = (text) => new Set(text.split(" "));
+export const CONTROLS = words(
   "button checkbox combobox link listbox menuitem menuitemcheckbox menuitemradio option radio " +
     "searchbox slider spinbutton switch tab textbox treeitem",
 );
 const BY_TAG = new Map(
   Object.entries({
-    article: "article", aside: "complementary", blockquote: "blockquote", button: "button",
-    caption: "caption", code: "code", dd: "definition", del: "deletion", details: "group",
-    dfn: "term", dialog: "dialog", dt: "term", em: "emphasis", fieldset: "group", figure: "figure",
-    form: "form", h1: "heading", h2: "heading", h3: "heading", h4: "heading", h5: "heading",
-    h6: "heading", hr: "separator", img: "img", ins: "insertion", li: "listitem", main: "main",
-    math: "math", menu: "list", meter: "meter", nav: "navigation", ol: "list", optgroup: "group",
-    option: "option", output: "status", p: "paragraph", progress: "progressbar", search: "search",
-    strong: "strong", sub: "subscript", sup: "superscript", svg: "img", table: "table",
-    tbody: "rowgroup", textarea: "textbox", tfoot: "rowgroup", thead: "rowgroup", time: "time",
-    tr: "row", ul: "list",
+    article: "article",
+    aside: "complementary",
+    blockquote: "blockquote",
+    button: "button",
+    caption: "caption",
+    code: "code",
+    dd: "definition",
+    del: "deletion",
+    details: "group",
+    dfn: "term",
+    dialog: "dialog",
+    dt: "term",
+    em: "emphasis",
+    fieldset: "group",
+    figure: "figure",
+    form: "form",
+    h1: "heading",
+    h2: "heading",
+    h3: "heading",
+    h4: "heading",
+    h5: "heading",
+    h6: "heading",
+    hr: "separator",
+    img: "img",
+    ins: "insertion",
+    li: "listitem",
+    main: "main",
+    math: "math",
+    menu: "list",
+    meter: "meter",
+    nav: "navigation",
+    ol: "list",
+    optgroup: "group",
+    option: "option",
+    output: "status",
+    p: "paragraph",
+    progress: "progressbar",
+    search: "search",
+    strong: "strong",
+    sub: "subscript",
+    sup: "superscript",
+    svg: "img",
+    table: "table",
+    tbody: "rowgroup",
+    textarea: "textbox",
+    tfoot: "rowgroup",
+    thead: "rowgroup",
+    time: "time",
+    tr: "row",
+    ul: "list",
   }),
 );
 const BY_INPUT_TYPE = {
-  button: "button", checkbox: "checkbox", file: "button", image: "button", number: "spinbutton",
-  radio: "radio", range: "slider", reset: "button", search: "searchbox", submit: "button",
+  button: "button",
+  checkbox: "checkbox",
+  file: "button",
+  image: "button",
+  number: "spinbutton",
+  radio: "radio",
+  range: "slider",
+  reset: "button",
+  search: "searchbox",
+  submit: "button",
 };
 
-const tidy = (text) =>
+export const tidy = (text) =>
   /^[!-~]+( [!-~]+)*$/.test(text)
     ? text
-    : text.toWellFormed().normalize("NFC").replace(/[\ue000-\uf8ff\u00ad\u200b\ufeff]/g, "")
-        .replace(/[\s\x00-\x1f\x85]+/g, " ").trim();
+    : text
+        .toWellFormed()
+        .normalize("NFC")
+        .replace(/[\ue000-\uf8ff\u00ad\u200b\ufeff]/g, "")
+        // biome-ignore lint/suspicious/noControlCharactersInRegex: they count as white space
+        .replace(/[\s\x00-\x1f\x85]+/g, " ")
+        .trim();
 // The mark lets the engine notice a secret that was cut in half.
-const cut = (text, size) => (text.length > size ? text.slice(0, size).toWellFormed() + "…" : text);
+export const cut = (text, size) => (text.length > size ? `${text.slice(0, size).toWellFormed()}…` : text);
 // A form's fields shadow its methods and properties, so ask the prototype.
-const attribute = (el, name) => Element.prototype.getAttribute.call(el, name) ?? "";
-const is = (el, selector) => Element.prototype.matches.call(el, selector);
-const closest = (el, selector) => Element.prototype.closest.call(el, selector);
-const childrenOf = (el) => [...Reflect.get(Element.prototype, "children", el)];
-const parentOf = (el) => el.assignedSlot ?? el.parentElement ?? el.parentNode?.host ?? null;
+export const attribute = (el, name) => Element.prototype.getAttribute.call(el, name) ?? "";
+export const is = (el, selector) => Element.prototype.matches.call(el, selector);
+export const closest = (el, selector) => Element.prototype.closest.call(el, selector);
+export const childrenOf = (el) => [...Reflect.get(Element.prototype, "children", el)];
+export const parentOf = (el) => el.assignedSlot ?? el.parentElement ?? el.parentNode?.host ?? null;
 
-function* ancestors(el) {
+export function* ancestors(el) {
   for (let at = parentOf(el); at; at = parentOf(at)) yield at;
 }
 
 // Every element, in page order, through open shadow roots.
-function everything(root = document, found = []) {
+/** @param {Document | ShadowRoot | Element} root */
+export function everything(root = document, found = []) {
   for (const el of root.querySelectorAll("*")) {
     found.push(el);
     if (el.shadowRoot) everything(el.shadowRoot, found);
@@ -51,7 +107,7 @@ function everything(root = document, found = []) {
   return found;
 }
 
-function roleOf(el) {
+export function roleOf(el) {
   const written = attribute(el, "role");
   for (const token of written ? written.toLowerCase().split(/\s+/) : []) {
     if (ROLES.has(token)) return token;
@@ -84,7 +140,7 @@ function roleOf(el) {
   }
 }
 
-function sensitivity(el) {
+export function sensitivity(el) {
   if (el.localName !== "input") return "";
   const hint = attribute(el, "autocomplete").toLowerCase();
   const names = `${el.name} ${el.id}`.toLowerCase();
@@ -93,14 +149,14 @@ function sensitivity(el) {
   return el.type === "password" || hint.includes("-password") ? "password" : "";
 }
 
-function isRendered(el) {
+export function isRendered(el) {
   if (el.checkVisibility({ visibilityProperty: true })) return true;
   const style = getComputedStyle(el);
   const parent = parentOf(el);
   return style.display === "contents" && style.visibility === "visible" && (!parent || isRendered(parent));
 }
 
-function isVisible(el) {
+export function isVisible(el) {
   if (!isRendered(el)) return false;
   const box = el.getBoundingClientRect();
   if (box.width > 0 && box.height > 0) return true;
@@ -108,7 +164,7 @@ function isVisible(el) {
   return getComputedStyle(el).display === "contents" && childrenOf(el).some(isVisible);
 }
 
-function isControl(el, role) {
+export function isControl(el, role) {
   if (CONTROLS.has(role) || el.localName === "summary") return true;
   if (el.localName === "label" && el.control && isVisible(el.control)) return false;
   if (el === document.body || el === document.documentElement) return false;

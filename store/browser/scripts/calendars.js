@@ -1,5 +1,12 @@
 // For the recorder. "21" is another date next month, so the steps check which month a calendar shows.
 
+import { ancestors, attribute, closest, everything, is, isVisible, roleOf, sensitivity } from "./aria.js";
+import { classesOf, HEADING, hasOwnText } from "./describe.js";
+import { escaped, innermost, LETTER, nameFor, valueOf } from "./match.js";
+import { deedOn, leaveOut, send } from "./record.js";
+import { targetsFor } from "./targets.js";
+import { visibleText } from "./text.js";
+
 const DAY = /^(?:\p{L}{1,9}[.,]? )?(0?[1-9]|[12]\d|3[01])(?: .{1,20})?$/u; // "21", "Mon 21" or "21 $90"
 const YEAR = /(?<!\d)(19|20)\d\d(?!\d)/;
 const MONTH_IN_DIGITS = /(?<!\d)((19|20)\d\d ?[-./年년] ?[01]?\d|[01]?\d ?[-./] ?(19|20)\d\d)(?!\d)/;
@@ -11,8 +18,14 @@ let monthNames = null;
 function monthName() {
   if (!monthNames) {
     const languages = [document.documentElement.lang.match(/^[a-z]{2,3}\b/i)?.[0], navigator.language, ...LANGUAGES];
-    const formats = languages.flatMap((language) => ["long", "short"].map((month) => new Intl.DateTimeFormat(language, { month, calendar: "gregory" })));
-    const names = formats.flatMap((format) => Array.from({ length: 12 }, (_, month) => format.format(new Date(2000, month)).replace(/\.$/, "")));
+    const formats = languages.flatMap((language) =>
+      /** @type {const} */ (["long", "short"]).map(
+        (month) => new Intl.DateTimeFormat(language, { month, calendar: "gregory" }),
+      ),
+    );
+    const names = formats.flatMap((format) =>
+      Array.from({ length: 12 }, (_, month) => format.format(new Date(2000, month)).replace(/\.$/, "")),
+    );
     const choices = [...new Set(names)].filter((name) => /\p{L}/u.test(name)).map(escaped);
     monthNames = new RegExp(`(?<!${LETTER})(${choices.join("|")})(?!${LETTER})`, "giu");
   }
@@ -32,21 +45,35 @@ function dayOf(el) {
 function longestRunOfDays(box) {
   const days = new Set(everything(box).filter(hasOwnText).map(dayOf));
   let [longest, run] = [0, 0];
-  for (let day = 1; day <= 31; day++) longest = Math.max(longest, (run = days.has(day) ? run + 1 : 0));
+  for (let day = 1; day <= 31; day++) {
+    run = days.has(day) ? run + 1 : 0;
+    longest = Math.max(longest, run);
+  }
   return longest;
 }
 
-const fieldValues = () => new Map([...document.querySelectorAll("input:not([type=hidden])")].filter((el) => !sensitivity(el)).map((el) => [el, el.value]));
+const fieldValues = () =>
+  new Map(
+    [...document.querySelectorAll("input:not([type=hidden])")]
+      .filter((el) => !sensitivity(el))
+      .map((el) => [el, /** @type {HTMLInputElement} */ (el).value]),
+  );
 
 // Null unless the element is a day among others, and has no name that says its month.
 // `checks` are the deeds that will test the month. Where two months are shown, they test both.
-function calendarAround(el) {
+export function calendarAround(el) {
   if (!dayOf(el) || namesAMonth(nameFor(el)) || closest(el, "nav,[class*=paginat i],[class*=pager i]")) return null;
   const around = [...ancestors(el)].slice(0, CALENDAR_LEVELS).filter((at) => !is(at, "html"));
   const runs = around.slice(0, 5).map(longestRunOfDays);
   if (!runs.some((run) => run >= 4)) return null; // a week may span two months
-  const isTheSameDay = (each) => each.localName === el.localName && roleOf(each) === roleOf(el) && dayOf(each) === dayOf(el);
-  const days = [el, ...everything(around.at(-1)).filter((each) => each !== el && isTheSameDay(each)).slice(0, 12)];
+  const isTheSameDay = (each) =>
+    each.localName === el.localName && roleOf(each) === roleOf(el) && dayOf(each) === dayOf(el);
+  const days = [
+    el,
+    ...everything(around.at(-1))
+      .filter((each) => each !== el && isTheSameDay(each))
+      .slice(0, 12),
+  ];
   const checks = new Map(days.flatMap(monthChecksFor).map((check) => [JSON.stringify(check), check]));
   return { checks: [...checks.values()], isAWholeMonth: runs.some((run) => run >= 28), fields: fieldValues() };
 }
@@ -65,15 +92,20 @@ function monthChecksFor(day) {
 
 const expectingVisible = (selector) => ({ action: "expect_visible", targets: [{ selector }] });
 
+/** @returns {object[]} */
 function checksOfMarkup(el) {
-  const attributes = [...el.attributes].filter(({ name, value }) => /^(aria-label|title|datetime|data-[\w-]+)$/.test(name) && value.length <= 80);
+  const attributes = [...el.attributes].filter(
+    ({ name, value }) => /^(aria-label|title|datetime|data-[\w-]+)$/.test(name) && value.length <= 80,
+  );
   const saysTheMonth = ({ name, value }) =>
     (name.endsWith("month") && /\w/.test(value) && !/true|false/.test(value)) ||
     (/date|time|day/.test(name) && /^\d{8,13}$/.test(value)) ||
     (namesAMonth(value) && (!name.startsWith("data-") || YEAR.test(value)));
   if (attributes.some(saysTheMonth)) {
     const marks = attributes.filter((each) => saysTheMonth(each) || each.name.endsWith("year"));
-    return [expectingVisible(marks.map(({ name, value }) => `[${name}="${value.replace(/["\\]/g, "\\$&")}"]`).join(""))];
+    return [
+      expectingVisible(marks.map(({ name, value }) => `[${name}="${value.replace(/["\\]/g, "\\$&")}"]`).join("")),
+    ];
   }
   const name = roleOf(el) !== "generic" && attribute(el, "aria-labelledby") ? nameFor(el) : "";
   return namesAMonth(name) ? [{ action: "expect_visible", targets: [{ role: roleOf(el), name }] }] : [];
@@ -81,16 +113,25 @@ function checksOfMarkup(el) {
 
 // The nearest sibling that shows a month: first those before the element, then those after it.
 function checksBeside(el) {
-  const siblings = [...el.parentNode.childNodes].filter((node) => node.nodeType === Node.ELEMENT_NODE), place = siblings.indexOf(el);
-  for (const sibling of [...siblings.slice(0, place).reverse().slice(0, 40), ...siblings.slice(place + 1, place + 40)]) {
+  const siblings = [...el.parentNode.childNodes].filter((node) => node.nodeType === Node.ELEMENT_NODE);
+  const place = siblings.indexOf(el);
+  for (const sibling of [
+    ...siblings.slice(0, place).reverse().slice(0, 40),
+    ...siblings.slice(place + 1, place + 40),
+  ]) {
     const parts = [sibling, ...everything(sibling).slice(0, 200)].filter(isVisible);
-    const shown = (part) => (is(part, "select,input") ? valueOf(part) : part.querySelector("select") ? "" : visibleText(part));
+    const shown = (part) =>
+      is(part, "select,input") ? valueOf(part) : part.querySelector("select") ? "" : visibleText(part);
     const saysTheMonth = (part, text = shown(part)) =>
-      text.length <= 80 && !is(part, "input") && (isOnlyAMonth(text) || (is(part, TITLE) && namesAMonth(text) && YEAR.test(text)));
+      text.length <= 80 &&
+      !is(part, "input") &&
+      (isOnlyAMonth(text) || (is(part, TITLE) && namesAMonth(text) && YEAR.test(text)));
     if (!parts.some((part) => saysTheMonth(part))) continue;
     // A month and its year may stand apart, in lists or fields too.
     const isAYear = (part) => !sensitivity(part) && /^(19|20)\d\d\D?$/.test(shown(part));
-    return innermost(parts.filter((part) => saysTheMonth(part) || isAYear(part))).map((part) => checkOfTitle(part, shown(part)));
+    return innermost(parts.filter((part) => saysTheMonth(part) || isAYear(part))).map((part) =>
+      checkOfTitle(part, shown(part)),
+    );
   }
   return [];
 }
@@ -99,12 +140,17 @@ function checksBeside(el) {
 function checkOfTitle(el, text) {
   if (is(el, "select,input")) return { action: "expect_value", targets: targetsFor(el, "fill"), value: text };
   const [name] = classesOf(el);
-  return { action: "expect_visible", targets: [{ selector: CSS.escape(el.localName) + (name ? `.${CSS.escape(name)}` : ""), text }] };
+  return {
+    action: "expect_visible",
+    targets: [{ selector: CSS.escape(el.localName) + (name ? `.${CSS.escape(name)}` : ""), text }],
+  };
 }
 
 // Once the page has reacted: the date that the day put into a field.
-function reportDate({ checks, isAWholeMonth, fields }) {
+export function reportDate({ checks, isAWholeMonth, fields }) {
   const [field, value] = [...fieldValues()].find(([el, now]) => now && fields.get(el) !== now) ?? [];
-  if (field && (checks.length || isAWholeMonth || YEAR.test(value))) send({ ...deedOn(field, "fill"), action: "expect_value", value });
-  else if (!checks.length && isAWholeMonth) leaveOut("the month of a day that was picked. Check that a run picks the same date");
+  if (field && (checks.length || isAWholeMonth || YEAR.test(value)))
+    send({ ...deedOn(field, "fill"), action: "expect_value", value });
+  else if (!checks.length && isAWholeMonth)
+    leaveOut("the month of a day that was picked. Check that a run picks the same date");
 }

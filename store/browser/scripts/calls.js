@@ -1,8 +1,38 @@
 // What the driver may ask of a frame. Only those for editors change the page's own state.
 
+import { aim, aimAt, aimed } from "./aim.js";
+import { ancestors, attribute, closest, is, isControl, isVisible, roleOf, sensitivity, tidy } from "./aria.js";
+import { busyParts, changes, isParsing, noteChanges, viewOf, watcher } from "./changes.js";
+import { describe, fingerprint, hasClassLike, hasOwnText, nodeOf, pageOf, refOf } from "./describe.js";
+import { lostByEditor, pasteIntoEditor, selectInEditor, wholeValueOf } from "./editors.js";
+import { beforeAnAction, caretIsSetIn, hasPendingTimer, lostBy, MAY_WRITE, noteEntry } from "./entries.js";
+import { layoutOf, nameInTheLastPlace } from "./layout.js";
+import {
+  afresh,
+  all,
+  BLOCKED,
+  containersFor,
+  faceOf,
+  hiddenMatches,
+  inside,
+  inViewport,
+  isDisabled,
+  match,
+  PLAIN,
+  standing,
+  testIdOf,
+} from "./match.js";
+import { ERROR_CLASS, isMessage, rowsOf, sight } from "./scene.js";
+import { contentOfBox, scrollBox, scrollingBoxes } from "./scrolling.js";
+import { select } from "./select.js";
+import { controlsIn, surroundings } from "./surroundings.js";
+import { targetsFor } from "./targets.js";
+import { visibleLines, visibleText } from "./text.js";
+
 const MAX_ELEMENTS = 20000;
-const FIELD = "input,textarea,select,[contenteditable]";
-let marks = [], badges = [];
+export const FIELD = "input,textarea,select,[contenteditable]";
+const marks = [];
+const badges = [];
 
 // One element that cannot be read must not hide the others. A wrong selector still fails them all.
 function describedIfReadable(el, target) {
@@ -18,20 +48,33 @@ const calls = {
   // `since` is the time of the last action.
   find({ target, action, since }) {
     if (isParsing()) return null; // a twin may not be parsed yet
-    const { level, found } = match(target, action), [el] = found;
+    const { level, found } = match(target, action);
+    const [el] = found;
     if (found.length !== 1) return { level, refs: found.map(refOf) };
     aimAt(el, changes.count);
-    return { level, refs: [refOf(el)], fingerprint: { ...fingerprint(el, target), ...layoutOf(el, target, action) }, view: viewOf(el, since) };
+    return {
+      level,
+      refs: [refOf(el)],
+      fingerprint: { ...fingerprint(el, target), ...layoutOf(el, target, action) },
+      view: viewOf(el, since),
+    };
   },
 
   observe({ target }) {
     const isText = (el) => !el.firstElementChild && el.textContent.trim() && !closest(el, "a,button,label");
     const wanted = (el, role) =>
-      isControl(el, role) || (role !== "generic" && (target.role ? role === target.role : /heading|status|alert/.test(role))) ||
-      ((target.selector || target.test_id) && (testIdOf(el) || isText(el))) || (target.text && hasOwnText(el));
+      isControl(el, role) ||
+      (role !== "generic" && (target.role ? role === target.role : /heading|status|alert/.test(role))) ||
+      ((target.selector || target.test_id) && (testIdOf(el) || isText(el))) ||
+      (target.text && hasOwnText(el));
     const found = all().filter((el) => wanted(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
     const elements = found.slice(0, MAX_ELEMENTS).flatMap((el) => describedIfReadable(el, target));
-    return { page: pageOf(), elements, cut_short: found.length > MAX_ELEMENTS, target_hidden: hiddenMatches(target).length > 0 };
+    return {
+      page: pageOf(),
+      elements,
+      cut_short: found.length > MAX_ELEMENTS,
+      target_hidden: hiddenMatches(target).length > 0,
+    };
   },
 
   inspect({ ref, target }) {
@@ -62,7 +105,7 @@ const calls = {
   isChecked({ target }) {
     const { found } = aimed.el.isConnected ? { found: [aimed.el] } : match(target, "check");
     const box = found.length === 1 && (found[0].control ?? found[0]);
-    return box ? box.checked ?? attribute(box, "aria-checked") === "true" : null;
+    return box ? (box.checked ?? attribute(box, "aria-checked") === "true") : null;
   },
 
   hasEditContext: () => !!aimed.el.editContext,
@@ -85,7 +128,9 @@ const calls = {
   // The options of a list once the one aimed at is chosen, or no longer.
   choices({ chosen }) {
     const list = closest(aimed.el, "select");
-    return [...list.options].filter((each) => (each === aimed.el ? chosen : each.selected && list.multiple)).map((each) => each.index);
+    return [...list.options]
+      .filter((each) => (each === aimed.el ? chosen : each.selected && list.multiple))
+      .map((each) => each.index);
   },
 
   read({ ref, rows }) {
@@ -119,17 +164,21 @@ const calls = {
 
   // A control's words are left out: they are what a site renames, and an expect is never repaired.
   passages() {
-    const CONTROL = "a,button,label,select,textarea,option,nav,time,[role=button],[role=link],[role=tab],[role=menuitem]";
+    const CONTROL =
+      "a,button,label,select,textarea,option,nav,time,[role=button],[role=link],[role=tab],[role=menuitem]";
     const kindOf = (el) => {
       if (is(el, "th,[role=columnheader]")) return "header";
       if (hasClassLike(el, ERROR_CLASS) && !el.querySelector("form,input")) return "error";
       return /^(status|alert|heading)$/.test(roleOf(el)) ? roleOf(el) : isMessage(el) && "status";
     };
     const roleAround = (el) => [el, ...ancestors(el)].slice(0, 5).map(kindOf).find(Boolean);
-    const passages = all().filter((el) => hasOwnText(el) && !inside(el, CONTROL) && standing(el) === PLAIN).slice(0, 2000).flatMap((el) => {
-      const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : visibleLines(el);
-      return parts.map((part) => [roleAround(el) ?? "text", tidy(part)]);
-    });
+    const passages = all()
+      .filter((el) => hasOwnText(el) && !inside(el, CONTROL) && standing(el) === PLAIN)
+      .slice(0, 2000)
+      .flatMap((el) => {
+        const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : visibleLines(el);
+        return parts.map((part) => [roleAround(el) ?? "text", tidy(part)]);
+      });
     return { text: visibleText(document.body), passages };
   },
 
@@ -137,11 +186,16 @@ const calls = {
     if (isParsing()) return null;
     const { level, found } = match(target, null);
     return (level === BLOCKED && found.every((el) => inside(el, "[aria-hidden=true]")) ? [] : found).map((el, i) =>
-      i > 1 ? {} : {
-        values: with_values ? [wholeValueOf(el), ...(el.localName === "select" ? [el.value.toWellFormed()] : [])] : [],
-        checked: el.checked ?? (attribute(el, "aria-checked") || attribute(el, "aria-pressed")) === "true",
-        editable: (is(el, FIELD) || !!el.editContext) && !isDisabled(el) && !el.readOnly,
-      });
+      i > 1
+        ? {}
+        : {
+            values: with_values
+              ? [wholeValueOf(el), ...(el.localName === "select" ? [el.value.toWellFormed()] : [])]
+              : [],
+            checked: el.checked ?? (attribute(el, "aria-checked") || attribute(el, "aria-pressed")) === "true",
+            editable: (is(el, FIELD) || !!el.editContext) && !isDisabled(el) && !el.readOnly,
+          },
+    );
   },
 
   quiet({ milliseconds }) {
@@ -165,8 +219,8 @@ const calls = {
 
   // An animation draws the outline without touching the page's elements or styles.
   mark({ refs, numbers }) {
-    marks.splice(0).forEach((mark) => mark.cancel());
-    badges.splice(0).forEach((badge) => badge.remove());
+    for (const mark of marks.splice(0)) mark.cancel();
+    for (const badge of badges.splice(0)) badge.remove();
     refs.forEach((ref, index) => {
       const el = nodeOf(ref);
       if (!el) return;
@@ -174,9 +228,11 @@ const calls = {
       const look = { outline: "3px solid #e6007a", outlineOffset: "2px" };
       marks.push(el.animate([look, look], { duration: 1e9 }));
       if (!numbers) return;
-      const box = el.getBoundingClientRect(), badge = document.createElement("store-badge");
+      const box = el.getBoundingClientRect();
+      const badge = document.createElement("store-badge");
       badge.textContent = index + 1;
-      badge.style.cssText = `position:absolute;z-index:2147483647;left:${box.x + scrollX - 14}px;` +
+      badge.style.cssText =
+        `position:absolute;z-index:2147483647;left:${box.x + scrollX - 14}px;` +
         `top:${box.y + scrollY - 14}px;padding:1px 6px;background:#e6007a;color:#fff;font:bold 14px sans-serif`;
       badges.push(document.documentElement.appendChild(badge));
     });
@@ -184,7 +240,7 @@ const calls = {
 };
 
 // A frame that a page opened blank has no address of its own, but it does have that page's origin.
-function call(name, argument, scope) {
+export function call(name, argument, scope) {
   noteChanges(watcher.takeRecords());
   if (scope && origin !== "null" && !scope.includes(origin)) return null;
   return afresh(() => calls[name](argument));

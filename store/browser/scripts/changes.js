@@ -1,36 +1,47 @@
 // When the page changed, and how. Times are those of Date.now().
 
-const BUSY = "[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow])";
-const changes = { count: 0, lastContent: Date.now(), lastRemoval: 0, born: new WeakMap(), madeBusy: new WeakMap() };
+import { ancestors, attribute, isVisible } from "./aria.js";
+import { isIn } from "./match.js";
 
-function noteChanges(records) {
+const BUSY = "[aria-busy=true],progress:not([value]),[role=progressbar]:not([aria-valuenow])";
+export const changes = {
+  count: 0,
+  lastContent: Date.now(),
+  lastRemoval: 0,
+  born: new WeakMap(),
+  madeBusy: new WeakMap(),
+};
+
+export function noteChanges(records) {
   const now = Date.now();
   changes.count += records.length;
   for (const { type, target, attributeName, addedNodes, removedNodes } of records) {
-    addedNodes.forEach((node) => changes.born.set(node, now));
+    for (const node of addedNodes) changes.born.set(node, now);
     if (type === "characterData") changes.born.set(target, now);
     if (attributeName === "aria-busy") changes.madeBusy.set(target, now);
     if (removedNodes.length || type === "characterData" || attributeName === "hidden") changes.lastRemoval = now;
     if (type === "childList" || /^(hidden|disabled|aria-label)$/.test(attributeName)) changes.lastContent = now;
   }
 }
-const watcher = new MutationObserver(noteChanges);
+export const watcher = new MutationObserver(noteChanges);
 watcher.observe(document, { childList: true, subtree: true, attributes: true, characterData: true });
 
 // A document that a script writes, and never closes, is "loading" for good.
-const isParsing = () => document.readyState === "loading" &&
+export const isParsing = () =>
+  document.readyState === "loading" &&
   (/^http/.test(performance.getEntriesByType("navigation")[0]?.name) || Date.now() - changes.lastContent < 200);
 
-const cameSince = (el, time) =>
+export const cameSince = (el, time) =>
   performance.timeOrigin > time || [el, ...ancestors(el)].some((at) => changes.born.get(at) >= time);
-const busyParts = () => [...document.querySelectorAll(BUSY)].filter(isVisible);
+export const busyParts = () => [...document.querySelectorAll(BUSY)].filter(isVisible);
 
 // What shows whether `el` belongs to a view that an action at that time is still replacing.
-function viewOf(el, time) {
+export function viewOf(el, time) {
   const old = !cameSince(el, time);
   const busy = busyParts().filter((part) => changes.madeBusy.get(part) >= time || cameSince(part, time));
   return {
-    old, replaced: changes.lastRemoval >= time,
+    old,
+    replaced: changes.lastRemoval >= time,
     busy: busy.some((part) => (attribute(part, "aria-busy") === "true" ? isIn(el, new Set([part])) : old)),
   };
 }

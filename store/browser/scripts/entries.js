@@ -1,37 +1,61 @@
 // What steps have typed and the page has yet to send, and timers that will send it.
 
-const hasPendingTimer = () => !dispatchEvent(new Event("program-store pending", { cancelable: true }));
-const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(closest(el, "a[href]") ?? el, "href"));
+import { ancestors, attribute, closest, is, isVisible, sensitivity, tidy, words } from "./aria.js";
+import { selectorOf } from "./describe.js";
+import { afresh, inside, match, nameFor } from "./match.js";
+import { labelBeside } from "./signs.js";
+import { essence, hasItsNumbers, isTheSameValue } from "./values.js";
+
+export const hasPendingTimer = () => !dispatchEvent(new Event("program-store pending", { cancelable: true }));
+export const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(closest(el, "a[href]") ?? el, "href"));
 
 // The fields that steps have filled in. Each must hold its value whenever a later step may write.
-const entered = new Map();
+export const entered = new Map();
 const MAY_CHANGE_A_FIELD = words("click double_click right_click press drag");
-const MAY_WRITE = words("click double_click right_click check uncheck download press select upload drag");
-const FORMS = { date: "YYYY-MM-DD", month: "YYYY-MM", week: "YYYY-Www", time: "HH:MM", "datetime-local": "YYYY-MM-DDTHH:MM", color: "#rrggbb" };
-const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
-const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : el.value ?? "");
-const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
+export const MAY_WRITE = words("click double_click right_click check uncheck download press select upload drag");
+export const FORMS = {
+  date: "YYYY-MM-DD",
+  month: "YYYY-MM",
+  week: "YYYY-Www",
+  time: "HH:MM",
+  "datetime-local": "YYYY-MM-DDTHH:MM",
+  color: "#rrggbb",
+};
+export const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
+// biome-ignore lint/performance/useDomNodeTextContent: an editor's lines are blocks, whose breaks must count
+export const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : (el.value ?? ""));
+export const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
 
 // An editor takes its keys in a field that nobody sees, and keeps the text elsewhere.
-function isOnlyForKeys(el) {
-  const { width, height } = el.getBoundingClientRect(), style = getComputedStyle(el);
+export function isOnlyForKeys(el) {
+  const { width, height } = el.getBoundingClientRect();
+  const style = getComputedStyle(el);
   const room = width - (parseFloat(style.paddingLeft) + parseFloat(style.paddingRight) + 2 * el.clientLeft);
-  return (el.localName === "textarea" ? room : width) < 4 || height < 4 || !el.checkVisibility({ opacityProperty: true });
+  return (
+    (el.localName === "textarea" ? room : width) < 4 || height < 4 || !el.checkVisibility({ opacityProperty: true })
+  );
 }
 
 // All that the field's widget has beside it: its tags, or the other boxes of a code.
 function shownAround(el) {
   const widget = [el, ...ancestors(el)].slice(0, 5).at(-1);
-  const texts = document.createTreeWalker(widget, NodeFilter.SHOW_TEXT), parts = [];
-  while (texts.nextNode()) if (!el.contains(texts.currentNode)) parts.push(texts.currentNode.data);
+  const texts = document.createTreeWalker(widget, NodeFilter.SHOW_TEXT);
+  const parts = [];
+  while (texts.nextNode()) if (!el.contains(texts.currentNode)) parts.push(texts.currentNode.nodeValue);
   const fields = [...widget.querySelectorAll("input:not([type=hidden])")];
-  if (el.maxLength === 1) return fields.slice(fields.indexOf(el)).filter((each) => each.maxLength === 1).map((each) => each.value).join("");
+  if (el.maxLength === 1)
+    return fields
+      .slice(fields.indexOf(el))
+      .filter((each) => each.maxLength === 1)
+      .map((each) => each.value)
+      .join("");
   return [...parts, ...fields.filter((each) => each !== el).map((each) => each.value)].join(" ");
 }
 
 // A field for tags or for one digit passes its text on to its widget. It may keep the last tag.
 function hasPassedItOn(el, { given, around }) {
-  const now = shownAround(el), [was, isNow] = [essence(around), essence(now)];
+  const now = shownAround(el);
+  const [was, isNow] = [essence(around), essence(now)];
   const timesIn = (text, part) => text.split(essence(part)).length - 1;
   const isShown = (part) => timesIn(isNow, part) > timesIn(was, part) && hasItsNumbers(part, now, el);
   const tags = given.split(/[,;\n]/).filter(essence);
@@ -42,14 +66,19 @@ function hasPassedItOn(el, { given, around }) {
 }
 
 function holdsItsValue(el, entry) {
-  const { given, before, is_typed } = entry, held = heldBy(el);
-  if (is(el, "select")) return [...el.selectedOptions].some((each) => [each.label, each.value].map(essence).includes(essence(given)));
+  const { given, before, is_typed } = entry;
+  const held = heldBy(el);
+  if (is(el, "select"))
+    return [...el.selectedOptions].some((each) => [each.label, each.value].map(essence).includes(essence(given)));
   const typedInto = before.includes("_") ? before.replace(/_.*/, "") : before; // a mask's blanks are no text
   if ([given, typedInto + given].some((each) => isTheSameValue(each, held, el))) return true;
   const digits = (text) => [...text.replace(/\D/g, "")].sort().join("").replace(/^0+/, "");
   if (is_typed && el.type in FORMS) return !!held && (el.type !== "date" || digits(held) === digits(given));
   if (is_typed && before && isAnInsertion(before, given, held)) return true;
-  const completes = is(el, "[role=combobox],[aria-autocomplete],[list]") || inside(el, "[role=combobox]") || el.selectionEnd > el.selectionStart;
+  const completes =
+    is(el, "[role=combobox],[aria-autocomplete],[list]") ||
+    inside(el, "[role=combobox]") ||
+    el.selectionEnd > el.selectionStart;
   const mayHaveMore = completes || isAnEditor(el) || (is_typed && before);
   if (mayHaveMore && given && essence(held).includes(essence(given)) && hasItsNumbers(given, held, el)) return true;
   return hasPassedItOn(el, entry);
@@ -67,22 +96,34 @@ function isAnInsertion(old, added, now) {
 function unfaithful(node, entry) {
   const { found } = node.isConnected ? { found: [node] } : match(entry.target, "fill");
   const [el] = found;
-  if (found.length !== 1 || entry.is_only_for_keys || !isVisible(el) || (entry.is_sent && (isEmpty(el) || is(el, "select")))) return null;
+  if (
+    found.length !== 1 ||
+    entry.is_only_for_keys ||
+    !isVisible(el) ||
+    (entry.is_sent && (isEmpty(el) || is(el, "select")))
+  )
+    return null;
   return holdsItsValue(el, entry) ? null : el;
 }
 
 function formatOf(el) {
   const limits = [
-    el.type in FORMS && `the form ${FORMS[el.type]}`, el.type === "number" && "a number such as 1234.5",
-    el.maxLength > 0 && `${el.maxLength} characters at most`, el.pattern && `the pattern ${el.pattern}`,
+    el.type in FORMS && `the form ${FORMS[el.type]}`,
+    el.type === "number" && "a number such as 1234.5",
+    el.maxLength > 0 && `${el.maxLength} characters at most`,
+    el.pattern && `the pattern ${el.pattern}`,
     el.placeholder && el.placeholder !== nameFor(el) && `something like "${el.placeholder}"`,
   ];
   return limits.filter(Boolean).join(", and ").toWellFormed();
 }
 
 // The fields are those of `LostValue`.
-const lostBy = (el, { given }) => ({
-  field: nameFor(el) || labelBeside(el) || selectorOf(el), given, form: formatOf(el), held: heldBy(el).toWellFormed(), is_secret: !!sensitivity(el),
+export const lostBy = (el, { given }) => ({
+  field: nameFor(el) || labelBeside(el) || selectorOf(el),
+  given,
+  form: formatOf(el),
+  held: heldBy(el).toWellFormed(),
+  is_secret: !!sensitivity(el),
 });
 
 function lostValue(entries = [...entered]) {
@@ -95,7 +136,7 @@ function lostValue(entries = [...entered]) {
 
 // The value that this action could send wrongly, if there is one. What the last click or key did to
 // a field is the task's own doing, as when it picked a suggestion.
-function beforeAnAction({ action, sent_a_write }) {
+export function beforeAnAction({ action, sent_a_write }) {
   for (const [node, entry] of entered) {
     entry.is_sent ||= sent_a_write;
     if (entry.may_have_changed && unfaithful(node, entry)) entered.delete(node);
@@ -105,16 +146,16 @@ function beforeAnAction({ action, sent_a_write }) {
 }
 
 // A `fill` may write at once, so a text that the field would cut is refused before it.
-function wouldBeCut(el, { action, given }) {
+export function wouldBeCut(el, { action, given }) {
   const isTooLong = action === "fill" && given !== null && el.maxLength > 1 && essence(given).length > el.maxLength;
   return isTooLong ? { ...lostBy(el, { given }), held: given.slice(0, el.maxLength).toWellFormed() } : null;
 }
 
 // The field in which the last steps' keys have moved the caret or selected some text.
-let caretIsSetIn = null;
-const CARET_KEY = /(^|\+)(Home|End|Arrow\w+|Page(Up|Down))$|^(Control|Meta|ControlOrMeta)\+(a|KeyA)$/i;
+export let caretIsSetIn = null;
+export const CARET_KEY = /(^|\+)(Home|End|Arrow\w+|Page(Up|Down))$|^(Control|Meta|ControlOrMeta)\+(a|KeyA)$/i;
 
-function noteEntry(el, { action, target, given, key }) {
+export function noteEntry(el, { action, target, given, key }) {
   if (action === "press" && CARET_KEY.test(key)) caretIsSetIn = el ?? document.activeElement;
   else if (action !== "type" && action !== "press") caretIsSetIn = null;
   else if (el && el !== caretIsSetIn) caretIsSetIn = null;
@@ -124,24 +165,40 @@ function noteEntry(el, { action, target, given, key }) {
     entered.set(el, { target, given, may_have_changed: true }); // a menu of commands resets itself at once
   } else if (enters && action !== "select" && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
     const is_typed = action === "type";
-    entered.set(el, { target, given, is_typed, before: is_typed ? heldBy(el) : "", around: shownAround(el), is_only_for_keys: isOnlyForKeys(el) });
+    entered.set(el, {
+      target,
+      given,
+      is_typed,
+      before: is_typed ? heldBy(el) : "",
+      around: shownAround(el),
+      is_only_for_keys: isOnlyForKeys(el),
+    });
   } else if (MAY_CHANGE_A_FIELD.has(action) && key !== "Tab") {
     for (const entry of entered.values()) entry.may_have_changed = true;
   }
 }
 
 // A click takes the focus from the last field, and a picker may put its own value in just then.
-let justLeft = [];
+export let justLeft = [];
+export function forgetLeftFields() {
+  justLeft = [];
+}
 for (const type of ["change", "blur"]) {
-  addEventListener(type, (event) => {
-    const [el] = event.composedPath(), entry = entered.get(el);
-    if (entry && !afresh(() => unfaithful(el, entry))) justLeft = [[el, entry]];
-  }, true);
+  addEventListener(
+    type,
+    (event) => {
+      const [el] = event.composedPath();
+      const entry = entered.get(el);
+      if (entry && !afresh(() => unfaithful(el, entry))) justLeft = [[el, entry]];
+    },
+    true,
+  );
 }
 
 // A suggestion that is clicked is there to replace what was typed.
-function valueLostOnLeaving(clicked) {
+export function valueLostOnLeaving(clicked) {
   const floats = (at) => getComputedStyle(at).position === "absolute" && !at.contains(justLeft[0]?.[0]);
-  const isASuggestion = inside(clicked, "[role=option],[role=listbox],[role=gridcell]") || [...ancestors(clicked)].some(floats);
+  const isASuggestion =
+    inside(clicked, "[role=option],[role=listbox],[role=gridcell]") || [...ancestors(clicked)].some(floats);
   return isASuggestion ? null : lostValue(justLeft);
 }

@@ -1,13 +1,24 @@
 // For the recorder: gestures whose outcome a plain click or a fixed text would not repeat.
 
+import { ancestors, attribute, is, roleOf, tidy } from "./aria.js";
+import { hasOwnText, selectorOf } from "./describe.js";
+import { nameFor, testIdOf, valueOf } from "./match.js";
+import { deedOn, leaveOut, on, pressed, send, takesText } from "./record.js";
+import { targetsFor } from "./targets.js";
+
 // ---- Sliders. However one was moved, the step sets the value that it ended with.
 
-const sliderValues = () => new Map([...document.querySelectorAll("[role=slider]:not(input)")].map((el) => [el, attribute(el, "aria-valuenow")]));
+export const sliderValues = () =>
+  new Map([...document.querySelectorAll("[role=slider]:not(input)")].map((el) => [el, attribute(el, "aria-valuenow")]));
 
 // Whether a slider has moved since the press. `clicked` says that the press was already sent as a click.
-function reportSlider(press, clicked) {
-  const [slider, value] = [...sliderValues()].find(([el, now]) => press.sliders.has(el) && press.sliders.get(el) !== now) ?? [];
-  const isOnIt = slider && [slider, ...ancestors(slider)].slice(0, 4).some((at) => at.contains(press.hit)) && roleOf(press.el) !== "button";
+export function reportSlider(press, clicked) {
+  const [slider, value] =
+    [...sliderValues()].find(([el, now]) => press.sliders.has(el) && press.sliders.get(el) !== now) ?? [];
+  const isOnIt =
+    slider &&
+    [slider, ...ancestors(slider)].slice(0, 4).some((at) => at.contains(press.hit)) &&
+    roleOf(press.el) !== "button";
   if (isOnIt) send({ ...deedOn(slider, "fill"), value, replaces_click: clicked });
   return isOnIt;
 }
@@ -16,13 +27,19 @@ function reportSlider(press, clicked) {
 
 // The nearest thing around the point that has a name, and that did not come along with the pointer.
 function dropTarget(x, y, dragged) {
-  const [hit] = document.elementsFromPoint(x, y).filter((el) => !dragged.contains(el) && getComputedStyle(el).position !== "fixed");
+  const [hit] = document
+    .elementsFromPoint(x, y)
+    .filter((el) => !dragged.contains(el) && getComputedStyle(el).position !== "fixed");
   const around = hit ? [hit, ...ancestors(hit)].filter((el) => !is(el, "html,body")) : [];
-  const named = around.find((el) => !el.contains(dragged) && (hasOwnText(el) || nameFor(el) && roleOf(el) !== "generic" || testIdOf(el) || selectorOf(el)));
+  const named = around.find(
+    (el) =>
+      !el.contains(dragged) &&
+      (hasOwnText(el) || (nameFor(el) && roleOf(el) !== "generic") || testIdOf(el) || selectorOf(el)),
+  );
   return named ?? around.find((el) => !el.contains(dragged)) ?? null;
 }
 
-function reportDrag(press, event) {
+export function reportDrag(press, event) {
   const to = dropTarget(event.clientX, event.clientY, press.el);
   if (to) send({ action: "drag", targets: press.targets, to: targetsFor(to, "hover")[0] });
   else leaveOut("dragging to a place that has no name");
@@ -40,14 +57,23 @@ if (globalThis.Clipboard) {
     },
   });
 }
-on("copy", (event, hit) => {
-  const text = getSelection().toString(), anchor = takesText(hit) ? hit : getSelection().anchorNode?.parentElement;
-  const byAScript = globalThis.navigator.userActivation.isActive && Date.now() - copyKeyAt > 500 && pressed?.action === "click";
+on("copy", (_event, hit) => {
+  const text = getSelection().toString();
+  const anchor = takesText(hit) ? hit : getSelection().anchorNode?.parentElement;
+  const byAScript =
+    globalThis.navigator.userActivation.isActive && Date.now() - copyKeyAt > 500 && pressed?.action === "click";
   const whole = anchor && [anchor, ...ancestors(anchor)].slice(0, 3).find((el) => tidy(valueOf(el)) === tidy(text));
   if (!text) return;
   if (byAScript) send({ action: "copy", value: text });
-  else if (whole) send({ action: "copy", value: text, targets: targetsFor(whole, "read").filter((each) => !each.text && each.name !== tidy(text)) });
+  else if (whole)
+    send({
+      action: "copy",
+      value: text,
+      targets: targetsFor(whole, "read").filter((each) => !each.text && each.name !== tidy(text)),
+    });
   else send({ action: "copy", value: text, is_partial: true });
 });
 let copyKeyAt = 0;
-on("keydown", (event) => (event.ctrlKey || event.metaKey) && /^c$/i.test(event.key) && (copyKeyAt = Date.now()));
+on("keydown", (event) => {
+  if ((event.ctrlKey || event.metaKey) && /^c$/i.test(event.key)) copyKeyAt = Date.now();
+});

@@ -1,35 +1,58 @@
 // Which elements a target means.
 
+import {
+  ancestors,
+  attribute,
+  CONTROLS,
+  cut,
+  everything,
+  is,
+  isControl,
+  isRendered,
+  isVisible,
+  parentOf,
+  roleOf,
+  tidy,
+  words,
+} from "./aria.js";
+import { labelsOf, NO_TEXT, nameOf } from "./names.js";
+import { select } from "./select.js";
+import { textOfEachElement, visibleText } from "./text.js";
+
 // A page's own copy of a control, which nobody can see, is a match only if nothing else is.
-const PLAIN = 0, CONCEALED = 1, BLOCKED = 2, ABSENT = 3;
+export const PLAIN = 0;
+export const CONCEALED = 1;
+export const BLOCKED = 2;
+export const ABSENT = 3;
 
 const COMMANDS = words("button checkbox link menuitem menuitemcheckbox menuitemradio radio switch");
 
 // Answers that hold for one call, during which the page cannot change.
 let memos = new Map();
-function memo(kind, key, compute) {
+export function memo(kind, key, compute) {
   if (!memos.has(kind)) memos.set(kind, new Map());
   const known = memos.get(kind);
   if (!known.has(key)) known.set(key, compute());
   return known.get(key);
 }
-function afresh(work) {
+export function afresh(work) {
   try {
     return work();
   } finally {
     memos = new Map();
   }
 }
-const all = () => memo("all", 0, everything);
-const withRole = (role) => memo("roles", 0, () => Map.groupBy(all(), roleOf)).get(role) ?? [];
-const nameFor = (el) => memo("name", el, () => nameOf(el, roleOf(el)));
-const inside = (el, selector) =>
+export const all = () => memo("all", 0, everything);
+export const withRole = (role) => memo("roles", 0, () => Map.groupBy(all(), roleOf)).get(role) ?? [];
+export const nameFor = (el) => memo("name", el, () => nameOf(el, roleOf(el)));
+export const inside = (el, selector) =>
   !!el && memo(selector, el, () => is(el, selector) || inside(parentOf(el), selector));
 
 // A checkbox or radio button is often hidden or clipped, and drawn on its label.
-const faceOf = (el) => (is(el, "input[type=checkbox],input[type=radio]") && labelsOf(el).find(isVisible)) || null;
+export const faceOf = (el) =>
+  (is(el, "input[type=checkbox],input[type=radio]") && labelsOf(el).find(isVisible)) || null;
 
-function standing(el) {
+export function standing(el) {
   if (!isVisible(el)) return faceOf(el) ? Math.max(CONCEALED, standing(faceOf(el))) : ABSENT;
   const modal = memo("modal", 0, () => document.querySelector(":modal"));
   if (inside(el, "[inert]") || (modal && !inside(el, ":modal"))) return BLOCKED;
@@ -48,48 +71,65 @@ function standing(el) {
   return leftOfPage || abovePage || speck || !el.checkVisibility({ opacityProperty: true }) ? CONCEALED : PLAIN;
 }
 
-function elementAt(x, y) {
-  let hit = document.elementFromPoint(x, y), inner;
-  while (hit?.shadowRoot && (inner = hit.shadowRoot.elementFromPoint(x, y)) && inner !== hit) hit = inner;
+export function elementAt(x, y) {
+  let hit = document.elementFromPoint(x, y);
+  while (hit?.shadowRoot) {
+    const inner = hit.shadowRoot.elementFromPoint(x, y);
+    if (!inner || inner === hit) break;
+    hit = inner;
+  }
   return hit;
 }
 
-const liesOnTop = (el) => memo("on top", el, () => {
-  const box = el.getBoundingClientRect(), hit = elementAt(box.left + box.width / 2, box.top + box.height / 2);
-  return !!hit && [hit, ...ancestors(hit)].includes(el) && el.checkVisibility({ opacityProperty: true });
-});
+const liesOnTop = (el) =>
+  memo("on top", el, () => {
+    const box = el.getBoundingClientRect();
+    const hit = elementAt(box.left + box.width / 2, box.top + box.height / 2);
+    return !!hit && [hit, ...ancestors(hit)].includes(el) && el.checkVisibility({ opacityProperty: true });
+  });
 
 const inScrolledBox = (el) =>
   [...ancestors(el)].some((at) => at !== document.scrollingElement && (at.scrollTop || at.scrollLeft));
 
-const overlap = (box, area) => box.right > area.left && box.left < area.right && box.bottom > area.top && box.top < area.bottom;
+const overlap = (box, area) =>
+  box.right > area.left && box.left < area.right && box.bottom > area.top && box.top < area.bottom;
 
-function inViewport(el, fits = overlap) {
-  const box = el.getBoundingClientRect(), overlaps = (area) => fits(box, area);
+export function inViewport(el, fits = overlap) {
+  const box = el.getBoundingClientRect();
+  const overlaps = (area) => fits(box, area);
   if (!overlaps({ left: 0, top: 0, right: innerWidth, bottom: innerHeight })) return false;
-  const clips = (at) => memo("clips", at, () => at !== document.body && at !== document.documentElement &&
-    /auto|scroll/.test(getComputedStyle(at).overflow));
+  const clips = (at) =>
+    memo(
+      "clips",
+      at,
+      () =>
+        at !== document.body && at !== document.documentElement && /auto|scroll/.test(getComputedStyle(at).overflow),
+    );
   return [...ancestors(el)].every((at) => !clips(at) || overlaps(at.getBoundingClientRect()));
 }
 
-const ANY_NUMBER = "{{#}}";
-const LETTER = "[0-9a-z\\u00c0-\\u024f\\u0370-\\u04ff]";
-const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+export const ANY_NUMBER = "{{#}}";
+export const LETTER = "[0-9a-z\\u00c0-\\u024f\\u0370-\\u04ff]";
+export const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
 // Where a parameter's value had those five characters, they are only text.
-const asText = (text) => text.replaceAll("{{'{{'}}#}}", ANY_NUMBER);
-const patternOf = (text) => text.split(ANY_NUMBER).map(asText).map(escaped).join("(?:\\p{Nd}+(?:[.,' ]\\p{Nd}+)*[kK]?\\+?|\\{\\{#\\}\\})");
+export const asText = (text) => text.replaceAll("{{'{{'}}#}}", ANY_NUMBER);
+export const patternOf = (text) =>
+  text.split(ANY_NUMBER).map(asText).map(escaped).join("(?:\\p{Nd}+(?:[.,' ]\\p{Nd}+)*[kK]?\\+?|\\{\\{#\\}\\})");
 
 // A test for a whole name or text.
 function equalTo(wanted) {
-  const text = cut(tidy(wanted), 500), pattern = wanted.includes(ANY_NUMBER) && new RegExp(`^${patternOf(text)}$`, "u");
+  const text = cut(tidy(wanted), 500);
+  const pattern = wanted.includes(ANY_NUMBER) && new RegExp(`^${patternOf(text)}$`, "u");
   return (found) => (pattern ? pattern.test(found) : found === asText(text));
 }
 
 // "Invoice 17" must not pick the row of "Invoice 170".
-function havingPhrase(wanted) {
-  const phrase = tidy(wanted), isLetter = (char) => new RegExp(LETTER, "i").test(char);
+export function havingPhrase(wanted) {
+  const phrase = tidy(wanted);
+  const isLetter = (char) => new RegExp(LETTER, "i").test(char);
   const source = `${isLetter(phrase[0]) ? `(?<!${LETTER})` : ""}${patternOf(phrase)}${isLetter(phrase.at(-1)) ? `(?!${LETTER})` : ""}`;
-  const pattern = new RegExp(source, "iu"), anywhere = new RegExp(patternOf(phrase), "iu");
+  const pattern = new RegExp(source, "iu");
+  const anywhere = new RegExp(patternOf(phrase), "iu");
   return (el) => {
     const text = visibleText(el);
     return pattern.test(text) || (anywhere.test(text) && pattern.test(textOfEachElement(el)));
@@ -98,8 +138,12 @@ function havingPhrase(wanted) {
 
 // The whole text as it is shown, or as it is written where a style sheet changes its case or its spaces.
 function havingText(wanted) {
-  const equal = equalTo(wanted), squeeze = (text) => tidy(text).toLowerCase().replaceAll(" ", "");
-  const word = asText(wanted).split(/\s|\{\{#\}\}/).map(squeeze).reduce((a, b) => (b.length > a.length ? b : a));
+  const equal = equalTo(wanted);
+  const squeeze = (text) => tidy(text).toLowerCase().replaceAll(" ", "");
+  const word = asText(wanted)
+    .split(/\s|\{\{#\}\}/)
+    .map(squeeze)
+    .reduce((a, b) => (b.length > a.length ? b : a));
   return (el) => {
     const written = el.localName === "input" || el.shadowRoot ? null : el.textContent;
     if (written !== null && (written.length > 5000 || !squeeze(written).includes(word))) return false;
@@ -113,23 +157,27 @@ function named(pool, name) {
   return pool.filter((el) => equal(nameFor(el)));
 }
 
-function innermost(elements) {
+export function innermost(elements) {
   const outer = new Set(elements.flatMap((el) => [...ancestors(el)]));
   return elements.filter((el) => !outer.has(el));
 }
 
 // Of nested containers with the text, the innermost is meant.
-function containersFor(within) {
-  const shown = withRole(within.role).filter(isRendered), found = within.name ? named(shown, within.name) : shown;
+export function containersFor(within) {
+  const shown = withRole(within.role).filter(isRendered);
+  const found = within.name ? named(shown, within.name) : shown;
   return new Set(within.has_text ? innermost(found.filter(havingPhrase(within.has_text))) : found);
 }
 
-const isIn = (el, containers) => [...ancestors(el)].some((at) => containers.has(at));
-const testIdOf = (el) =>
-  attribute(el, "data-testid") || attribute(el, "data-test-id") || attribute(el, "data-test") ||
-  attribute(el, "data-qa") || attribute(el, "data-cy");
+export const isIn = (el, containers) => [...ancestors(el)].some((at) => containers.has(at));
+export const testIdOf = (el) =>
+  attribute(el, "data-testid") ||
+  attribute(el, "data-test-id") ||
+  attribute(el, "data-test") ||
+  attribute(el, "data-qa") ||
+  attribute(el, "data-cy");
 
-function resolved(href) {
+export function resolved(href) {
   const url = URL.parse(href, document.baseURI);
   if (url) url.username = url.password = "";
   return url;
@@ -138,7 +186,8 @@ function resolved(href) {
 // An empty query value in a target stands for any value.
 function leadsTo(el, href) {
   if (!el.hasAttribute("href")) return false;
-  const have = resolved(attribute(el, "href")), want = resolved(href);
+  const have = resolved(attribute(el, "href"));
+  const want = resolved(href);
   if (!have || !want) return attribute(el, "href") === href;
   for (const [key, value] of [...want.searchParams]) {
     if (value === "" && have.searchParams.has(key)) want.searchParams.set(key, have.searchParams.get(key));
@@ -147,8 +196,9 @@ function leadsTo(el, href) {
   return form(have) === form(want);
 }
 
-function match(target, action) {
-  const own = matchFields(target, action), { within, in_viewport } = target;
+export function match(target, action) {
+  const own = matchFields(target, action);
+  const { within, in_viewport } = target;
   if (own.found.length !== 1 && target.or_selector) {
     const other = matchFields({ selector: target.or_selector, within, in_viewport }, action);
     if (other.found.length === 1) return other;
@@ -156,7 +206,8 @@ function match(target, action) {
   if (own.level === ABSENT && target.role === "generic" && target.name) {
     // Plain text is still the target in other markup, unless it is now the name of a command.
     const plain = matchFields({ ...target, role: null, name: null, text: target.name }, action);
-    const commands = (el) => [el, ...ancestors(el)].some((at) => COMMANDS.has(roleOf(at)) && nameFor(at) === visibleText(el));
+    const commands = (el) =>
+      [el, ...ancestors(el)].some((at) => COMMANDS.has(roleOf(at)) && nameFor(at) === visibleText(el));
     if (plain.found.length && !plain.found.some(commands)) return plain;
   }
   return own;
@@ -195,19 +246,28 @@ function matchFields(target, action) {
 }
 
 // What the target would match if it were shown. What is hidden has its name as if it were shown.
-function hiddenMatches(target) {
-  const wanted = target.name ?? target.text, equal = wanted && equalTo(wanted);
+export function hiddenMatches(target) {
+  const wanted = target.name ?? target.text;
+  const equal = wanted && equalTo(wanted);
   const pool = target.selector ? select(target.selector) : target.role ? withRole(target.role) : all();
   const says = (el) => equal(nameFor(el)) || (el.childElementCount < 5 && equal(tidy(el.textContent)));
   const containers = target.within && containersFor(target.within);
-  return pool.filter((el) => (!target.role || roleOf(el) === target.role) && !NO_TEXT.has(el.localName) && !is(el, "head *") &&
-    (!target.test_id || testIdOf(el) === target.test_id) && (!target.href || leadsTo(el, target.href)) &&
-    (!containers || isIn(el, containers)) && standing(el) === ABSENT && (!equal || says(el)));
+  return pool.filter(
+    (el) =>
+      (!target.role || roleOf(el) === target.role) &&
+      !NO_TEXT.has(el.localName) &&
+      !is(el, "head *") &&
+      (!target.test_id || testIdOf(el) === target.test_id) &&
+      (!target.href || leadsTo(el, target.href)) &&
+      (!containers || isIn(el, containers)) &&
+      standing(el) === ABSENT &&
+      (!equal || says(el)),
+  );
 }
 
-const isDisabled = (el) => is(el, ":disabled") || inside(el, "[aria-disabled=true]");
+export const isDisabled = (el) => is(el, ":disabled") || inside(el, "[aria-disabled=true]");
 
-function valueOf(el) {
+export function valueOf(el) {
   if (el.localName === "select") return [...el.selectedOptions].map((option) => tidy(option.label)).join(", ");
   if (el.editContext) return el.editContext.text.toWellFormed();
   return el.localName === "input" || el.localName === "textarea" ? el.value.toWellFormed() : visibleText(el);

@@ -1,16 +1,19 @@
 // Accessible names, after accname 1.2. Playwright computes them too, but only to match a locator,
 // and a fingerprint needs them as data. Tests compare the two.
 
+import { attribute, childrenOf, closest, cut, is, isRendered, roleOf, sensitivity, tidy, words } from "./aria.js";
+import { memo } from "./match.js";
+
 const NAMED_BY_CONTENT = words(
   "button cell checkbox columnheader gridcell heading link menuitem menuitemcheckbox " +
     "menuitemradio option radio row rowheader switch tab tooltip treeitem",
 );
 const CAPTION_TAG = { fieldset: "legend", figure: "figcaption", table: "caption", svg: "title" };
-const NO_TEXT = words("script style noscript template");
+export const NO_TEXT = words("script style noscript template");
 const LABELLED = words("input textarea select button output meter progress");
 
 // An element without a role has no accessible name, so a person knows it by its text.
-function nameOf(el, role) {
+export function nameOf(el, role) {
   const walk = () => ({ seen: new Set(), top: el, content: NAMED_BY_CONTENT.has(role) });
   const name = tidy(alternative(el, walk()));
   return cut(name || role !== "generic" || el.isContentEditable ? name : tidy(contentOf(el, walk())), 500);
@@ -22,7 +25,10 @@ function alternative(el, walk) {
   const inner = el !== walk.top;
   if (inner && !walk.hidden) {
     if (attribute(el, "aria-hidden") === "true" || getComputedStyle(el).display === "none") return "";
-    if (!isRendered(el)) return childrenOf(el).map((child) => alternative(child, walk)).join(" ");
+    if (!isRendered(el))
+      return childrenOf(el)
+        .map((child) => alternative(child, walk))
+        .join(" ");
   }
   const labels = walk.referenced ? [] : byIds(el, "aria-labelledby");
   const labelled = referenced(labels, { ...walk, referenced: true });
@@ -39,17 +45,24 @@ function alternative(el, walk) {
   return content.trim() || presentational ? content : attribute(el, "title") || (inner ? content : "");
 }
 
-const byIds = (el, name) =>
-  attribute(el, name).split(/\s+/).map((id) => id && el.getRootNode().getElementById(id)).filter(Boolean);
+export const byIds = (el, name) =>
+  attribute(el, name)
+    .split(/\s+/)
+    .map((id) => id && el.getRootNode().getElementById(id))
+    .filter(Boolean);
 
 function referenced(labels, walk) {
   const hidden = (label) => !isRendered(label) || !!closest(label, "[aria-hidden=true]");
-  return labels.map((label) => alternative(label, { ...walk, content: true, hidden: hidden(label) })).filter(Boolean).join(" ");
+  return labels
+    .map((label) => alternative(label, { ...walk, content: true, hidden: hidden(label) }))
+    .filter(Boolean)
+    .join(" ");
 }
 
 // A widget inside another's name stands for its value, and a submenu or a branch for nothing.
 function embeddedValue(el, walk) {
-  const role = roleOf(el), isField = el.localName === "input" || el.localName === "textarea";
+  const role = roleOf(el);
+  const isField = el.localName === "input" || el.localName === "textarea";
   const branch = role === "group" && !walk.referenced && roleOf(walk.top) === "treeitem";
   if (sensitivity(el) || branch || role === "menu" || role === "tree") return "";
   if (role === "slider" || role === "spinbutton") {
@@ -60,19 +73,24 @@ function embeddedValue(el, walk) {
     if (isField) return el.value;
     const parts = [el, ...byIds(el, "aria-owns")];
     const chosen = parts.flatMap((part) => [...part.querySelectorAll("[role=option][aria-selected=true]")]);
-    return chosen.length || role === "listbox" ? chosen.map((each) => alternative(each, walk)).join(" ") : contentOf(el, walk);
+    return chosen.length || role === "listbox"
+      ? chosen.map((each) => alternative(each, walk)).join(" ")
+      : contentOf(el, walk);
   }
   return null;
 }
 
 // `el.labels` searches the whole page for each control; one index serves a whole call.
-function labelsOf(el) {
+export function labelsOf(el) {
   const root = el.getRootNode();
-  return memo("labels", root, () => Map.groupBy(root.querySelectorAll("label"), (label) => label.control)).get(el) ?? [];
+  return (
+    memo("labels", root, () => Map.groupBy(root.querySelectorAll("label"), (label) => label.control)).get(el) ?? []
+  );
 }
 
 function nativeName(el, walk) {
-  const tag = el.localName, title = attribute(el, "title");
+  const tag = el.localName;
+  const title = attribute(el, "title");
   if (LABELLED.has(tag)) {
     const labelled = referenced(walk.referenced ? [] : labelsOf(el), walk);
     if (labelled.trim()) return labelled;
@@ -106,6 +124,7 @@ function generated(el, pseudo) {
   const style = getComputedStyle(el, pseudo);
   const content = style.content;
   if (content === "none" || content === "normal" || style.display === "none") return "";
+  /** @type {string[]} */
   const tokens = content.match(/url\("(?:[^"\\]|\\.)*"\)|"(?:[^"\\]|\\.)*"|\//g) ?? [];
   const text = tokens
     .slice(tokens.lastIndexOf("/") + 1) // after a slash comes the text meant for assistive tools

@@ -1,7 +1,8 @@
 // Short timers that an action has set off, such as the delay of an autosave. This runs among the
 // page's own scripts. Ours ask it with an event, which it cancels while such a timer is pending.
 
-const LONGEST_AFTER_TYPING = 3000, LONGEST_AFTER_A_CLICK = 1500; // milliseconds
+const LONGEST_AFTER_TYPING = 3000;
+const LONGEST_AFTER_A_CLICK = 1500; // milliseconds
 const TO_REACT = 100; // a framework may set its timer only once it has drawn the new value
 const { setTimeout: set, clearTimeout: clear, Map, performance } = globalThis;
 const pending = new Map();
@@ -15,27 +16,38 @@ addEventListener("program-store pending", (event) => pending.size && event.preve
 function horizon(now) {
   if (running !== null) return running;
   if (now - typed < TO_REACT) return typed + TO_REACT + LONGEST_AFTER_TYPING;
-  const isPressed = globalThis.event?.isTrusted && /^(click|keydown|keyup|drop|blur|focusout)$/.test(globalThis.event.type);
+  const isPressed =
+    globalThis.event?.isTrusted && /^(click|keydown|keyup|drop|blur|focusout)$/.test(globalThis.event.type);
   return isPressed ? now + LONGEST_AFTER_A_CLICK : 0;
 }
 
 globalThis.setTimeout = new Proxy(set, {
-  apply(_, self, [work, delay, ...given]) {
+  apply(_, _self, [work, delay, ...given]) {
     if (typeof work !== "function") return set(work, delay, ...given);
-    const now = performance.now(), until = horizon(now);
-    const id = set(function (...passed) {
-      pending.delete(id);
-      running = until;
-      try {
-        work.apply(this, passed);
-      } finally {
-        running = null;
-      }
-    }, delay, ...given);
+    const now = performance.now();
+    const until = horizon(now);
+    const id = set(
+      function (...passed) {
+        pending.delete(id);
+        running = until;
+        try {
+          work.apply(this, passed);
+        } finally {
+          running = null;
+        }
+      },
+      delay,
+      ...given,
+    );
     if (now + (Number(delay) || 0) <= until) pending.set(id, true);
     return id;
   },
 });
 for (const name of ["clearTimeout", "clearInterval"]) {
-  globalThis[name] = new Proxy(globalThis[name], { apply: (_, self, [id]) => (pending.delete(id), clear(id)) });
+  globalThis[name] = new Proxy(globalThis[name], {
+    apply(_, _self, [id]) {
+      pending.delete(id);
+      clear(id);
+    },
+  });
 }

@@ -1,8 +1,11 @@
 // Builds the page of a trace's snapshot in an empty document. None of that page's code runs.
-async (json) => {
+
+export async function rebuild(json) {
   const MARK = "__playwright_";
-  const SVG = "http://www.w3.org/2000/svg", HTML = "http://www.w3.org/1999/xhtml";
-  const loading = [], afterwards = [];
+  const SVG = "http://www.w3.org/2000/svg";
+  const HTML = "http://www.w3.org/1999/xhtml";
+  const loading = [];
+  const afterwards = [];
 
   // Nothing that runs, loads another document or opens a connection.
   const isLeftOut = (tag, attributes) =>
@@ -14,7 +17,11 @@ async (json) => {
     if (name === "value_" && !/^(password|file)$/.test(el.type)) el.value = value;
     if (name === "checked_") el.checked = value === "true";
     if (name === "selected_") el.selected = value === "true";
-    if (name === "dialog_open_" && value === "modal") afterwards.push(() => (el.close(), el.showModal()));
+    if (name === "dialog_open_" && value === "modal")
+      afterwards.push(() => {
+        el.close();
+        el.showModal();
+      });
     if (name === "popover_open_") afterwards.push(() => el.showPopover());
     if (name === "scroll_top_") afterwards.push(() => (el.scrollTop = Number(value)));
     if (name === "custom_elements__") {
@@ -43,7 +50,11 @@ async (json) => {
         if (!loadsSomething && !name.startsWith("on")) tolerating(() => el.setAttribute(name, value));
       }
       if (tag === "LINK" && attributes.href && !("disabled" in attributes)) {
-        loading.push(new Promise((done) => ["load", "error"].forEach((each) => el.addEventListener(each, done))));
+        loading.push(
+          new Promise((done) => {
+            for (const type of ["load", "error"]) el.addEventListener(type, done);
+          }),
+        );
       }
       parent.append(el);
     }
@@ -64,5 +75,5 @@ async (json) => {
   add(document, JSON.parse(json), HTML);
   await Promise.race([Promise.all(loading), new Promise((done) => setTimeout(done, 5000))]);
   afterwards.forEach(tolerating);
-  document.getAnimations().forEach((each) => tolerating(() => each.finish()));
+  for (const animation of document.getAnimations()) tolerating(() => animation.finish());
 }

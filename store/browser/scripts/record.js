@@ -1,24 +1,57 @@
 // What a person does with the pointer, reported to `store record`. Targets are worked out before the page reacts.
 
-const tell = console.debug; // Playwright's own bindings break on a page that has its own Map
-let pressed = null, lastChoices = new WeakMap();
+import { pointOn } from "./aim.js";
+import { CONTROLS, is, isControl, isVisible, roleOf, tidy } from "./aria.js";
+import { calendarAround, reportDate } from "./calendars.js";
+import { FIELD } from "./calls.js";
+import { hasOwnText } from "./describe.js";
+import { isAnEditor } from "./entries.js";
+import { reportDrag, reportSlider, sliderValues } from "./gestures.js";
+import { ABSENT, afresh, faceOf, isDisabled, standing } from "./match.js";
+import { MARK } from "./settings.js";
+import { targetsFor } from "./targets.js";
+import { visibleLines, visibleText } from "./text.js";
+import { endTyping, leaveField, typing } from "./typing.js";
 
-function send(deed) {
+const tell = console.debug; // Playwright's own bindings break on a page that has its own Map
+export let pressed = null;
+export const lastChoices = new WeakMap();
+
+export function send(deed) {
   deed.calendar?.checks.forEach(send);
   if (deed.calendar) setTimeout(() => afresh(() => reportDate(deed.calendar)), 100);
-  if (!/^(fill|type|click|note|copy)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el)) typing = null;
+  if (!/^(fill|type|click|note|copy)$/.test(deed.action) || (deed.action === "click" && deed.el !== typing?.el))
+    endTyping();
   // The replacer passes over a `toJSON` that the page has given to every array.
-  tell(MARK + JSON.stringify({ ...deed, el: undefined, hit: undefined, sliders: undefined, calendar: undefined, url: location.href }, function (key) { return this[key]; }));
+  tell(
+    MARK +
+      JSON.stringify(
+        { ...deed, el: undefined, hit: undefined, sliders: undefined, calendar: undefined, url: location.href },
+        function (key) {
+          return this[key];
+        },
+      ),
+  );
 }
-const leaveOut = (what) => send({ action: "note", value: what });
-const deedOn = (el, action) => afresh(() => ({
-  el, action, targets: targetsFor(el, action), calendar: /^(click|check|press)$/.test(action) ? calendarAround(faceOf(el) ?? el) : null,
-}));
-const on = (type, handler) => addEventListener(type, (event) => afresh(() => handler(event, event.composedPath()[0])), true);
+export const leaveOut = (what) => send({ action: "note", value: what });
+export const deedOn = (el, action) =>
+  afresh(() => ({
+    el,
+    action,
+    targets: targetsFor(el, action),
+    calendar: /^(click|check|press)$/.test(action) ? calendarAround(faceOf(el) ?? el) : null,
+  }));
+export const on = (type, handler) =>
+  addEventListener(type, (event) => afresh(() => handler(event, event.composedPath()[0])), true);
 
-const isChoice = (el) => is(el, "select,option,input:is([type=checkbox],[type=radio],[type=file],[type=range],[type=color])");
-const takesText = (el) => isAnEditor(el) ||
-  is(el, "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=range],[type=color],[type=submit],[type=button],[type=reset],[type=image])");
+export const isChoice = (el) =>
+  is(el, "select,option,input:is([type=checkbox],[type=radio],[type=file],[type=range],[type=color])");
+export const takesText = (el) =>
+  isAnEditor(el) ||
+  is(
+    el,
+    "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=range],[type=color],[type=submit],[type=button],[type=reset],[type=image])",
+  );
 
 // Which events each element listens to. No page can be asked that afterwards.
 const listened = new WeakMap();
@@ -28,14 +61,17 @@ EventTarget.prototype.addEventListener = new Proxy(EventTarget.prototype.addEven
     return Reflect.apply(add, el, given);
   },
 });
-function listensTo(el, ...types) {
-  const keys = Object.keys(el), props = el[keys.find((key) => key.startsWith("__reactProps"))] ?? {};
+export function listensTo(el, ...types) {
+  const keys = Object.keys(el);
+  const props = el[keys.find((key) => key.startsWith("__reactProps"))] ?? {};
   if (keys.some((key) => key.startsWith("_reactListening"))) return false; // a React root hears everything
-  const handlers = Object.keys(props).filter((key) => props[key]).map((key) => key.toLowerCase());
+  const handlers = Object.keys(props)
+    .filter((key) => props[key])
+    .map((key) => key.toLowerCase());
   return types.some((type) => el[`on${type}`] || listened.get(el)?.has(type) || handlers.includes(`on${type}`));
 }
 
-function editorOf(el) {
+export function editorOf(el) {
   while (el.isContentEditable && el.parentElement?.isContentEditable) el = el.parentElement;
   return el;
 }
@@ -48,8 +84,14 @@ function subject(event) {
   const control = path.find((el) => CONTROLS.has(roleOf(el)) || (el.localName === "label" && el.control));
   const clickable = path.find((el) => isControl(el, roleOf(el)) || listensTo(el, "click", "mousedown", "pointerdown"));
   const isSmall = (el) => el && visibleText(el).length <= 100;
-  if (control?.localName === "label") return isChoice(control.control) || isVisible(control.control) ? control.control : control;
-  const holdsOptions = control && /^(listbox|combobox)$/.test(roleOf(control)) && !is(control, FIELD) && hasOwnText(path[0]) && !isSmall(control);
+  if (control?.localName === "label")
+    return isChoice(control.control) || isVisible(control.control) ? control.control : control;
+  const holdsOptions =
+    control &&
+    /^(listbox|combobox)$/.test(roleOf(control)) &&
+    !is(control, FIELD) &&
+    hasOwnText(path[0]) &&
+    !isSmall(control);
   if (control && !holdsOptions) return control;
   const box = [hasOwnText(path[0] ?? document) && path[0], clickable, path[0]].find(isSmall) ?? clickable;
   return box ? (frameOf(box) ?? box) : null;
@@ -61,7 +103,7 @@ function frameOf(box) {
   return field && !more.length && pointOn(field).point ? field : null;
 }
 
-function expectText(el, text) {
+export function expectText(el, text) {
   if (!text) return;
   send({ action: "expect", value: text.slice(0, 200).toWellFormed() });
   const look = { outline: "3px solid #0a6b36" };
@@ -81,7 +123,8 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
 
 on("pointerdown", (event, hit) => {
   if (!event.isTrusted) return;
-  const el = subject(event), action = ["click", null, "right_click"][event.button];
+  const el = subject(event);
+  const action = ["click", null, "right_click"][event.button];
   const counts = el && action && !isChoice(el) && !isDisabled(el);
   pressed = counts ? { ...deedOn(el, action), hit, x: event.screenX, y: event.screenY, sliders: sliderValues() } : null;
   if (pressed) Object.assign(pressed, { left: el.getBoundingClientRect().left, top: el.getBoundingClientRect().top });
@@ -89,16 +132,24 @@ on("pointerdown", (event, hit) => {
   else if (!el && typing?.reported) leaveField();
   else if (!el && !is(hit, "html,body")) leaveOut("a click on a large area that has no name");
   else if (pressed && hit.localName === "canvas") leaveOut("where on a canvas a click fell");
-  else if (pressed && (event.ctrlKey || event.metaKey || event.shiftKey)) leaveOut("a key that was held during a click");
+  else if (pressed && (event.ctrlKey || event.metaKey || event.shiftKey))
+    leaveOut("a key that was held during a click");
   if (pressed && action === "right_click") send(pressed);
 });
 on("pointerup", (event) => {
   if (!event.isTrusted || pressed?.action !== "click") return;
-  const press = pressed, under = subject(event);
+  const press = pressed;
+  const under = subject(event);
   const hasMoved = Math.hypot(event.screenX - press.x, event.screenY - press.y) >= 8;
   if (reportSlider(press, false)) return;
-  if (!hasMoved || (under === press.el && CONTROLS.has(roleOf(under)) && !takesText(under) && !hasBeenCarried(press))) return clicked(press);
-  if (under && under !== press.el && /^(menuitem|option)/.test(roleOf(under)) && is(press.el, "[aria-haspopup],[aria-expanded]")) {
+  if (!hasMoved || (under === press.el && CONTROLS.has(roleOf(under)) && !takesText(under) && !hasBeenCarried(press)))
+    return clicked(press);
+  if (
+    under &&
+    under !== press.el &&
+    /^(menuitem|option)/.test(roleOf(under)) &&
+    is(press.el, "[aria-haspopup],[aria-expanded]")
+  ) {
     send(press); // pressed on a menu's button, and let go on its item
     send(deedOn(under, "click"));
   } else if (press.hit.localName === "canvas") leaveOut("drawing");
@@ -114,10 +165,18 @@ function clicked(press) {
   send(press);
   setTimeout(() => afresh(() => reportSlider(press, true)), 100);
 }
-on("dblclick", (event) => event.isTrusted && pressed && !takesText(pressed.el) && send({ ...pressed, action: "double_click", calendar: null }));
+on(
+  "dblclick",
+  (event) =>
+    event.isTrusted &&
+    pressed &&
+    !takesText(pressed.el) &&
+    send({ ...pressed, action: "double_click", calendar: null }),
+);
 
 function choose(list) {
-  const now = [...list.selectedOptions], before = lastChoices.get(list) ?? [...list.options].filter((each) => each.defaultSelected);
+  const now = [...list.selectedOptions];
+  const before = lastChoices.get(list) ?? [...list.options].filter((each) => each.defaultSelected);
   lastChoices.set(list, now);
   if (now.length === 1 || !list.multiple) return send({ ...deedOn(list, "select"), value: tidy(now[0]?.label ?? "") });
   for (const option of list.options) {
@@ -141,7 +200,10 @@ for (const kind of ["alert", "confirm", "prompt"]) {
   const ask = globalThis[kind];
   globalThis[kind] = (...given) => {
     const answer = ask(...given);
-    send({ action: answer === false || answer === null ? "dismiss" : "accept", value: kind === "prompt" ? answer : null });
+    send({
+      action: answer === false || answer === null ? "dismiss" : "accept",
+      value: kind === "prompt" ? answer : null,
+    });
     return answer;
   };
 }

@@ -1,22 +1,35 @@
 // Scrolling through a list that puts its rows into the page only on demand.
 
+import { shortHash } from "./describe.js";
+import { all, PLAIN, standing } from "./match.js";
+
 let scrolled = []; // each box, with where it stood before
 
-function scrollingBoxes() {
-  const scrolls = (el) => el.scrollHeight > el.clientHeight + 20 && el.clientHeight > 40 &&
-    (el === document.scrollingElement || /auto|scroll/.test(getComputedStyle(el).overflowY)) && standing(el) === PLAIN;
-  const boxes = all().filter(scrolls).filter((el) => el.localName !== "textarea");
-  scrolled = boxes.sort((a, b) => b.scrollHeight / b.clientHeight - a.scrollHeight / a.clientHeight).slice(0, 4).map((el) => [el, el.scrollTop]);
+export function scrollingBoxes() {
+  const scrolls = (el) =>
+    el.scrollHeight > el.clientHeight + 20 &&
+    el.clientHeight > 40 &&
+    (el === document.scrollingElement || /auto|scroll/.test(getComputedStyle(el).overflowY)) &&
+    standing(el) === PLAIN;
+  const boxes = all()
+    .filter(scrolls)
+    .filter((el) => el.localName !== "textarea");
+  scrolled = boxes
+    .sort((a, b) => b.scrollHeight / b.clientHeight - a.scrollHeight / a.clientHeight)
+    .slice(0, 4)
+    .map((el) => [el, el.scrollTop]);
   return scrolled.length;
 }
 
 // `to` is "top", "next", "end" or "back". Says whether the box moved.
-function scrollBox({ index, to }) {
-  const [el, before] = scrolled[index], from = el.scrollTop;
+export function scrollBox({ index, to }) {
+  const [el, before] = scrolled[index];
+  const from = el.scrollTop;
   const top = { top: 0, next: from + el.clientHeight * 0.85, end: el.scrollHeight, back: before }[to];
   el.scrollTo({ top, behavior: "instant" });
   return Math.abs(el.scrollTop - from) > 1;
 }
 
 // It differs when other rows are in the box.
-const contentOfBox = ({ index }) => shortHash(scrolled[index][0].textContent) + scrolled[index][0].textContent.length;
+export const contentOfBox = ({ index }) =>
+  shortHash(scrolled[index][0].textContent) + scrolled[index][0].textContent.length;

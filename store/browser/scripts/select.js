@@ -1,9 +1,14 @@
 // The elements that a selector means. Its parts are joined by ">>", and docs/format.md lists them.
 
+import { attribute, everything, is, isRendered, isVisible, roleOf, tidy } from "./aria.js";
+import { all, asText, innermost, inside, LETTER, memo, nameFor } from "./match.js";
+import { byIds, labelsOf, NO_TEXT } from "./names.js";
+import { visibleText, withOptionalSpaces } from "./text.js";
+
 const PART = /^(role|name|text|label|has-text|has-not-text|has|has-not|and|or|nth|visible)=(.*)$/s;
 const partsOf = (selector) => selector.split(/\s+>>\s+/);
 
-function select(selector, start = document) {
+export function select(selector, start = document) {
   let found = [start];
   for (const part of partsOf(selector)) found = applyPart(part, found, start);
   return found;
@@ -63,7 +68,7 @@ function inPageOrder(elements) {
 }
 
 // "whole text", "a part in any case"i, or /a pattern/flags.
-function textTest(written) {
+export function textTest(written) {
   return memo("text test", written, () => {
     if (written[0] === "/") {
       const end = written.lastIndexOf("/");
@@ -81,7 +86,8 @@ function textTest(written) {
 function hasWrittenText(el, written) {
   if (!textTest(written)(writtenText(el))) return false;
   if (!written.endsWith('"i')) return true;
-  const shown = visibleText(el), part = withOptionalSpaces(tidy(asText(JSON.parse(written.slice(0, -1)))));
+  const shown = visibleText(el);
+  const part = withOptionalSpaces(tidy(asText(JSON.parse(written.slice(0, -1)))));
   const runsOn = !textTest(written)(shown) && new RegExp(part, "iu").test(shown);
   return !runsOn || new RegExp(`(?<!${LETTER})${part}(?!${LETTER})`, "iu").test(shown);
 }
@@ -89,11 +95,13 @@ function hasWrittenText(el, written) {
 const isWithoutText = (el) => NO_TEXT.has(el.localName) || inside(el, "head");
 
 // The text in the markup, shown or not.
-function writtenText(node) {
+export function writtenText(node) {
   if (node.nodeType === Node.TEXT_NODE) return node.data;
   if (node.nodeType !== Node.ELEMENT_NODE || isWithoutText(node)) return "";
   if (is(node, "input[type=submit],input[type=button]")) return node.value;
-  return memo("written", node, () => [...node.childNodes, ...(node.shadowRoot?.childNodes ?? [])].map(writtenText).join(""));
+  return memo("written", node, () =>
+    [...node.childNodes, ...(node.shadowRoot?.childNodes ?? [])].map(writtenText).join(""),
+  );
 }
 
 function labelTexts(el) {
@@ -103,7 +111,7 @@ function labelTexts(el) {
 }
 
 // A selector that ends in ">> *" only says where to look, as `within` does. No repair leaves that place.
-function isInItsPlace(el, selector) {
+export function isInItsPlace(el, selector) {
   if (!selector || !/\s>>\s+\*$/.test(selector)) return true;
   return memo("place", selector, () => new Set(select(selector))).has(el);
 }

@@ -2,33 +2,61 @@
 const MAIN_LOOK = /primary|danger|destructive|confirm|success|submit/i;
 const EMPHASIS = "b,strong,code,kbd,em,i,mark,samp";
 
+import { acted } from "./aim.js";
+import {
+  ancestors,
+  attribute,
+  childrenOf,
+  cut,
+  everything,
+  is,
+  isControl,
+  isVisible,
+  parentOf,
+  roleOf,
+  sensitivity,
+  tidy,
+} from "./aria.js";
+import { FIELD } from "./calls.js";
+import { changes } from "./changes.js";
+import { classesOf, hasClassLike, prose, RECORD } from "./describe.js";
+import { isEmpty } from "./entries.js";
+import { all, faceOf, havingPhrase, memo, nameFor, PLAIN, standing } from "./match.js";
+import { select, textTest, writtenText } from "./select.js";
+import { DIALOG } from "./surroundings.js";
+import { visibleText } from "./text.js";
+
 // The forms in which a step has entered something.
-const filledForms = new WeakSet();
+export const filledForms = new WeakSet();
 // What each control said that was shown at the last action, or null if that was on another page.
 let shownBefore = null;
 const saidBy = (el) => (is(el, FIELD) ? "" : `${attribute(el, "aria-label")} ${el.textContent.replace(/\d+/g, "")}`);
-function noteShown() {
+export function noteShown() {
   const shown = all().filter((el) => isControl(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
   shownBefore = new WeakMap(shown.map((el) => [el, saidBy(el)]));
 }
 
-const isSubmit = (el) => !!el.form && is(el, "button,input") && /^(submit|image)$/.test(el.type);
+export const isSubmit = (el) => !!el.form && is(el, "button,input") && /^(submit|image)$/.test(el.type);
 
 // A dialog, or whatever else floats above the page.
 function dialogOf(el) {
   if (!el) return null;
-  return memo("dialog of", el, () => (is(el, DIALOG) ? el : dialogOf(parentOf(el)) ?? (getComputedStyle(el).position === "fixed" ? el : null)));
+  return memo("dialog of", el, () =>
+    is(el, DIALOG) ? el : (dialogOf(parentOf(el)) ?? (getComputedStyle(el).position === "fixed" ? el : null)),
+  );
 }
 
 function isMain(el) {
   if (roleOf(el) !== "button") return false;
   if (isSubmit(el) || hasClassLike(el, MAIN_LOOK)) return true;
-  const dialog = dialogOf(el), last = () => everything(dialog).findLast((each) => roleOf(each) === "button" && nameFor(each) && isVisible(each));
+  const dialog = dialogOf(el);
+  const last = () =>
+    everything(dialog).findLast((each) => roleOf(each) === "button" && nameFor(each) && isVisible(each));
   return !!dialog && memo("last button", dialog, last) === el;
 }
 
 // The words just before a field, or just after a box, which no markup makes its label.
-function labelBeside(el) {
+export function labelBeside(el) {
   const isBox = /^(checkbox|radio|switch)$/.test(roleOf(el));
   return (isBox && wordsBeside(el, "nextSibling", 2)) || wordsBeside(el, "previousSibling", 4);
 }
@@ -49,7 +77,8 @@ function wordsBeside(el, side, levels) {
 function wordsAskedFor(el) {
   const around = dialogOf(el) ?? el.form ?? parentOf(parentOf(el)) ?? el;
   const near = `${nameFor(el)} ${labelBeside(el)} ${attribute(el, "placeholder")}`;
-  const quoted = (text) => [...text.matchAll(/["“„«‘']\s?([^"“”„«»‘’']{1,60}?)\s?["”“»’'](?!\w)/g)].map((found) => found[1]);
+  const quoted = (text) =>
+    [...text.matchAll(/["“„«‘']\s?([^"“”„«»‘’']{1,60}?)\s?["”“»’'](?!\w)/g)].map((found) => found[1]);
   const stressed = [...around.querySelectorAll(EMPHASIS)].slice(0, 20).map(visibleText).reverse();
   const said = prose(around, 600);
   // A placeholder that the text around does not repeat is only a hint, such as "Enter a name".
@@ -68,12 +97,21 @@ function rowTestOf(target) {
 // A selector for the smallest box around the element that has that text, if it has no twin there.
 function rowAround(el, target) {
   const test = memo("row test", 0, () => rowTestOf(target));
-  const row = test && [...ancestors(el)].slice(0, 10).find((at) => memo("has row text", at, () => at.textContent.length < 2000 && test(at)));
+  const row =
+    test &&
+    [...ancestors(el)]
+      .slice(0, 10)
+      .find((at) => memo("has row text", at, () => at.textContent.length < 2000 && test(at)));
   if (!row || is(row, "html,body,main")) return "";
   // A list has the text of all its rows.
   const records = childrenOf(row).filter((each) => is(each, RECORD));
   if (records.some(test) && records.some((each) => each.contains(el))) return "";
-  if (everything(row).some((each) => each !== el && roleOf(each) === roleOf(el) && nameFor(each) === nameFor(el) && isVisible(each))) return "";
+  if (
+    everything(row).some(
+      (each) => each !== el && roleOf(each) === roleOf(el) && nameFor(each) === nameFor(el) && isVisible(each),
+    )
+  )
+    return "";
   const [name] = classesOf(row);
   return CSS.escape(row.localName) + (name ? `.${CSS.escape(name)}` : "");
 }
@@ -81,19 +119,32 @@ function rowAround(el, target) {
 // When the element came into the page, or 0 if it came with the page.
 const bornAt = (el) => (el ? memo("born", el, () => Math.max(changes.born.get(el) ?? 0, bornAt(parentOf(el)))) : 0);
 
-function signsOf(el, target) {
-  const text = (value) => cut(tidy(value), 200), name = nameFor(el), isField = is(el, FIELD);
+export function signsOf(el, target) {
+  const text = (value) => cut(tidy(value), 200);
+  const name = nameFor(el);
+  const isField = is(el, FIELD);
   const shown = !isField && el.textContent.length < 200 ? text(visibleText(el)) : "";
-  const title = text(attribute(el, "title") || attribute(el, "placeholder") || (el.querySelector(":scope > [title]")?.getAttribute("title") ?? ""));
+  const title = text(
+    attribute(el, "title") ||
+      attribute(el, "placeholder") ||
+      (el.querySelector(":scope > [title]")?.getAttribute("title") ?? ""),
+  );
   const isNew = shownBefore?.get(el) !== saidBy(el); // a button may turn into its own question
   const isBox = /^(checkbox|switch)$/.test(roleOf(el));
   const isBlank = isBox ? !(el.checked ?? attribute(el, "aria-checked") === "true") : isField && isEmpty(el);
   const located = target.or_selector && memo("located", 0, () => new Set(select(target.or_selector)));
   return {
-    text: shown === name ? "" : shown, title: title === name ? "" : title, label: isField && !name ? text(labelBeside(el)) : "",
-    located: !!located && located.has(el), row: rowAround(el, target).toWellFormed(),
-    submits: isSubmit(el) && filledForms.has(el.form), is_main: isMain(el), is_new: isNew, is_blank: isBlank,
+    text: shown === name ? "" : shown,
+    title: title === name ? "" : title,
+    label: isField && !name ? text(labelBeside(el)) : "",
+    located: !!located && located.has(el),
+    row: rowAround(el, target).toWellFormed(),
+    submits: isSubmit(el) && filledForms.has(el.form),
+    is_main: isMain(el),
+    is_new: isNew,
+    is_blank: isBlank,
     appeared_ms: Math.max(0, Math.round(bornAt(el) - (acted?.at ?? performance.timeOrigin))),
-    asks_for: isBlank && !isBox && !sensitivity(el) && (dialogOf(el) || (shownBefore && isNew)) ? wordsAskedFor(el) : [],
+    asks_for:
+      isBlank && !isBox && !sensitivity(el) && (dialogOf(el) || (shownBefore && isNew)) ? wordsAskedFor(el) : [],
   };
 }

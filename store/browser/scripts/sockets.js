@@ -2,14 +2,22 @@
 // This is in place from a document's start, because a page may keep the `send` that it found then.
 // Once the gate is up, a message waits until it is judged. Before that it leaves at once.
 
-function install(holds) {
-  const key = Symbol.for("program-store sockets"), WORKER_MARK = "#program-store-worker";
-  if (globalThis[key]) return void (globalThis[key].holds = holds);
+export function install(holds) {
+  const key = Symbol.for("program-store sockets");
+  const WORKER_MARK = "#program-store-worker";
+  if (globalThis[key]) {
+    globalThis[key].holds = holds;
+    return;
+  }
   const { Promise, Response, Blob, Uint8Array, JSON, URL, Proxy, Reflect, XMLHttpRequest } = globalThis;
-  const MAX_UNREAD = 1000, TIME_TO_REPORT_MS = 300;
+  const MAX_UNREAD = 1000;
+  const TIME_TO_REPORT_MS = 300;
   const unread = []; // messages that the driver has not seen yet
   const held = []; // what waits, in order: messages, and behind them a `close` or a navigation
-  let wake = () => {}, lastSent = 0;
+  let wake = (_value) => {};
+  let lastSent = 0;
+
+  const bytesOf = (data) => new Uint8Array(data.buffer ?? data, data.byteOffset ?? 0, data.byteLength);
 
   async function asJson({ url, data, isHeld }) {
     const bytes = new Uint8Array(await new Response(data).arrayBuffer());
@@ -40,7 +48,7 @@ function install(holds) {
       apply(send, socket, [given]) {
         if (!isOpen(socket)) return send.call(socket, given);
         const isBinary = given instanceof ArrayBuffer || ArrayBuffer.isView(given);
-        const copy = isBinary && new Uint8Array(given.buffer ?? given, given.byteOffset ?? 0, given.byteLength).slice();
+        const copy = isBinary && bytesOf(given).slice();
         const data = copy || (given instanceof Blob ? given : String(given));
         if (sockets.holds) held.push({ goOn: () => isOpen(socket) && send.call(socket, data) });
         else send.call(socket, given);
@@ -86,12 +94,18 @@ function install(holds) {
     request.overrideMimeType("text/javascript; charset=utf-8");
     request.send();
     const asUrl = (text) => URL.createObjectURL(new Blob([text], { type: "text/javascript" }));
-    const own = JSON.stringify(asUrl(request.responseText)), ours = `(${install})(true);`;
-    return asUrl(options?.type === "module" ? `import ${JSON.stringify(asUrl(ours))}; import ${own};` : `${ours} importScripts(${own});`);
+    const own = JSON.stringify(asUrl(request.responseText));
+    const ours = `(${install})(true);`;
+    return asUrl(
+      options?.type === "module"
+        ? `import ${JSON.stringify(asUrl(ours))}; import ${own};`
+        : `${ours} importScripts(${own});`,
+    );
   }
   for (const name of ["Worker", "SharedWorker"].filter((each) => globalThis[each])) {
     globalThis[name] = new Proxy(globalThis[name], {
-      construct: (kind, [url, ...rest], made) => Reflect.construct(kind, [sockets.holds ? withThisScript(url, rest[0]) : url, ...rest], made),
+      construct: (kind, [url, ...rest], made) =>
+        Reflect.construct(kind, [sockets.holds ? withThisScript(url, rest[0]) : url, ...rest], made),
     });
   }
 

@@ -1,38 +1,76 @@
 // What a search for an edit can work with: what may reveal a control, and what lies in the way.
 
-const DIALOG = "dialog,[role=dialog],[role=alertdialog]";
+import { pointOn, wholeCover } from "./aim.js";
+import { ancestors, attribute, everything, is, isControl, isVisible, roleOf } from "./aria.js";
+import { FIELD } from "./calls.js";
+import { describe, HEADING, prose } from "./describe.js";
+import { leavesThePage } from "./entries.js";
+import {
+  ABSENT,
+  all,
+  BLOCKED,
+  containersFor,
+  hiddenMatches,
+  inViewport,
+  isDisabled,
+  isIn,
+  match,
+  nameFor,
+  PLAIN,
+  standing,
+} from "./match.js";
+import { filledForms, isSubmit } from "./signs.js";
+import { targetsFor } from "./targets.js";
+import { visibleText } from "./text.js";
+
+export const DIALOG = "dialog,[role=dialog],[role=alertdialog]";
 const MAX_OPENERS = 300;
-const DECLARES = "[aria-haspopup]:not([aria-haspopup=false]),[aria-expanded],[aria-controls],[role=tab],summary," +
+const DECLARES =
+  "[aria-haspopup]:not([aria-haspopup=false]),[aria-expanded],[aria-controls],[role=tab],summary," +
   "[popovertarget],[commandfor],[data-toggle],[data-bs-toggle]";
 
-const shownDialogs = () => [...document.querySelectorAll(DIALOG)].filter((el) => isVisible(el) && standing(el) < BLOCKED);
+export const shownDialogs = () =>
+  [...document.querySelectorAll(DIALOG)].filter((el) => isVisible(el) && standing(el) < BLOCKED);
 const isShownControl = (el) => isControl(el, roleOf(el)) && standing(el) === PLAIN && !isDisabled(el);
-const controlsIn = (whole) => everything(whole).filter(isShownControl).slice(0, 50);
+export const controlsIn = (whole) => everything(whole).filter(isShownControl).slice(0, 50);
 
 // The dialogs that were open at the last action.
 let dialogsBefore = new WeakSet();
-const noteDialogs = () => void (dialogsBefore = new WeakSet(shownDialogs()));
-const newDialog = () => shownDialogs().findLast((el) => !dialogsBefore.has(el));
+export const noteDialogs = () => {
+  dialogsBefore = new WeakSet(shownDialogs());
+};
+export const newDialog = () => shownDialogs().findLast((el) => !dialogsBefore.has(el));
 
 // Its name, or else its first words. An icon by itself says nothing.
-function dialogInWords(dialog) {
+export function dialogInWords(dialog) {
   const texts = [nameFor(dialog), ...[...dialog.querySelectorAll(HEADING)].map(visibleText), prose(dialog, 120)];
   return texts.find((text) => /\p{L}/u.test(text)) ?? "a dialog";
 }
 
 // A link leaves the page. A form that the task has filled may have a second page.
 function mayReveal(el) {
-  if (leavesThePage(el) && !is(el, "[aria-haspopup],[aria-expanded],[role=tab],[data-target],[data-bs-target],[data-toggle=dropdown]")) return false;
+  if (
+    leavesThePage(el) &&
+    !is(el, "[aria-haspopup],[aria-expanded],[role=tab],[data-target],[data-bs-target],[data-toggle=dropdown]")
+  )
+    return false;
   if (is(el, DECLARES)) return !takesInput(el);
   if (roleOf(el) === "link") return /^(#|javascript:)/i.test(attribute(el, "href"));
-  return /^(button|generic|menuitem|treeitem)$/.test(roleOf(el)) && !takesInput(el) && (!isSubmit(el) || filledForms.has(el.form));
+  return (
+    /^(button|generic|menuitem|treeitem)$/.test(roleOf(el)) &&
+    !takesInput(el) &&
+    (!isSubmit(el) || filledForms.has(el.form))
+  );
 }
 const takesInput = (el) => is(el, `${FIELD},[role=checkbox],[role=switch],[role=radio]`) && roleOf(el) !== "button";
 
 function controlledBy(el) {
   if (el.localName === "summary") return [el.parentElement];
   const ids = [attribute(el, "aria-controls"), attribute(el, "popovertarget"), attribute(el, "href").replace(/^#/, "")];
-  const named = ids.join(" ").split(/\s+/).map((id) => id && el.getRootNode().getElementById(id));
+  const named = ids
+    .join(" ")
+    .split(/\s+/)
+    .map((id) => id && el.getRootNode().getElementById(id));
   return [...named, el.nextElementSibling].filter(Boolean);
 }
 
@@ -46,28 +84,47 @@ function hoverPlaceOf(hidden) {
 }
 
 // Where the target names a row, its control may be one of the hidden ones there, under a new name.
-const hiddenControlsIn = (rows) => [...rows].flatMap((row) => everything(row))
-  .filter((el) => isControl(el, roleOf(el)) && standing(el) === ABSENT && !is(el, "input[type=hidden]"));
-function surroundings({ target }) {
+const hiddenControlsIn = (rows) =>
+  [...rows]
+    .flatMap((row) => everything(row))
+    .filter((el) => isControl(el, roleOf(el)) && standing(el) === ABSENT && !is(el, "input[type=hidden]"));
+export function surroundings({ target }) {
   const hidden = target ? hiddenMatches(target) : [];
-  const holdsTarget = (el) => hidden.some((each) => isIn(each, new Set(controlledBy(el))) || controlledBy(el).includes(each));
+  const holdsTarget = (el) =>
+    hidden.some((each) => isIn(each, new Set(controlledBy(el))) || controlledBy(el).includes(each));
   const candidates = all().filter((el) => mayReveal(el) && isShownControl(el));
   const containers = target?.within && containersFor(target.within);
-  const rank = (el) => 4 * !!(containers && isIn(el, containers)) + 2 * holdsTarget(el) + is(el, DECLARES);
+  const rank = (el) =>
+    (containers && isIn(el, containers) ? 4 : 0) + (holdsTarget(el) ? 2 : 0) + (is(el, DECLARES) ? 1 : 0);
   const ranks = new Map(candidates.map((el) => [el, rank(el)]));
-  const openers = candidates.sort((a, b) => ranks.get(b) - ranks.get(a)).slice(0, MAX_OPENERS).map((el) => ({
-    element: describe(el, { within: target?.within }),
-    declared: is(el, DECLARES),
-    holds_target: holdsTarget(el),
-    is_open: is(el, "[aria-expanded=true],[aria-selected=true],details[open] > summary"),
-  }));
+  const openers = candidates
+    .sort((a, b) => ranks.get(b) - ranks.get(a))
+    .slice(0, MAX_OPENERS)
+    .map((el) => ({
+      element: describe(el, { within: target?.within }),
+      declared: is(el, DECLARES),
+      holds_target: holdsTarget(el),
+      is_open: is(el, "[aria-expanded=true],[aria-selected=true],details[open] > summary"),
+    }));
   const mayBeIt = hidden.length || !target?.within?.has_text ? hidden : hiddenControlsIn(containers ?? []);
   for (const el of new Set(mayBeIt.slice(0, 5).map(hoverPlaceOf).filter(Boolean))) {
-    openers.push({ element: describe(el, { within: target.within }), declared: !hidden.length, holds_target: !!hidden.length, by_hover: true });
+    openers.push({
+      element: describe(el, { within: target.within }),
+      declared: !hidden.length,
+      holds_target: !!hidden.length,
+      by_hover: true,
+    });
   }
-  const dialog = newDialog(), cover = target && coverOver(target);
+  const dialog = newDialog();
+  const cover = target && coverOver(target);
   const described = (whole) => (whole ? controlsIn(whole).map((el) => describe(el)) : []);
-  return { openers, in_dialog: described(dialog), is_covered: !!cover, in_cover: cover ? waysPast(cover).map((el) => describe(el)) : [], is_framed: !!cover && (is(cover, "iframe") || !!cover.querySelector("iframe")) };
+  return {
+    openers,
+    in_dialog: described(dialog),
+    is_covered: !!cover,
+    in_cover: cover ? waysPast(cover).map((el) => describe(el)) : [],
+    is_framed: !!cover && (is(cover, "iframe") || !!cover.querySelector("iframe")),
+  };
 }
 
 // A backdrop has no controls of its own. Those of its dialog are the ones that the pointer still
@@ -76,7 +133,10 @@ function waysPast(cover) {
   const own = controlsIn(cover);
   if (own.length || is(cover, "iframe")) return own;
   const floats = (el) => [el, ...ancestors(el)].some((at) => Number(getComputedStyle(at).zIndex) > 0);
-  return all().filter((el) => isShownControl(el) && inViewport(el) && floats(el) && pointOn(el).point).reverse().slice(0, 50);
+  return all()
+    .filter((el) => isShownControl(el) && inViewport(el) && floats(el) && pointOn(el).point)
+    .reverse()
+    .slice(0, 50);
 }
 
 // What lies over the target. Where nothing matches it, a modal dialog may be what hides it.
@@ -89,5 +149,7 @@ function coverOver(target) {
   if (point) return null;
   const whole = cover && wholeCover(cover);
   // A backdrop is often the dialog's sibling, and has no controls of its own.
-  return whole && whole !== document.documentElement && (controlsIn(whole).length || is(whole, "iframe")) ? whole : (shownDialogs().at(-1) ?? whole ?? null);
+  return whole && whole !== document.documentElement && (controlsIn(whole).length || is(whole, "iframe"))
+    ? whole
+    : (shownDialogs().at(-1) ?? whole ?? null);
 }

@@ -1,15 +1,18 @@
 // The text that a person sees. `innerText` would not do: it reads two buttons side by side as one
 // word, stops at a shadow root, and leaves out the words on an <input> button.
 
+import { CONTROLS, is, isRendered, roleOf, tidy, words } from "./aria.js";
+import { escaped, memo } from "./match.js";
+
 const EDGE = "\0"; // marks where a box ends, while a text is put together
 const EDGE_IN_A_WORD = /(?<=[\p{L}\p{N}\p{M}])\0+(?=[\p{L}\p{N}])/gu;
 const INSIDE_A_WORD = words("b i u em strong mark wbr");
 const WITHOUT_SHOWN_TEXT = words("textarea iframe canvas video audio progress meter title desc");
 
-const visibleText = (root) => tidy(visibleLines(root).join(" "));
+export const visibleText = (root) => tidy(visibleLines(root).join(" "));
 
 // One line for each block. A word ends where its box does, and punctuation stays with its word.
-function visibleLines(root, isABox = isSetApart) {
+export function visibleLines(root, isABox = isSetApart) {
   if (!root || !isRendered(root)) return [];
   return markedText(root, isABox).replace(EDGE_IN_A_WORD, " ").replaceAll(EDGE, "").split("\n");
 }
@@ -20,12 +23,15 @@ function isSetApart(el, style, text) {
   if (INSIDE_A_WORD.has(el.localName) && style.display === "inline") return false;
   const isOneLetter = text.length === 1; // an animation gives each letter a box
   if (style.display.startsWith("inline-") && !isOneLetter) return true;
-  return [style.marginLeft, style.marginRight, style.paddingLeft, style.paddingRight].some((size) => parseFloat(size) > 0);
+  return [style.marginLeft, style.marginRight, style.paddingLeft, style.paddingRight].some(
+    (size) => parseFloat(size) > 0,
+  );
 }
 
 function markedText(el, isABox) {
   return memo(isABox, el, () => {
-    const style = getComputedStyle(el), isShown = style.visibility === "visible";
+    const style = getComputedStyle(el);
+    const isShown = style.visibility === "visible";
     if (WITHOUT_SHOWN_TEXT.has(el.localName) || style.contentVisibility === "hidden") return "";
     if (el.localName === "input") return isShown && /^(submit|button|reset)$/.test(el.type) ? el.value : "";
     if (el.localName === "select") return isShown ? [...el.options].map((option) => option.label).join("\n") : "";
@@ -48,7 +54,8 @@ function shownChildNodes(el) {
 }
 
 function withEdges(el, before, after, isABox) {
-  const style = getComputedStyle(el), { display } = style;
+  const style = getComputedStyle(el);
+  const { display } = style;
   if (display !== "contents" && !el.checkVisibility()) return "";
   if (el.localName === "br") return "\n";
   const text = markedText(el, isABox);
@@ -70,13 +77,15 @@ function asStyled(written, style, earlier) {
   if (transform === "lowercase") return text.toLocaleLowerCase(language);
   if (transform !== "capitalize") return text;
   const last = earlier.slice(-1);
-  return (last + text).replace(/(?<![\p{L}\p{N}\p{M}_'’]|\p{L}\.)\p{L}/gu, (letter) => letter.toUpperCase()).slice(last.length);
+  return (last + text)
+    .replace(/(?<![\p{L}\p{N}\p{M}_'’]|\p{L}\.)\p{L}/gu, (letter) => letter.toUpperCase())
+    .slice(last.length);
 }
 
 // As `visibleText`, but a word also ends with a plain <span>. Only emphasis, such as the mark on a
 // search result, leaves it whole.
 const isNoEmphasis = (el) => !INSIDE_A_WORD.has(el.localName);
-const textOfEachElement = (root) => tidy(visibleLines(root, isNoEmphasis).join(" "));
+export const textOfEachElement = (root) => tidy(visibleLines(root, isNoEmphasis).join(" "));
 
 // Finds a text that was read without the spaces between boxes, as the page's markup has it.
-const withOptionalSpaces = (text) => [...text.replaceAll(" ", "")].map(escaped).join(" ?");
+export const withOptionalSpaces = (text) => [...text.replaceAll(" ", "")].map(escaped).join(" ?");

@@ -1,6 +1,7 @@
 // For `store suggest`: the timers that the page has set and that are still to fire.
 
-const pending = (globalThis[Symbol.for("program-store timers")] = new Set());
+const pending = new Set();
+globalThis[Symbol.for("program-store timers")] = pending;
 const { setTimeout: set, clearTimeout: clear } = globalThis;
 
 globalThis.setTimeout = (work, delay, ...given) => {

@@ -1,9 +1,17 @@
 // Whether a field holds what it was given. A mask may add punctuation, change the case, or write the
 // same number another way. It may never make another number.
 
+import { ancestors, attribute, tidy } from "./aria.js";
+
 const folded = (text) =>
-  tidy(text).normalize("NFKC").toUpperCase().replace(/[\p{Pd}−]/gu, "-").replaceAll("٫", ",").replaceAll("٬", " ").replace(/\p{Cf}/gu, "");
-const essence = (text) => folded(text).replace(/[^\p{L}\p{N}]/gu, "");
+  tidy(text)
+    .normalize("NFKC")
+    .toUpperCase()
+    .replace(/[\p{Pd}−]/gu, "-")
+    .replaceAll("٫", ",")
+    .replaceAll("٬", " ")
+    .replace(/\p{Cf}/gu, "");
+export const essence = (text) => folded(text).replace(/[^\p{L}\p{N}]/gu, "");
 const digitCount = (text) => text.replace(/\P{Nd}/gu, "").length;
 
 // The decimal mark of the language that the element is in.
@@ -19,15 +27,21 @@ function numberOf(figure, point) {
   const group = point === "." ? "[, '’]" : "[. '’]";
   const whole = `\\p{Nd}*|(?!0)\\p{Nd}{1,3}(?:${group}\\p{Nd}{2,3})*${group}\\p{Nd}{3}`; // India has groups of two
   const [, digits, decimals = ""] = figure.match(new RegExp(`^(${whole})(?:[${point}](\\p{Nd}*))?$`, "u")) ?? [];
-  return digits === undefined ? null : `${digits.replace(/\P{Nd}/gu, "").replace(/^0+/, "")}.${decimals.replace(/0+$/, "")}`;
+  return digits === undefined
+    ? null
+    : `${digits.replace(/\P{Nd}/gu, "").replace(/^0+/, "")}.${decimals.replace(/0+$/, "")}`;
 }
 
 // A text that is one number, perhaps with a sign and a unit: "-1.250,50 €". Null for any other text.
 // `readings` has its number for each decimal mark that fits. Both do in "1,250".
 function amountIn(text) {
-  const [, before, figure, after] = folded(text).match(/^(\P{Nd}*?)((?:(?<!\p{L})[.,])?\p{Nd}(?:[\p{Nd}., '’]*\p{Nd})?[.,]?)(\P{Nd}*)$/u) ?? [];
+  const [, before, figure, after] =
+    folded(text).match(/^(\P{Nd}*?)((?:(?<!\p{L})[.,])?\p{Nd}(?:[\p{Nd}., '’]*\p{Nd})?[.,]?)(\P{Nd}*)$/u) ?? [];
   if (!figure || (/\p{L}-$/u.test(before) && !/[.,]/.test(figure))) return null; // "AB-12" is a code
-  const sign = before.includes("-") || /(?<![.,])-$/.test(figure + after) || (before.includes("(") && after.includes(")")) ? "-" : "";
+  const sign =
+    before.includes("-") || /(?<![.,])-$/.test(figure + after) || (before.includes("(") && after.includes(")"))
+      ? "-"
+      : "";
   const numbers = [".", ","].map((point) => [point, numberOf(figure, point)]).filter(([, number]) => number);
   const readings = new Map(numbers.map(([point, number]) => [point, number === "." ? number : sign + number]));
   if (!readings.size) return null;
@@ -41,9 +55,13 @@ function amountIn(text) {
 function isTheSameAmount(given, held, decimalMark) {
   if (given.isAmbiguous) {
     const firstMark = ({ figure }) => figure.match(/[.,]/)?.[0];
-    return firstMark(given) === firstMark(held) && [...given.readings].some(([point, number]) => held.readings.get(point) === number);
+    return (
+      firstMark(given) === firstMark(held) &&
+      [...given.readings].some(([point, number]) => held.readings.get(point) === number)
+    );
   }
-  const [wanted] = given.readings.values(), [found] = held.readings.values();
+  const [wanted] = given.readings.values();
+  const [found] = held.readings.values();
   return wanted === (held.isAmbiguous ? held.readings.get(decimalMark) : found);
 }
 
@@ -67,15 +85,20 @@ function isTheSameCode(given, held, isAPhone) {
     });
   };
   const kept = new Set(placesOf(held, /./));
-  const signs = folded(given).replace(/\s|(?<=\p{N})[-./(),:]+|(?<=\p{L})-(?=\p{N})|[./(),:]+(?=\p{N})|(?<=\) ?)-/gu, "");
+  const signs = folded(given).replace(
+    /\s|(?<=\p{N})[-./(),:]+|(?<=\p{L})-(?=\p{N})|[./(),:]+(?=\p{N})|(?<=\) ?)-/gu,
+    "",
+  );
   const minuses = (text) => folded(text).match(/(?<![\p{L}\p{N})] ?)-\p{N}/gu)?.length ?? 0;
   return (
-    essence(held) === essence(given) && hasInOrder(signs, folded(held)) && minuses(given) === minuses(held) &&
+    essence(held) === essence(given) &&
+    hasInOrder(signs, folded(held)) &&
+    minuses(given) === minuses(held) &&
     (isAPhone || placesOf(given, meaningful).every((place) => kept.has(place)))
   );
 }
 
-function isTheSameValue(given, held, el) {
+export function isTheSameValue(given, held, el) {
   if (tidy(given) === tidy(held)) return true;
   const [wanted, found] = [amountIn(given), amountIn(held)];
   if (!given.trim()) return found ? [...found.readings.values()].includes(".") : !essence(held); // a cleared amount shows a zero
@@ -83,18 +106,28 @@ function isTheSameValue(given, held, el) {
   const mayBeACode = !wanted || wanted.isAWholeNumber;
   const isAPhone = el.type === "tel" && mayBeACode && digitCount(given) >= 7;
   const withoutItsCountry = folded(held).match(/^\+\d{1,3}\b[ .-]*(.+)/)?.[1];
-  if (withoutItsCountry && mayBeACode && digitCount(given) >= 7 && isTheSameCode(given, withoutItsCountry, true)) return true;
-  if (wanted && found && !isAPhone) return hasInOrder(wanted.unit, found.unit) && isTheSameAmount(wanted, found, decimalMarkOf(el));
+  if (withoutItsCountry && mayBeACode && digitCount(given) >= 7 && isTheSameCode(given, withoutItsCountry, true))
+    return true;
+  if (wanted && found && !isAPhone)
+    return hasInOrder(wanted.unit, found.unit) && isTheSameAmount(wanted, found, decimalMarkOf(el));
 
-  const unpadded = (text) => folded(text).split(/[^\p{L}\p{N}]+/u).map((part) => part.replace(/^0+(?=\d)/, "")).join(" ").trim();
+  const unpadded = (text) =>
+    folded(text)
+      .split(/[^\p{L}\p{N}]+/u)
+      .map((part) => part.replace(/^0+(?=\d)/, ""))
+      .join(" ")
+      .trim();
   const isADate = (text) => /^\d+[-./ ]\d+[-./ ]\d+$/.test(text.trim());
-  if (!wanted && !found && !isAPhone && isADate(given) && isADate(held) && unpadded(given) === unpadded(held)) return true;
+  if (!wanted && !found && !isAPhone && isADate(given) && isADate(held) && unpadded(given) === unpadded(held))
+    return true;
   return mayBeACode && (isAPhone || !found || found.isAWholeNumber) && isTheSameCode(given, held, isAPhone);
 }
 
 // Whether each number in `given` is in this longer text too, whole and with its sign.
-function hasItsNumbers(given, text, el) {
+export function hasItsNumbers(given, text, el) {
   const numbersIn = (each) => new Set(folded(each).match(/(?:(?<![\p{L}\p{N}])-?[.,]?)?\p{Nd}+(?:[.,]\p{Nd}+)*/gu));
   const found = numbersIn(text);
-  return [...numbersIn(given)].every((number) => found.has(number) || [...found].some((each) => isTheSameValue(number, each, el)));
+  return [...numbersIn(given)].every(
+    (number) => found.has(number) || [...found].some((each) => isTheSameValue(number, each, el)),
+  );
 }

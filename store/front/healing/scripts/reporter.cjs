@@ -44,7 +44,9 @@ module.exports = class Reporter {
   // The workers start after this, and get these options as if from the command line.
   onBegin(config, suite) {
     this.suite = suite;
-    const overrides = Object.getOwnPropertySymbols(config).map((each) => config[each]?.configCLIOverrides).find(Boolean);
+    const overrides = Object.getOwnPropertySymbols(config)
+      .map((each) => config[each]?.configCLIOverrides)
+      .find(Boolean);
     if (!overrides) return;
     overrides.use = { ...overrides.use, trace: "on" };
 
