@@ -34,11 +34,8 @@ from store.program import (
     target_of,
     writing_to,
 )
-from store.run import DownloadMissing, LostValue, NotDispatched
+from store.run import DownloadMissing, LostValue, NotDispatched, timing
 
-LOAD_MS = 30_000  # for a site to answer
-_EXTRAS_MS = 3_000  # for the images and other parts of a page that can already be used
-_HURRIED_MS = 1_500  # for a download to start, in a run that hardly waits
 _NAME_BYTES = 240  # disks allow 255, and a count may be added
 _POINTER = ("click", "double_click", "right_click", "check", "uncheck", "download")
 
@@ -66,7 +63,7 @@ class Action:
             )
             await load(wait_until="domcontentloaded")
             with contextlib.suppress(Error):
-                await page.wait_for_load_state("load", timeout=_EXTRAS_MS)
+                await page.wait_for_load_state("load", timeout=timing.EXTRAS_MS)
         elif isinstance(step, SwitchTab):
             await tabs.switch(step, self.wait_ms)
         elif isinstance(step, Press):
@@ -249,9 +246,11 @@ class Action:
         """However long it takes to arrive. Only a whole file is saved."""
         tabs, start = self.tabs, time.monotonic()
         while not (started := tabs.downloads[earlier:]) or started[0] not in tabs.arrived:
-            may_come = self.wait_ms > _HURRIED_MS and not self.requests.dropped_pages
+            may_come = self.wait_ms > timing.HURRIED_DOWNLOAD_MS and not self.requests.dropped_pages
             is_patient = may_come or self.requests.traffic.under_way()
-            limit_ms = max(self.wait_ms, LOAD_MS) if is_patient else _HURRIED_MS
+            limit_ms = (
+                max(self.wait_ms, timing.LOAD_MS) if is_patient else timing.HURRIED_DOWNLOAD_MS
+            )
             if not started and time.monotonic() > start + limit_ms / 1000:
                 raise DownloadMissing(Code.ACTION_FAILED, "The click started no download.")
             await asyncio.sleep(0.02)

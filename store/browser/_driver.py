@@ -19,7 +19,7 @@ from store.browser._cropping import area_around
 from store.browser._interception import Owner
 from store.browser._logins import split_login
 from store.browser._requests import Requests
-from store.browser._script import HUNG_SECONDS, call, locator
+from store.browser._script import call, locator
 from store.browser._scrolling import Scroller
 from store.browser._session import new_session
 from store.browser._tabs import Tabs, on_screen
@@ -51,18 +51,12 @@ from store.run import (
     RunOptions,
     Sight,
     Surroundings,
+    timing,
 )
 
 P = ParamSpec("P")
 T = TypeVar("T")
 D = TypeVar("D", bound="BrowserDriver")
-
-_QUIET_SECONDS = 0.5
-# Seconds after an action for which the next view counts as still loading: while a request is
-# open, while the page says that it is busy, and after its address has changed.
-_SLOW_ANSWER, _BUSY, _NEW_ROUTE = 30, 10, 1.5
-_SAVING_SECONDS = 10
-_LONGEST_DOWNLOAD = 3600
 
 
 def blocking(
@@ -72,7 +66,7 @@ def blocking(
 
     @functools.wraps(method)
     def wait(self: D, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.browser.wait(method(self, *args, **kwargs), HUNG_SECONDS)
+        return self.browser.wait(method(self, *args, **kwargs), timing.HUNG_SECONDS)
 
     return wait
 
@@ -171,8 +165,8 @@ class BrowserDriver:
             return True
         age = time.time() - self.traffic.since
         downloading = len(self.tabs.arrived) < len(self.tabs.downloads)
-        return (downloading and age < _LONGEST_DOWNLOAD) or (
-            self._awaits_an_answer() and age < _SLOW_ANSWER
+        return (downloading and age < timing.DOWNLOAD_SECONDS) or (
+            self._awaits_an_answer() and age < timing.SLOW_ANSWER_SECONDS
         )
 
     def refused_write(self) -> str:
@@ -182,7 +176,7 @@ class BrowserDriver:
     async def finish_saving(self) -> None:
         if self._route is None or self.tabs.page.is_closed():
             return  # the last action left no page that could have something to save
-        deadline = time.monotonic() + _SAVING_SECONDS
+        deadline = time.monotonic() + timing.SAVING_SECONDS
         while time.monotonic() < deadline:
             timers = [await call(frame, "hasPendingTimer") for frame in self.tabs.frames()]
             if not any(timers) and not self.traffic.is_writing() and not self._requests.is_judging:
@@ -237,11 +231,11 @@ class BrowserDriver:
 
     @blocking
     async def settled(self) -> bool:
-        milliseconds = _QUIET_SECONDS * 1000
+        milliseconds = timing.QUIET_SECONDS * 1000
         quiet = [
             await call(each, "quiet", milliseconds=milliseconds) for each in self.tabs.frames()
         ]
-        return all(quiet) and self.traffic.quiet_for(_QUIET_SECONDS)
+        return all(quiet) and self.traffic.quiet_for(timing.QUIET_SECONDS)
 
     @blocking
     async def observe(self, target: Target) -> Observation:
@@ -264,9 +258,9 @@ class BrowserDriver:
 
     def act(self, step: Step, ref: str | None, *, same_node: bool, wait_ms: int) -> str | None:
         limit = (
-            _LONGEST_DOWNLOAD
+            timing.DOWNLOAD_SECONDS
             if step.action == "download"
-            else 2 * HUNG_SECONDS + 3 * wait_ms / 1000
+            else 2 * timing.HUNG_SECONDS + 3 * wait_ms / 1000
         )
         try:
             return self.browser.wait(self._act(step, ref, same_node, wait_ms), limit, self._stop)
@@ -402,9 +396,9 @@ class BrowserDriver:
         age, moved = time.time() - self.traffic.since, self._route not in (None, self.tab()[1])
         return (
             self.traffic.awaits_scripts(self.tabs.scope)
-            or (busy and age < _BUSY)
-            or (old and self._awaits_an_answer() and age < _SLOW_ANSWER)
-            or (old and moved and not replaced and age < _NEW_ROUTE)
+            or (busy and age < timing.BUSY_SECONDS)
+            or (old and self._awaits_an_answer() and age < timing.SLOW_ANSWER_SECONDS)
+            or (old and moved and not replaced and age < timing.NEW_ROUTE_SECONDS)
         )
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:

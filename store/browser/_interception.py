@@ -21,13 +21,12 @@ from store.browser._logins import Login, proxy_login
 from store.browser._script import socket_script
 from store.gate import Response
 from store.program import origin_of
+from store.run import timing
 
 Event = dict[str, Any]
 
 WORKER_MARK = "#program-store-worker"  # as in sockets.js
 _MAX_BODY = 100_000  # bytes of a response that are searched for ids
-_OWNER_SECONDS = 2  # for the news of a frame that sends a request as soon as it exists
-_AFTER_CLOSING_SECONDS = 10  # a closed page's last requests still belong to its run
 
 
 @dataclass
@@ -74,7 +73,9 @@ class Interception:
         self._owners[context_id] = owner
 
         def forget_it_later(_: BrowserContext) -> None:
-            asyncio.get_running_loop().call_later(_AFTER_CLOSING_SECONDS, self._forget, context_id)
+            asyncio.get_running_loop().call_later(
+                timing.AFTER_CLOSING_SECONDS, self._forget, context_id
+            )
 
         context.on("close", forget_it_later)
         return context
@@ -182,7 +183,7 @@ class Interception:
             await self._session.send("Fetch.continueWithAuth", reply)
 
     async def _may_leave(self, event: Event) -> bool:
-        for _ in range(_OWNER_SECONDS * 100):
+        for _ in range(timing.OWNER_SECONDS * 100):
             if context_id := self._contexts.get(event.get("frameId", "")):
                 owner = self._owners.get(context_id)
                 return await owner.may_leave(event) if owner else True

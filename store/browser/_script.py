@@ -15,9 +15,9 @@ from playwright.async_api import Error, Frame, Locator
 
 from store.browser._frames import as_seen_from
 from store.program import Code, ProgramError
+from store.run import timing
 
 ENGINE = "store"
-HUNG_SECONDS = 60
 SOCKETS = "globalThis[Symbol.for('program-store sockets')]"
 
 # The modules, in the order in which their top-level code runs.
@@ -69,7 +69,7 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
     try:
         carrier = _locator(frame, [True, name, argument, scope])
         answer = json.loads(
-            await carrier.get_attribute("answer", timeout=HUNG_SECONDS * 1000) or "{}"
+            await carrier.get_attribute("answer", timeout=timing.HUNG_SECONDS * 1000) or "{}"
         )
     except Error as error:
         browser = frame.page.context.browser

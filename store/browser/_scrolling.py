@@ -8,8 +8,8 @@ from playwright.async_api import Frame
 
 from store.browser._script import call
 from store.browser._traffic import Traffic
+from store.run import timing
 
-SCROLL_SECONDS = 30
 _TO_DRAW = 0.05  # seconds for a list to draw its rows
 _TO_ASK = 0.25  # for a feed to ask for more at its end
 
@@ -21,7 +21,7 @@ class Scroller:
         self._frame = frame
         self._traffic = traffic
         self._is_there = is_there
-        self._deadline = time.monotonic() + SCROLL_SECONDS
+        self._deadline = time.monotonic() + timing.SCROLL_SECONDS
 
     async def finds_it(self) -> bool:
         """A box that does not have the target is scrolled back to where it was."""

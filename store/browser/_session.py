@@ -3,13 +3,12 @@
 import asyncio
 from typing import Any, NamedTuple
 
-from store.browser._actions import LOAD_MS
 from store.browser._browser import Browser, new_context
 from store.browser._interception import Owner
 from store.browser._requests import Requests
 from store.browser._tabs import Tabs
 from store.browser._traffic import Traffic
-from store.run import RunOptions
+from store.run import RunOptions, timing
 
 
 class Session(NamedTuple):
@@ -37,7 +36,7 @@ async def _open(browser: Browser, options: RunOptions, settings: dict[str, Any])
     requests = Requests()
     owner = Owner(requests.on_paused, requests.wants_response, requests.on_response)
     context = await new_context(browser, options, owner, **settings)
-    context.set_default_timeout(max(LOAD_MS, options.expect_wait_ms))
+    context.set_default_timeout(max(timing.LOAD_MS, options.expect_wait_ms))
     tabs = Tabs(context)
     traffic = Traffic(context, owner.shared_scripts)
     await requests.watch(context, traffic)

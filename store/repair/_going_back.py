@@ -11,14 +11,13 @@ from typing import NamedTuple, Self
 
 from store.gate import Action
 from store.program import Click, Code, Goto, Press, ProgramError, Step, origin_of, target_of
-from store.run import ActiveRun, Plan, Sight, events
+from store.run import ActiveRun, Plan, Sight, events, timing
 
 _ESCAPE = Press(action="press", key="Escape")
 _BLANK = Goto(action="goto", url="about:blank")
 _NEVER_REDONE = ("switch_tab", "close_tab")
 _UNDONE_IN_PLACE = ("click", "double_click", "right_click", "hover", "download", "press")
 _CHOICES = ("checkbox", "switch", "radio", "menuitemcheckbox", "menuitemradio", "option")
-_CLOSING_SECONDS = 0.8  # for a menu or a dialog to fade out
 
 
 class PageSnapshot(NamedTuple):
@@ -146,7 +145,7 @@ def _undo_in_place(run: ActiveRun, acted: list[int], page: PageSnapshot | None) 
         if now() == page:
             return True
         _do(run, closing)
-        deadline = time.monotonic() + _CLOSING_SECONDS
+        deadline = time.monotonic() + timing.CLOSING_SECONDS
         while page and now() != page and time.monotonic() < deadline:
             run.setup.cancel.wait(0.05)
 

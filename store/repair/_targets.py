@@ -21,10 +21,9 @@ from store.program import (
     templated,
 )
 from store.rules import by_position
-from store.run import ActiveRun, without_a_changing_id
+from store.run import ActiveRun, timing, without_a_changing_id
 
 _MIN_VALUE = 3  # characters; a shorter value turns up in names by chance
-_LATE_MS = 1_000
 
 
 class Targets:
@@ -83,7 +82,7 @@ class Targets:
     def with_its_wait(self, target: Target, element: Element) -> Target:
         """The next run will not pause at this step, so a control that came late gets its time."""
         needed = math.ceil(1.5 * element.appeared_ms / 1000) * 1000
-        if target.lookup_wait_ms or element.appeared_ms < _LATE_MS:
+        if target.lookup_wait_ms or element.appeared_ms < timing.LATE_MS:
             return target
         return target.copy_with(lookup_wait_ms=min(needed, self._run.options.max_lookup_wait_ms))
 

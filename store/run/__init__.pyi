@@ -1,4 +1,5 @@
 from . import events as events
+from . import timing as timing
 from ._asking import ask as ask
 from ._changed import ChangedRequest as ChangedRequest
 from ._changed import GateStop as GateStop

@@ -27,7 +27,7 @@ from store.program import (
     target_of,
     without_far_names,
 )
-from store.run import events
+from store.run import events, timing
 from store.run._plan import Guess
 from store.run._proof import mode
 from store.run._protocols import Lookup, LostValue, NotDispatched
@@ -35,8 +35,6 @@ from store.run._run import ActiveRun
 
 # A step with no target still has requests to remember.
 _NO_TARGET = Fingerprint(element=Element(role="document"))
-_OVERLAY_MS = 300  # that a target may be covered before the optional steps are tried
-_HURRIED_MS = 800  # that it may be out of reach for a run in a hurry
 _MAY_TOGGLE = ("button", "link", "menuitem", "generic")
 
 
@@ -58,7 +56,7 @@ def act_past_overlays(run: ActiveRun, id: int, hit: Hit) -> None:
     deadline = time.monotonic() + _reach_ms(run, hit.step) / 1000
     while True:
         try:
-            _act(run, id, hit, _OVERLAY_MS)
+            _act(run, id, hit, timing.OVERLAY_MS)
         except NotDispatched as error:
             if not error.may_pass or time.monotonic() > deadline:
                 raise
@@ -71,7 +69,7 @@ def act_past_overlays(run: ActiveRun, id: int, hit: Hit) -> None:
 def _reach_ms(run: ActiveRun, step: Step) -> int:
     """How long an element may stay covered or disabled."""
     if run.state.resumed.hurries and target_of(step):
-        return _HURRIED_MS
+        return timing.HURRIED_REACH_MS
     return max(run.options.max_lookup_wait_ms, run.options.expect_wait_ms, 1_000)
 
 

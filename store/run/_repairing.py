@@ -24,7 +24,7 @@ from store.program import (
     had_peer,
 )
 from store.rules import target_key
-from store.run import events
+from store.run import events, timing
 from store.run._acting import Hit
 from store.run._asking import ask
 from store.run._derive import derive_target, without_a_changing_id
@@ -45,8 +45,6 @@ from store.run._waiting import TargetWait, request_for
 WAIT = "wait"
 EARLIER = "earlier version"
 OTHER_PROGRAM = "another program"
-
-_SOON_SECONDS = 0.3  # after which a missing target is worth a look at other programs' renames
 
 
 class StepRepair:
@@ -123,7 +121,10 @@ class StepRepair:
 
     def is_renamed_elsewhere(self) -> bool:
         """Whether another program's repair of the same target fits this page."""
-        is_time = time.monotonic() > self.wait.start + _SOON_SECONDS and not self.wait.lookup.refs
+        is_time = (
+            time.monotonic() > self.wait.start + timing.RENAME_LOOKUP_SECONDS
+            and not self.wait.lookup.refs
+        )
         return is_time and self._renamed_control() is not None
 
     def _other_programs_rename(self, request: RepairRequest) -> RepairProposal | None:

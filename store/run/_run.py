@@ -19,7 +19,7 @@ from store.program import (
     known_origin,
     origin_template,
 )
-from store.run import events
+from store.run import events, timing
 from store.run._gating import Gate
 from store.run._log import EventLog
 from store.run._plan import Guess, Plan
@@ -29,8 +29,6 @@ from store.run._setup import Setup
 from store.run._state import RunState
 
 T = TypeVar("T")
-
-_LEAST_WAIT_SECONDS = 0.8  # in a hurry: for a menu to fade in, or a form to check its fields
 
 
 class ActiveRun:
@@ -102,7 +100,7 @@ class ActiveRun:
         if not self.state.resumed.hurries:
             return self.poll(done, deadline)
 
-        earliest = (since or time.monotonic()) + _LEAST_WAIT_SECONDS
+        earliest = (since or time.monotonic()) + timing.HURRIED_WAIT_SECONDS
         self.poll(lambda: done() or (time.monotonic() > earliest and self._is_at_rest()), deadline)
         if not done():
             self.page.finish_saving()  # a timer of the last action may still bring it

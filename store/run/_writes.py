@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from store.gate import Entry, emptied_field
 from store.program import Code, Difference, Enter, Goto, ProgramError
-from store.run import events
+from store.run import events, timing
 from store.run._changed import GateStop
 from store.run._proof import (
     NO_WRITE,
@@ -17,9 +17,6 @@ from store.run._proof import (
 )
 from store.run._refusals import refused_write
 from store.run._run import ActiveRun
-
-_LINGER_SECONDS = 0.3  # after a guess, for a request that its handler sends a moment later
-_WRITE_SECONDS = 2  # the least time that a write of the baseline is waited for
 
 
 class WriteRefused(ProgramError):
@@ -78,7 +75,7 @@ def await_writes(run: ActiveRun, id: int) -> None:
     ]
 
     if to_prove and run.page.gated and not isinstance(plan.step(id), Enter):
-        run.poll(lambda: False, time.monotonic() + _LINGER_SECONDS)
+        run.poll(lambda: False, time.monotonic() + timing.LINGER_SECONDS)
         run.page.finish_saving()
     if to_prove and _still_missing(run, missing_writes(state, id)):
         raise GateStop(to_prove[-1], NO_WRITE)
@@ -116,7 +113,7 @@ def _still_missing(run: ActiveRun, writes: Sequence[Entry]) -> list[Entry]:
         unused = {each.key for each in run.state.unused}
         return [e for e in writes if e.key in unused and not is_excused(run.state, e.step)]
 
-    deadline = time.monotonic() + max(_WRITE_SECONDS, run.options.expect_wait_ms / 1000)
+    deadline = time.monotonic() + max(timing.WRITE_SECONDS, run.options.expect_wait_ms / 1000)
     wait = run.poll if any(each.request.late for each in writes) else run.wait_for
     wait(lambda: not missing() or refused_write(run.state) is not None, deadline)
     assert_no_refusal(run)
@@ -132,7 +129,7 @@ def _assert_no_new_question(run: ActiveRun, id: int) -> None:
 
     if is_done() or isinstance(run.plan.step(id), Enter | Goto):
         return
-    run.poll(lambda: is_done() or run.page.settled(), time.monotonic() + _WRITE_SECONDS)
+    run.poll(lambda: is_done() or run.page.settled(), time.monotonic() + timing.WRITE_SECONDS)
     sight = None if is_done() else run.page.sight()
     if sight and (sight.dialog or sight.dismissed):
         raise LeftUndone(Code.ACTION_FAILED, "A dialog opened in the place of the step's write.")

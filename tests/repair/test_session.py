@@ -109,7 +109,7 @@ def test_the_same_control_is_tried_with_another_action(task):
 
 
 def test_a_download_that_now_asks_first_is_confirmed(task, monkeypatch):
-    monkeypatch.setattr("store.browser._actions.LOAD_MS", 2000)
+    monkeypatch.setattr("store.run.timing.LOAD_MS", 2000)
     file = """<a download=log.txt href="data:,log">{}</a>"""
     task.add(link("Export", expect=[{"downloaded": "log"}]) | {"action": "download"})
     task.passes(file.format("Export"))

@@ -16,8 +16,8 @@ WAITS = {"lookup_wait_ms": 0, "max_lookup_wait_ms": 60, "expect_wait_ms": 0}
 
 @pytest.fixture
 def run(local, monkeypatch):
-    monkeypatch.setattr("store.run._writes._LINGER_SECONDS", 0)
-    monkeypatch.setattr("store.run._writes._WRITE_SECONDS", 0)
+    monkeypatch.setattr("store.run.timing.LINGER_SECONDS", 0)
+    monkeypatch.setattr("store.run.timing.WRITE_SECONDS", 0)
     local.add(program())
 
     def run(repairer=None, **sends):

@@ -97,8 +97,8 @@ def steps():
 
 @pytest.mark.parametrize("block", range(4))
 def test_the_server_gets_the_baselines_writes_once_each_and_no_others(local, monkeypatch, block):
-    monkeypatch.setattr("store.run._writes._LINGER_SECONDS", 0)
-    monkeypatch.setattr("store.run._writes._WRITE_SECONDS", 0)
+    monkeypatch.setattr("store.run.timing.LINGER_SECONDS", 0)
+    monkeypatch.setattr("store.run.timing.WRITE_SECONDS", 0)
 
     def run(name, buttons, repairer=None):
         made = {

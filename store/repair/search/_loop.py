@@ -15,9 +15,9 @@ from store.run import (
     Stop,
     WriteRefused,
     events,
+    timing,
 )
 
-SEARCH_SECONDS = 20  # for one task, spent on fixes that led nowhere
 _MAX_DEPTH = 6  # fixes in a row without a write
 
 
@@ -25,7 +25,7 @@ class Search:
     """For one run. It searches each stored step's stop once, and never those in `searched`."""
 
     def __init__(self, searched: Set[int | None] = frozenset()) -> None:
-        self._seconds_left: float = SEARCH_SECONDS
+        self._seconds_left: float = timing.SEARCH_SECONDS
         self._searched = set(searched)
         self._reconsidered: set[int] = set()
         self._approved: set[str] = set()  # the approved fixes that have had their one try

@@ -123,7 +123,7 @@ def test_a_pinned_step_is_not_edited(task):
 
 
 def test_a_search_among_buttons_that_write_ends_and_sends_nothing(task, monkeypatch):
-    monkeypatch.setattr("store.repair.search._loop.SEARCH_SECONDS", 3)
+    monkeypatch.setattr("store.run.timing.SEARCH_SECONDS", 3)
     crowd = "".join(f"<button onclick='did({n})'>Item {n}</button>" for n in range(5000))
     task.add(click("Send", expect=DONE))
     task.passes(SEND + crowd)

@@ -1,0 +1,57 @@
+"""The fixed waits of a run, each with its reason. Those that a user sets are in `RunOptions`."""
+
+# --- How long a site may take
+
+# To answer a navigation or a write. It is Playwright's own default.
+LOAD_MS = 30_000
+# For the images and other parts of a page that can already be used.
+EXTRAS_MS = 3_000
+# For an autosave that is under way when the run wants to leave the page.
+SAVING_SECONDS = 10
+# A page whose script does not answer in this time counts as hung.
+HUNG_SECONDS = 60
+# For looking down a list or a feed, which may have no end.
+SCROLL_SECONDS = 30
+# For a download to end, since an export can be large.
+DOWNLOAD_SECONDS = 3_600
+
+# --- When a page has done what it will do
+
+# With no request and no change for this long, a page has settled.
+QUIET_SECONDS = 0.5
+# The old view is not acted on while the last action's request is open,
+SLOW_ANSWER_SECONDS = 30
+# or while the page says that it is busy,
+BUSY_SECONDS = 10
+# or just after its address has changed.
+NEW_ROUTE_SECONDS = 1.5
+# After a guess, for a request that its handler sends a moment later.
+LINGER_SECONDS = 0.3
+# The least wait for a write of the baseline, which a page may put off.
+WRITE_SECONDS = 2
+# A cover that stays longer is no animation, so the optional steps are tried.
+OVERLAY_MS = 300
+# After this, a missing target is worth a look at other programs' renames.
+RENAME_LOOKUP_SECONDS = 0.3
+
+# --- A fix session waits little, since it tries many things
+
+# For a menu to fade in, or a form to check its fields.
+HURRIED_WAIT_SECONDS = 0.8
+# For a control that is covered or disabled while something fades out.
+HURRIED_REACH_MS = 800
+# For a download to start.
+HURRIED_DOWNLOAD_MS = 1_500
+# For a menu or a dialog to close, when going back.
+CLOSING_SECONDS = 0.8
+# A control that came later than this gets a wait of its own in the fix.
+LATE_MS = 1_000
+# For fixes that lead nowhere. A longer search rarely found one.
+SEARCH_SECONDS = 20
+
+# --- The browser tells of things late
+
+# For the news of a frame that sends a request as soon as it exists.
+OWNER_SECONDS = 2
+# A closed page's last requests still belong to its run.
+AFTER_CLOSING_SECONDS = 10
