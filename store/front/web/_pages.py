@@ -48,7 +48,7 @@ VIEWS: dict[str, Callable[[Repository, Query], lists.Facts]] = {
     "erasure": details.erasure,
 }
 _WORDING = (
-    "SIGNS", "batch_in_words", "drifts", "effect_in_words", "field_value", "in_full",
+    "batch_in_words", "drifts", "effect_in_words", "field_value", "in_full",
     "request_heading", "status_of", "told_move", "with_control",
 )  # fmt: skip
 

@@ -1,6 +1,5 @@
 from ._advice import findings as findings
 from ._changes import CHANGE_COLUMNS as CHANGE_COLUMNS
-from ._requests import SIGNS as SIGNS
 from ._requests import field_value as field_value
 from ._requests import request_heading as request_heading
 from ._requests import request_lines as request_lines

@@ -12,7 +12,7 @@ _FATES = {
     "stopped": "tried to send a request that was stopped",
     "missing": "did not send a write of the last passing run",
 }
-SIGNS = {"added": "+", "removed": "-", "changed": "~", "same": " "}
+_SIGNS = {"added": "+", "removed": "-", "changed": "~", "same": " "}
 
 
 def request_heading(difference: Difference) -> str:
@@ -35,4 +35,4 @@ def request_lines(difference: Difference, *, unchanged_too: bool) -> Iterator[st
     for field in difference.fields:
         if unchanged_too or field.change != "same":
             kind = f" ({field.type})" if field.type else ""
-            yield f"  {SIGNS[field.change]} {field.label}: {field_value(field)}{kind}"
+            yield f"  {_SIGNS[field.change]} {field.label}: {field_value(field)}{kind}"
