@@ -31,7 +31,12 @@ class Targets:
 
     def __init__(self, run: ActiveRun, origin: int) -> None:
         self._run = run
-        self.old = target_of(run.setup.program.steps[origin])
+        step = run.setup.program.steps[origin]
+        self.old = target_of(step)
+        # The parameters by which it chooses its record count, however short their values are.
+        self._choosing = parameters_in(self.old)
+        if isinstance(step, Goto):
+            self._choosing = parameters_in(step.url) - set(run.state.sources.secret_names)
 
     def of(self, element: Element, action: str, *, by_place_too: bool = False) -> Target | None:
         """None if no target names the element alone. Only a person may name it by its place."""
@@ -76,7 +81,7 @@ class Targets:
             for name, value in sources.values.items()
             if len(value) >= _MIN_VALUE and name not in sources.secret_names
         }
-        values |= {name: self._run.values[name] for name in parameters_in(self.old)}
+        values |= {name: self._run.values[name] for name in self._choosing}
         return ANY_NUMBER.join(templated(part, values) for part in text.split(ANY_NUMBER))
 
     def with_its_wait(self, target: Target, element: Element) -> Target:

@@ -106,3 +106,17 @@ def test_a_batch_gives_up_on_a_break_that_comes_after_a_fixed_one(task):
         row = Row(number=number, before_write=lambda _: None, searched=searched)
         execute(task.repository, "task", options, browser=task.browser, row=row)
     assert (len(script.seen), task.site.done) == (1, ["POST /save"] * 2)
+
+
+def test_a_persons_address_follows_a_short_value_too(task):
+    page = SEND + """<button onclick="send('/moor' + location.search)">Moor</button>"""
+    opens = {"action": "goto", "url": task.site.url + "/old?boat={{boat}}"}
+    task.add(opens, click("Moor", expect=DONE), params={"boat": {"default": "42"}})
+    task.site.show("", old=page)
+    task.passes()
+    task.site.show("", old="Moved", new=page)
+    moved = f'replace {{action: goto, url: "{task.site.url}/new?boat=42"}}'
+    assert by_a_person(task, "back 2", moved).archive == "committed"
+
+    task.passes(params={"boat": "57"})
+    assert task.site.done[-1] == "POST /moor?boat=57"
