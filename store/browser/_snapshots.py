@@ -47,6 +47,13 @@ class SnapshotDriver(BrowserDriver):
         return await found.count() == 1 and await same.count() == 1
 
     @blocking
+    async def overlap(self, selector: str, other: str) -> tuple[int, int]:
+        """How many elements Playwright finds by a selector, and how many of those by the other."""
+        frame = self.tabs.page.main_frame
+        found = frame.locator(selector)
+        return await found.count(), await found.and_(frame.locator(other)).count()
+
+    @blocking
     async def _show(self, url: str, tree: str, viewport: Mapping[str, int]) -> None:
         if not hasattr(self, "tabs"):
             context = await (await self.browser.chromium()).new_context(service_workers="block")

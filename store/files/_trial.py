@@ -25,16 +25,14 @@ _AS_TEXT = "latin-1"  # which keeps every byte
 
 
 class Trial:
-    """`scratch` is a private folder, which is removed with the trial."""
+    """`scratch` is a private folder, which is removed with the trial, also after a kill."""
 
     def __init__(self, folder: Path) -> None:
         self._journal = folder / _JOURNAL
         name = f"store-heal-{digest_of(bytes(folder))[:16]}.lock"
         self._lock = filelock.FileLock(Path(tempfile.gettempdir(), name), timeout=0, mode=0o666)
-        self._texts: dict[
-            Path, list[bytes]
-        ] = {}  # of each file: the old one first, the present last
-        self._watcher: subprocess.Popen[bytes] | None = None
+        # Each text that a file has had: the old one first, the present one last.
+        self._texts: dict[Path, list[bytes]] = {}
 
     def __enter__(self) -> Self:
         try:
@@ -44,6 +42,8 @@ class Trial:
             raise ProgramError(Code.CONFLICT, message) from None
         _restore(self._journal)
         self.scratch = Path(tempfile.mkdtemp(prefix="store-heal-"))
+        command = [sys.executable, "-P", "-m", __name__, str(self._journal), str(self.scratch)]
+        self._watcher = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,9 +52,8 @@ class Trial:
         finally:
             shutil.rmtree(self.scratch, ignore_errors=True)
             self._lock.release()
-        if self._watcher:
-            self._watcher.kill()
-            self._watcher.communicate()
+        self._watcher.kill()
+        self._watcher.communicate()
 
     def write(self, texts: Mapping[Path, Rewritten]) -> None:
         """Each of these files goes from its old text to its new one. Any other goes back."""
@@ -80,10 +79,6 @@ class Trial:
         ):
             json.dump(texts, draft)
         Path(draft.name).replace(self._journal)
-
-        if not self._watcher:
-            command = [sys.executable, "-P", "-m", __name__, str(self._journal), str(self.scratch)]
-            self._watcher = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
 
 
 def _restore(journal: Path) -> None:

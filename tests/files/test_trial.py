@@ -67,6 +67,17 @@ def test_it_is_taken_back_after_a_kill(with_its_watcher):
     assert folder() == {"a.py": b"old"}
 
 
+def test_a_kill_before_any_change_leaves_no_traces_behind():
+    code = WAITS_IN_A_TRIAL.replace("trial.write(", "(").replace("_watcher.pid", "scratch")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
+        scratch = Path(process.stdout.readline().strip())
+        (scratch / "trace.zip").touch()
+        process.kill()
+        process.stdout.read()
+    assert not scratch.exists()
+
+
 def test_what_a_person_wrote_meanwhile_is_not_lost():
     with refused("PROGRAM_CONFLICT"), Trial(Path.cwd()) as trial:
         try_new_text(trial)

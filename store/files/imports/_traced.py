@@ -85,9 +85,13 @@ class TracedAction:
 
     def page(self, url: str = "") -> TracedPage | None:
         """The frame that it acted in. If it failed, the last state of the frame at this `url`."""
+        if self.call.failed:
+            return self.last_page(url)
+        return next((TracedPage(each) for each in self.call.snapshots if each.target()), None)
+
+    def last_page(self, url: str = "") -> TracedPage | None:
+        """Its frame when the call ended. Of several frames, one at this `url` is preferred."""
         snapshots = self.call.snapshots
-        if not self.call.failed:
-            return next((TracedPage(each) for each in snapshots if each.target()), None)
         is_in_a_frame = "enter-frame" in self.call.params["selector"]
         frames = [each for each in reversed(snapshots) if each.is_main_frame != is_in_a_frame]
         same = [each for each in frames if urlsplit(each.url).path == urlsplit(url).path]
@@ -107,11 +111,14 @@ class TracedTest:
     def __init__(self, files: Sequence[Path]) -> None:
         self._trace = read_trace(files)
         self._calls = sorted(self._trace.calls, key=lambda each: each.started)
-        self.actions = [
+        by_locator = [
             TracedAction(each, self._trace.language)
             for each in self._calls
-            if each.owner == "Frame" and each.method in _ACTIONS and "selector" in each.params
+            if each.owner == "Frame" and "selector" in each.params
         ]
+        self.actions = [each for each in by_locator if each.call.method in _ACTIONS]
+        # Each `expect`, and each call that only reads, which an `assert` may test.
+        self.checks = [each for each in by_locator if each.call.method not in _ACTIONS]
 
     @property
     def typed(self) -> list[str]:

@@ -6,6 +6,7 @@ _tests.py      one run of a test, step by step beside what the store remembers o
 _generated.py  the words that a test makes up for each run
 _looking.py    what a trace's page shows: a step's element, or the control that has replaced it
 _changes.py    the locators on trial in the source
+_assertions.py the assertions that a change to a shared locator would alter
 _writes.py     a test's writes, compared with those of its last passing run
 _records.py    a test's run as a record for the store
 _keeping.py    which changes the last run has proved

@@ -1,19 +1,21 @@
 """The locators that are on trial in a suite's source."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from store.files import WORD, Edit, Keys, Rewritten, Spot, Suite, edits_for, keys_for, with_edits
-from store.files.formats import Link, Source
+from store.files.formats import Link, Source, selector_of
 from store.program import SourceLine
 
 
 class LocatorChange(NamedTuple):
     """One expression in the source. `old` and `new` are the keys of the locator that it makes.
 
-    It was made for the step at `position` of the test with the name `test`.
+    It was made for the step at `position` of the test with the name `test`. `shared` is
+    Playwright's selector for the old expression, if other code can use what that makes.
     """
 
     file: Path
@@ -22,6 +24,7 @@ class LocatorChange(NamedTuple):
     new: Keys
     test: str
     position: int
+    shared: str
 
     def applied_to(self, locator: Keys) -> Keys | None:
         """What it makes of a locator that ends with its expression."""
@@ -29,31 +32,54 @@ class LocatorChange(NamedTuple):
         return (*start, *self.new) if (*start, *self.old) == locator else None
 
 
+class Place(NamedTuple):
+    """A test's action, in a run whose source had these `changes`. `line` has its old locator."""
+
+    test: str
+    position: int
+    line: SourceLine
+    changes: Sequence[LocatorChange]
+
+
 class ChangeSet:
     def __init__(self, suite: Suite) -> None:
         self.on_trial: list[LocatorChange] = []
         self.words = set(suite.words)  # that are written in the source, or have been
         self._suite = suite
-        self._tried: set[LocatorChange] = set()
+        self._tried: list[LocatorChange] = []
 
-    def add(self, test: str, position: int, line: SourceLine, locator: Sequence[Link]) -> bool:
-        """Put the locator into the next place where that of this line may be written, if any."""
-        line = line.copy_with(line=self._line_before_the_trial(line))
-        spots = self._suite.spots_of(line, [line.locator]) if self._suite.has(line.file) else []
-        for spot in spots:
+    def add(self, place: Place, locator: Sequence[Link]) -> bool:
+        """Put the locator into the next spot where that of this action may be written, if any."""
+        line = place.line
+        for spot in self._spots_of(place):
             edit = self._edit_for(spot, locator, line.language)
             if not edit:
                 continue
             old, new = line.locator[len(spot.before) :], keys_for(locator)[len(spot.before) :]
-            change = LocatorChange(spot.file, edit, old, new, test, position)
+            selectors = filter(None, (selector_of(each.link) for each in spot.chain.links))
+            shared = "" if spot.chain.is_acted_on else " >> ".join(selectors)
+            change = LocatorChange(spot.file, edit, old, new, place.test, place.position, shared)
             if change in self._tried:
                 continue
-            self._tried.add(change)
+            self._tried.append(change)
             if not any(_overlap(change, each) for each in self.on_trial):
                 self.on_trial.append(change)
                 self.words.update(WORD.findall(" ".join(new)))
             return True
         return False
+
+    def used_at(self, place: Place, locator: Keys) -> LocatorChange | None:
+        """The change that turned this action's old locator into `locator`, if one did.
+
+        The same locator may be written in several spots, each with a change of its own.
+        """
+        fitting = [e for e in place.changes if e.applied_to(place.line.locator) == locator]
+        if len(fitting) < 2:
+            return next(iter(fitting), None)
+        own = (e for e in self._tried[::-1] if (e.test, e.position) == (place.test, place.position))
+        tried = (each for made in own for each in fitting if _overlap(made, each))
+        nearby = (each for spot in self._spots_of(place) for each in fitting if _is_in(each, spot))
+        return next(itertools.chain(tried, nearby, fitting))
 
     def texts(self, changes: Collection[LocatorChange]) -> dict[Path, Rewritten]:
         edits = defaultdict[Path, list[Edit]](list)
@@ -72,13 +98,24 @@ class ChangeSet:
         source = self._suite.source(file)
         return source.content if source else b""
 
-    def _line_before_the_trial(self, line: SourceLine) -> int:
+    def _spots_of(self, place: Place) -> list[Spot]:
+        if not self._suite.has(place.line.file):
+            return []
+        line = place.line.copy_with(line=self._line_before_the_trial(place))
+        return self._suite.spots_of(line, [line.locator])
+
+    def _line_before_the_trial(self, place: Place) -> int:
         """A new locator takes one line, where the old one may have had several."""
-        file, number = Path(line.file).resolve(), line.line
-        for start, end, _ in sorted(each.edit for each in self.on_trial if each.file == file):
+        file, number = Path(place.line.file).resolve(), place.line.line
+        for start, end, _ in sorted(each.edit for each in place.changes if each.file == file):
             if self._content(file).count(b"\n", 0, start) + 1 < number:
                 number += self._content(file).count(b"\n", start, end)
         return number
+
+
+def _is_in(change: LocatorChange, spot: Spot) -> bool:
+    links = spot.chain.links
+    return change.file == spot.file and links[0].span[0] <= change.edit.start < links[-1].span[1]
 
 
 def _overlap(a: LocatorChange, b: LocatorChange) -> bool:

@@ -7,14 +7,14 @@ from store.front.healing._records import Findings
 
 
 def proved_changes(
-    findings: Sequence[Findings], were_green: Collection[str], unread: set[LocatorChange]
+    findings: Sequence[Findings], were_green: Collection[str], in_doubt: set[LocatorChange]
 ) -> set[LocatorChange]:
     """A change needs one test that proves it, with no other changes than proved ones.
 
-    No test may speak against it: by another write, or by failing where it passed before. `unread`
-    are the changes of tests whose trace could not be judged.
+    No test may speak against it: by another write, or by failing where it passed before.
+    `in_doubt` are the changes that alter an assertion, or whose test could not be judged.
     """
-    disproved = set(unread)
+    disproved = set(in_doubt)
     for each in findings:
         is_a_regression = each.test.result.name in were_green and not each.test.result.passed
         disproved |= each.test.changes if is_a_regression else each.disproved

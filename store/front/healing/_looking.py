@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from store.files import chains_for, keys_for
 from store.files.formats import Link, selector_of
+from store.files.imports import TracedPage
 from store.front.healing._generated import replaced
 from store.front.healing._tests import Played, PlayedTest
 from store.front.healing._writes import requests_that_prove
@@ -114,6 +115,11 @@ class TracePages:
         proposal = answer if isinstance(answer, RepairProposal) and is_its_choice else None
         is_excluded = grade(request, element).grade == "excluded"
         return FoundControl(*self._target_for(step, element), element, proposal, is_excluded)
+
+    def overlap(self, test: PlayedTest, page: TracedPage, old: str, new: str) -> tuple[int, int]:
+        """How many elements the `old` selector finds, and how many of those the `new` one does."""
+        self._driver.show(page.url, page.tree, page.viewport, test.trace.style_sheet)
+        return self._driver.overlap(old, new)
 
     def _show(self, test: PlayedTest, step: Played) -> None:
         if not (page := step.page):

@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from store.files import Rewritten, Suite, Trial
 from store.files.formats import as_code
-from store.front.healing._changes import ChangeSet, LocatorChange
+from store.front.healing._assertions import altered_assertions
+from store.front.healing._changes import ChangeSet, LocatorChange, Place
 from store.front.healing._keeping import proved_changes
 from store.front.healing._looking import TracePages
 from store.front.healing._records import Findings
@@ -59,7 +60,7 @@ def heal(
             scope = counted(len(files), "file") if files else "the whole suite"
             tell(f"Running {scope} again, with {counted(len(changes.on_trial), 'new locator')}.")
             run = runner.run(files)
-            if not files or (run.is_green and run.results.keys() >= first.results.keys()):
+            if not files or (run.is_green and run.is_whole):
                 whole, judged = run, list(changes.on_trial)
 
         were_green = {name for name, each in first.results.items() if each.passed}
@@ -82,7 +83,7 @@ class _Healer:
     def try_new_locators(self, run: SuiteRun) -> set[str]:
         """Put a change on trial for each broken test. Returns the files to run again, if any."""
         failed = [each for each in run.results.values() if not each.passed]
-        tests = list(self._played(failed, self.changes.on_trial))
+        tests = list(self._played(failed, tuple(self.changes.on_trial)))
         for test in tests:
             self._withdraw_what_did_not_help(test)
 
@@ -106,7 +107,7 @@ class _Healer:
         """Store each test's run. Returns the changes that stay in the source, and those runs."""
         runs: list[Run] = []
         with_changes: list[Findings] = []
-        unread: set[LocatorChange] = set()
+        in_doubt: set[LocatorChange] = set()
 
         def store(findings: Findings, *, review: bool = False) -> Run | None:
             with self._noting_why_it_is_left(findings.test.name):
@@ -117,16 +118,20 @@ class _Healer:
 
         for test in self._played(run.results.values(), judged):
             failure, findings = self.left.pop(test.name, None), None
+            altered = self._changes_that_alter_an_assertion(test)
+            in_doubt |= altered
+            if not test.trace.actions or (altered and not test.changes):
+                continue
             with self._noting_why_it_is_left(test.name):
                 findings = Findings(test, self._pages, failure)
             if not findings:
-                unread |= test.changes
+                in_doubt |= test.changes
             elif test.changes:
                 with_changes.append(findings)
             else:
                 store(findings)  # at once, so that a large suite's traces need not be in memory
 
-        proved = proved_changes(with_changes, were_green, unread)
+        proved = proved_changes(with_changes, were_green, in_doubt)
         kept: set[LocatorChange] = set()
         for findings in with_changes:
             is_proved = findings.test.changes <= proved
@@ -134,6 +139,16 @@ class _Healer:
             if is_proved and findings.is_a_proof and stored and not _was_refused(stored):
                 kept |= findings.test.changes
         return kept, runs
+
+    def _changes_that_alter_an_assertion(self, test: PlayedTest) -> set[LocatorChange]:
+        altered = dict(altered_assertions(test, self._pages))
+        for change, line in altered.items():
+            message = (
+                f"With the new locator {change.edit.text}, its assertion at "
+                f"{line.file}:{line.line} would check another element."
+            )
+            self.left[test.name] = Failure(code=Code.UNVERIFIABLE, message=message)
+        return set(altered)
 
     def _try_a_new_locator(self, test: PlayedTest) -> bool:
         """Whether the test is worth another run."""
@@ -152,10 +167,11 @@ class _Healer:
             return is_the_first_time
 
         locator = self._pages.new_locator(test, step)
-        if not self.changes.add(test.name, test.steps.index(step), step.line, locator):
-            place = f"{step.line.file}:{step.line.line}"
+        place = Place(test.name, test.steps.index(step), step.line, test.in_the_source)
+        if not self.changes.add(place, locator):
+            where = f"{step.line.file}:{step.line.line}"
             code = as_code(locator, step.line.language)
-            message = f"The locator of {place} could not be rewritten. Try: {code}"
+            message = f"The locator of {where} could not be rewritten. Try: {code}"
             raise ProgramError(Code.TARGET_NOT_FOUND, message)
         return True
 
@@ -171,14 +187,12 @@ class _Healer:
     def _played(
         self, results: Collection[Result], changes: Sequence[LocatorChange]
     ) -> Iterator[PlayedTest]:
-        """The tests that acted through a locator."""
+        """The tests whose trace can be read."""
         for result in (each for each in results if each.traces):
             test = None
             with self._noting_why_it_is_left(result.name):
-                test = PlayedTest(
-                    result, self._repository, self._sources, changes, self.changes.words
-                )
-            if test and test.trace.actions:
+                test = PlayedTest(result, self._repository, self._sources, self.changes, changes)
+            if test:
                 yield test
 
     @contextlib.contextmanager

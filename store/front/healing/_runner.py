@@ -30,7 +30,10 @@ class Result(Model):
 
 
 class SuiteRun(NamedTuple):
+    """It `is_whole` if our plug-in has left no test out."""
+
     is_green: bool
+    is_whole: bool
     results: dict[str, Result]
 
 
@@ -58,7 +61,8 @@ class Runner:
 
         reported = sorted(Path(folder).glob("*.json"))
         results = (Result.model_validate_json(each.read_bytes()) for each in reported)
-        return SuiteRun(status == 0, {each.name: each for each in results})
+        is_whole = not Path(folder, "partial").exists()
+        return SuiteRun(status == 0, is_whole, {each.name: each for each in results})
 
     def _wait_for_the_command(self, settings: str) -> int:
         environment = os.environ | {
@@ -77,10 +81,17 @@ class Runner:
         try:
             return process.wait()
         finally:
-            process.terminate()
+            _stop(process)
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """Ctrl-C has reached the runner too. It gets time to clean up, and to delete its traces."""
+    for end in (process.terminate, process.kill):
+        try:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_SECONDS_TO_STOP)
-            process.kill()
+        finally:
+            end()
 
 
 def _extended(variable: str, separator: str, value: str) -> str:

@@ -1,14 +1,14 @@
 """One run of a test, step by step beside what the store remembers of that test."""
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from store.files import Keys, chains_for, head_of, keys_for
 from store.files.imports import TracedAction, TracedPage, TracedTest
-from store.front.healing._changes import LocatorChange
+from store.front.healing._changes import ChangeSet, LocatorChange, Place
 from store.front.healing._generated import STAND_IN, generated_in, numbered, replaced
 from store.front.healing._runner import Result
 from store.program import (
@@ -82,10 +82,12 @@ class PlayedTest:
         result: Result,
         repository: Repository,
         sources: dict[str, Sources],
-        changes: Sequence[LocatorChange],
-        written: Set[str],
+        change_set: ChangeSet,
+        in_the_source: Sequence[LocatorChange],
     ) -> None:
         self.result = result
+        self.in_the_source = in_the_source  # the changes that this run had
+        written = change_set.words
         self.trace = TracedTest(result.traces)
         self.passwords = self.trace.passwords
         selectors = [each.selector for each in self.trace.actions]
@@ -99,7 +101,7 @@ class PlayedTest:
         self.steps: list[Played] = []
         self.broken: Played | None = None
         for place, action in enumerate(self.trace.actions):
-            step = self._paired(action, written, remembered, changes)
+            step = self._paired(action, remembered, change_set)
             if not action.has_failed:
                 self.steps.append(step)
             elif step.old and not result.passed and not self._passes_later(place):
@@ -147,21 +149,19 @@ class PlayedTest:
         return any(each.selector == failed.selector and not each.has_failed for each in later)
 
     def _paired(
-        self,
-        action: TracedAction,
-        written: Set[str],
-        remembered: Sequence[StoredStep],
-        changes: Sequence[LocatorChange],
+        self, action: TracedAction, remembered: Sequence[StoredStep], change_set: ChangeSet
     ) -> Played:
         """With the next remembered step that has its locator, or had the one that it replaces."""
-        stand_ins = numbered(generated_in([action.selector], written))
+        stand_ins = numbered(generated_in([action.selector], change_set.words))
         keys = replaced(self.secrets.remove(action.line.locator), stand_ins)
         line = action.line.copy_with(locator=keys)
         for old in (each for each in remembered if each.step.action == action.name):
             if keys == old.locator:
                 return Played(action, stand_ins, line, old)
-            if change := next((e for e in changes if e.applied_to(old.locator) == keys), None):
-                return Played(action, stand_ins, line.copy_with(locator=old.locator), old, change)
+            before = line.copy_with(locator=old.locator)
+            place = Place(self.name, len(self.steps), before, self.in_the_source)
+            if change := change_set.used_at(place, keys):
+                return Played(action, stand_ins, before, old, change)
             stored = target_of(old.step) or old.written
             if keys in map(keys_for, chains_for(line, stored)):
                 return Played(action, stand_ins, line, old._replace(written=stored))

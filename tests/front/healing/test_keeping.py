@@ -29,4 +29,4 @@ def test_it_stays_if_one_test_proves_it_and_none_speaks_against_it(other, kept):
 
 
 def test_a_change_is_not_proved_by_a_test_that_needs_one_in_doubt():
-    assert proved_changes([ran("ab")], set(), unread={"a"}) == set()
+    assert proved_changes([ran("ab")], set(), in_doubt={"a"}) == set()

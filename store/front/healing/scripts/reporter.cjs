@@ -35,6 +35,7 @@ module.exports = class Reporter {
     for (const test of suite.allTests().filter((each) => !files.includes(fileOf(each)))) {
       try {
         testRun.exclude(test);
+        fs.writeFileSync(path.join(folder, "partial"), "");
       } catch {
         // A set-up project always runs.
       }

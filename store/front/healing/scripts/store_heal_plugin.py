@@ -35,8 +35,10 @@ def _own_tracing(config: Any) -> str:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    if _SETTINGS["files"]:
-        items[:] = [each for each in items if str(each.path) in _SETTINGS["files"]]
+    files = _SETTINGS["files"]
+    if files and any(str(each.path) not in files for each in items):
+        items[:] = [each for each in items if str(each.path) in files]
+        (_FOLDER / "partial").touch()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -66,16 +68,28 @@ def pytest_runtest_makereport(item: Any) -> Generator[None, Any, None]:
 
     phases, folder = _reports.pop(item.nodeid), _output_folders.pop(item.nodeid, None)
     passed = all(each.passed for each in phases)
-    own = getattr(item.config.option, "own_tracing", "off")
+    traces = _take_traces(item.config, folder, passed=passed) if folder else []
+    if not any(each.skipped for each in phases):
+        _report(item.nodeid, str(item.path), passed, traces)
+
+
+def pytest_unconfigure(config: Any) -> None:
+    """An interrupted test writes its trace, and gets no report."""
+    for folder in _output_folders.values():
+        _take_traces(config, folder, passed=False)
+
+
+def _take_traces(config: Any, folder: Path, *, passed: bool) -> list[str]:
+    """Returns the copies. A trace stays only if the suite's own settings would have kept it."""
+    own = getattr(config.option, "own_tracing", "off")
     is_wanted = own == "on" or (own != "off" and not passed)
     traces = []
-    for trace in sorted(folder.glob("trace*.zip")) if folder else ():
+    for trace in sorted(folder.glob("trace*.zip")):
         traces.append(_new_trace())
         shutil.copyfile(trace, traces[-1])
         if not is_wanted:
             trace.unlink()  # it has the passwords that the test typed
-    if not any(each.skipped for each in phases):
-        _report(item.nodeid, str(item.path), passed, traces)
+    return traces
 
 
 @contextlib.contextmanager
