@@ -15,7 +15,8 @@ from store.program import Code, Model, ProgramError
 _SCRIPTS = Path(__file__).parent / "scripts"
 _PLUGIN = "store_heal_plugin"
 _HURRIED_MS = 10_000  # for an action, in a run that only looks for the next break
-_SECONDS_TO_STOP = 10
+# Together they leave time to restore the files before `docker stop` kills, after 10 seconds.
+_SECONDS_TO_CLEAN_UP, _SECONDS_TO_END = 7, 2
 _SIGNALS = range(129, 160)  # as a shell reports them
 
 
@@ -86,10 +87,10 @@ class Runner:
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
     """Ctrl-C has reached the runner too. It gets time to clean up, and to delete its traces."""
-    for end in (process.terminate, process.kill):
+    for wait, end in (_SECONDS_TO_CLEAN_UP, process.terminate), (_SECONDS_TO_END, process.kill):
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(_SECONDS_TO_STOP)
+                process.wait(wait)
         finally:
             end()
 
