@@ -11,6 +11,7 @@ _sources.py    the values that a run has given to the site, or received from it
 _parsed.py     a request with the source of each value
 _digests.py    what is stored in place of a value
 _diff.py       how a request differs from one in the baseline
+_showing.py    a changed request as a person sees it
 _moved.py      whether a changed write is still the task's
 _decide.py     whether a request is sent, is dropped, or stops the run
 _learning.py   the baseline that a passing run leaves

@@ -75,9 +75,7 @@ class StepRepair:
             return hit
 
         request = self._request(self.wait.observe())
-        answer = run.setup.secrets.scrub(ask(repairer, request))
-        if isinstance(answer, RepairProposal):
-            answer = self._next_best(repairer, request, answer) or answer
+        answer = self._next_best(repairer, request) or self._ask(repairer, request)
         if isinstance(answer, Decline):
             answer = self._other_programs_rename(request) or answer
         # The target itself may have come while the repairer thought, and it outranks any guess.
@@ -92,23 +90,25 @@ class StepRepair:
             return self._learn_wait()
         raise self.wait.failure(request.observation, answer)
 
-    def _next_best(
-        self, repairer: Repairer, request: RepairRequest, first: RepairProposal
-    ) -> RepairProposal | None:
-        """If a person has rejected the repairer's choice, ask it again without that control."""
-        elements = request.observation.elements
-        chosen = next((each for each in elements if each.ref == first.ref), None)
-        if not chosen or not (why := why_blocked(self.run, self.id, "", chosen)):
+    def _ask(self, repairer: Repairer, request: RepairRequest) -> RepairProposal | Decline:
+        return self.run.setup.secrets.scrub(ask(repairer, request))
+
+    def _next_best(self, repairer: Repairer, request: RepairRequest) -> RepairProposal | None:
+        """If the page has a control that a person has rejected, the choice among the others."""
+        blocked = (each for each in self.run.setup.history.barred if each.step_index == self.id)
+        found = ((self._refs(each.target), each) for each in blocked if each.target)
+        rejected = {refs[0]: each for refs, each in found if len(refs) == 1}
+        if not rejected:
             return None
-        rest = request.observation.copy_with(elements=tuple(e for e in elements if e is not chosen))
-        request = dataclasses.replace(request, observation=rest)
-        answer = self.run.setup.secrets.scrub(ask(repairer, request))
-        if isinstance(answer, Decline) or answer.ref == first.ref:
+
+        elements = tuple(each for each in request.observation.elements if each.ref not in rejected)
+        observation = request.observation.copy_with(elements=elements)
+        answer = self._ask(repairer, dataclasses.replace(request, observation=observation))
+        if isinstance(answer, Decline) or answer.ref in rejected:
             return None
-        answer = self._next_best(repairer, request, answer) or answer
-        # With the likeliest control gone, only the request can show that this one is right.
-        reasons = (*answer.reasons, f"passed over {chosen}: {why}")
-        return answer.copy_with(reasons=reasons, unsure=True)
+        # With the likeliest control left out, only the request can show that this one is right.
+        passed_over = (f"passed over {each.target}: {each.why}" for each in rejected.values())
+        return answer.copy_with(reasons=(*answer.reasons, *passed_over), unsure=True)
 
     @cached_property
     def _renames(self) -> Sequence[Target]:

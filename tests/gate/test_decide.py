@@ -23,7 +23,7 @@ def decided(one, *unused, mode=Mode.CONVINCING, own=(), reading=(), **more):
     repeatable = [entry(each, 0, background=True) for each in own] + list(map(entry, reading))
     entries = [each if isinstance(each, Entry) else entry(each) for each in unused]
     fields = {"step": 1, "begun": {0, 1}, "write_origins": {e.request.origin for e in entries}}
-    state = GateState(mode=mode, unused=entries, repeatable=repeatable, **fields | more)
+    state = GateState(mode=mode, unused=entries, **fields | {"repeatable": repeatable} | more)
     return decide(parse(one), state)
 
 

@@ -1,7 +1,7 @@
 """What a reviewer is shown of a changed request."""
 
-from store.gate import fields_to_show
-from tests.gate.builders import learned, parse, request
+from store.gate import address_in_words, fields_to_show, in_words
+from tests.gate.builders import get, learned, parse, request
 
 SECRET = "plover-quartz"
 
@@ -37,3 +37,43 @@ def test_a_program_with_a_secret_still_shows_numbers_and_words():
 def test_a_logins_token_is_not_kept_although_the_run_has_no_secret():
     kept = {"sid": "q8Zr41LkP0aa77Xe19Bc"}
     assert [each[-1] for each in shown(kept, kept | {"api_key": "abc"})] == ["a token"] * 2
+
+
+def test_a_field_has_the_type_that_it_was_sent_with():
+    new = {"a": False, "b": None, "c": [], "d": {}, "e": 1.5, "f": '{"g": 1}'}
+    types = ["boolean", "null", "list", "object", "number", "encoded", "number"]
+    assert [each[2] for each in shown({"a": True}, new)] == types
+
+
+def test_the_query_is_always_listed_and_the_path_and_headers_where_they_changed():
+    def names(old, new):
+        fields = fields_to_show(old and learned(old), parse(new))
+        return [(each.name, each.change) for each in fields]
+
+    old = request("/a/b?q=1", headers={"x-mode": "1"})
+    assert names(old, request("/a/b?q=1", headers={"x-mode": "2"})) == [
+        ("header x-mode", "changed"),
+        ("?q", "same"),
+    ]
+    moved = request("/a/c?q=1", headers={"x-mode": "1"})
+    assert names(old, moved) == [("/2", "changed"), ("/1", "same"), ("?q", "same")]
+    assert names(None, old) == [("/1", "added"), ("/2", "added"), ("?q", "added")]
+
+
+def test_only_an_unchanged_value_is_cut_short():
+    body = {"note": "word " * 50}
+    [field] = fields_to_show(learned(request(body=body)), parse(request(body=body)))
+    assert (len(field.value), field.cut) == (200, 50)
+
+
+def test_a_change_of_address_is_told_in_words():
+    def words(old, new):
+        return in_words(old and learned(old), parse(new))
+
+    assert words(request("/a"), request("https://b.example/a")) == ["it goes to https://b.example"]
+    assert words(get("/a"), get("/a", source="page")) == ["only one of the two opens a page"]
+    assert words(request("/a/x1?q=1"), request("/a/x2?q=1")) == [
+        'its path is another, with the parts "a", "x2"'
+    ]
+    assert words(request("/a"), request("/b")) == address_in_words(None, parse(request("/b"))) == []
+    assert address_in_words(None, parse(request("https://b.example/")))

@@ -180,9 +180,10 @@ def test_a_weak_baseline_proves_no_unsure_guess(run):
 def test_a_stop_shows_both_requests_and_the_new_value(run):
     run(Save=[request("/cards/4", {"shelf": "cellar"})])
     result, _ = run(Proposes("X"), X=[request("/v2/cards/4", {"shelf": "bin"})])
-    assert str(result.record.differences[0]) == (
-        'POST /v2/cards/4 in place of POST /cards/4, but shelf is now "bin"'
-    )
+    told = 'POST /v2/cards/4 in place of POST /cards/4, but shelf is now "bin"'
+    assert told in result.record.error.message
+    [shelf] = (each for each in result.record.differences[0].fields if each.name == "shelf")
+    assert (shelf.change, shelf.value) == ("changed", "bin")
 
 
 def test_a_run_that_may_not_repair_cannot_mend():
