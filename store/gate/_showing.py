@@ -6,12 +6,20 @@ from typing import Literal
 from store.gate._diff import diff
 from store.gate._fields import COOKIE, HEADER, PATH, QUERY, Value, is_in_the_body
 from store.gate._parsed import TOKEN, ParsedRequest, ParsedValue
-from store.gate._shapes import looks_random
+from store.gate._shapes import has_a_code, looks_random
 from store.program import BaselineRequest, RequestField, names_a_secret
 
 _MAX_CHANGED = 100_000  # characters of a changed value that a record keeps
 _MAX_UNCHANGED = 200
-_NAMES_A_CREDENTIAL = re.compile(r"authori[sz]ation|session|signature", re.IGNORECASE)
+_SHORTEST_PIN = 3  # digits
+_NAMES_A_CREDENTIAL = re.compile(
+    r"authori[sz]ation|session|signature|credential|(?<![a-z])(auth|jwt|sid|bearer)(?![a-z])",
+    re.IGNORECASE,
+)
+# A JSON Web Token, or the credentials of an Authorization header, under any name.
+_WRITTEN_AS_A_TOKEN = re.compile(
+    r"(?<![\w-])(eyJ[\w-]{8,}(\.[\w-]*){2,4}|(Bearer|Basic|Token) (?![a-z]+\b)[\w.~+/=-]{16,})"
+)
 
 
 def fields_to_show(old: BaselineRequest | None, new: ParsedRequest) -> tuple[RequestField, ...]:
@@ -83,6 +91,7 @@ def _field(
 
     limit = _MAX_UNCHANGED if change == "same" else _MAX_CHANGED
     text = value.run.secrets.scrub(value.text[: 2 * limit])
+    text = _WRITTEN_AS_A_TOKEN.sub("(a token)", text)
     text = text.encode(errors="backslashreplace").decode()
     return field.copy_with(value=text[:limit], cut=max(len(value.text) - limit, 0))
 
@@ -91,15 +100,27 @@ def _why_hidden(name: str, value: ParsedValue, *, is_changed: bool) -> str:
     """A login's token is a secret too, although the run was never told of it."""
     if value.is_a_secret:
         return "a secret"
-    if value.templates or value.value.sort != "text" or not value.text:
-        is_derived = not value.templates and value.run.may_reveal_a_secret(value.text)
-        return "a value that could hold a secret" * is_derived
-
-    is_named_so = names_a_secret(name) or _NAMES_A_CREDENTIAL.search(name)
-    may_be_a_login = not is_changed or name.startswith((HEADER, COOKIE))
-    if value.role == TOKEN or is_named_so or (may_be_a_login and looks_random(value.text)):
+    if value.templates or not value.text:
+        return ""
+    if _is_a_token(name, value, is_changed=is_changed):
         return "a token"
     return "a value that could hold a secret" * value.run.may_reveal_a_secret(value.text)
+
+
+def _is_a_token(name: str, value: ParsedValue, *, is_changed: bool) -> bool:
+    text, kind = value.text, _type_of(value.value)
+    if kind not in ("text", "number"):
+        return False
+    if value.role == TOKEN or _WRITTEN_AS_A_TOKEN.fullmatch(text):
+        return True
+    if names_a_secret(name):
+        return kind == "text" or len(text) >= _SHORTEST_PIN
+
+    is_a_header = name.startswith((HEADER, COOKIE))
+    if _NAMES_A_CREDENTIAL.search(name):
+        # Such a name has everyday meanings too, as in session=morning. So the value decides.
+        return is_a_header or has_a_code(text) or bool(re.search(r"\d{6}|[\w-]{16}", text))
+    return kind == "text" and (is_a_header or not is_changed) and looks_random(text)
 
 
 def _type_of(value: Value) -> str:

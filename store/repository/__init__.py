@@ -11,6 +11,7 @@ from store.repository._batching import Round as Round
 from store.repository._batching import end_batch as end_batch
 from store.repository._batching import is_waiting as is_waiting
 from store.repository._batching import join_batch as join_batch
+from store.repository._batching import sent_before_its_correction as sent_before_its_correction
 from store.repository._batching import start_row as start_row
 from store.repository._reporter import RunReporter as RunReporter
 from store.repository._reports import record_from as record_from

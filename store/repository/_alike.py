@@ -47,7 +47,7 @@ def _of_other_programs(ledger: Ledger, run: Run) -> list[Run]:
 
 def _changes(ledger: Ledger, run: Run) -> set[_Change]:
     record = run.record
-    changes: set[_Change] = {(record.scope, request_key(each)) for each in record.differences}
+    changes: set[_Change] = {(record.scope, request_key(e, run)) for e in record.differences}
     changes.update(map(_of_a_repair, own_repairs(run)))
     if not record.edited:
         return changes

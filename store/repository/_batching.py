@@ -100,6 +100,8 @@ def join_batch(ledger: Ledger, request: BatchRequest, by: Stamp) -> Round:
         batch = None
     if batch:
         _assert_may_continue(batch, fit, request)
+        if not (request.only or request.resume):
+            _assert_sends_nothing_twice(ledger, batch)
     elif request.file and not request.resume:
         batch, fit = _begin(ledger, request.program, request.file, by), "same"
     else:
@@ -216,6 +218,39 @@ def _assert_may_continue(batch: Batch, fit: Fit | None, request: BatchRequest) -
             f"These are the rows of {_in_words(batch)}. Add `--resume` to run only those that sent "
             "nothing, or `--restart` to send every row again."
         )
+
+
+def sent_before_its_correction(ledger: Ledger, batch: Batch) -> dict[str, str]:
+    """The keys of the rows that an earlier batch has sent, each with the id of that batch.
+
+    It is empty unless this batch looks like a correction: it began with `--only-rows`, and named a
+    row that had failed before a write in the batch before it. That one may be a correction too.
+    """
+    before = select(_R.seq).where(_R.program == batch.program, _R.seq < batch.seq)
+    sent, later = dict[str, str](), batch.id
+    for seq in ledger.seqs(before.order_by(_R.seq.desc())):
+        first_choice = ledger.read(ChoiceEntry, seqs_of(ledger, later, "choice")[:1])
+        named = {number for each in first_choice for number in numbers_in(each.named)}
+        earlier = ledger.read(BatchEntry, [seq])[0].batch
+        rows = rows_of_batch(ledger, earlier) if named else ()
+        if not any(row.number in named and row.state == "failed before a write" for row in rows):
+            break
+        for row in rows_of_batch(ledger, earlier):
+            if row.stored and not row.has_sent_nothing:
+                sent[row.stored.key] = earlier
+        later = earlier
+    return sent
+
+
+def _assert_sends_nothing_twice(ledger: Ledger, batch: Batch) -> None:
+    sent = sent_before_its_correction(ledger, batch)
+    for row in rows_of_batch(ledger, batch.id) if sent else ():
+        if row.state == "not begun" and row.stored and row.stored.key in sent:
+            raise conflict(
+                f"This file seems to correct the batch {sent[row.stored.key]}, which has sent a "
+                f"row with the values of row {row.number}. Add `--resume` to run only the rows "
+                "that you named and that sent nothing, or name others with `--only-rows`."
+            )
 
 
 def _unfinished_error(batch: Batch) -> ProgramError:

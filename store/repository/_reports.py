@@ -1,6 +1,7 @@
 """From an executor's report to a run record. The store fills in all that it knows itself."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from store.program import (
@@ -222,7 +223,9 @@ def _without_repairs(
     for condition, held in zip(base.expect, report.expect, strict=False):
         checks.append(Check(condition=condition, held=held))
 
+    # The executor's clock may be ahead of this one.
     finished = timestamp(report.finished)
+    finished = max(finished, timestamp(report.started)) if report.started else finished
     return RunRecord.of(
         base,
         report.version,
@@ -311,10 +314,15 @@ def _first_failure(report: Report, record: RunRecord, secrets: Secrets) -> Failu
         message = f"Not true: {check.condition}."
         return Failure(code=Code.EXPECT_FAILED, message=message, step_index=index)
     if index is None:
-        message = secrets.scrub(report.error)
+        message = _storable(report.error, secrets)
         return Failure(code=Code.INTERRUPTED, message=message) if report.error else None
     for attempt in record.repairs:
         if attempt.step_index == index and attempt.refusal:
             return attempt.refusal
-    message = secrets.scrub(report.steps[index].error or report.error or "The step did not pass.")
-    return Failure(code=Code.ACTION_FAILED, message=message, step_index=index)
+    message = report.steps[index].error or report.error or "The step did not pass."
+    return Failure(code=Code.ACTION_FAILED, message=_storable(message, secrets), step_index=index)
+
+
+def _storable(error: str, secrets: Secrets) -> str:
+    """Without secrets, and without half of a surrogate pair."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", secrets.scrub(error))

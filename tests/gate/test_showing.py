@@ -77,3 +77,14 @@ def test_a_change_of_address_is_told_in_words():
     ]
     assert words(request("/a"), request("/b")) == address_in_words(None, parse(request("/b"))) == []
     assert address_in_words(None, parse(request("https://b.example/")))
+
+
+def test_a_token_is_not_kept_under_any_name_or_as_a_number():
+    jwt = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.dBjftJeZ4CVP"
+    new = {"a": jwt, "b": f"Bearer {jwt}", "sid": "q8Zr41LkP0aa", "otp": 4815, "c": f"as {jwt}"}
+    assert [each[-1] for each in shown({"k": 1}, new)][:5] == ["a token"] * 4 + ["as (a token)"]
+
+
+def test_everyday_words_are_shown_under_a_name_that_a_token_could_have():
+    new = {"session": "morning", "signature": "Best regards, Ann", "plan": "Basic membership"}
+    assert [each[-1] for each in shown(dict.fromkeys(new, "x"), new)] == list(new.values())

@@ -1,5 +1,6 @@
 """Which batch a command means, and which rows may start."""
 
+import contextlib
 import json
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from store import Repository, RunOptions, erase
-from store.front.tasks import RowBatch, RowSelection
+from store.front.tasks import ResultsFile, RowBatch, RowSelection
 from store.repository import (
     Paging,
     end_batch,
@@ -221,3 +222,27 @@ def test_an_upgraded_batch_knows_its_file_although_its_rows_omit_defaults(new_lo
         assert batch.batch.id == "b1"
         assert [batch.values_of(row) for row in batch.due_rows()] == [{"who": link, "note": ""}]
         store.verify()
+
+
+def test_a_corrected_file_does_not_send_the_other_rows_again(store):
+    first = finished(store, "passes", "fails", who=("ann", "bx"))
+    for who, fate in (("by", "fails"), ("bo", "passes")):
+        batch = join(store, "ann", who, only={3}).batch.id
+        do_row(store, batch, 3, fate)
+        store.write(end_batch, batch, stamp("ann", ""))
+        with refused("PROGRAM_CONFLICT") as caught:
+            join(store, "ann", who)
+        assert first in caught.value.message
+
+    resumed = RowBatch(store, "note", RunOptions(), RowSelection(resume=True), {})
+    with contextlib.closing(ResultsFile(Path("out.csv"), store, resumed)) as results:
+        results.write()
+    assert f"ann,2,not run,unknown,,The batch {first} has sent" in Path("out.csv").read_text()
+
+
+def test_a_trial_of_other_rows_is_no_correction(store):
+    finished(store, "passes", "fails")
+    batch = join(store, "cy", "di", only={3}).batch.id
+    do_row(store, batch, 3, "passes")
+    store.write(end_batch, batch, stamp("ann", ""))
+    assert due(join(store, "cy", "di")) == [2]

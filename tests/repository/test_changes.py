@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 import pytest
 
 from store.repository import Paging, Wanted, expect_changed_between, list_changes
+from store.repository.history._health import standing_of
+from store.repository.history._health_report import health_report
 from tests.builders import DONE, click, fill_with_a_past, program, refused, repair, repaired
 
 
@@ -136,3 +138,20 @@ def test_a_run_that_is_stored_late_counts_for_the_time_at_which_it_began(reposit
     ran("2026-01-06", "failed")
     assert repository.programs()[0].health == "failing"
     repository.verify()
+
+
+def test_an_edit_with_the_first_target_undoes_every_repair_since(local):
+    local.add(program())
+    for name in ("Store", "Keep", "File"):
+        repair(local, name)
+    local.add(program(expect=[{"title": "Notes"}]))
+    assert undone(local) == {2: 5, 3: 5, 4: 5}
+
+
+def test_a_run_that_is_stored_late_does_not_move_the_day_since_which_a_program_fails(repository):
+    repository.add(program())
+    for day, task in (("03", "failed"), ("01", "passed"), ("05", "failed")):
+        started = f"2026-02-{day}T08:00:00.000Z"
+        repository.archive(repaired(program(), task=task, review=True, started=started)[1])
+    report = repository.read(health_report, repository.read(standing_of, "note"))
+    assert (report.health, report.since[:10]) == ("failing", "2026-02-03")

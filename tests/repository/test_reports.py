@@ -2,6 +2,7 @@
 
 import copy
 import json
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import jsonschema
@@ -300,3 +301,16 @@ def test_a_record_without_a_scope_gets_that_of_its_parameters(store):
         key: value for key, value in vars(record).items() if key not in ("scope", "base_version")
     }
     assert store.commit_repair(candidate, RunRecord.of(base, 1, **facts)).archive == "committed"
+
+
+def test_an_error_that_was_cut_inside_an_emoji_is_stored(store):
+    report = {"program": "note", "version": 1, "steps": [], "error": "😀 \\ud83d \ud83d"}
+    assert submit(report).exit_code == 1
+    store.submit(report_from(report))
+    assert [each.record.error.message for each in store.runs()] == ["😀 \\ud83d \ufffd"] * 2
+
+
+def test_a_run_does_not_finish_before_it_began_by_a_clock_that_is_ahead(store):
+    started = datetime.now(UTC) + timedelta(hours=2)
+    record = store.submit(report_from(REPORT | {"started": started})).record
+    assert record.finished == record.started

@@ -4,9 +4,11 @@ import random
 
 import pytest
 
+from store.front.wording import told_move
+from store.program import Move
 from store.repository import approve_all, newest_waiting, reject_all, waiting
 from store.repository.ledger._admission import stamp
-from tests.builders import DONE, click, program, refused, repair, repaired
+from tests.builders import DONE, click, fill, program, refused, repair, repaired
 
 
 def hold(repository, to="Store", name="note", **facts):
@@ -217,3 +219,21 @@ def test_a_rejection_blocks_the_wrong_repairs_and_spares_the_others(
 def test_a_repair_that_the_rules_committed_has_no_decider(local):
     local.add(program())
     assert repair(local, "Store", actor="ann").repairs[0].decided_by is None
+
+
+@pytest.mark.parametrize(
+    ("hidden", "entries"), [("a token", 1), ("a value that could hold a secret", 2)]
+)
+def test_values_that_were_not_kept_are_not_taken_to_be_equal(local, hidden, entries):
+    local.add(program())
+    field = {"name": "iban", "change": "changed", "hidden": hidden}
+    for _ in range(2):
+        hold(local, differences=[{"step_index": 1, "fate": "allowed", "fields": [field]}])
+    assert len(local.read(waiting)) == entries
+
+
+def test_an_inserted_step_is_told_with_its_value():
+    edited = program(fill("Amount", "9000"), click("Save", expect=DONE))
+    record = repaired(program())[1].copy_with(edited=edited)
+    move = Move.model_construct(kind="insert", step_index=1, target=edited.steps[1].target)
+    assert told_move(move, record) == 'insert fill textbox "Amount", value "9000"'

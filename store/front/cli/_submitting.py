@@ -1,5 +1,6 @@
 """The command that takes the report of a run from another executor."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     from store.front.tasks import RunResult
     from store.program import Report, RunRecord
     from store.repository import Repository
+
+_ERROR = re.compile(rb'"error"\s*:\s*"(?:[^"\\]|\\.)*+"')
+# Each escape in JSON text. The group is half of a surrogate pair, standing alone.
+_ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE)
 
 
 @click.command()
@@ -54,7 +59,12 @@ def _read(file: str) -> "Report":
 
     source = "The standard input" if file == "-" else file
     content = read_stream(sys.stdin.buffer, source) if file == "-" else read_bytes(Path(file))
-    return report_from(parse_json(content, source))
+    return report_from(parse_json(_ERROR.sub(_without_half_pairs, content), source))
+
+
+def _without_half_pairs(error: re.Match[bytes]) -> bytes:
+    """JavaScript may cut an error inside an emoji. That is no reason to lose the run."""
+    return _ESCAPE.sub(lambda each: rb"\ufffd" if each[1] else each[0], error[0])
 
 
 def _archive(repository: "Repository", record: "RunRecord") -> "RunResult":

@@ -13,11 +13,19 @@ from store.front.tasks._batch import NotRun
 from store.front.tasks._rows import RowBatch
 from store.front.tasks._run_result import RunResult
 from store.program import Code, ProgramError, Read, as_text, diagnosis_of, inert, writing_to
-from store.repository import BatchRow, Repository, count_of, numbers_in, with_its_state
+from store.repository import (
+    BatchRow,
+    Repository,
+    count_of,
+    numbers_in,
+    sent_before_its_correction,
+    with_its_state,
+)
 
 _OWN_COLUMNS = ("row", "task", "wrote", "run_id", "cause")
 _MAX_REWRITES = 200  # so a long batch writes the file before every few rows, and not before each
 _MAY_HAVE_STARTED = "It may have started since this was written. `store runs {}` knows."
+_SENT_BEFORE = "The batch {} has sent a row with these values."
 _TASK = {"done": "passed", "unknown": "unknown", "not begun": "not run"}
 
 
@@ -46,6 +54,7 @@ class ResultsFile:
         reads = (step for step in batch.program.steps if isinstance(step, Read))
         self._outputs = list(dict.fromkeys(step.into for step in reads))
         self._to_come = numbers_in(batch.round.due)
+        self._sent_before = repository.read(sent_before_its_correction, batch.batch)
         self._last_announced = 0
         self._ended: dict[int, list[str]] = {}  # since the last write
         self._kept: IO[str] | None = None
@@ -103,11 +112,14 @@ class ResultsFile:
     def _line(self, row: BatchRow) -> list[str]:
         values, result = self._batch.values_of(row), self._batch.result_of(row)
         cells = [values.get(name, "") for name in self._batch.batch.columns]
-        own = [str(row.number), _TASK.get(row.state, "failed"), row.wrote, row.run_id or ""]
+        wrote, cause = row.wrote, _cause(result)
+        if row.state == "not begun" and row.stored and row.stored.key in self._sent_before:
+            wrote, cause = "unknown", _SENT_BEFORE.format(self._sent_before[row.stored.key])
+        own = [str(row.number), _TASK.get(row.state, "failed"), wrote, row.run_id or ""]
         outputs = result.record.outputs if isinstance(result, RunResult) else {}
         read = [outputs.get(name, "") for name in self._outputs]
         texts = [each if isinstance(each, str) else as_text(each) for each in read]
-        return [*cells, *own, _cause(result), *texts]
+        return [*cells, *own, cause, *texts]
 
 
 def _cause(result: RunResult | NotRun) -> str:

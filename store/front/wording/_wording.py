@@ -4,6 +4,7 @@ import contextlib
 import shlex
 from typing import NamedTuple, get_args
 
+from store.front.wording._steps import in_full
 from store.program import (
     Attempt,
     Code,
@@ -130,7 +131,10 @@ def effect_in_words(judged: Attempt | Move) -> str | None:
 
 def told_move(move: Move, record: RunRecord) -> str:
     steps = record.edited.steps if record.edited and move.kind != "drop" else ()
-    words = move_in_words(move.kind, move.target, next(iter(steps[move.step_index :]), None))
+    step = next(iter(steps[move.step_index :]), None)
+    words = move_in_words(move.kind, move.target, step)
+    if step and move.kind in ("insert", "replace"):  # its value is approved with it
+        words = words.replace(str(step), in_full(step, with_conditions=False))
     return f'{words} ({move.by}: "{move.reason}")' if move.reason else words
 
 

@@ -22,7 +22,7 @@ from store.repository.ledger._views import Health, Summary, own_repairs
 _P = programs.c
 _RUNS_COMPARED = 20  # no index has a program's runs by time
 # A run of NAME@N, when that was no longer the head, says nothing about the program.
-_RAN_AN_OLD_VERSION = (
+RAN_AN_OLD_VERSION = (
     exists()
     .where(versions.c.program == runs.c.program, versions.c.version == runs.c.version + 1)
     .where(versions.c.seq < runs.c.seq)
@@ -30,7 +30,7 @@ _RAN_AN_OLD_VERSION = (
 )
 _STORED_LAST = (
     select(runs.c.seq, runs.c.version, runs.c.at)
-    .where(runs.c.program == _P.name, runs.c.archive != "failed", ~_RAN_AN_OLD_VERSION)
+    .where(runs.c.program == _P.name, runs.c.archive != "failed", ~RAN_AN_OLD_VERSION)
     .order_by(runs.c.seq.desc())
     .limit(_RUNS_COMPARED)
     .correlate(programs)

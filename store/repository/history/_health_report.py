@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import select, tuple_
 
 from store.repository.database._tables import runs
 from store.repository.history._batches import Batch, find_batch
-from store.repository.history._health import Standing
+from store.repository.history._health import RAN_AN_OLD_VERSION, Standing
 from store.repository.history._runs import run_views
 from store.repository.ledger._entries import RunEntry
 from store.repository.ledger._ledger import Ledger
@@ -33,9 +33,19 @@ def health_report(ledger: Ledger, standing: Standing) -> HealthReport:
     if batch := standing.failed_batch and find_batch(ledger, standing.failed_batch):
         return HealthReport(standing.name, standing.health, batch.at, last, batch)
 
-    own = runs.c.program == standing.name, runs.c.seq <= last.id
-    turn = ledger.connection.scalar(
-        select(func.max(runs.c.seq)).where(*own, runs.c.task != last.record.task)
-    )
-    first = ledger.seqs(select(func.min(runs.c.seq)).where(*own, runs.c.seq > (turn or -1)))
-    return HealthReport(standing.name, standing.health, ledger.read(RunEntry, first)[0].began, last)
+    first = ledger.read(RunEntry, [_first_of_its_streak(ledger, last)])[0]
+    return HealthReport(standing.name, standing.health, first.began, last)
+
+
+def _first_of_its_streak(ledger: Ledger, last: Run) -> int:
+    """Runs go by when they began, since a recovered or reported one is stored late."""
+    c, execute = runs.c, ledger.connection.execute
+    place = tuple_(c.at, c.seq)
+    end = execute(select(c.at, c.seq).where(c.seq == last.id)).one()
+    own = select(c.at, c.seq).where(c.program == last.record.program, place <= tuple(end)).limit(1)
+
+    others = own.where(c.task != last.record.task, ~RAN_AN_OLD_VERSION)
+    turn = execute(others.order_by(c.at.desc(), c.seq.desc())).first()
+    since = own.where(place > tuple(turn)) if turn else own
+    first: int = execute(since.where(c.task == last.record.task).order_by(c.at, c.seq)).one().seq
+    return first

@@ -48,14 +48,46 @@ def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = N
         changed &= {fact for each in both for fact in _facts_of(each["steps"][step_index])}
 
     def has_it(version: int) -> bool | None:
-        """True with the new values, False with the old ones, and None with any others."""
+        """True with the new values, False with earlier ones, and None with any others."""
         now = facts(version)
         for answer, wanted in ((True, after), (False, before)):
             if changed and all(now[fact] == wanted[fact] for fact in changed):
                 return answer
+        is_by_hand = rows[version - 1].kind != "repair" and version > number
+        if is_by_hand and _has_older_values(facts, changed, number, version):
+            return False
         return None
 
     return None if has_it(rows[-1].version) else _follow(rows, number, has_it)
+
+
+def _has_older_values(
+    facts: Callable[[int], _Facts], changed: set[str], number: int, version: int
+) -> bool:
+    """Whether `version` gave each field that `number` had changed a value from before that."""
+    gained = facts(version) - facts(version - 1)
+    replaced = changed & {*(facts(number - 1) - facts(number))}
+
+    def is_back(fact: str) -> bool:
+        if not any(_field_of(each) == _field_of(fact) for each in gained):
+            return False  # which saves reading every earlier version
+        for earlier in range(number - 1, 1, -1):
+            if fact in gained:
+                break
+            if facts(earlier)[fact] > facts(earlier - 1)[fact]:
+                lost = facts(earlier - 1) - facts(earlier)
+                was = [each for each in lost if _field_of(each) == _field_of(fact)]
+                if len(was) != 1:
+                    return False
+                fact = was[0]
+        return fact in gained
+
+    is_gone = all(facts(version)[each] <= facts(number - 1)[each] for each in changed - replaced)
+    return is_gone and bool(replaced) and all(map(is_back, replaced))
+
+
+def _field_of(fact: str) -> list[str]:
+    return fact.split(" ", 2)[:2]
 
 
 def _follow(rows: Sequence[Any], number: int, has_it: Callable[[int], bool | None]) -> int | None:

@@ -13,6 +13,7 @@ from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._views import Run
 
 _WAITING = select(runs.c.seq).where(RUN_IS_WAITING).order_by(runs.c.seq)
+_NO_CHOICE = ("", "a secret", "a token")  # a login's value may differ between equal requests
 
 
 class QueueEntry(NamedTuple):
@@ -73,7 +74,7 @@ def undecided_on(ledger: Ledger, name: str, version: int) -> list[Run]:
 def entry_key(run: Run) -> tuple[object, ...]:
     """It begins with the program and the base version."""
     record = run.record
-    requests = {(each.step_index, request_key(each)) for each in record.differences}
+    requests = {(each.step_index, request_key(each, run)) for each in record.differences}
     # A form that only gained or lost fields is no difference, and its verdict tells of them.
     judged: list[Attempt | Move] = [*record.standing, *record.moves]
     drifted = (each for each in judged if each.effect == "drifted")
@@ -82,10 +83,14 @@ def entry_key(run: Run) -> tuple[object, ...]:
     return record.program, record.base_version, digest, frozenset(requests), verdicts
 
 
-def request_key(difference: Difference) -> Difference:
-    """What is equal for the same changed request, at any step and with any parameters."""
+def request_key(difference: Difference, run: Run) -> tuple[Difference, int | None]:
+    """What is equal for the same changed request, at any step and with any parameters.
+
+    If a changed value was not kept whole, no other run is known to have sent the same.
+    """
     changed = tuple(each for each in difference.fields if each.change != "same")
-    return difference.copy_with(step_index=0, fields=changed)
+    is_known = all(each.hidden in _NO_CHOICE and not each.cut for each in changed)
+    return difference.copy_with(step_index=0, fields=changed), None if is_known else run.id
 
 
 def _entries(ledger: Ledger, query: Select[int]) -> list[QueueEntry]:

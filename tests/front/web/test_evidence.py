@@ -119,3 +119,14 @@ def test_new_records_and_a_verifier_that_cannot_open_the_store_are_not_verified(
     site.verify()
     assert "could not be verified" in client.get("/").text
     assert "Verified" not in client.get("/ledger").text
+
+
+def test_a_repairs_page_tells_of_a_changed_form_at_the_runs_other_repair(local):
+    base = program(click("Save", expect=DONE), click("Publish", expect=[{"text": "Out"}]))
+    local.add(base)
+    halfway, first = repaired(base, to="Store", review=True)
+    candidate, second = repaired(halfway, to="Release", index=2, attempt={"effect": "drifted"})
+    both = {"repairs": first.repairs + second.repairs, "candidate_digest": candidate.digest}
+    run = local.archive(first.copy_with(**both))
+    page = client_of(local)[1].get(f"/repair?id={run.repairs[0].id}")
+    assert "The repair of step 3 " in page.text
