@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-tools test-lowest lint quick mutate soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages
+.PHONY: setup demo test test-tools test-lowest lint quick mutate soak bench bench-upgrades bench-repair bench-names bench-run bench-large bench-pages bench-rows
 
 setup: $(BIN)/store
 	@$(BIN)/python -m compileall -q store
@@ -100,3 +100,6 @@ bench-large: $(BIN)/store
 
 bench-pages: $(BIN)/store
 	@$(BIN)/python -m tests.benchmarks.pages
+
+bench-rows: $(BIN)/store
+	@$(BIN)/python -m tests.benchmarks.rows
