@@ -169,9 +169,9 @@ class Moves:
 
     def _assert_rejected_nowhere(self, target: Target, element: Element | None) -> None:
         """Or a rejected choice for one step could come back as a new step before the next."""
-        for origin in {each.step_index for each in self._run.setup.history.barred}:
+        for origin in {each.step_index for each in self._run.setup.history.blocked}:
             if why := why_blocked(self._run, origin, target_key(target), element):
-                raise ProgramError(Code.REJECTED, f"{target} is barred in this program: {why}.")
+                raise ProgramError(Code.REJECTED, f"{target} is blocked in this program: {why}.")
 
     def _signed(self, guess: Guess) -> Guess:
         return guess.copy_with(

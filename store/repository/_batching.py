@@ -164,6 +164,13 @@ def _meant(
     """The newest batch that the file fits, an unfinished one first. With no file, any fits."""
     every = ledger.seqs(select(_R.seq).where(_R.program == request.program).order_by(_R.seq))
     seqs = [*every, *(each.seq for each in unfinished)][::-1]
+    if not (request.file or unfinished):  # an older batch may have been worked on since
+        first = batch_records.alias().c
+        own = select(first.batch).where(first.program == request.program)
+        last = (
+            select(_R.batch).where(_R.kind == "choice", _R.batch.in_(own)).order_by(_R.seq.desc())
+        )
+        seqs = seqs_of(ledger, ledger.connection.scalar(last.limit(1)) or "", "batch")
     for seq in seqs:
         [entry] = ledger.read(BatchEntry, [seq])
         fit = _fit(ledger, entry, request.file, seq == seqs[0]) if request.file else "same"

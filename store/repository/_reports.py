@@ -39,13 +39,13 @@ from store.program import (
     timestamp,
     variable_for,
 )
-from store.repository.history._bars import bars_on
+from store.repository.history._blocking import blocked_changes
 from store.repository.history._past import fingerprints_for
 from store.repository.ledger._admission import Stamp, conflict
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import version_of
 from store.repository.ledger._views import Run
-from store.rules import Barred, assert_attempt, candidate_of, values_at
+from store.rules import BlockedChange, assert_attempt, candidate_of, values_at
 
 MAX_REPAIRS = 200
 MAX_RESULTS_BEFORE = 50_000  # each is stored with its whole condition
@@ -75,9 +75,9 @@ def record_from(
     if secrets is None:
         secrets = secrets_of(base, dict.fromkeys(base.params, "") | values)
     record = _without_repairs(base, report, values, secrets, by)
-    barred = bars_on(ledger, base.name, report.version) if repairs else []
+    blocked = blocked_changes(ledger, base.name, report.version) if repairs else []
     attempts = (
-        _judged(base, _attempt(base, record, n, each, remembered.get(n), secrets), record, barred)
+        _judged(base, _attempt(base, record, n, each, remembered.get(n), secrets), record, blocked)
         for n, each in repairs.items()
     )
     record = record.copy_with(repairs=tuple(attempts))
@@ -295,10 +295,10 @@ def _as_stored(new: Target, old: Target, values: Mapping[str, str]) -> Target:
 
 
 def _judged(
-    base: Program, attempt: Attempt, record: RunRecord, barred: Sequence[Barred]
+    base: Program, attempt: Attempt, record: RunRecord, blocked: Sequence[BlockedChange]
 ) -> Attempt:
     try:
-        assert_attempt(base, attempt, record, barred)
+        assert_attempt(base, attempt, record, blocked)
     except ProgramError as error:
         return attempt.copy_with(refusal=Failure.of(error))
     return attempt

@@ -1,4 +1,4 @@
-"""Rule 11: a person's decision on a held run, which is also that on its twins."""
+"""Rule 11: a person's decision on a held run, which is also that on its duplicates."""
 
 import shlex
 from collections.abc import Sequence, Set
@@ -35,29 +35,29 @@ def approve(ledger: Ledger, id: HeldId, by: Stamp) -> Version:
         )
     if refusal := decide(case_of(ledger, record, head, by["rules"])).refusal:
         raise refusal.as_error()
-    twins = _twins_of(ledger, run)
+    duplicates = _duplicates_of(ledger, run)
     review = _append_review(ledger, run, "approved", by)
     candidate = candidate_of(head.definition, record)
     kind: Literal["edit", "repair"] = "edit" if record.edited else "repair"
     version = append_version(ledger, head, candidate, kind, by, run_id=record.run_id)
-    for twin in twins:
-        ledger.append(_following(review, twin).copy_with(decision="duplicate"))
+    for duplicate in duplicates:
+        ledger.append(_following(review, duplicate).copy_with(decision="duplicate"))
     return version
 
 
 def reject(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int] = frozenset()) -> Run:
     """Other held runs that use what is now blocked could never be approved, so they go too."""
     run = run_of(ledger, id)
-    went_with_its_twin = run.fate == "rejected" and run.review and run.review.twin_of
-    if went_with_its_twin:
+    went_with_another = run.fate == "rejected" and run.review and run.review.twin_of
+    if went_with_another:
         return run
     _undecided(ledger, id)
     _assert_has_repairs_at(run, steps, id)
     _assert_not_in_the_head(ledger, run, id, steps)
-    twins = _twins_of(ledger, run)
+    duplicates = _duplicates_of(ledger, run)
     review = _append_review(ledger, run, "rejected", by, steps)
-    for twin in twins:
-        ledger.append(_following(review, twin))
+    for duplicate in duplicates:
+        ledger.append(_following(review, duplicate))
     head = version_of(ledger, run.record.program)
     for entry in waiting(ledger, run.record.program):
         refusal = decide(case_of(ledger, entry.latest.record, head, by["rules"])).refusal
@@ -156,7 +156,11 @@ def _undecided(ledger: Ledger, id: HeldId) -> Run:
         return run
     name, what, review = run.record.program, _named(id).capitalize(), run.review
     if run.fate in ("approved", "duplicate") and review:
-        how = "was approved" if run.fate == "approved" else "has a twin that was approved"
+        how = (
+            "was approved"
+            if run.fate == "approved"
+            else "has the change of a run that was approved"
+        )
         raise conflict(
             f"{what} {how} by {review.actor}, and is committed as version {run.version + 1}. "
             f"`store rollback {shlex.quote(name)} {run.version}` takes that back."
@@ -165,7 +169,7 @@ def _undecided(ledger: Ledger, id: HeldId) -> Run:
     raise conflict(f"{what} is {run.fate}{who}; only a held one is reviewed.")
 
 
-def _twins_of(ledger: Ledger, run: Run) -> list[Run]:
+def _duplicates_of(ledger: Ledger, run: Run) -> list[Run]:
     held = undecided_on(ledger, run.record.program, run.record.base_version)
     return [each for each in held if entry_key(each) == entry_key(run) and each.id != run.id]
 
@@ -191,7 +195,7 @@ def _assert_not_in_the_head(ledger: Ledger, run: Run, id: HeldId, steps: Set[int
         raise conflict(
             f"'{name}' has had the change of {_named(id)} since version {number + 1}, and a "
             f"rejection would not undo it. `store rollback {shlex.quote(name)} {number}` does, "
-            "and bars it."
+            "and blocks it."
         )
 
 

@@ -3,12 +3,12 @@
 The modules here judge from version 2 on. `_v1` is frozen, and is reached only through `rules_of`.
 """
 
-from store.rules._bars import barred_by as barred_by
-from store.rules._bars import move_key as move_key
-from store.rules._bars import target_key as target_key
+from store.rules._blocking import blocked_by as blocked_by
+from store.rules._blocking import move_key as move_key
+from store.rules._blocking import target_key as target_key
 from store.rules._case import ANY_CHANGE as ANY_CHANGE
 from store.rules._case import Archive as Archive
-from store.rules._case import Barred as Barred
+from store.rules._case import BlockedChange as BlockedChange
 from store.rules._case import Case as Case
 from store.rules._case import Head as Head
 from store.rules._case import Outcome as Outcome
@@ -31,6 +31,6 @@ from store.rules._verdict import candidate_of as candidate_of
 from store.rules._verdict import judge as judge
 from store.rules._verdict import judge_edit_outline as judge_edit_outline
 from store.rules._verdict import judge_outline as judge_outline
+from store.rules._verdict import postconditions_of as postconditions_of
 from store.rules._verdict import unverifiable as unverifiable
-from store.rules._verdict import witnesses as witnesses
 from store.rules._versions import rules_of as rules_of

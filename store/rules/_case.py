@@ -16,7 +16,7 @@ class Head(NamedTuple):
 ANY_CHANGE = "any change"
 
 
-class Barred(NamedTuple):
+class BlockedChange(NamedTuple):
     """A change that is not tried on this step again. `why` says who ruled it out, and how."""
 
     step_index: int
@@ -50,13 +50,13 @@ class Undone(NamedTuple):
 class Past(NamedTuple):
     """What people have decided about a program.
 
-    From version 3 of the rules on, that is `barred`. Before, it was the other two, since the last
+    From version 3 of the rules on, that is `blocked`. Before, it was the other two, since the last
     edit.
     """
 
     rejections: tuple[Rejection, ...] = ()
     undone: tuple[Undone, ...] = ()
-    barred: tuple[Barred, ...] = ()
+    blocked: tuple[BlockedChange, ...] = ()
 
 
 class Case(NamedTuple):

@@ -29,8 +29,8 @@ from store.program import (
     tidy,
     with_any_number,
 )
-from store.rules._bars import target_key
-from store.rules._case import Barred
+from store.rules._blocking import target_key
+from store.rules._case import BlockedChange
 from store.rules._traits import Traits
 
 _BY_POSITION = re.compile(
@@ -90,11 +90,11 @@ def assert_repairable(program: Program, index: int) -> None:
 
 
 def assert_attempt(
-    base: Program, attempt: Attempt, run: RunRecord, barred: Sequence[Barred]
+    base: Program, attempt: Attempt, run: RunRecord, blocked: Sequence[BlockedChange]
 ) -> None:
     """Raise the first rule that the attempt breaks, in the order of the manual's error table."""
     assert_repairable(base, attempt.step_index)
-    for code, message in _breaches(base, attempt, run, barred):
+    for code, message in _breaches(base, attempt, run, blocked):
         raise _refusal(code, message, attempt.step_index)
 
 
@@ -113,7 +113,7 @@ def values_at(base: Program, run: RunRecord, index: int) -> dict[str, str]:
 
 
 def _breaches(
-    base: Program, attempt: Attempt, run: RunRecord, barred: Sequence[Barred]
+    base: Program, attempt: Attempt, run: RunRecord, blocked: Sequence[BlockedChange]
 ) -> Iterator[_Breach]:
     step, proposal, element = base.steps[attempt.step_index], attempt.proposal, attempt.element
     old, new = attempt.old_target, attempt.new_target
@@ -173,13 +173,13 @@ def _breaches(
     if attempt.matches != 1 or (guessed and by_position(new.selector or "")):
         yield Code.NOT_UNIQUE, "No target matches that element alone, other than by its position."
     # Rule 11
-    bars = [each for each in barred if each.step_index == attempt.step_index]
-    bar = next((each for each in bars if each.covers(target_key(new))), None)
-    if bar or attempt.was_rejected:
-        why = next((each.why for each in [bar, *bars] if each and each.why), "")
+    blocks = [each for each in blocked if each.step_index == attempt.step_index]
+    block = next((each for each in blocks if each.covers(target_key(new))), None)
+    if block or attempt.was_rejected:
+        why = next((each.why for each in [block, *blocks] if each and each.why), "")
         yield (
             Code.REJECTED,
-            f"This target is barred on this step: {why or 'a person ruled it out'}.",
+            f"This target is blocked on this step: {why or 'a person ruled it out'}.",
         )
     yield from _verdict_allows(attempt)
 

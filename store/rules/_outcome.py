@@ -1,7 +1,7 @@
 """What a run does to its program's history. The writer and `verify` both decide here."""
 
 from store.program import Attempt, Failure, ProgramError, Status
-from store.rules._bars import barred_by
+from store.rules._blocking import blocked_by
 from store.rules._case import Case, Outcome
 from store.rules._coherence import assert_coherent
 from store.rules._verdict import judge, judge_edit
@@ -23,7 +23,7 @@ def decide(case: Case) -> Outcome:
         if run.task != "passed" or not (run.standing or run.edited):
             statuses: list[Status] = ["refused" if a.refusal else "failed" for a in run.repairs]
             return Outcome("unchanged", statuses, version)
-        held_because = (judge_edit if run.edited else judge)(base, run, barred_by(past))
+        held_because = (judge_edit if run.edited else judge)(base, run, blocked_by(past))
     except ProgramError as error:
         return Outcome("failed", ["refused"] * len(run.repairs), version, refusal=Failure.of(error))
     if not run.edited and all(attempt.known for attempt in run.standing):

@@ -20,8 +20,8 @@ from store.program import (
     placeholders,
     scope_templates,
 )
-from store.rules._bars import move_key
-from store.rules._case import Barred
+from store.rules._blocking import move_key
+from store.rules._case import BlockedChange
 from store.rules._coherence import assert_coherent
 from store.rules._edits import assert_proposable
 from store.rules._guard import (
@@ -44,13 +44,13 @@ _UNPROVED = {
 }
 
 
-def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
+def judge(base: Program, run: RunRecord, blocked: Sequence[BlockedChange] = ()) -> tuple[str, ...]:
     """The reasons, if any, to hold a passed run for review. Raises if it proves no repair."""
     assert_coherent(base, run)
     _assert_bound(base, run)
     if not run.standing:
         raise unverifiable("it has none")
-    _assert_passed(base, run, barred)
+    _assert_passed(base, run, blocked)
     reasons = list(_doubts(base, run))
     reasons += [
         f"the guess for step {each.step_index + 1} was unsure, and no request proved it"
@@ -67,7 +67,9 @@ def judge(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple
     return tuple(reasons)
 
 
-def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> tuple[str, ...]:
+def judge_edit(
+    base: Program, run: RunRecord, blocked: Sequence[BlockedChange] = ()
+) -> tuple[str, ...]:
     """As `judge`, for a run that was changed on the way. Its repairs keep the rules."""
     _assert_bound(base, run)
     if not run.edited or run.edited.name != base.name or run.candidate_digest == base.digest:
@@ -79,10 +81,10 @@ def judge_edit(base: Program, run: RunRecord, barred: Sequence[Barred] = ()) -> 
     if _is_a_proposal(run):
         assert_proposable(base, run.edited, run.moves, run.rules)
     if run.mend:
-        _assert_moves_allowed(run, barred)
+        _assert_moves_allowed(run, blocked)
         reasons.append("the run proposed an edit, which only a person commits")
     if run.agent:
-        _assert_made_by_an_agent(base, run.edited, run, barred)
+        _assert_made_by_an_agent(base, run.edited, run, blocked)
         reasons.append("an agent made the edit, which only a person commits")
     reasons += _unproved(run)
     if run.review:
@@ -105,12 +107,12 @@ def _is_a_proposal(run: RunRecord) -> bool:
 
 
 def _assert_made_by_an_agent(
-    base: Program, edited: Program, run: RunRecord, barred: Sequence[Barred]
+    base: Program, edited: Program, run: RunRecord, blocked: Sequence[BlockedChange]
 ) -> None:
     if changes_a_condition(base, edited) or any(e.fate == "allowed" for e in run.differences):
         message = "Only a person may change a condition, or allow another request."
         raise ProgramError(Code.STORE_NOT_ALLOWED, message)
-    _assert_moves_allowed(run, barred)
+    _assert_moves_allowed(run, blocked)
 
 
 def _unproved(run: RunRecord) -> list[str]:
@@ -124,14 +126,14 @@ def _unproved(run: RunRecord) -> list[str]:
     return list(dict.fromkeys(_UNPROVED[e.fate].format(e.step_index + 1) for e in undecided))
 
 
-def _assert_moves_allowed(run: RunRecord, barred: Sequence[Barred]) -> None:
+def _assert_moves_allowed(run: RunRecord, blocked: Sequence[BlockedChange]) -> None:
     for move in run.moves:
         if move.effect == "blocked":
             message = "The edit tried to send something else than the old steps did."
             raise ProgramError(Code.EFFECT_CHANGED, message)
-        for bar in barred:
-            if bar.step_index == move.origin and bar.covers(move_key(move)):
-                message = f"This change is barred on step {bar.step_index + 1}: {bar.why}."
+        for block in blocked:
+            if block.step_index == move.origin and block.covers(move_key(move)):
+                message = f"This change is blocked on step {block.step_index + 1}: {block.why}."
                 raise ProgramError(Code.REJECTED, message)
 
 
@@ -159,7 +161,7 @@ def candidate_of(base: Program, run: RunRecord) -> Program:
     return base
 
 
-def witnesses(program: Program, index: int) -> list[tuple[int | None, Condition]]:
+def postconditions_of(program: Program, index: int) -> list[tuple[int | None, Condition]]:
     """The next conditions after a step's action; none if a goto comes first."""
     for at, step in enumerate(program.steps[index:], index):
         if isinstance(step, Goto):
@@ -174,9 +176,9 @@ def _assert_bound(base: Program, run: RunRecord) -> None:
         raise unverifiable("it is bound to another definition")
 
 
-def _assert_passed(base: Program, run: RunRecord, barred: Sequence[Barred]) -> None:
+def _assert_passed(base: Program, run: RunRecord, blocked: Sequence[BlockedChange]) -> None:
     for attempt in run.standing:
-        assert_attempt(base, attempt, run, barred)
+        assert_attempt(base, attempt, run, blocked)
     _assert_whole_task(base, run)
     if run.candidate_digest != candidate_of(base, run).digest:
         raise unverifiable("it is bound to another candidate than its repairs give")
@@ -236,11 +238,11 @@ def _moves_scope(base: Program, run: RunRecord) -> bool:
 
 def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
     for attempt in (each for each in run.standing if not (each.known or base.runner)):
-        step, next_conditions = attempt.step_index + 1, witnesses(base, attempt.step_index)
+        step, next_conditions = attempt.step_index + 1, postconditions_of(base, attempt.step_index)
         false_before = [(c.step_index, c.condition) for c in attempt.before if not c.held]
         if not next_conditions:
             yield f"a goto comes between step {step} and the next condition"
-        elif not any(witness in false_before for witness in next_conditions):
+        elif not any(each in false_before for each in next_conditions):
             yield f"the conditions after step {step} were already true before its repaired action"
     yield from _unproved(run)
     if run.agent:

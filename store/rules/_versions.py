@@ -23,11 +23,11 @@ def rules_of(version: int) -> Rules:
 
 
 def _decide_by_v1(case: Case) -> Outcome:
-    barred = _v1.barred(
+    blocked = _v1.barred(
         [(each.step_index, each.target.plain()) for each in case.past.rejections if each.target],
         [(each.dropped.plain(), each.restored.plain()) for each in case.past.undone],
     )
-    answer = _v1.decide(case.base.plain(), case.run.plain(), case.head._asdict(), barred)
+    answer = _v1.decide(case.base.plain(), case.run.plain(), case.head._asdict(), blocked)
     if code := answer.get("refusal"):
         answer["refusal"] = Failure(code=code, message=f"Version 1 refuses it with {code}.")
     return Outcome(**answer)

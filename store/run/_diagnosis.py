@@ -27,7 +27,7 @@ class Facts:
 
     If the step has not acted, `lookup` is what a repairer would be asked, and `matches` counts what
     its target finds. `usual` has the pages on which the last passing run stood before this step and
-    after it. `guess` is the one that the gate stopped, or else the last one made. `barred` tells of
+    after it. `guess` is the one that the gate stopped, or else the last one made. `blocked` names
     a change that the page calls for, and that a person has ruled out.
     """
 
@@ -44,7 +44,7 @@ class Facts:
     last_action_was_checked: bool  # it has conditions, and they held
     usual: tuple[Page | None, Page | None]
     guess: Attempt | None
-    barred: str
+    blocked: str
     values: tuple[str, ...]
     new_dialog: str
     unsent: tuple[int, str] | None  # a stored step that has acted without its remembered write
@@ -52,7 +52,7 @@ class Facts:
 
 def diagnose(stop: Facts) -> Diagnosis:
     kind, message = next(_findings(stop), ("other", stop.failure.message))
-    return Diagnosis(kind=kind, message=f"{stop.barred} {message}".strip())
+    return Diagnosis(kind=kind, message=f"{stop.blocked} {message}".strip())
 
 
 def _findings(stop: Facts) -> Iterator[_Finding]:
@@ -63,7 +63,7 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
 
     was_stopped = bool(guess and (guess.refusal or (guess.gate and guess.gate.stopped)))
     if guess and guess.element and code == Code.REJECTED:
-        cause = "" if stop.barred else f" {stop.failure.message}"
+        cause = "" if stop.blocked else f" {stop.failure.message}"
         yield "renamed", f"{_lost(guess)}.{cause}"
     if guess and guess.element and code == Code.EFFECT_CHANGED and was_stopped:
         yield "renamed", _stopped_guess(stop, guess)

@@ -45,12 +45,12 @@ def why_blocked(
 ) -> str | None:
     """Who rejected this change or rolled it back. Any target for the same control counts."""
     action = run.setup.program.steps[origin].action
-    for bar in (each for each in run.setup.history.barred if each.step_index == origin):
+    for block in (each for each in run.setup.history.blocked if each.step_index == origin):
         is_its_control = (
-            element and bar.target and run.find(bar.target, action).refs == (element.ref,)
+            element and block.target and run.find(block.target, action).refs == (element.ref,)
         )
-        if (key and bar.covers(key)) or is_its_control:
-            return bar.why or "a person ruled it out"
+        if (key and block.covers(key)) or is_its_control:
+            return block.why or "a person ruled it out"
     return None
 
 
@@ -117,7 +117,7 @@ def _assert_allowed(run: ActiveRun, plan: Plan, guess: Guess) -> None:
         if breach and not (breach[0] == Code.PINNED and leaves_the_step_alone):
             raise ProgramError(*breach)
         if why := why_blocked(run, guess.origin, key_of(guess), guess.element):
-            raise ProgramError(Code.REJECTED, f"This change is barred on this step: {why}.")
+            raise ProgramError(Code.REJECTED, f"This change is blocked on this step: {why}.")
 
     if run.options.propose_only:
         raise ProgramError(
@@ -129,11 +129,11 @@ def _assert_allowed(run: ActiveRun, plan: Plan, guess: Guess) -> None:
 
 def _assert_a_lawful_repair(run: ActiveRun, plan: Plan, guess: Guess) -> None:
     attempt, history = guess.attempt, run.setup.history
-    own = (each for each in history.barred if each.step_index == guess.origin)
-    barred = [each._replace(step_index=attempt.step_index) for each in own]
-    assert_attempt(plan.program, attempt, run.log.record(), barred)
+    own = (each for each in history.blocked if each.step_index == guess.origin)
+    blocked = [each._replace(step_index=attempt.step_index) for each in own]
+    assert_attempt(plan.program, attempt, run.log.record(), blocked)
 
-    words = history.blocked.get(target_key(attempt.new_target or attempt.old_target))
+    words = history.stopped_guesses.get(target_key(attempt.new_target or attempt.old_target))
     if words and attempt.proposal and not guess.by_a_person:  # a person is asked about a difference
         raise ProgramError(
             Code.EFFECT_CHANGED,

@@ -95,7 +95,7 @@ class StepRepair:
 
     def _next_best(self, repairer: Repairer, request: RepairRequest) -> RepairProposal | None:
         """If the page has a control that a person has rejected, the choice among the others."""
-        blocked = (each for each in self.run.setup.history.barred if each.step_index == self.id)
+        blocked = (each for each in self.run.setup.history.blocked if each.step_index == self.id)
         found = ((self._refs(each.target), each) for each in blocked if each.target)
         rejected = {refs[0]: each for refs, each in found if len(refs) == 1}
         if not rejected:
@@ -146,7 +146,7 @@ class StepRepair:
 
     def _earlier_target(self) -> Hit | None:
         history = self.run.setup.history
-        ruled_out = {target_key(self.target), *history.blocked}
+        ruled_out = {target_key(self.target), *history.stopped_guesses}
         for target in history.earlier_targets(self.id) if self.wait.matches < 2 else ():
             key = target_key(target)
             target = target.copy_with(or_selector=None)  # a fallback is not what it was called
@@ -171,11 +171,11 @@ class StepRepair:
     def _learn_wait(self) -> Hit:
         late = time.monotonic() - self.wait.start
         wait_ms = min(math.ceil(1.5 * late) * 1000, self.run.options.max_lookup_wait_ms)
-        barred = why_blocked(self.run, self.id, target_key(self.target))
+        blocked = why_blocked(self.run, self.id, target_key(self.target))
         if (
             self.wait.matches < 2
             and not self.wait.was_cut_short
-            and (barred or wait_ms <= self.wait.first_wait_ms)
+            and (blocked or wait_ms <= self.wait.first_wait_ms)
         ):
             return self.wait.hit  # it was not late enough to learn a wait
         ref = self.wait.lookup.refs[0]
@@ -203,8 +203,8 @@ class StepRepair:
 
     def _as_a_guess(self, attempt: Attempt) -> Attempt:
         """With what the rules must know before it acts: about rejections, and about the gate."""
-        is_barred = why_blocked(self.run, self.id, "", attempt.element) is not None
-        attempt = attempt.copy_with(was_rejected=is_barred)
+        is_blocked = why_blocked(self.run, self.id, "", attempt.element) is not None
+        attempt = attempt.copy_with(was_rejected=is_blocked)
         baseline = requests_that_prove(self.run.state, self.id)
         if baseline and any(each.opaque for each in baseline):
             report = GateReport(words="would send a request that does not say what it calls")

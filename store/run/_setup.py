@@ -15,7 +15,7 @@ from store.program import (
     Values,
 )
 from store.repository import ApprovedFix
-from store.rules import Barred
+from store.rules import BlockedChange
 from store.run._changed import ChangedRequest
 from store.run._inputs import RunOptions
 from store.run._log import Journal
@@ -30,8 +30,10 @@ class History:
 
     fingerprints: Mapping[int, Fingerprint] = field(default_factory=dict)
     salt: str = ""  # for the digests of a baseline; the same for all of a store's programs
-    barred: Sequence[Barred] = ()
-    blocked: Mapping[str, str] = field(default_factory=dict)  # why, by the key of a stopped guess
+    blocked: Sequence[BlockedChange] = ()
+    stopped_guesses: Mapping[str, str] = field(
+        default_factory=dict
+    )  # why, by the key of a stopped guess
     earlier_targets: Callable[[int], Sequence[Target]] = lambda index: ()
     renames: Callable[[Target], Sequence[Target]] = lambda old: ()  # committed in other programs
     approved_fixes: Callable[[], Sequence[ApprovedFix]] = tuple

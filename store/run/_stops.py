@@ -142,7 +142,7 @@ class Stop:
             last_action_was_checked=self._last_action_was_checked(),
             usual=self._usual_pages(),
             guess=self._guess(),
-            barred=self._barred,
+            blocked=self._blocked,
             values=run.setup.secrets.remove(tuple(run.values.values())),
             new_dialog=self._new_dialog(),
             unsent=self._unsent(),
@@ -197,16 +197,16 @@ class Stop:
         return was_stopped or why_blocked(run, self.plan.origin(self.step), "", element) is not None
 
     @property
-    def _barred(self) -> str:
+    def _blocked(self) -> str:
         """Who ruled out a change to this step that the page would now call for."""
         if self.step is None:
             return ""
         origin = self.plan.origin(self.step)
-        for bar in (e for e in self.run.setup.history.barred if e.step_index == origin):
-            if bar.target and self.lookup and self.run.find(bar.target, "click").refs:
-                return f"{self.run.shown(bar.target)} is barred on this step: {bar.why}."
-            if bar.key == "accept" and self.sight and self.sight.dismissed:
-                return f"Accepting the browser's question is barred on this step: {bar.why}."
+        for block in (e for e in self.run.setup.history.blocked if e.step_index == origin):
+            if block.target and self.lookup and self.run.find(block.target, "click").refs:
+                return f"{self.run.shown(block.target)} is blocked on this step: {block.why}."
+            if block.key == "accept" and self.sight and self.sight.dismissed:
+                return f"Accepting the browser's question is blocked on this step: {block.why}."
         return ""
 
     def _sight_that_matters(self, remembered: Fingerprint | None) -> Sight | None:

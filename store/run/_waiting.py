@@ -15,7 +15,7 @@ from store.program import (
     Target,
     in_scope,
 )
-from store.rules import witnesses
+from store.rules import postconditions_of
 from store.run._acting import Hit
 from store.run._mismatches import goes_by_place, why_another, why_another_column
 from store.run._proof import requests_that_prove
@@ -149,7 +149,7 @@ def request_for(
         error=failure,
         observation=observation,
         fingerprint=run.setup.secrets.scrub(run.remembered(id)),
-        expect=run.shown(tuple(condition for _, condition in witnesses(program, index))),
+        expect=run.shown(tuple(condition for _, condition in postconditions_of(program, index))),
         highlight=run.page.highlight,
         baseline=requests_that_prove(run.state, id),
     )

@@ -125,6 +125,15 @@ def test_after_a_trial_of_one_row_the_file_runs_the_rest_and_resume_does_not(sto
     assert due(join(store, "ann", "bo")) == [3]
 
 
+def test_resume_means_the_batch_that_was_last_worked_on(store):
+    older = finished(store, "fails", "fails")
+    finished(store, "fails", who=["cy"])
+    join(store, "ann", "bo", only={2})
+    do_row(store, older, 2, "passes")
+    store.write(end_batch, older, stamp("ann", ""))
+    assert due(join(store, resume=True)) == [3]
+
+
 def test_rows_cannot_be_named_in_a_file_that_was_sorted(store):
     finished(store, "passes", "fails")
     with refused("PROGRAM_CONFLICT"):

@@ -121,7 +121,7 @@ def test_a_held_repair_keeps_its_evidence_and_the_command_says_so(local, command
     assert "evidence was erased: 1" in command("verify").stdout
 
 
-def test_a_rejected_target_stays_barred_after_its_words_are_erased(local):
+def test_a_rejected_target_stays_blocked_after_its_words_are_erased(local):
     local.add(program())
     local.reject(repair(local, "Pay Zoe", review=True).repairs[0].id)
     erase(local, containing="zoe")

@@ -20,7 +20,7 @@ class Store(RuleBasedStateMachine):
     def __init__(self, new_location):
         super().__init__()
         self.new_location, self.real = new_location, Repository(new_location())
-        self.versions, self.barred, self.held, self.statuses = [], set(), {}, {}
+        self.versions, self.blocked, self.held, self.statuses = [], set(), {}, {}
         self.edit("Save", "Done")
 
     def teardown(self):
@@ -32,13 +32,13 @@ class Store(RuleBasedStateMachine):
         self.real.add(program(click(name, expect=[{"text": text}])))
         if self.versions[-1:] != [(name, text)]:
             if [each[0] for each in self.versions[-1:]] != [name]:
-                self.barred, self.retargeted = set(), len(self.versions)
+                self.blocked, self.retargeted = set(), len(self.versions)
             self.versions.append((name, text))
 
     @rule(name=NAMES, hold=st.booleans())
     def repair(self, name, hold):
         id = repair(self.real, name, review=hold).repairs[0].id
-        if name == self.versions[-1][0] or name in self.barred:
+        if name == self.versions[-1][0] or name in self.blocked:
             self.statuses[id] = "refused"
         elif hold:
             self.statuses[id], self.held[id] = "held", (name, len(self.versions))
@@ -68,7 +68,7 @@ class Store(RuleBasedStateMachine):
             self.statuses[id] = "committed"
         else:
             self.real.reject(id)
-            self.barred |= {name} if bars else set()
+            self.blocked |= {name} if bars else set()
 
     @rule(data=st.data())
     def roll_back(self, data):
@@ -79,7 +79,7 @@ class Store(RuleBasedStateMachine):
                 self.real.rollback("note", to)
             return
         self.real.rollback("note", to)
-        self.barred |= {n for n, _ in self.versions[to:] if n != name}
+        self.blocked |= {n for n, _ in self.versions[to:] if n != name}
         self.versions.append((name, text))
 
     @rule()

@@ -211,7 +211,7 @@ def test_a_rejection_blocks_the_wrong_repairs_and_spares_the_others(
 ):
     first = hold_two(repository)
     repository.write(reject_all, [first], stamp("ann", ""), alike=True, steps=steps)
-    assert sorted(each.step_index for each in repository.start("note").barred) == blocked
+    assert sorted(each.step_index for each in repository.start("note").blocked) == blocked
     assert [each.record.program for each in repository.held()] == still_held
     repository.verify()
 

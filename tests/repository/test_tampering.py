@@ -10,7 +10,7 @@ import pytest
 from store import ProgramError, Repository
 from store.repository import Paging, list_batches, page_of_rows
 from store.repository.database._tables import metadata
-from store.repository.history._bars import past_of
+from store.repository.history._blocking import past_of
 from store.repository.history._past import fingerprints_for
 from store.repository.ledger import _versions
 from store.repository.ledger._versions import version_of

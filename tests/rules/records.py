@@ -40,5 +40,5 @@ def edit_run(base, edited, **facts):
     return RunRecord.of(base, 1, **whole | facts)
 
 
-def outcome(base, run, *barred, **more):
-    return decide(Case(base, run, Head(1, base.digest, False), Past(barred=barred), **more))
+def outcome(base, run, *blocked, **more):
+    return decide(Case(base, run, Head(1, base.digest, False), Past(blocked=blocked), **more))

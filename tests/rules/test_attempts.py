@@ -7,7 +7,7 @@ import pytest
 from store import Step, Target, assert_target_repair, patch_target
 from store.rules import (
     ANY_CHANGE,
-    Barred,
+    BlockedChange,
     assert_attempt,
     assert_only_targets,
     target_key,
@@ -21,14 +21,14 @@ ROW = {"role": "row", "has_text": "Invoice 17"}
 ASKED = {"proposal": {"step_index": 1, "tab_id": "", "ref": ""}}
 
 
-def attempt(old, new, seen=(), barred=(), rules=4, ceiling=10_000, **evidence):
+def attempt(old, new, seen=(), blocked=(), rules=4, ceiling=10_000, **evidence):
     """A click on `old` is repaired to `new`. The element is as `new` says, and as `seen` says."""
     base = program({"action": "click", "target": old, "expect": DONE})
     element = {"role": new.get("role", "button"), "name": new.get("name", ""), "url": SITE + "/"}
     evidence = {"element": element | dict(seen)} | evidence
     facts = {"attempt": evidence, "rules": rules, "max_lookup_wait_ms": ceiling}
     record = repaired(base, to=Target(**new), **facts)[1]
-    assert_attempt(base, record.repairs[0], record, barred)
+    assert_attempt(base, record.repairs[0], record, blocked)
 
 
 def link(href):
@@ -132,14 +132,17 @@ def test_a_field_needs_to_be_sensitive_only_if_its_own_value_is_a_secret(value):
 
 def test_a_bar_covers_its_own_target_or_any_and_says_why():
     own, other = (target_key(Target(**button(name))) for name in "BC")
-    attempt(button("A"), button("B"), barred=[Barred(1, other)])
+    attempt(button("A"), button("B"), blocked=[BlockedChange(1, other)])
     for bars, why in (
-        ([Barred(1, other, why="Bo said no"), Barred(1, own, why="Ann said no")], "Ann said no"),
-        ([Barred(1, ANY_CHANGE), Barred(1, other, why="Bo said no")], "Bo said no"),
-        ([Barred(1, own)], "a person ruled it out"),
+        (
+            [BlockedChange(1, other, why="Bo said no"), BlockedChange(1, own, why="Ann said no")],
+            "Ann said no",
+        ),
+        ([BlockedChange(1, ANY_CHANGE), BlockedChange(1, other, why="Bo said no")], "Bo said no"),
+        ([BlockedChange(1, own)], "a person ruled it out"),
     ):
         with refused("REJECTED", f": {why}."):
-            attempt(button("A"), button("B"), barred=bars)
+            attempt(button("A"), button("B"), blocked=bars)
 
 
 @pytest.mark.parametrize("flag", ["pinned", "optional"])

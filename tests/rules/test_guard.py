@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from store import Step, Target, assert_target_repair, patch_target
 from store.program._steps import Click
-from store.rules._bars import Barred, target_key
+from store.rules._blocking import BlockedChange, target_key
 from store.rules._guard import assert_attempt, by_position
 from tests.builders import DONE, SITE, button, click, fill, program, refused, repaired
 
@@ -137,9 +137,9 @@ BREACHES = {
 }
 
 
-def check(base, barred=(), **facts):
+def check(base, blocked=(), **facts):
     record = repaired(base, **facts)[1]
-    assert_attempt(base, record.repairs[0], record, barred)
+    assert_attempt(base, record.repairs[0], record, blocked)
 
 
 @pytest.mark.parametrize("case", BREACHES)
@@ -169,11 +169,11 @@ def test_rule_9_nothing_is_guessed_on_a_pinned_or_unwitnessed_step():
         check(program(click("Open", expect=DONE), click("Save")), index=2)
 
 
-def test_rule_11_a_target_is_barred_on_its_own_step_only():
+def test_rule_11_a_target_is_blocked_on_its_own_step_only():
     target = Target(**button("Save changes", lookup_wait_ms=5))
-    check(program(), [Barred(2, target_key(target))])
+    check(program(), [BlockedChange(2, target_key(target))])
     with refused("PROGRAM_REPAIR_REJECTED"):
-        check(program(), [Barred(1, target_key(target))])
+        check(program(), [BlockedChange(1, target_key(target))])
 
 
 @pytest.mark.parametrize(

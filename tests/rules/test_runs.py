@@ -8,13 +8,13 @@ from store import Target
 from store.program import Failure, Move
 from store.rules import (
     ANY_CHANGE,
-    Barred,
+    BlockedChange,
     Case,
     Head,
     Past,
     Rejection,
     Undone,
-    barred_by,
+    blocked_by,
     candidate_of,
     decide,
     judge_edit_outline,
@@ -219,12 +219,12 @@ def test_only_a_person_changes_a_condition(maker, code, rules):
 
 
 @pytest.mark.parametrize("maker", [{"mend": True}, {"agent": "a"}])
-def test_a_barred_move_is_refused_on_its_own_step_only(maker):
+def test_a_blocked_move_is_refused_on_its_own_step_only(maker):
     run = edit_run(BASE, LONGER, moves=OPENING, **maker)
     key = target_key(Target(**button("Open")))
-    assert outcome(BASE, run, Barred(0, key), Barred(1, "another")).archive == "held"
+    assert outcome(BASE, run, BlockedChange(0, key), BlockedChange(1, "another")).archive == "held"
     for bar in (key, ANY_CHANGE):
-        refusal = outcome(BASE, run, Barred(1, bar, why="Ann said no")).refusal
+        refusal = outcome(BASE, run, BlockedChange(1, bar, why="Ann said no")).refusal
         assert refusal.code == "PROGRAM_REPAIR_REJECTED"
         assert "step 2: Ann said no" in refusal.message
 
@@ -260,11 +260,11 @@ def test_a_rejection_and_a_rollback_bar_the_target_that_they_took_away():
     aimed = key | {"target": button("A")}
     dropped = program(click("Same"), click("Keep"), click("B", expect=DONE), key, aimed)
     restored = program(click("Same"), click("Save"), click("C"), aimed, key, SAVE)
-    past = Past((Rejection(5, "k", keep),), (Undone(dropped, restored),), (Barred(6, "b"),))
-    assert barred_by(past) == [
-        Barred(6, "b"),
-        Barred(5, "k", keep),
-        Barred(2, target_key(keep), keep),
+    past = Past((Rejection(5, "k", keep),), (Undone(dropped, restored),), (BlockedChange(6, "b"),))
+    assert blocked_by(past) == [
+        BlockedChange(6, "b"),
+        BlockedChange(5, "k", keep),
+        BlockedChange(2, target_key(keep), keep),
     ]
 
 

@@ -47,7 +47,7 @@ function describedIfReadable(el, target) {
 const calls = {
   // `since` is the time of the last action.
   find({ target, action, since }) {
-    if (isParsing()) return null; // a twin may not be parsed yet
+    if (isParsing()) return null; // a second match may not be parsed yet
     const { level, found } = match(target, action);
     const [el] = found;
     if (found.length !== 1) return { level, refs: found.map(refOf) };

@@ -94,7 +94,7 @@ function rowTestOf(target) {
   return target.within?.has_text ? havingPhrase(target.within.has_text) : null;
 }
 
-// A selector for the smallest box around the element that has that text, if it has no twin there.
+// A selector for the smallest box around the element that has that text, if it has no duplicate there.
 function rowAround(el, target) {
   const test = memo("row test", 0, () => rowTestOf(target));
   const row =

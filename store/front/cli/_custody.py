@@ -38,9 +38,9 @@ def verify(
 
     kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
     stamped = _time_of(checkpoint, timestamp_ca) if timestamp_ca else None
-    witness = f" The authority saw the checkpoint at {when(stamped)} UTC." if stamped else ""
+    seen = f" The authority saw the checkpoint at {when(stamped)} UTC." if stamped else ""
     if proof:
-        text = verify_proof(_text(proof) or "", **kept) + witness
+        text = verify_proof(_text(proof) or "", **kept) + seen
         if not (checkpoint or public_key):
             text += " That is by the proof's own checkpoint; pass --checkpoint or --public-key."
         report(as_json, {"ok": True, "shows": text, "timestamp": stamped}, text)
@@ -51,7 +51,7 @@ def verify(
     limit = "Only a checkpoint can show that no record was cut or rebuilt."
     text = f"{verified_in_words(size)} {'They match the checkpoint.' if checkpoint else limit}"
     facts = {"records": size, "erased_repairs": size.erased_repairs, "timestamp": stamped}
-    report(as_json, {"ok": True, **facts}, text + witness)
+    report(as_json, {"ok": True, **facts}, text + seen)
 
 
 def _time_of(checkpoint: Path | None, certificates: Path) -> str:

@@ -91,9 +91,9 @@ class TracePages:
             element = _choice(request)
             target, refs = self._target_for(step, element)[0], (element.ref,)
 
-        for bar in test.start.barred:
-            if bar.step_index == step.old.number and bar.covers(target_key(target)):
-                raise ProgramError(Code.REJECTED, f"{target} is barred on this step: {bar.why}.")
+        for block in test.start.blocked:
+            if block.step_index == step.old.number and block.covers(target_key(target)):
+                raise ProgramError(Code.REJECTED, f"{target} is blocked on this step: {block.why}.")
         for locator in _plainest_first(step, target) if len(refs) == 1 else ():
             in_its_frame = " >> ".join(map(selector_of, locator)).rpartition("enter-frame >> ")[2]
             if self._driver.selects(_with_its_words(step, in_its_frame), refs[0]):

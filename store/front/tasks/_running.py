@@ -169,8 +169,8 @@ def _history(repository: Repository, start: Start, scope: Sequence[str]) -> Hist
     return History(
         fingerprints=start.fingerprints,
         salt=start.salt,
-        barred=start.barred,
         blocked=start.blocked,
+        stopped_guesses=start.stopped_guesses,
         earlier_targets=lambda index: repository.read(earlier_targets, version, index),
         renames=cache(lambda old: repository.read(renames, version.program, scope, old)),
         approved_fixes=cache(lambda: repository.read(approved_fixes, version.program, scope)),

@@ -20,7 +20,7 @@ from store.repository import (
     undoing_version,
     waiting,
 )
-from store.rules import values_at, witnesses
+from store.rules import postconditions_of, values_at
 
 _LATEST_RUNS = 5
 
@@ -80,7 +80,7 @@ def repair(store: Repository, q: Query) -> Facts:
         {(check.step_index, check.condition): check.held for check in checks}
         for checks in (found.before, view.record.checks)
     )
-    postconditions = set(witnesses(ran, found.step_index))
+    postconditions = set(postconditions_of(ran, found.step_index))
     return facts | {
         "repair": found,
         "filled": lambda target: fill(target, values),

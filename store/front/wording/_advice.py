@@ -15,7 +15,7 @@ from store.program import (
     strings,
     target_of,
 )
-from store.rules import why_unrepairable, witnesses
+from store.rules import postconditions_of, why_unrepairable
 
 _SECRET_VALUE = re.compile(
     r"(?<!\w)(sk-[\w-]{16}|[sr]k_(live|test)_\w{12}|gh[pousr]_\w{20}|github_pat_\w{20}|xox[a-z]-\S{10}"
@@ -41,9 +41,9 @@ def findings(program: Program) -> Iterator[Finding]:
             message = f"It has a literal value that looks like a secret. {advice}"
             yield Finding(kind="secret", step_index=index, message=message)
         if target_of(step) and not program.runner:
-            if bar := why_unrepairable(program, index):
-                yield Finding(kind="unrepairable", step_index=index, message=bar[1])
-            elif not witnesses(program, index):
+            if breach := why_unrepairable(program, index):
+                yield Finding(kind="unrepairable", step_index=index, message=breach[1])
+            elif not postconditions_of(program, index):
                 message = "A goto comes before the next condition, so a repair would need review."
                 yield Finding(kind="always held", step_index=index, message=message)
 

@@ -114,9 +114,9 @@ def why_ruled_out(stop: Stop, fix: CandidateFix) -> str | None:
     run = stop.run
     for guess in fix.guesses:
         if why := why_blocked(run, stop.plan.origin(guess.at), key_of(guess), guess.element):
-            return f"It is barred: {why}"
+            return f"It is blocked: {why}"
         target = target_of(guess.step) if guess.step else None
-        if target and (words := run.setup.history.blocked.get(target_key(target))):
+        if target and (words := run.setup.history.stopped_guesses.get(target_key(target))):
             return f"On an earlier run it {words}"
         if guess.element and _was_stopped(stop, guess.element):
             return "The gate has stopped that control"

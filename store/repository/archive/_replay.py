@@ -35,7 +35,7 @@ class _Program:
     seq: int
     entry: VersionEntry
     retired: bool = False
-    has_bars: bool = False  # a person has rejected or rolled back something
+    has_blocks: bool = False  # a person has rejected or rolled back something
 
 
 class _Earned(NamedTuple):
@@ -128,7 +128,7 @@ class Replay:
             self._earned_by(earned, entry, old, new)
         known = self.programs.setdefault(entry.program, _Program(seq, seq, entry))
         known.seq, known.entry = seq, entry
-        known.has_bars |= entry.kind == "rollback"
+        known.has_blocks |= entry.kind == "rollback"
 
     def _earned_by(self, earned: _Earned, entry: VersionEntry, old: Program, new: Program) -> None:
         run = earned.record or earned.stored.hashed
@@ -212,7 +212,7 @@ class Replay:
         ):
             raise Damaged("it reviews a run that was not held")
         program, record = self._program(review.program), whole_record(self.ledger, stored)
-        program.has_bars |= review.decision == "rejected"
+        program.has_blocks |= review.decision == "rejected"
         if review.decision == "duplicate":
             made = program.entry
             has_its_digest = not record or record.candidate_digest == made.digest
@@ -227,8 +227,10 @@ class Replay:
             self._earned = _Earned(stored, record)
 
     def _case(self, record: RunRecord, rules: int) -> Case:
-        has_bars = self._program(record.program).has_bars
-        return case_of(self.ledger, record, self._head(record.program), rules, has_bars=has_bars)
+        has_blocks = self._program(record.program).has_blocks
+        return case_of(
+            self.ledger, record, self._head(record.program), rules, has_blocks=has_blocks
+        )
 
     def content_for(self, entries: Iterable[Entry]) -> Iterator[str]:
         """The digests of what it will read to follow these records."""

@@ -23,14 +23,14 @@ from store.program import (
     unchanged,
 )
 from store.repository.database._tables import pruned, repairs, runs
-from store.repository.history._bars import bars_on
+from store.repository.history._blocking import blocked_changes
 from store.repository.history._runs import stored_runs, whole_record
 from store.repository.ledger._admission import as_data, validated
 from store.repository.ledger._entries import VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import Found, find_version, version_of, view_of
 from store.repository.ledger._views import Version
-from store.rules import Barred, target_key
+from store.rules import BlockedChange, target_key
 
 _VERSIONS_BACK = 200
 _LAST_FINGERPRINTS = (
@@ -53,8 +53,8 @@ class Start(NamedTuple):
 
     version: Version
     fingerprints: Mapping[int, Fingerprint]
-    barred: Sequence[Barred]
-    blocked: Mapping[str, str]
+    blocked: Sequence[BlockedChange]
+    stopped_guesses: Mapping[str, str]
     salt: str  # the same for all programs of a store, so that their baselines can be compared
 
 
@@ -64,8 +64,8 @@ def start_of(ledger: Ledger, name: str, number: int | None = None) -> Start:
     return Start(
         view_of(ledger, found.seq, found.entry, found.content),
         fingerprints_for(ledger, found),
-        bars_on(ledger, found.entry.program, found.entry.version),
-        blocked_on(ledger, found.entry),
+        blocked_changes(ledger, found.entry.program, found.entry.version),
+        stopped_guesses_of(ledger, found.entry),
         digest_of(b"salt" + next(ledger.bodies([0])))[:32],
     )
 
@@ -101,7 +101,7 @@ def _may_depend_on_its_values(record: RunRecord) -> bool:
     return has_values and len(labels) == 1
 
 
-def blocked_on(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
+def stopped_guesses_of(ledger: Ledger, version: VersionEntry) -> dict[str, str]:
     """Rule 13: the guesses whose request the gate has stopped since this version last passed."""
     of_version = (runs.c.program == version.program, runs.c.version == version.version)
     passes = select(func.max(runs.c.seq)).where(*of_version, runs.c.task == "passed")

@@ -96,7 +96,7 @@ class RepairEntry(_Entry):
 class Review(_Decision):
     """A person's decision on all the repairs of one held run.
 
-    It may follow from the decision on a twin, a run with the same base and candidate. A rejection
+    It may follow from the decision on `twin_of`, a run with the same change. A rejection
     may name the `steps` whose repairs are wrong. The run's other repairs may then be tried again.
     """
 

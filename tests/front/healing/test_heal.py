@@ -35,7 +35,7 @@ def test_another_write_is_held_and_a_rejected_locator_is_not_tried_again(suite, 
     assert "publish in=[redacted]" in str(held.record.differences[0])
 
     command("reject", held.record.run_id)
-    assert "barred" in suite.heal(look_alike, status=1)
+    assert "blocked" in suite.heal(look_alike, status=1)
     assert not any("publish" in each for each in suite.site.done)
 
 

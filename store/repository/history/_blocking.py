@@ -11,7 +11,16 @@ from store.repository.history._runs import Stored, find_stored, whole_record
 from store.repository.ledger._entries import Review, VersionEntry
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import version_of
-from store.rules import ANY_CHANGE, Barred, Past, Rejection, Traits, Undone, move_key, target_key
+from store.rules import (
+    ANY_CHANGE,
+    BlockedChange,
+    Past,
+    Rejection,
+    Traits,
+    Undone,
+    move_key,
+    target_key,
+)
 
 _OF_PROGRAM = (versions.c.program == bindparam("name"), versions.c.seq < bindparam("size"))
 _ROLLBACKS = select(versions.c.seq).where(*_OF_PROGRAM, IS_ROLLBACK).order_by(versions.c.seq)
@@ -29,17 +38,17 @@ _REJECTED = select(reviews.c.seq).where(
 )
 
 
-def bars_on(ledger: Ledger, name: str, number: int) -> list[Barred]:
-    """The bars on one version's steps.
+def blocked_changes(ledger: Ledger, name: str, number: int) -> list[BlockedChange]:
+    """The blocks on one version's steps.
 
     Each follows its step from version to version, until an edit gives that step another target.
     """
-    starts: dict[int, list[Barred]] = {}  # by the version in which they count their steps
+    starts: dict[int, list[BlockedChange]] = {}  # by the version in which they count their steps
     for review in ledger.read(Review, ledger.seqs(_REJECTED, name=name, size=ledger.size)):
         if not review.twin_of:
             stored = _reviewed(ledger, review)
-            bars = _rejected(ledger, stored, f"{review.actor} rejected it{_because(review)}")
-            wrong = (each for each in bars if not review.steps or each.step_index in review.steps)
+            blocks = _rejected(ledger, stored, f"{review.actor} rejected it{_because(review)}")
+            wrong = (each for each in blocks if not review.steps or each.step_index in review.steps)
             starts.setdefault(stored.entry.run.base_version, []).extend(wrong)
     for entry in ledger.read(VersionEntry, ledger.seqs(_ROLLBACKS, name=name, size=ledger.size)):
         starts.setdefault(entry.version, []).extend(_rolled_back(ledger, entry))
@@ -48,16 +57,16 @@ def bars_on(ledger: Ledger, name: str, number: int) -> list[Barred]:
     later = ledger.seqs(
         _CHANGES_OF_PROCEDURE, name=name, size=ledger.size, after=min(starts), until=number
     )
-    barred: list[Barred] = []
+    blocked: list[BlockedChange] = []
     for version in sorted({*later, *(each for each in starts if each <= number)}):
-        if barred and version in later:
-            barred = _followed(ledger, name, version, barred)
-        barred += starts.get(version, ())
-    return barred
+        if blocked and version in later:
+            blocked = _followed(ledger, name, version, blocked)
+        blocked += starts.get(version, ())
+    return blocked
 
 
 def past_of(ledger: Ledger, name: str) -> Past:
-    """What barred a target under versions 1 and 2 of the rules, where any edit lifted every bar."""
+    """What was blocked under versions 1 and 2 of the rules, where any edit lifted every block."""
     asked = {"name": name, "size": ledger.size}
     rejected = ledger.seqs(_REJECTED, **asked)
     rollbacks = ledger.seqs(_ROLLBACKS, **asked)
@@ -76,14 +85,16 @@ def past_of(ledger: Ledger, name: str) -> Past:
     return Past(tuple(rejections), tuple(undone))
 
 
-def _followed(ledger: Ledger, name: str, number: int, barred: list[Barred]) -> list[Barred]:
+def _followed(
+    ledger: Ledger, name: str, number: int, blocked: list[BlockedChange]
+) -> list[BlockedChange]:
     version = version_of(ledger, name, number)
     old, new = version_of(ledger, name, number - 1).definition, version.definition
     if version.entry.kind == "rollback":
         places = _counterparts(old, new)
     else:
         places = _with_the_same_target(old, new)
-    return [e._replace(step_index=places[e.step_index]) for e in barred if e.step_index in places]
+    return [e._replace(step_index=places[e.step_index]) for e in blocked if e.step_index in places]
 
 
 def _with_the_same_target(old: Program, new: Program) -> dict[int, int]:
@@ -102,29 +113,29 @@ def _counterparts(old: Program, new: Program) -> dict[int, int]:
     return {i: j for i, j in align(old.steps, new.steps) if i is not None and j is not None}
 
 
-def _rejected(ledger: Ledger, stored: Stored, why: str) -> Iterator[Barred]:
+def _rejected(ledger: Ledger, stored: Stored, why: str) -> Iterator[BlockedChange]:
     record = whole_record(ledger, stored)
     if record is None:
         yield from _rejected_and_erased(stored, why)
         return
     for move in record.moves:
         if move.origin is not None:
-            yield Barred(move.origin, move_key(move), move.target, why)
+            yield BlockedChange(move.origin, move_key(move), move.target, why)
     origins = _origins(ledger, record)
     for each in record.repairs:
         if each.new_target and each.is_a_change and each.step_index in origins:
             key = target_key(each.new_target)
-            yield Barred(origins[each.step_index], key, each.new_target, why)
+            yield BlockedChange(origins[each.step_index], key, each.new_target, why)
 
 
-def _rejected_and_erased(stored: Stored, why: str) -> Iterator[Barred]:
+def _rejected_and_erased(stored: Stored, why: str) -> Iterator[BlockedChange]:
     """Nothing says any more what was rejected, so no change to those steps is tried."""
     for each in stored.repairs:
         if each.repair.is_a_change:
-            yield Barred(each.repair.step_index, each.target_key or ANY_CHANGE, None, why)
+            yield BlockedChange(each.repair.step_index, each.target_key or ANY_CHANGE, None, why)
     for move in stored.entry.run.moves:
         if move.origin is not None:
-            yield Barred(move.origin, ANY_CHANGE, None, why)
+            yield BlockedChange(move.origin, ANY_CHANGE, None, why)
 
 
 def _origins(ledger: Ledger, record: RunRecord) -> dict[int, int]:
@@ -133,14 +144,14 @@ def _origins(ledger: Ledger, record: RunRecord) -> dict[int, int]:
     return _with_the_same_target(record.edited or base, base)
 
 
-def _rolled_back(ledger: Ledger, rollback: VersionEntry) -> Iterator[Barred]:
+def _rolled_back(ledger: Ledger, rollback: VersionEntry) -> Iterator[BlockedChange]:
     restored = version_of(ledger, rollback.program, rollback.version).definition
     why = f"{rollback.actor} rolled it back"
     for dropped in _dropped_by(ledger, rollback):
         for i, j in _counterparts(dropped, restored).items():
             target, kept = target_of(dropped.steps[i]), target_of(restored.steps[j])
             if target and kept and target != kept:
-                yield Barred(j, target_key(target), target, why)
+                yield BlockedChange(j, target_key(target), target, why)
     # Moves that gave no step another target: an answer, an inserted step, a dropped one.
     made = version_of(ledger, rollback.program, (rollback.restores or 0) + 1).entry
     blocks_moves = Traits.ROLLBACKS_BLOCK_MOVES.under(rollback.rules)

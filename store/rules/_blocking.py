@@ -1,7 +1,7 @@
 """Rule 11: the changes that a person has ruled out."""
 
 from store.program import Move, Target, digest_of, target_of
-from store.rules._case import Barred, Past
+from store.rules._case import BlockedChange, Past
 
 
 def target_key(target: Target) -> str:
@@ -13,12 +13,14 @@ def move_key(move: Move) -> str:
     return target_key(move.target) if move.target and move.kind != "drop" else move.kind
 
 
-def barred_by(past: Past) -> list[Barred]:
-    barred = list(past.barred)
-    barred += [Barred(e.step_index, e.key, e.target) for e in past.rejections if not e.stale]
+def blocked_by(past: Past) -> list[BlockedChange]:
+    blocked = list(past.blocked)
+    blocked += [
+        BlockedChange(e.step_index, e.key, e.target) for e in past.rejections if not e.stale
+    ]
     for dropped, restored in past.undone:
         for index, (step, kept) in enumerate(zip(dropped.steps, restored.steps, strict=False)):
             target, kept_target = target_of(step), target_of(kept)
             if target and kept_target and step != kept and step.with_target(kept_target) == kept:
-                barred.append(Barred(index, target_key(target), target))
-    return barred
+                blocked.append(BlockedChange(index, target_key(target), target))
+    return blocked
