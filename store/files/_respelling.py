@@ -100,7 +100,9 @@ class Suite:
             found = [each for each in found if each.chain.name in names] or found
             found = [each for each in found if each.file == file] or found
         elif not found and not self._acts_by_a_value(source, place.line):
-            found = [e for e in direct if 0 < abs(e.chain.lines[0] - place.line) <= _MOVED_LINES]
+            # The line may have moved. The same words in another function are another test's.
+            near = (e for e in direct if 0 < abs(e.chain.lines[0] - place.line) <= _MOVED_LINES)
+            found = [each for each in near if place.line in each.chain.function]
         return sorted(
             found, key=lambda each: (each.chain.lines[0] > place.line, -each.chain.lines[0])
         )

@@ -106,7 +106,7 @@ class Moves:
 
     def _guess(self, kind: str, at: int, step: Step | None) -> Guess:
         if step:
-            step = self.session.targets.for_any_values(step, is_new=kind == "insert")
+            step = self.session.targets.for_any_values(step)
         target = target_of(step) if step else None
         element = self.session.element_of(target, step.action) if step and target else None
         if step and target and element:

@@ -218,6 +218,7 @@ class FixSession:
         if not stop.missed or run.state.stop:
             raise ProgramError(Code.INVALID, "No condition has failed here.")
 
+        condition = self.targets.condition_for_any_values(condition, stop.missed[0])
         plan, id = run.plan, stop.step
         expect = list((plan.program if id is None else plan.step(id)).expect)
         expect[expect.index(stop.missed[0])] = condition

@@ -3,12 +3,12 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from store.program import (
     ANY_NUMBER,
+    Condition,
     Element,
-    Enter,
     Goto,
     Step,
     Target,
@@ -17,6 +17,7 @@ from store.program import (
     origin_template,
     parameters_in,
     pieces,
+    strings,
     target_of,
     templated,
 )
@@ -24,6 +25,8 @@ from store.rules import by_position
 from store.run import ActiveRun, timing, without_a_changing_id
 
 _MIN_VALUE = 3  # characters; a shorter value turns up in names by chance
+# The fields of a step that stay as they are written.
+_NO_VALUE = {"action", "role", "key", "expect", "into", "shape", "answer", "message"}
 
 
 class Targets:
@@ -33,6 +36,9 @@ class Targets:
         self._run = run
         step = run.setup.program.steps[origin]
         self.old = target_of(step)
+        self._stored_texts = {text for _, text in strings(step.copy_with(expect=()))}
+        given = vars(step).get("value"), vars(step).get("file"), step.dialog and step.dialog.value
+        self._given = [each for each in given if isinstance(each, str)]
         # The parameters by which it chooses its record count, however short their values are.
         self._choosing = parameters_in(self.old)
         if isinstance(step, Goto):
@@ -53,36 +59,45 @@ class Targets:
         """A target that shows one of the run's values gets its placeholder, for the next run."""
         return map_text(target, self.template, {"role"})
 
-    def for_any_values(self, step: Step, *, is_new: bool) -> Step:
+    def for_any_values(self, step: Step) -> Step:
         """A step that someone wrote for this run, with placeholders where this run's values stand.
 
         Otherwise a fix that was made for "Acme" would act on Acme in every later run.
         """
-
-        def generalize(written: str) -> str:
-            return "".join(
-                self.template(text) + ("{{" + name + "}}" if name else "")
-                for text, name in pieces(written)
-            )
-
-        if target := target_of(step):
-            step = step.with_target(map_text(target, generalize, {"role"}))
         if isinstance(step, Goto):
             site = origin_template(step.url)
-            return step.copy_with(url=site + generalize(step.url.removeprefix(site)))
-        if isinstance(step, Enter) and is_new:
-            return step.copy_with(value=generalize(step.value))
-        return step
+            return step.copy_with(url=site + self._generalized(step.url.removeprefix(site)))
+        return map_text(step, self._generalized, _NO_VALUE)
 
-    def template(self, text: str) -> str:
+    def condition_for_any_values(self, new: Condition, old: Condition) -> Condition:
+        """The same for a condition. The parameters of the `old` one count, however short."""
+        if vars(new).get("pattern"):
+            return new  # a pattern cannot have a placeholder
+        checked = parameters_in(old) - set(self._run.state.sources.secret_names)
+        return map_text(new, lambda text: self._generalized(text, checked), _NO_VALUE)
+
+    def template(self, text: str, also: Set[str] = frozenset()) -> str:
+        """`also` names more parameters whose values count even if they are short."""
         sources = self._run.state.sources
         values = {
             name: value
             for name, value in sources.values.items()
             if len(value) >= _MIN_VALUE and name not in sources.secret_names
         }
-        values |= {name: self._run.values[name] for name in self._choosing}
+        values |= {k: v for k, v in self._run.values.items() if k in self._choosing or k in also}
         return ANY_NUMBER.join(templated(part, values) for part in text.split(ANY_NUMBER))
+
+    def _generalized(self, written: str, also: Set[str] = frozenset()) -> str:
+        """A text of the stored step is written as that step has it, fixed or not."""
+        if written in self._stored_texts:
+            return written
+        for given in self._given:
+            if written == self._run.filled(given) == self._run.setup.secrets.remove(written):
+                return given
+        return "".join(
+            self.template(text, also) + ("{{" + name + "}}" if name else "")
+            for text, name in pieces(written)
+        )
 
     def with_its_wait(self, target: Target, element: Element) -> Target:
         """The next run will not pause at this step, so a control that came late gets its time."""

@@ -75,6 +75,20 @@ def test_a_string_that_is_not_there_exactly_once_is_only_printed(repository, imp
     assert FILE.read_text() == text
 
 
+def test_a_locator_that_was_changed_by_hand_is_not_looked_for_in_the_next_test(
+    repository, imported
+):
+    text = "test('a', async () => {\n%s\n});\ntest('b', async () => {\n" + LINE + "\n});"
+    imported(text % LINE, line=2)
+    repair(repository, "Store")
+    FILE.write_text(by_hand := text % "await page.getByTestId('save').click();")
+    assert ("a.spec.ts:2 is left" in left_by_pull(repository), FILE.read_text()) == (True, by_hand)
+
+    FILE.write_text(text % f"// moved down\n{LINE}")
+    left_by_pull(repository)
+    assert FILE.read_text() == text % f"// moved down\n{LINE.replace('Save', 'Store')}"
+
+
 def test_a_shared_line_changes_only_when_its_programs_agree(repository, imported):
     for name in "ab":
         imported(name=name)

@@ -120,3 +120,20 @@ def test_a_persons_address_follows_a_short_value_too(task):
 
     task.passes(params={"boat": "57"})
     assert task.site.done[-1] == "POST /moor?boat=57"
+
+
+def test_a_persons_value_and_condition_follow_the_parameter(task):
+    def page(field, says):
+        done = f"did(b.value, '{says} ' + b.value)"
+        return f"""{field}<button onclick="{done}">Moor</button>"""
+
+    steps = fill("Berth", "{{berth}}"), click("Moor", expect=[{"text": "Moored at {{berth}}"}])
+    task.add(*steps, params={"berth": {"default": "A1"}})
+    task.passes(page("<label>Berth <input id=b></label>", "Moored at"))
+    choice = "<select id=b aria-label=Place><option>-<option>A1<option>B2</select>"
+    task.site.show(page(choice, "Tied up at"))
+    select = "replace {action: select, target: {role: combobox, name: Place}, value: A1}"
+    assert by_a_person(task, select, "expect {text: Tied up at A1}").archive == "committed"
+
+    task.passes(params={"berth": "B2"})
+    assert task.site.done[-1] == "B2"

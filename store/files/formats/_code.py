@@ -37,6 +37,7 @@ _CALLS = ("call", "call_expression", "invocation_expression")
 _PAIRS = ("keyword_argument", "pair", "assignment_expression")
 _STRINGS = ("string", "template_string", "string_literal")
 _DEFINITIONS = re.compile(r"assignment|declarat|definition|pair")
+_FUNCTIONS = re.compile(r"(function|method)_(definition|declaration|expression)|arrow_function")
 _ASSERTS = re.compile(rb"assert\s|([aA]ssert\w*|[eE]xpect)(\.\w+)?\(")
 Span = tuple[int, int]  # of bytes
 
@@ -59,6 +60,7 @@ class Chain(NamedTuple):
 
     `name` is what it is assigned to or returned from, if it is not acted on at once. `lines` are
     those of its whole expression, counted from 1. One that `is_asserted` is a part of an assertion.
+    `function` has the lines of the function that it stands in, or else of the file.
     """
 
     links: list[Written]
@@ -67,6 +69,7 @@ class Chain(NamedTuple):
     is_acted_on: bool
     name: str
     is_asserted: bool
+    function: range
 
 
 class Use(NamedTuple):
@@ -170,9 +173,16 @@ def _chain(outermost: Node, taken: set[int]) -> Chain | None:
     if _FINDS.fullmatch(following) or following in ("or", "or_"):
         return None  # it goes on with something that is no literal
     is_acted_on = bool(following or links[-1].acts)
+    name, function = _defined_as(whole), _lines(_function_around(whole))
     return Chain(
-        links, _text(node), _lines(whole), is_acted_on, _defined_as(whole), _is_asserted(whole)
+        links, _text(node), _lines(whole), is_acted_on, name, _is_asserted(whole), function
     )
+
+
+def _function_around(node: Node) -> Node:
+    while node.parent and not _FUNCTIONS.fullmatch(node.type):
+        node = node.parent
+    return node
 
 
 def _calls_on(node: Node) -> Iterator[Node]:

@@ -18,6 +18,7 @@ _IN_A_GLOB = {"**": ".*", "*": "[^/]*", "{": "(?:", "}": ")"}
 
 class Checks:
     def __init__(self, draft: Draft, base_url: str) -> None:
+        self.has_left_out_an_expect = False
         self._draft = draft
         self._base_url = base_url
         self._waits: list[tuple[Plain, str]] = []  # conditions, with the words that each needs
@@ -29,6 +30,7 @@ class Checks:
         except Unsupported as cause:
             line = f" on line {call.place.line}" if call.place else ""
             self._draft.note(f"The check{line} is left out: {cause}.")
+            self.has_left_out_an_expect |= call.method == "expect"
             return []
 
     def add(self, call: Call, conditions: list[Plain]) -> None:

@@ -241,9 +241,10 @@ class Draft:
 
         One that is a plain word ("admin") is replaced only where it is all of a field's value.
         """
-        for step in self.steps:
-            if step.get("value") in self._secrets and not _WHO.search(str(step["target"])):
-                step["value"] = self._secrets[step["value"]]
+        for each in (part for step in self.steps for part in (step, *step.get("expect", ()))):
+            if each.get("value") in self._secrets and not _WHO.search(str(each["target"])):
+                each["value"] = self._secrets[each["value"]]
+                each.pop("pattern", None)
         for value, placeholder in self._secrets.items():
             if len(value) >= (12 if value.isalpha() else 6):
                 for name, param in self.params.items():
@@ -261,11 +262,17 @@ def fragility(selector: str) -> int:
 
 
 def _subject(condition: Plain) -> object:
+    """What a condition is about. Of two with the same subject, only the later one can hold."""
     shown = condition.get("visible") or condition.get("hidden")
-    return shown or (
-        condition.keys() - {"wait_ms", "exact", "pattern"},
-        condition.get("pattern") and str(condition),
-        condition.get("target") or condition.get("text"),
+    text = condition.get("text") or condition.get("no_text")
+    return (
+        shown
+        or text
+        or (
+            condition.keys() - {"wait_ms", "exact", "pattern"},
+            condition.get("pattern") and str(condition),
+            condition.get("target"),
+        )
     )
 
 

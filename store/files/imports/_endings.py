@@ -14,6 +14,7 @@ from store.files.imports._trace import Frame, Trace
 
 _FOLDERS_UP = 3  # from a trace to its project, where the runner keeps its settings
 _SKIPS = re.compile(r"\b(test(Info)?\.(skip|fixme)|pytest\.(skip|xfail))\(")
+_ASSERT = re.compile(r"^\s*assert\b")
 _NEXT_TEST = re.compile(r"""\s*((async )?def |class |@|test(\.\w+)*\(\s*['"`])""")
 
 
@@ -30,7 +31,7 @@ def assert_passed(trace: Trace, file: Path) -> None:
 
     runner_would_say = trace.by_the_runner and trace.version >= 10
     stacks = (each.stack for each in reversed(trace.calls) if each.owner == "Frame")
-    if not runner_would_say and any(map(_is_before_a_skip, next(stacks, ()))):
+    if not runner_would_say and any(_comes_before(_SKIPS, each) for each in next(stacks, ())):
         raise Unsupported(
             "it ends before a call that skips it, so it may not have reached its checks"
         )
@@ -59,12 +60,19 @@ def files_above(file: Path, pattern: str) -> Iterator[str]:
                 yield each.read_text(encoding="utf-8", errors="surrogateescape")
 
 
-def _is_before_a_skip(frame: Frame) -> bool:
+def has_an_assert(trace: Trace) -> bool:
+    """Whether a test of pytest has one. A trace shows none, so only the source can say."""
+    frames = {e for call in trace.calls for e in call.stack if e.function.startswith("test")}
+    return bool(trace.title) and any(_comes_before(_ASSERT, each) for each in frames)
+
+
+def _comes_before(code: re.Pattern[str], frame: Frame) -> bool:
+    """Whether the rest of this frame's test has such code."""
     if is_a_library(frame):
         return False
     rest = (source_line(frame.file, number) for number in itertools.count(frame.line + 1))
     of_this_test = itertools.takewhile(lambda text: text and not _NEXT_TEST.match(text), rest)
-    return any(map(_SKIPS.search, of_this_test))
+    return any(map(code.search, of_this_test))
 
 
 def _failed_in_pytest(trace: Trace, file: Path) -> bool:

@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 
 from store.files.imports._checks import USUAL_TIMEOUT_MS, Checks
 from store.files.imports._draft import Draft, Plain, Unsupported
-from store.files.imports._endings import own_sources
+from store.files.imports._endings import has_an_assert, own_sources
 from store.files.imports._locators import by_selector, element_of, locate, parts_for
 from store.files.imports._selectors import keys_of
 from store.files.imports._trace import Call, Trace
@@ -99,10 +99,15 @@ class Replay:
         self._assert_it_can_fail(calls)
 
     def _assert_it_can_fail(self, calls: list[Call]) -> None:
-        checks_elsewhere = self._trace.own_checks or any(
-            _only_reads(each) or each.method == "expectScreenshot" for each in calls
-        )
-        if checks_elsewhere and not any(step.get("expect") for step in self._draft.steps):
+        if any(step.get("expect") for step in self._draft.steps):
+            return
+        if self._checks.has_left_out_an_expect:
+            raise Unsupported(
+                "no condition can say any of its checks, so its program could never fail. "
+                "Give it an `expect` on a text, or keep it in its runner with `store heal`"
+            )
+        looks = any(_only_reads(each) or each.method == "expectScreenshot" for each in calls)
+        if looks or self._trace.own_checks or has_an_assert(self._trace):
             raise Unsupported(
                 "all its checks are in its own code, so its program could never fail. "
                 "Give it an `expect` on a locator, or keep it in its runner with `store heal`"
@@ -179,6 +184,8 @@ class Replay:
             draft.note("A forced action now waits until its element can be reached.")
         self._go_to_its_tab(call)
         if method == "goto":
+            path = params["url"].removeprefix(origin_of(params["url"]) or "")
+            self._note_if_generated("address", re.findall(r"[^\W_]*\d[^\W_]*", path))
             self._goto(urljoin(self._trace.options.get("baseURL") or "", params["url"]))
         elif method == "reload":
             draft.add("reload")
@@ -266,12 +273,15 @@ class Replay:
             return self._draft.secret(text)
         value = self._draft.with_the_site(literal(text))
         words = re.findall(r"[^\W_]*\d[^\W_]*|[^\W_]{4,}", value.replace("{{site}}", ""))
+        self._note_if_generated("text", words)
+        return value
+
+    def _note_if_generated(self, what: str, words: list[str]) -> None:
         if self._source and any(word not in self._source for word in words):
             self._draft.note(
-                f"Step {len(self._draft.steps) + 1}: its text is not written in the test, so it "
+                f"Step {len(self._draft.steps) + 1}: its {what} is not written in the test, so it "
                 "may be generated. It is now fixed. If each run needs another, make it a parameter."
             )
-        return value
 
     def _type(self, call: Call, text: str, target: Plain) -> None:
         """A `type` step adds to a field's end. If the caret may be elsewhere, keys are pressed."""

@@ -14,6 +14,7 @@ from playwright.sync_api import Error, expect, sync_playwright
 from store import read_recordings
 from store.browser._finding import find_chromium
 from store.files.formats import as_playwright
+from store.files.imports import Draft
 from store.program import variable_for
 from tests.builders import DONE, click, refused
 from tests.conftest import QUICK_FLAGS
@@ -215,6 +216,25 @@ def test_a_secret_of_one_word_is_not_found_in_two(traced):
     assert (step.url, step.expect[0].text) == ("{{site}}/?token={{token}}", "Customer name")
 
 
+def test_a_checked_password_is_a_secret_and_a_computed_address_is_noted(traced):
+    def test(page):
+        page.fill("#key", "swordfish")
+        expect(page.locator("#key")).to_have_value("swordfish")
+        page.goto(f"/help?id=7{os.urandom(5).hex()}")
+
+    recording = traced(test)
+    assert recording.program.steps[1].expect[0].value == "{{password}}"
+    assert [each[:6] for each in recording.notes if "generated" in each] == ["Step 3"]
+
+
+def test_of_two_waits_for_one_text_the_later_stays():
+    draft = Draft("test")
+    draft.goto("https://notes.example/")
+    for condition in ({"text": "Saving"}, {"no_text": "Error"}, {"no_text": "Saving"}):
+        draft.expect(condition)
+    assert draft.steps[0]["expect"] == [{"no_text": "Error"}, {"no_text": "Saving"}]
+
+
 def retries(page):
     for _ in range(2):
         page.click("h1")
@@ -239,6 +259,7 @@ def fails(page):
         (retries, "retry"),
         (fails, "failed"),
         (lambda page: page.text_content("h1") == "Desk", "never fail"),
+        (lambda page: expect(page.locator("h1")).to_have_css("display", "block"), "never fail"),
     ],
 )
 def test_a_test_that_would_mean_something_else_is_skipped(traced, test, cause):
@@ -309,6 +330,9 @@ def test_orders(page):
 def test_prüft_und_fällt(page):
     page.goto("/")
     assert 1 == 2
+def test_address(page):
+    page.goto("/")
+    assert page.url.endswith("/")
 """,
 }
 RUNNERS = {
@@ -331,13 +355,15 @@ def test_a_suite_is_green_again_after_a_rename(runner, command, site, local):
     def passing():
         settings = {"SITE": site.url, "CHROMIUM": find_chromium()}
         done = subprocess.run(line, env=os.environ | settings, capture_output=True, text=True)
-        return "1 passed" in done.stdout
+        return ("2 passed" if runner == "pytest" else "1 passed") in done.stdout
 
     site.show(DESK)
     assert passing()
     imported = command.json("import", "test-results")
     [name], reasons = imported["imported"], {each["reason"] for each in imported["skipped"]}
-    assert (reasons - {"the test was skipped"}, "orders" in name) == ({"the test failed"}, True)
+    cannot_fail = {each for each in reasons if "could never fail" in each}
+    assert (len(cannot_fail), "orders" in name) == (runner == "pytest", True)
+    assert reasons - cannot_fail - {"the test was skipped"} == {"the test failed"}
     if runner == "@playwright/test":
         assert command.json("import", "blob-report/report.zip")["imported"] == [name]
     assert local.get(name).definition.timezone_id == "Asia/Seoul"
