@@ -103,7 +103,7 @@ def test_a_batch_gives_up_on_a_break_that_comes_after_a_fixed_one(task):
     script, searched = Script(), set()
     options = RunOptions(**QUICK, mend=True, agent=script.model)
     for number in (1, 2, 3):
-        row = Row(number=number, before_write=lambda _: None, searched=searched)
+        row = Row(number=number, columns=set(), start=lambda _: None, searched=searched)
         execute(task.repository, "task", options, browser=task.browser, row=row)
     assert (len(script.seen), task.site.done) == (1, ["POST /save"] * 2)
 

@@ -12,7 +12,8 @@ def proved_changes(
     """A change needs one test that proves it, with no other changes than proved ones.
 
     No test may speak against it: by another write, or by failing where it passed before.
-    `in_doubt` are the changes that alter an assertion, or whose test could not be judged.
+    `in_doubt` are the changes that alter an assertion or may have made a test skip, and those
+    whose test could not be judged.
     """
     disproved = set(in_doubt)
     for each in findings:

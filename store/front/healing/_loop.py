@@ -108,6 +108,10 @@ class _Healer:
         runs: list[Run] = []
         with_changes: list[Findings] = []
         in_doubt: set[LocatorChange] = set()
+        for name in run.skipped.intersection(were_green) if judged else ():
+            message = "It passed as it was written, and with the new locators it is skipped."
+            self.left[name] = Failure(code=Code.UNVERIFIABLE, message=message)
+            in_doubt.update(judged)  # nothing says which of them made it skip
 
         def store(findings: Findings, *, review: bool = False) -> Run | None:
             with self._noting_why_it_is_left(findings.test.name):

@@ -31,11 +31,15 @@ class Result(Model):
 
 
 class SuiteRun(NamedTuple):
-    """It `is_whole` if our plug-in has left no test out."""
+    """It `is_whole` if our plug-in has left no test out.
+
+    A test that was `skipped`, or is expected to fail, has no result.
+    """
 
     is_green: bool
     is_whole: bool
     results: dict[str, Result]
+    skipped: set[str]
 
 
 class Runner:
@@ -63,7 +67,8 @@ class Runner:
         reported = sorted(Path(folder).glob("*.json"))
         results = (Result.model_validate_json(each.read_bytes()) for each in reported)
         is_whole = not Path(folder, "partial").exists()
-        return SuiteRun(status == 0, is_whole, {each.name: each for each in results})
+        skipped = {json.loads(each.read_bytes()) for each in Path(folder).glob("*.skipped")}
+        return SuiteRun(status == 0, is_whole, {each.name: each for each in results}, skipped)
 
     def _wait_for_the_command(self, settings: str) -> int:
         environment = os.environ | {

@@ -134,3 +134,15 @@ def test_a_shared_locator_counts_inside_a_filter_too(heal, site):
         site.show(button("Shelve"), guest=button(guests_button))
         heal(runner="Playwright Test", status=status)
         assert ("Shelve" in Path("e2e/desk.ts").read_text()) == (status == 0)
+
+
+def test_a_change_after_which_a_green_test_skips_itself_is_held(heal, site, local):
+    skips = "if not archive.is_visible(): pytest.skip('No plan')"
+    Path("e2e/test_a.py").write_text("import pytest\n" + HEAD + ARCHIVES + AS_A_GUEST % skips)
+    site.show(button("Archive"), guest=button("Archive"))
+    heal()
+
+    site.show(button("Shelve"), guest=button("Archive"))
+    said = heal(status=1).stdout
+    assert Path("e2e/conftest.py").read_text() == CONFTEST
+    assert (len(local.held()), "it is skipped" in said) == (1, True)

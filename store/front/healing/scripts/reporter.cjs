@@ -78,9 +78,12 @@ module.exports = class Reporter {
 
   report(test, passed, traces) {
     this.reported.add(test);
-    if (test.expectedStatus !== "passed") return;
     const [, project, ...titles] = test.titlePath();
     const name = titles.filter(Boolean).join(" › ").replaceAll("\\", "/") + (project ? ` [${project}]` : "");
+    if (test.expectedStatus !== "passed") {
+      fs.writeFileSync(path.join(folder, `${this.count++}.skipped`), JSON.stringify(name));
+      return;
+    }
     const result = { runner: "Playwright Test", name, file: fileOf(test), passed, traces };
     fs.writeFileSync(path.join(folder, `${String(this.count++).padStart(9, "0")}.json`), JSON.stringify(result));
   }

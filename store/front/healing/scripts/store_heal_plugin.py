@@ -69,7 +69,9 @@ def pytest_runtest_makereport(item: Any) -> Generator[None, Any, None]:
     phases, folder = _reports.pop(item.nodeid), _output_folders.pop(item.nodeid, None)
     passed = all(each.passed for each in phases)
     traces = _take_traces(item.config, folder, passed=passed) if folder else []
-    if not any(each.skipped for each in phases):
+    if any(each.skipped for each in phases):
+        (_FOLDER / f"{uuid.uuid4().hex}.skipped").write_text(json.dumps(item.nodeid))
+    else:
         _report(item.nodeid, str(item.path), passed, traces)
 
 
