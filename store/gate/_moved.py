@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 
 from store.gate._diff import FieldChange, matches
-from store.gate._fields import COOKIE, HEADER, PATH, QUERY, is_in_the_body
+from store.gate._fields import COOKIE, HEADER, PATH, QUERY, field_name, form_name, is_in_the_body
 from store.gate._parsed import ParsedRequest
 from store.program import BaselineRequest
+
+_NAMES_A_RECORD = re.compile(r"(id|pk|key)s?([.#]\d+)?$", re.IGNORECASE)
 
 
 def keeps_the_task(
@@ -27,6 +29,7 @@ def keeps_the_task(
 
     changed = [name for name, how in changes if how == "changed"]
     choices = [name for name in changed if not _is_bookkeeping(name, new)]
+    choices = [name for name in choices if not (is_sure and _is_a_scripts_constant(name, old, new))]
     if choices and not _is_only_a_counter(choices, changes, new):
         return False
     return is_sure or _is_the_old_form(old, new, path)
@@ -38,6 +41,16 @@ def _is_bookkeeping(name: str, new: ParsedRequest) -> bool:
         return True
     value = new.values[name]
     return value.text.startswith(("/", "http")) or value.text in new.run.ids.values()
+
+
+def _is_a_scripts_constant(name: str, old: BaselineRequest, new: ParsedRequest) -> bool:
+    """A value that names no record, in a request that no form stands behind.
+
+    A request with the task's values comes from a form, even if a script sends it.
+    """
+    in_the_form = {*map(field_name, new.raw.form.presets), *new.unticked}
+    is_from_a_form = new.raw.source == "page" or old.uses or form_name(name) in in_the_form
+    return not (is_from_a_form or name.startswith(QUERY) or _NAMES_A_RECORD.search(name))
 
 
 def _is_only_a_counter(

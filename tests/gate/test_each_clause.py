@@ -322,7 +322,16 @@ def test_an_address_or_a_new_id_is_no_choice():
     old = request(body={"to": "a"})
     assert keeps(old, request(body={"to": "https://notes.example/list"}))
     assert keeps(old, request(body={"to": "d17"}), known={"ids": {"draft": "d17"}})
-    assert not keeps(old, request(body={"to": "d17"}))
+    assert not keeps(old, request(body={"to": "d17"}, form=Form(presets=["to"])))
+
+
+def test_a_scripts_constant_is_no_choice_unless_it_names_a_record_or_the_guess_is_unsure():
+    def changes(name, **how):
+        return keeps(request(body={name: 1}), request(body={name: 2}), **how)
+
+    assert changes("limit")
+    assert not any([changes("limit", is_sure=False), changes("author_id"), changes("rowIds")])
+    assert not keeps(submitted("author=1"), submitted("author=2"))
 
 
 def test_a_counter_is_one_number_in_the_query_beside_a_body_with_an_id():

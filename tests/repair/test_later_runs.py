@@ -137,3 +137,18 @@ def test_a_persons_value_and_condition_follow_the_parameter(task):
 
     task.passes(params={"berth": "B2"})
     assert task.site.done[-1] == "B2"
+
+
+def test_nothing_is_built_on_an_approved_fix_that_does_not_fit(task):
+    task.add(click("Save", expect=DONE), name="other")
+    task.add(click("Save", expect=DONE))
+    task.passes(SEND + button("Save", "/save"))
+    execute(task.repository, "other", RunOptions(**QUICK), browser=task.browser)
+    asking = """<button onclick="confirm('Sure?') && send('/save')">Save</button>"""
+    task.repository.approve(task.passes(SEND + asking, mend=True).record.run_id)
+
+    menu = "<button aria-haspopup=menu onclick='m.hidden = false'>More</button>"
+    task.site.show(f"{SEND}{menu}<p id=m hidden>{button('Save', '/save', 'role=menuitem')}</p>")
+    options = RunOptions(**QUICK, mend=True)
+    result = execute(task.repository, "other", options, browser=task.browser)
+    assert (result.archive, task.site.done) == ("held", ["POST /save"])

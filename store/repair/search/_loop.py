@@ -72,7 +72,10 @@ class Search:
                 return True
             outcome = _what_came_of_it(session.current)
             self._note_a_changed_request(session.current)
-            if self._get_past(session, session.current, depth + 1):
+            # An approved fix is whole. If it has not got the step done, nothing is built on it.
+            is_stuck = session.current.failure.step_index == stop.failure.step_index
+            may_go_on = not (fix.kind == "approved elsewhere" and is_stuck)
+            if may_go_on and self._get_past(session, session.current, depth + 1):
                 return True
             session.run.log.add(events.Tried(words=f"{fix}: {outcome}"))
         return self._reconsider(session, stop, depth)
