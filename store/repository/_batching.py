@@ -231,21 +231,28 @@ def sent_before_its_correction(ledger: Ledger, batch: Batch) -> dict[str, str]:
     """The keys of the rows that an earlier batch has sent, each with the id of that batch.
 
     It is empty unless this batch looks like a correction: it began with `--only-rows`, and named a
-    row that had failed before a write in the batch before it. That one may be a correction too.
+    row that had not passed in the batch before it. That one may be a correction too. A row whose
+    values were erased is taken to be the row of this batch that has its number.
     """
     before = select(_R.seq).where(_R.program == batch.program, _R.seq < batch.seq)
-    sent, later = dict[str, str](), batch.id
+    sent, erased, later = dict[str, str](), dict[int, str](), batch.id
     for seq in ledger.seqs(before.order_by(_R.seq.desc())):
         first_choice = ledger.read(ChoiceEntry, seqs_of(ledger, later, "choice")[:1])
         named = {number for each in first_choice for number in numbers_in(each.named)}
         earlier = ledger.read(BatchEntry, [seq])[0].batch
         rows = rows_of_batch(ledger, earlier) if named else ()
-        if not any(row.number in named and row.state == "failed before a write" for row in rows):
+        if not any(row.number in named and row.state != "done" for row in rows):
             break
         for row in rows_of_batch(ledger, earlier):
             if row.stored and not row.has_sent_nothing:
                 sent[row.stored.key] = earlier
+            elif not row.has_sent_nothing:
+                erased[row.number] = earlier
         later = earlier
+
+    for row in rows_of_batch(ledger, batch.id) if erased else ():
+        if row.stored and row.number in erased:
+            sent.setdefault(row.stored.key, erased[row.number])
     return sent
 
 
@@ -254,9 +261,9 @@ def _assert_sends_nothing_twice(ledger: Ledger, batch: Batch) -> None:
     for row in rows_of_batch(ledger, batch.id) if sent else ():
         if row.state == "not begun" and row.stored and row.stored.key in sent:
             raise conflict(
-                f"This file seems to correct the batch {sent[row.stored.key]}, which has sent a "
-                f"row with the values of row {row.number}. Add `--resume` to run only the rows "
-                "that you named and that sent nothing, or name others with `--only-rows`."
+                f"This file seems to correct the batch {sent[row.stored.key]}, which may have "
+                f"sent row {row.number} already. Add `--resume` to run only the rows that you "
+                "named and that sent nothing, or name others with `--only-rows`."
             )
 
 

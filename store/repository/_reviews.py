@@ -6,6 +6,7 @@ from typing import Literal
 
 from store.program import Code, ProgramError
 from store.repository._alike import alike_to, as_wrong_as, same_steps, without_conditions
+from store.repository.history._blocking import blocked_changes
 from store.repository.history._cases import case_of
 from store.repository.history._listings import run_of_repair
 from store.repository.history._runs import find_run, get_run
@@ -15,7 +16,7 @@ from store.repository.ledger._entries import Review
 from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._versions import append_version, version_of
 from store.repository.ledger._views import Run, Version, own_repairs
-from store.rules import candidate_of, decide
+from store.rules import candidate_of, decide, target_key
 
 Decision = Literal["approved", "rejected"]
 HeldId = int | str  # that of a repair, or of a run
@@ -46,24 +47,7 @@ def approve(ledger: Ledger, id: HeldId, by: Stamp) -> Version:
 
 
 def reject(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int] = frozenset()) -> Run:
-    """Other held runs that use what is now blocked could never be approved, so they go too."""
-    run = run_of(ledger, id)
-    went_with_another = run.fate == "rejected" and run.review and run.review.twin_of
-    if went_with_another:
-        return run
-    _undecided(ledger, id)
-    _assert_has_repairs_at(run, steps, id)
-    _assert_not_in_the_head(ledger, run, id, steps)
-    duplicates = _duplicates_of(ledger, run)
-    review = _append_review(ledger, run, "rejected", by, steps)
-    for duplicate in duplicates:
-        ledger.append(_following(review, duplicate))
-    head = version_of(ledger, run.record.program)
-    for entry in waiting(ledger, run.record.program):
-        refusal = decide(case_of(ledger, entry.latest.record, head, by["rules"])).refusal
-        for other in entry.runs if refusal and refusal.code == Code.REJECTED else ():
-            ledger.append(_following(review, other))
-    return get_run(ledger, run.record.run_id)
+    return reject_all(ledger, [id], by, alike=False, steps=steps)[0]
 
 
 def approve_all(ledger: Ledger, ids: Sequence[HeldId], by: Stamp, *, alike: bool) -> list[Run]:
@@ -95,14 +79,60 @@ def reject_all(
     programs = {run_of(ledger, each).record.program for each in chosen}
     were_waiting = [entry.latest for entry in waiting_in(ledger, programs)]
 
-    rejected = [reject(ledger, chosen[0], by, steps)]
+    # Closing a run blocks nothing, so every chosen run gets its own rejection first.
+    reviews = [_reject_entry(ledger, chosen[0], by, steps)]
     for each in chosen[1:]:
         own_steps = same_steps(run_of(ledger, each), runs[0], steps)
         if own_steps or not steps:
-            rejected.append(reject(ledger, each, by, own_steps))
+            reviews.append(_reject_entry(ledger, each, by, own_steps))
+    for review in {each.program: each for each in reviews if not each.twin_of}.values():
+        _close_blocked_runs(ledger, review)
+
+    rejected = [get_run(ledger, each.run_id) for each in reviews]
     keys = set(map(entry_key, rejected))
     others = (run_of(ledger, e.record.run_id) for e in were_waiting if entry_key(e) not in keys)
     return [*rejected, *(each for each in others if each.fate == "rejected")]
+
+
+def _reject_entry(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int]) -> Review:
+    """Reject the run and its duplicates. If it went with another run, that decision stands."""
+    run = run_of(ledger, id)
+    if run.fate == "rejected" and run.review and run.review.twin_of:
+        if spared := steps & {each.step_index for each in own_repairs(run) if each.spared}:
+            raise conflict(
+                f"{_named(id).capitalize()} was closed for another repair of its run, so step "
+                f"{min(spared) + 1} is not blocked. Run the program with `--review`, and reject "
+                "the repair there."
+            )
+        return run.review
+
+    _undecided(ledger, id)
+    _assert_has_repairs_at(run, steps, id)
+    _assert_not_in_the_head(ledger, run, id, steps)
+    duplicates = _duplicates_of(ledger, run)
+    review = _append_review(ledger, run, "rejected", by, steps)
+    for duplicate in duplicates:
+        ledger.append(_following(review, duplicate))
+    return review
+
+
+def _close_blocked_runs(ledger: Ledger, review: Review) -> None:
+    """A held run that uses a blocked change cannot be approved. Its other repairs are spared."""
+    head = version_of(ledger, review.program)
+    blocked = blocked_changes(ledger, review.program, head.entry.version)
+    blocks = {(each.step_index, each.key) for each in blocked}
+    for entry in waiting(ledger, review.program):
+        run = entry.latest
+        refusal = decide(case_of(ledger, run.record, head, review.rules)).refusal
+        if not refusal or refusal.code != Code.REJECTED:
+            continue
+        steps = tuple(
+            each.step_index
+            for each in ([] if run.is_an_edit else own_repairs(run))
+            if each.new_target and (each.step_index, target_key(each.new_target)) in blocks
+        )
+        for other in entry.runs:
+            ledger.append(_following(review, other).copy_with(steps=steps))
 
 
 def run_of(ledger: Ledger, id: HeldId) -> Run:

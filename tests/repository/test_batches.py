@@ -249,6 +249,20 @@ def test_a_corrected_file_does_not_send_the_other_rows_again(store):
     assert f"ann,2,not run,unknown,,The batch {first} has sent" in Path("out.csv").read_text()
 
 
+@pytest.mark.parametrize("fate", ["writes", "is killed"])
+@pytest.mark.parametrize("is_erased", [False, True])
+def test_any_row_that_has_not_passed_may_be_corrected(store, fate, is_erased):
+    first = finished(store, "passes", fate, who=("ann", "bx"))
+    if is_erased:
+        erase(store, containing="ann")
+    batch = join(store, "ann", "bo", only={3}).batch.id
+    do_row(store, batch, 3, "passes")
+    store.write(end_batch, batch, stamp("ann", ""))
+    with refused("PROGRAM_CONFLICT") as caught:
+        join(store, "ann", "bo")
+    assert first in caught.value.message
+
+
 def test_a_trial_of_other_rows_is_no_correction(store):
     finished(store, "passes", "fails")
     batch = join(store, "cy", "di", only={3}).batch.id

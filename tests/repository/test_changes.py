@@ -155,3 +155,10 @@ def test_a_run_that_is_stored_late_does_not_move_the_day_since_which_a_program_f
         repository.archive(repaired(program(), task=task, review=True, started=started)[1])
     report = repository.read(health_report, repository.read(standing_of, "note"))
     assert (report.health, report.since[:10]) == ("failing", "2026-02-03")
+
+
+def test_undone_tells_two_steps_with_the_same_target_apart(local):
+    for first, second in (("Next", "Next"), ("Go", "Next"), ("Go", "Go"), ("Next", "Go")):
+        local.add(program(click(first), click(second, expect=DONE)))
+    changes = local.read(list_changes, Wanted(), Paging())
+    assert [each.undone_in for each in changes] == [None, 4, None, None]

@@ -237,3 +237,20 @@ def test_an_inserted_step_is_told_with_its_value():
     record = repaired(program())[1].copy_with(edited=edited)
     move = Move.model_construct(kind="insert", step_index=1, target=edited.steps[1].target)
     assert told_move(move, record) == 'insert fill textbox "Amount", value "9000"'
+
+
+def test_each_of_two_entries_that_share_a_repair_is_rejected_in_full(local):
+    both, one = hold_two(local), hold(local)
+    local.write(reject_all, [one, both], stamp("ann", ""), alike=False)
+    assert {each.step_index for each in local.start("note").blocked} == {1, 2}
+    local.verify()
+
+
+def test_a_run_that_was_closed_for_one_repair_has_its_other_spared(local):
+    both = hold_two(local)
+    local.reject(hold(local))
+    assert [each.spared for each in local.reject(both).repairs] == [False, True]
+    with refused("PROGRAM_CONFLICT") as caught:
+        local.reject(both, steps=[2])
+    assert "step 3 is not blocked" in caught.value.message
+    local.verify()

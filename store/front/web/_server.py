@@ -208,7 +208,8 @@ class Site:
                 raise
             runs = [self._store.read(run_of, each) for each in form.ids]
             is_a_double_click = all(_was_decided(each, decision, form.actor) for each in runs)
-            if not is_a_double_click:
+            spared = {each.step_index for each in runs[0].repairs if each.spared}
+            if not is_a_double_click or form.wrong & spared:
                 problem = f"Nothing was changed. {error.message}"
                 return self._again(form, _status_of(error), problem=problem)
 

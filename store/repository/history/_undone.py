@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import bindparam, select
@@ -20,7 +20,16 @@ _ALL = select(_V.version, _V.kind, _V.digest).where(*_OF_PROGRAM).order_by(_V.ve
 
 # A fact is one field of a step or of the program, with its value. Steps may move, and keep theirs.
 _Facts = Counter[str]
-_READ = WeakKeyDictionary[Ledger, dict[str, _Facts]]()  # by digest, for one transaction
+
+
+class _Definition(NamedTuple):
+    """`parts` has the facts of each step, and last those of the program. `facts` counts all."""
+
+    parts: list[list[str]]
+    facts: _Facts
+
+
+_READ = WeakKeyDictionary[Ledger, dict[str, _Definition]]()  # by digest, for one transaction
 
 
 def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = None) -> int | None:
@@ -36,20 +45,25 @@ def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = N
     digests = {row.version: bytes(row.digest).hex() for row in rows}
     known = _READ.setdefault(ledger, {})
 
-    def facts(version: int) -> _Facts:
+    def read(version: int) -> _Definition:
         if (digest := digests[version]) not in known:
-            known[digest] = _facts(ledger.blobs.get(digest))
+            known[digest] = _definition(ledger.blobs.get(digest))
         return known[digest]
 
+    def facts(version: int) -> _Facts:
+        return read(version).facts
+
+    old, new = read(number - 1).parts, read(number).parts
     before, after = facts(number - 1), facts(number)
     changed = {*(before - after), *(after - before)}
     if step_index is not None:
-        both = (json.loads(ledger.blobs.get(digests[each])) for each in (number - 1, number))
-        changed &= {fact for each in both for fact in _facts_of(each["steps"][step_index])}
+        changed &= {*old[step_index], *new[step_index]}
 
     def has_it(version: int) -> bool | None:
         """True with the new values, False with earlier ones, and None with any others."""
-        now = facts(version)
+        parts, now = read(version)
+        if (in_place := _has_it_in_place(old, new, parts, step_index)) is not None:
+            return in_place
         for answer, wanted in ((True, after), (False, before)):
             if changed and all(now[fact] == wanted[fact] for fact in changed):
                 return answer
@@ -59,6 +73,19 @@ def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = N
         return None
 
     return None if has_it(rows[-1].version) else _follow(rows, number, has_it)
+
+
+def _has_it_in_place(
+    old: list[list[str]], new: list[list[str]], now: list[list[str]], step_index: int | None
+) -> bool | None:
+    """Counting facts cannot tell two steps with the same target apart, and their places can."""
+    if not len(old) == len(new) == len(now):
+        return None
+    places = [n for n in range(len(old)) if old[n] != new[n] and step_index in (None, n)]
+    for answer, wanted in ((True, new), (False, old)):
+        if places and all(now[n] == wanted[n] for n in places):
+            return answer
+    return None
 
 
 def _has_older_values(
@@ -122,10 +149,10 @@ def undoing_version(ledger: Ledger, name: str, number: int) -> Version | None:
     return view_of(ledger, found.seq, found.entry, found.content)
 
 
-def _facts(content: bytes) -> _Facts:
+def _definition(content: bytes) -> _Definition:
     program = json.loads(content)
-    parts = [*program.pop("steps"), program]
-    return Counter(fact for part in parts for fact in _facts_of(part))
+    parts = [_facts_of(part) for part in (*program.pop("steps"), program)]
+    return _Definition(parts, Counter(fact for part in parts for fact in part))
 
 
 def _facts_of(part: dict[str, Any]) -> list[str]:
