@@ -130,3 +130,12 @@ def test_a_repairs_page_tells_of_a_changed_form_at_the_runs_other_repair(local):
     run = local.archive(first.copy_with(**both))
     page = client_of(local)[1].get(f"/repair?id={run.repairs[0].id}")
     assert "The repair of step 3 " in page.text
+
+
+def test_a_second_rejection_of_another_step_is_no_double_click(local):
+    first = hold_two(local)
+    site = Site(local, token=None, read_only=False, actor="ann")
+    client = TestClient(site.app, base_url="http://localhost")
+    form = {"csrf": site._csrf, "id": first}
+    answers = [client.post("/reject", data=form | {"wrong": step}) for step in (2, 2, 1)]
+    assert [each.status_code for each in answers] == [200, 200, 409]
