@@ -1,7 +1,9 @@
 """One locator in a test's source: where it is written, and the least change that gives another."""
 
 import contextlib
+import io
 import re
+import tokenize
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -178,6 +180,24 @@ def edits_for(
     spot: Spot, wanted: Sequence[Link], content: bytes, language: str
 ) -> list[Edit] | None:
     """None if the code there cannot become this locator. In Java and .NET, only a string can."""
+    edits = _least_edits(spot, wanted, content, language)
+    is_ascii = all(each.text.isascii() for each in edits or ())
+    return edits if is_ascii or _is_utf_8(content) else None
+
+
+def _is_utf_8(content: bytes) -> bool:
+    """New text is written as UTF-8. A Python file may declare another encoding."""
+    try:
+        declared, _ = tokenize.detect_encoding(io.BytesIO(content).readline)
+        content.decode()
+    except (SyntaxError, UnicodeDecodeError):
+        return False
+    return declared.startswith("utf-8")
+
+
+def _least_edits(
+    spot: Spot, wanted: Sequence[Link], content: bytes, language: str
+) -> list[Edit] | None:
     chain = spot.chain
     start = next((n for n in range(len(wanted)) if keys_for(wanted[:n]) == spot.before), None)
     if start is None:

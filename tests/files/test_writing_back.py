@@ -252,3 +252,13 @@ def test_no_exact_name_is_written_beside_an_icon_font(task):
         <button onclick='did()'><i></i> %s</button> <button>Store as draft</button>"""
     assert "pattern" in pulled_after(task, page % "Save", page % "Store")
     assert FILE.read_text() == LINE
+
+
+@pytest.mark.parametrize(("encoding", "is_written"), [("utf-8", True), ("latin-1", False)])
+def test_a_name_beyond_ascii_goes_only_into_utf_8(repository, imported, encoding, is_written):
+    file = FILE.with_name("test_a.py")
+    text = f'# coding: {encoding}\npage.get_by_role("button", name="Save").click()\n'
+    imported(text, file=file, line=2)
+    repair(repository, "Übernehmen")
+    assert ("Übernehmen" in left_by_pull(repository)) != is_written
+    assert file.read_text(encoding) == (text.replace("Save", "Übernehmen") if is_written else text)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from store.files import WORD, Edit, Keys, Rewritten, Spot, Suite, edits_for, keys_for, with_edits
 from store.files.formats import Link, Source, selector_of
-from store.program import SourceLine
+from store.program import Code, ProgramError, SourceLine
 
 
 class LocatorChange(NamedTuple):
@@ -47,11 +47,14 @@ class ChangeSet:
         self.words = set(suite.words)  # that are written in the source, or have been
         self._suite = suite
         self._tried: list[LocatorChange] = []
+        self._closed: list[tuple[Spot, str]] = []  # each with the reason
 
     def add(self, place: Place, locator: Sequence[Link]) -> bool:
         """Put the locator into the next spot where that of this action may be written, if any."""
         line = place.line
         for spot in self._spots_of(place):
+            if why := next((why for each, why in self._closed if each == spot), None):
+                raise ProgramError(Code.REJECTED, why)
             edit = self._edit_for(spot, locator, line.language)
             if not edit:
                 continue
@@ -67,6 +70,12 @@ class ChangeSet:
                 self.words.update(WORD.findall(" ".join(new)))
             return True
         return False
+
+    def close(self, place: Place, why: str) -> None:
+        """No test may change this action's locator, since this test would act through it too."""
+        for spot in self._spots_of(place)[:1]:
+            self._closed.append((spot, why))
+            self.on_trial = [each for each in self.on_trial if not _is_in(each, spot)]
 
     def used_at(self, place: Place, locator: Keys) -> LocatorChange | None:
         """The change that turned this action's old locator into `locator`, if one did.

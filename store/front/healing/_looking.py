@@ -24,7 +24,7 @@ from store.program import (
     target_of,
     without_far_names,
 )
-from store.rules import assert_repairable, target_key
+from store.rules import assert_repairable
 from store.run import RepairRequest, derive_target, without_a_changing_id
 
 if TYPE_CHECKING:
@@ -91,9 +91,8 @@ class TracePages:
             element = _choice(request)
             target, refs = self._target_for(step, element)[0], (element.ref,)
 
-        for block in test.start.blocked:
-            if block.step_index == step.old.number and block.covers(target_key(target)):
-                raise ProgramError(Code.REJECTED, f"{target} is blocked on this step: {block.why}.")
+        if block := test.block_of(step, target):
+            raise ProgramError(Code.REJECTED, f"{target} is blocked on this step: {block.why}.")
         for locator in _plainest_first(step, target) if len(refs) == 1 else ():
             in_its_frame = " >> ".join(map(selector_of, locator)).rpartition("enter-frame >> ")[2]
             if self._driver.selects(_with_its_words(step, in_its_frame), refs[0]):

@@ -88,7 +88,8 @@ class _Healer:
             self._withdraw_what_did_not_help(test)
 
         files = set()
-        for test in tests:
+        # A test with a blocked change goes first, as it may close a locator that others share.
+        for test in sorted(tests, key=lambda each: not (each.start and each.start.blocked)):
             with self._noting_why_it_is_left(test.name):
                 if self._try_a_new_locator(test):
                     files.add(test.result.file)
@@ -170,8 +171,13 @@ class _Healer:
             self._looked_again.add(test.name)
             return is_the_first_time
 
-        locator = self._pages.new_locator(test, step)
         place = Place(test.name, test.steps.index(step), step.line, test.in_the_source)
+        try:
+            locator = self._pages.new_locator(test, step)
+        except ProgramError as error:
+            if error.code == Code.REJECTED:
+                self.changes.close(place, f"It shares a locator with {test.name}. {error.message}")
+            raise
         if not self.changes.add(place, locator):
             where = f"{step.line.file}:{step.line.line}"
             code = as_code(locator, step.line.language)

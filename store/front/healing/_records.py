@@ -59,7 +59,7 @@ class Findings:
 
     @property
     def disproved(self) -> set[LocatorChange]:
-        """The changes that found a control which is ruled out, or that led to another write."""
+        """The changes whose control is ruled out or blocked, or that led to another write."""
         return {
             step.change
             for position, step in enumerate(self.test.steps)
@@ -187,7 +187,11 @@ class Findings:
 
     def _is_disproved(self, position: int) -> bool:
         guess = self._guesses.get(position)
-        return bool(guess and guess.is_excluded) or self._has_another_write(position)
+        if guess and (
+            guess.is_excluded or self.test.block_of(self.test.steps[position], guess.target)
+        ):
+            return True
+        return self._has_another_write(position)
 
     def _has_another_write(self, position: int) -> bool:
         """As at the gate, a guess answers for the writes up to the first that could prove it."""

@@ -21,10 +21,14 @@ _SIGNALS = range(129, 160)  # as a shell reports them
 
 
 class Result(Model):
-    """One test's last attempt. A fixture of pytest has no `file`."""
+    """One test's last attempt. A fixture of pytest has no `file`.
+
+    `case` counts the cases of a parametrized test, from 1.
+    """
 
     runner: str
     name: str
+    case: int
     file: str
     passed: bool
     traces: tuple[Path, ...]

@@ -1,7 +1,7 @@
 """One run of a test, step by step beside what the store remembers of that test."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, TypeVar
@@ -12,6 +12,7 @@ from store.front.healing._changes import ChangeSet, LocatorChange, Place
 from store.front.healing._generated import STAND_IN, generated_in, numbered, replaced
 from store.front.healing._runner import Result
 from store.program import (
+    REDACTED,
     Code,
     Fingerprint,
     Program,
@@ -27,6 +28,7 @@ from store.program import (
     tidy,
 )
 from store.repository import Repository, Sources, Start
+from store.rules import BlockedChange, target_key
 
 T = TypeVar("T")
 
@@ -95,7 +97,7 @@ class PlayedTest:
         self.secrets = Secrets(self.passwords, public=filter(str.isalpha, self.passwords & written))
         self.generated = generated_in([*self.trace.typed, *selectors], written)
 
-        self.name = _name_of(self.secrets.remove(result.name))
+        self.name = _program_name(result, self.secrets, sources)
         self.start = _start_of(repository, self.name)
         remembered = list(_remembered(repository, self.start, sources.get(self.name)))
         self.steps: list[Played] = []
@@ -120,6 +122,13 @@ class PlayedTest:
         """The origins that it acted on, by the name of their parameter."""
         origins = dict.fromkeys(origin_of(each.page.url) or "" for each in self.steps if each.page)
         return {f"site_{n}" if n > 1 else "site": each for n, each in enumerate(origins, 1)}
+
+    def block_of(self, step: Played, target: Target) -> BlockedChange | None:
+        """The rejection or rollback that rules this target out for the step."""
+        if not self.start or not step.old:
+            return None
+        own = (each for each in self.start.blocked if each.step_index == step.old.number)
+        return next((each for each in own if each.covers(target_key(target))), None)
 
     def cleaned(self, part: T) -> T:
         """What a page shows, without this run's secrets and generated words."""
@@ -166,6 +175,29 @@ class PlayedTest:
             if keys in map(keys_for, chains_for(line, stored)):
                 return Played(action, stand_ins, line, old._replace(written=stored))
         return Played(action, stand_ins, line)
+
+
+def _program_name(result: Result, secrets: Secrets, stored: Collection[str]) -> str:
+    """The test's title. If that loses a password, the case's number tells it from the others."""
+    title = secrets.remove(result.name)
+    number = f" #{result.case}" if result.case > 1 else ""
+    if title != result.name:
+        return _name_of(title + number)
+    name = _name_of(title)
+    if result.passed or name in stored:
+        return name
+
+    # It may have failed before it typed the password in its title.
+    for each in (each for each in stored if REDACTED in each):
+        pattern = ".+".join(map(re.escape, each.split(REDACTED)))
+        if re.fullmatch(pattern, name + number) and _case_in(each) == result.case:
+            return each
+    return name
+
+
+def _case_in(name: str) -> int:
+    found = re.search(r" #(\d+)$", name)
+    return int(found[1]) if found else 1
 
 
 def _name_of(title: str) -> str:

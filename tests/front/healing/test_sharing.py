@@ -146,3 +146,32 @@ def test_a_change_after_which_a_green_test_skips_itself_is_held(heal, site, loca
     said = heal(status=1).stdout
     assert Path("e2e/conftest.py").read_text() == CONFTEST
     assert (len(local.held()), "it is skipped" in said) == (1, True)
+
+
+CASES = """import pytest
+
+@pytest.mark.parametrize("key", ["wren-cobalt-52", "lark-amber-17"])
+def test_it(page, key):
+    page.get_by_role("button", name="Archive").click()
+    page.get_by_label("Password").fill(key)
+    expect(page.get_by_text("Done")).to_be_visible()
+"""
+
+
+def test_each_case_is_a_program_and_a_rejection_for_one_stops_all(heal, site, local, command):
+    field = "<label>Password <input type=password></label>"
+    Path("e2e/test_a.py").write_text(HEAD + CASES)
+    site.show(button("Archive") + field)
+    heal()
+    name = "e2e/test_a.py::test_it[chromium-[redacted]]"
+    assert [each.name for each in local.programs()] == [name, f"{name} #2"]
+
+    site.show(button("Shelve").replace("'archive'", "'publish'") + field)
+    heal(status=1)
+    held = {each.record.program: each.record.run_id for each in local.held()}
+    assert held.keys() == {name, f"{name} #2"}
+
+    command("reject", held[f"{name} #2"])
+    site.show(button("Shelve").replace("'archive'", "'publish'") + field)
+    assert "It shares a locator with" in heal(status=1).stdout
+    assert site.done == []

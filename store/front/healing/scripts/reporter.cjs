@@ -12,6 +12,11 @@ function fileOf(test) {
   return suite.location.file;
 }
 
+// Its number among the tests that one line declares, as in a loop.
+function caseOf(test) {
+  return test.parent.tests.filter((each) => each.location.line === test.location.line).indexOf(test) + 1;
+}
+
 // Whether the suite's own settings would have kept a trace of this attempt.
 function wantsTrace(test, result) {
   const { trace = "off" } = test.parent.project().use;
@@ -84,7 +89,7 @@ module.exports = class Reporter {
       fs.writeFileSync(path.join(folder, `${this.count++}.skipped`), JSON.stringify(name));
       return;
     }
-    const result = { runner: "Playwright Test", name, file: fileOf(test), passed, traces };
+    const result = { runner: "Playwright Test", name, case: caseOf(test), file: fileOf(test), passed, traces };
     fs.writeFileSync(path.join(folder, `${String(this.count++).padStart(9, "0")}.json`), JSON.stringify(result));
   }
 };

@@ -11,6 +11,7 @@ import os
 import shutil
 import time
 import uuid
+from collections import Counter
 from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ _SETTINGS = json.loads(os.environ["STORE_HEAL"])
 _FOLDER = Path(_SETTINGS["folder"])
 _reports: dict[str, list[Any]] = {}  # of each running test's phases
 _output_folders: dict[str, Path] = {}
+_cases: dict[str, int] = {}  # each test's number among the cases of its function
 
 
 def pytest_configure(config: Any) -> None:
@@ -32,6 +34,16 @@ def pytest_configure(config: Any) -> None:
 def _own_tracing(config: Any) -> str:
     """A worker of xdist gets the options that this plug-in has changed already."""
     return str(getattr(config.option, "own_tracing", config.option.tracing))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report() -> Generator[None, Any, None]:
+    """Cases are counted before any is deselected, so that each keeps its number."""
+    counts: Counter[str] = Counter()
+    for item in (yield).get_result().result:
+        function = item.nodeid.partition("[")[0]
+        counts[function] += 1
+        _cases[item.nodeid] = counts[function]
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
@@ -152,4 +164,5 @@ def _new_trace() -> str:
 
 def _report(name: str, file: str, passed: bool, traces: list[str]) -> None:
     result = {"runner": "pytest", "name": name, "file": file, "passed": passed, "traces": traces}
+    result["case"] = _cases.get(name, 1)
     (_FOLDER / f"{time.time_ns()}-{uuid.uuid4().hex}.json").write_text(json.dumps(result))
