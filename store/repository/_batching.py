@@ -12,7 +12,15 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import func, select
 
-from store.program import RULES_VERSION, Code, ProgramError, counted, new_run_id, timestamp
+from store.program import (
+    REDACTED,
+    RULES_VERSION,
+    Code,
+    ProgramError,
+    counted,
+    new_run_id,
+    timestamp,
+)
 from store.repository.database._tables import batch_records
 from store.repository.history._batches import (
     Batch,
@@ -186,19 +194,29 @@ def _fit(ledger: Ledger, batch: BatchEntry, file: GivenRows, is_newest: bool) ->
     if batch.omits_defaults:
         keys.update(file.keys_without_defaults)
     unmatched = Counter(keys.values())
+    hidden_in_the_file = sum(map(_hides_a_secret, file.rows.values()))
     has_moved, erased = False, 0
     for row in rows_of_batch(ledger, batch.batch):
         if not row.stored:
             erased += 1
             continue
-        if not unmatched[row.stored.key]:
+        if unmatched[row.stored.key]:
+            unmatched[row.stored.key] -= 1
+            has_moved |= keys.get(row.number) != row.stored.key
+        elif _hides_a_secret(row.stored) or hidden_in_the_file:
+            hidden_in_the_file -= not _hides_a_secret(row.stored)
+            erased += 1
+        else:
             return None
-        unmatched[row.stored.key] -= 1
-        has_moved |= keys.get(row.number) != row.stored.key
 
     if erased == batch.size and not is_newest:
         return None  # or a batch that was erased years ago would fit any file of its length
     return "erased" if erased else "reordered" if has_moved else "same"
+
+
+def _hides_a_secret(row: RowValues) -> bool:
+    """Its key then depends on the secret, which may have changed, or be known only to a worker."""
+    return any(REDACTED in each for each in row.values.values())
 
 
 def _passed_at_once(ledger: Ledger, batch: Batch) -> bool:
@@ -211,7 +229,7 @@ def _assert_may_continue(batch: Batch, fit: Fit | None, request: BatchRequest) -
     without_the_file = f"`store runs {batch.id}` shows its rows, and `--resume` continues it"
     if fit == "erased":
         raise conflict(
-            f"This may be the file of {_in_words(batch)}, but values of that were erased. "
+            f"This may be the file of {_in_words(batch)}, but some values were erased or hidden. "
             f"{without_the_file} without a file. `--restart` sends every row of this file."
         )
     if fit == "reordered" and request.only:

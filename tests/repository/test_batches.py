@@ -134,6 +134,15 @@ def test_resume_means_the_batch_that_was_last_worked_on(store):
     assert due(join(store, resume=True)) == [3]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_with_a_hidden_secret_is_not_taken_for_another(store, order):
+    first, second = ("Order 4711", "Order [redacted]")[::order]
+    finished(store, "passes", "fails", who=[first, "bo"])
+    with refused("PROGRAM_CONFLICT"):
+        join(store, second, "bo")
+    assert due(join(store, second, "cy")) == [2, 3]
+
+
 def test_rows_cannot_be_named_in_a_file_that_was_sorted(store):
     finished(store, "passes", "fails")
     with refused("PROGRAM_CONFLICT"):
