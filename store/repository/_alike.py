@@ -22,10 +22,11 @@ def as_wrong_as(ledger: Ledger, run: Run, steps: Set[int]) -> list[Run]:
     """The entries of other programs that a rejection of this run, or of these steps, is true of.
 
     If no step is named, any one change may be the wrong one. So an entry must have them all.
+    If steps are named, edits are left: rejecting one would block its other changes too.
     """
     others = _of_other_programs(ledger, run)
     if steps:
-        return [each for each in others if same_steps(each, run, steps)]
+        return [each for each in others if not each.is_an_edit and same_steps(each, run, steps)]
     own = _changes(ledger, run)
     return [each for each in others if _changes(ledger, each) == own]
 

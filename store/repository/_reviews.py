@@ -193,7 +193,8 @@ def _undecided(ledger: Ledger, id: HeldId) -> Run:
         )
         raise conflict(
             f"{what} {how} by {review.actor}, and is committed as version {run.version + 1}. "
-            f"`store rollback {shlex.quote(name)} {run.version}` takes that back."
+            f"`store rollback {shlex.quote(name)} {run.version}` takes that back, "
+            "with any later version."
         )
     who = f" by {review.actor}'s decision" if review else ""
     raise conflict(f"{what} is {run.fate}{who}; only a held one is reviewed.")

@@ -4,9 +4,18 @@ import random
 
 import pytest
 
+from store import erase
 from store.front.wording import told_move
 from store.program import Move
-from store.repository import approve_all, newest_waiting, reject_all, waiting
+from store.repository import (
+    Paging,
+    Wanted,
+    approve_all,
+    list_changes,
+    newest_waiting,
+    reject_all,
+    waiting,
+)
 from store.repository.ledger._admission import stamp
 from tests.builders import DONE, click, fill, program, refused, repair, repaired
 
@@ -254,3 +263,26 @@ def test_a_run_that_was_closed_for_one_repair_has_its_other_spared(local):
         local.reject(both, steps=[2])
     assert "step 3 is not blocked" in caught.value.message
     local.verify()
+
+
+def hold_an_edit(repository, edited):
+    head = repository.get(edited.name)
+    facts = {"base_digest": head.digest, "edited": edited, "review": True}
+    return repository.archive(repaired(edited, head.version, "Store", **facts)[1]).record.run_id
+
+
+def test_rejecting_a_step_alike_leaves_another_programs_edit(local):
+    for name in "abc":
+        local.add(program(name=name))
+    first, _ = hold(local, name="a"), hold(local, name="b")
+    hold_an_edit(local, program(name="c", description="mended"))
+    local.write(reject_all, [first], stamp("ann", ""), alike=True, steps={1})
+    assert [each.record.program for each in local.held()] == ["c"]
+
+
+def test_an_erased_rejection_names_only_the_wrong_step(local):
+    [run] = local.write(reject_all, [hold_two(local)], stamp("ann", ""), alike=False, steps={2})
+    erase(local, runs=[run.record.run_id])
+    [listed] = local.read(list_changes, Wanted(kind="rejection"), Paging())
+    assert listed.what == "rejected a change of step 3, which was erased"
+    assert not listed.changes_expect

@@ -16,6 +16,7 @@ from store.program import (
     as_text,
     changes_a_condition,
     changes_expect,
+    conditions_of,
     pair_steps,
     timestamp,
 )
@@ -190,14 +191,14 @@ def _rejection(ledger: Ledger, seq: int, review: Review) -> Changed:
     run = get_run(ledger, review.run_id)
     record = run.record
     base = version_of(ledger, record.program, record.base_version).definition
+    wrong = [each for each in own_repairs(run) if not each.spared]
     if run.erasure:
-        indexes = [e.step_index for e in record.moves] + [e.step_index for e in record.standing]
-        steps = [f"step {index + 1}" for index in indexes]
+        indexes = {e.step_index for e in record.moves} | {e.step_index for e in wrong}
+        steps = [f"step {index + 1}" for index in sorted(indexes)]
         details = [f"a change of {', '.join(steps) or 'the program'}, which was erased"]
     elif record.edited:
         details = list(_differences(base, candidate_of(base, record)))
     else:
-        wrong = (each for each in own_repairs(run) if not each.spared)
         details = [f"step {e.step_index + 1}: {e.old_target} → {e.new_target}" for e in wrong]
     return Changed(
         id=seq,
@@ -210,10 +211,18 @@ def _rejection(ledger: Ledger, seq: int, review: Review) -> Changed:
         decided_by=review.actor,
         reason=review.reason,
         run_id=record.run_id,
-        changes_expect=bool(record.edited and changes_a_condition(base, record.edited)),
+        changes_expect=_proposed_another_condition(base, record),
         changes_request=bool(record.differences),
         erased=run.erasure is not None,
     )
+
+
+def _proposed_another_condition(base: Program, run: RunRecord) -> bool:
+    if run.edited:
+        return changes_a_condition(base, run.edited)
+    # An erasure drops the edited program, and keeps the conditions that were checked.
+    stored = {condition for _, condition in conditions_of(base)}
+    return any(each.condition not in stored for each in run.checks)
 
 
 def _made_by(run: RunRecord, *, is_an_edit: bool) -> str:

@@ -13,7 +13,7 @@ from store import Repository, erase
 from store.front.web import Site
 from tests.builders import DONE, click, fill, program, repair, repaired
 from tests.front.web.test_reviewing import press
-from tests.repository.test_reviews import hold, hold_two, hold_with_a_request
+from tests.repository.test_reviews import hold, hold_an_edit, hold_two, hold_with_a_request
 from tests.repository.test_tampering import unguarded
 
 
@@ -139,3 +139,13 @@ def test_a_second_rejection_of_another_step_is_no_double_click(local):
     form = {"csrf": site._csrf, "id": first}
     answers = [client.post("/reject", data=form | {"wrong": step}) for step in (2, 2, 1)]
     assert [each.status_code for each in answers] == [200, 200, 409]
+
+
+def test_an_erased_edit_is_not_said_to_have_kept_its_conditions(local):
+    local.add(program())
+    run_id = hold_an_edit(local, program(click("Save", expect=[{"text": "Anything"}])))
+    local.reject(run_id)
+    erase(local, runs=[run_id])
+    client = client_of(local)[1]
+    assert "none of them changed" not in client.get(f"/edit?run={run_id}").text
+    assert ">expect changed<" in client.get("/changes").text
