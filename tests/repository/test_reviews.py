@@ -227,7 +227,9 @@ def test_a_rejection_blocks_the_wrong_repairs_and_spares_the_others(
 
 def test_a_repair_that_the_rules_committed_has_no_decider(local):
     local.add(program())
-    assert repair(local, "Store", actor="ann").repairs[0].decided_by is None
+    assert repair(local, "Store", actor="ann").repairs[0].by_the_rules
+    local.approve(held := hold(local, "Keep"), actor="bo")
+    assert not local.get_repair(held).by_the_rules
 
 
 @pytest.mark.parametrize(

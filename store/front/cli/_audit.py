@@ -37,7 +37,7 @@ def repairs(
         "new target": lambda r: r.new_target or ("(erased)" if r.erased else ""),
         "proposer": lambda r: r.proposer,
         "when (UTC)": lambda r: when(r.decided_at or r.at),
-        "decided by": lambda r: r.decided_by or "(the rules)" * bool(r.decided_at),
+        "decided by": lambda r: "(the rules)" if r.by_the_rules else r.decided_by or "",
         "because": lambda r: r.decided_because or "",
         "undone in": lambda r: f"{r.program}@{r.undone_in}" if r.undone_in else "",
         "content": lambda r: "erased" * r.erased,

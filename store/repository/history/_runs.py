@@ -130,7 +130,7 @@ def _repairs_of(ledger: Ledger, run: Run, stored: Stored) -> Iterator[Repair]:
 
     for place, (entry, attempt) in enumerate(zip(stored.repairs, record.repairs, strict=True)):
         status = entry.status
-        decided: tuple[str | None, ...] = (entry.at, None, None)
+        decided: tuple[str | None, ...] = (entry.at, record.actor, record.reason)
         if status == "held":
             waits: Status = "held" if run.fate == "held" else "superseded"
             status = STATUS_AFTER[review.decision] if review else waits
@@ -145,6 +145,7 @@ def _repairs_of(ledger: Ledger, run: Run, stored: Stored) -> Iterator[Repair]:
             decided_at=decided[0],
             decided_by=decided[1],
             decided_because=decided[2],
+            by_the_rules=entry.status != "held" and not (run.is_an_edit and status == "committed"),
             undone_in=undone(attempt) if status == "committed" else None,
             erased=run.erasure is not None,
             spared=bool(review and review.steps and attempt.step_index not in review.steps),

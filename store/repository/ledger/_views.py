@@ -80,7 +80,7 @@ _ALWAYS_SHOWN = {"effect", "decided_at", "decided_by", "decided_because", "undon
 class Repair(Attempt):
     """A stored attempt, with its status today. `id` is its record's place in the ledger.
 
-    One that was never held was decided by the rules, and has no `decided_by`. `undone_in` is the
+    If it was decided `by_the_rules`, `decided_by` only says who started the run. `undone_in` is the
     version that took it back, if the head lacks it. It is `spared` if its run was rejected for
     another repair, so that this one may be tried again.
     """
@@ -94,6 +94,7 @@ class Repair(Attempt):
     decided_at: str | None = None
     decided_by: str | None = None
     decided_because: str | None = None
+    by_the_rules: bool = False
     undone_in: int | None = None
     erased: bool = False
     spared: bool = False
