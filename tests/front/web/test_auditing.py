@@ -176,7 +176,7 @@ def test_an_erasures_record_leads_to_its_runs(store, visit):
 def test_a_server_verifies_again_and_shows_what_was_altered_under_it(local, command):
     local.add(program())
     with serving(command, "--verify-every", "1") as client:
-        wait_until(lambda: "last verified" in client.get("/runs").text.lower())
+        wait_until(lambda: "last verified" in client.get("/runs").text.lower(), seconds=300)
         with unguarded(local.location) as connection:
             connection.execute("DELETE FROM people")
         wait_until(lambda: "first bad one" in client.get("/runs").text, seconds=300)
