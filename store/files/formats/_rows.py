@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.files.formats._document import encoding_of, invalid, read_bytes
-from store.files.formats._totals import place_of_a_subtotal, why_it_holds_totals
+from store.files.formats._totals import place_of_a_subtotal, why_it_holds_totals, why_it_holds_units
 from store.program import MAX_BYTES, ProgramError, did_you_mean
 
 MAX_ROWS = 100_000
@@ -87,6 +87,9 @@ def _rows(
     if reason := why_it_holds_totals(list(rows.values())):
         advice = "Remove it, or if it is a run, move it up."
         raise invalid(source, f"row {max(rows)} seems to hold totals: {reason}. {advice}")
+    if reason := why_it_holds_units(list(rows.values())):
+        advice = "Remove it, or if it is a run, move it down."
+        raise invalid(source, f"row {min(rows)} seems to hold units: {reason}. {advice}")
     if place := place_of_a_subtotal(list(rows.values())):
         advice = "Remove every subtotal, or if this is a run, move it to the top."
         raise invalid(source, f"row {list(rows)[place]} seems to hold a subtotal. {advice}")

@@ -1,4 +1,4 @@
-"""Telling a row of totals from a row that is meant to run."""
+"""Telling a row of totals or of units from a row that is meant to run."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -26,6 +26,17 @@ def place_of_a_subtotal(rows: Sequence[Mapping[str, str]]) -> int | None:
     """The index of the first row with a word such as "Total", if it also sums the rows above."""
     place = next((at for at, row in enumerate(rows) if _LABEL.match(_label_of(row))), None)
     return place if place and _why_it_is_a_sum(rows[: place + 1]) else None
+
+
+def why_it_holds_units(rows: Sequence[Mapping[str, str]]) -> str | None:
+    """Why the first row seems to be a second line of the header, such as "kg" over the weights."""
+    first, *rest = rows
+    if len(rest) < 2 or any(_AMOUNT.fullmatch(cell.strip()) for cell in first.values()):
+        return None
+    for name, cell in first.items():
+        if cell.strip() and all(_AMOUNT.fullmatch(row[name].strip()) for row in rest):
+            return f"its '{name}' is '{cell.strip()[:40]}', where every other row has a number"
+    return None
 
 
 def _label_of(row: Mapping[str, str]) -> str:

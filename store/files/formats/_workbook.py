@@ -33,12 +33,21 @@ class Worksheet:
 
     def shown_lines(self, first: int) -> Iterator[tuple[int, list[str]]]:
         self._assert_no_merged_rows(first)
+        self._assert_no_hidden_column(first)
         for number, row in enumerate(self.results.iter_rows(min_row=first), first):
             cells = [unicodedata.normalize("NFC", self._shown(cell)) for cell in row]
             if any(cells) and self.results.row_dimensions[number].hidden:
                 advice = "Show it, or remove it if it is not to run."
                 raise invalid(self.source, f"row {number} is hidden or filtered out. {advice}")
             yield number, cells
+
+    def _assert_no_hidden_column(self, header: int) -> None:
+        """A person may hide a column to leave it out, or only to get it off the screen."""
+        hidden = [each for each in self.results.column_dimensions.values() if each.hidden]
+        for cell in self.results[header]:
+            if cell.value and any(each.min <= cell.column <= each.max for each in hidden):
+                advice = "Show it, or remove it if its values are not to be used."
+                raise invalid(self.source, f"the column {cell.column_letter} is hidden. {advice}")
 
     def _assert_no_merged_rows(self, header: int) -> None:
         """A merged cell is shown in each of its rows, but only the first row holds the value."""

@@ -86,6 +86,17 @@ def test_an_ordinary_last_row_runs(rows):
     assert len(read("who,what\n" + rows)) == rows.count("\n") + 1
 
 
+@pytest.mark.parametrize("units", ["(name),kg", ",EUR", "text,m2"])
+def test_a_row_of_units_under_the_header_is_no_run(units):
+    with pytest.raises(ProgramError, match="row 2 seems to hold units"):
+        read(f"who,what\n{units}\nAnn,4\nBo,12.5")
+
+
+@pytest.mark.parametrize("rows", ["Ann,\nBo,4\nCy,9", "7,none\n8,4\n9,9", "Ann,x\nBo,4\nCy,y"])
+def test_an_ordinary_first_row_runs(rows):
+    assert len(read("who,what\n" + rows)) == 3
+
+
 @pytest.mark.parametrize("title", ["Orders, March\n", "Orders;;\n;;\nBy;Bo;\n"])
 def test_a_title_above_the_header_is_passed_over(title):
     number = title.count("\n") + 2

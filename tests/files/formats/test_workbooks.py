@@ -84,6 +84,7 @@ def test_the_sheet_with_the_header_is_read_below_its_title():
         (lambda sheet: sheet.append(["Cy", "#N/A"]), "B6 shows the error"),
         (lambda sheet: sheet.append(["All", 19.5]), "row 6 seems to hold totals"),
         (lambda sheet: setattr(sheet.row_dimensions[4], "hidden", True), "row 4 is hidden"),
+        (lambda sheet: sheet.column_dimensions.group("B", "D", hidden=True), "column B is hidden"),
         (lambda sheet: sheet.merge_cells("B4:B5"), "B4:B5 are merged"),
         (
             lambda sheet: [sheet.append(row) for row in (["Subtotal", 19.5], ["Cy", 4])],
