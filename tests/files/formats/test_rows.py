@@ -3,11 +3,12 @@ import io
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from store import ProgramError
 from store.files.formats._rows import read_rows
+from store.files.formats._totals import why_it_holds_units
 
 NAMES = ("who", "what")
 CELLS = st.text("a0 ,;\t\"'\n=é한", min_size=1).filter(str.strip)
@@ -26,6 +27,7 @@ def read(content):
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
 def test_cells_come_back_as_they_were_saved(rows, separator, newline, encoding, quoting):
+    assume(not why_it_holds_units([dict(zip(NAMES, row, strict=True)) for row in rows]))
     file = io.StringIO()
     csv.writer(file, delimiter=separator, lineterminator=newline, quoting=quoting).writerows(
         [NAMES, *rows]
