@@ -21,12 +21,12 @@ from playwright.async_api import Browser as Chromium
 from playwright.async_api import BrowserContext, Error, Playwright, async_playwright
 
 from store.browser._finding import find_chromium
-from store.browser._interception import Interception, Owner
-from store.browser._script import ENGINE, engine_source
 from store.browser._switches import SWITCHES
 from store.program import Code, ProgramError
 
+# This module imports little, so that Chromium starts while the rest of the package loads.
 if TYPE_CHECKING:
+    from store.browser._interception import Interception, Owner
     from store.run import RunOptions
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Browser:
 
     def __init__(self, *, headed: bool = False, arguments: tuple[str, ...] = ()) -> None:
         self._headed, self._arguments = headed, arguments
-        self.opens_ahead = False  # only for runs that differ in nothing but their parameters
+        self.runs_to_come = 0  # a caller that knows it sets it, and `new_session` counts it down
         self.spare: tuple[object, asyncio.Future[Any]] | None = None  # see `new_session`
         self._playwright: Playwright | None = None
         self._has_engine = False
@@ -89,6 +89,8 @@ class Browser:
 
     async def chromium(self) -> Chromium:
         """The running browser; a new one if the last, or Playwright's process, has died."""
+        from store.browser._script import ENGINE, engine_source
+
         async with self._lock:
             running = await asyncio.shield(asyncio.wrap_future(self._launch))
             if self._has_died():
@@ -103,8 +105,10 @@ class Browser:
                 await selectors.register(ENGINE, engine_source(), content_script=True)
             return running
 
-    async def interception(self) -> Interception:
-        """That of the running browser."""
+    async def interception(self) -> "Interception":
+        """The interception of the running browser."""
+        from store.browser._interception import Interception
+
         running = await self.chromium()
         async with self._lock:
             if running not in self._interceptions:
@@ -131,6 +135,7 @@ class Browser:
 
         So we decide how a run ends. It still exits when this process does.
         """
+        options["env"] = {"NODE_COMPILE_CACHE": _node_cache()} | options["env"]
         start = type(self._loop).subprocess_exec
         self._driver, protocol = await start(
             self._loop, *arguments, start_new_session=True, **options
@@ -178,6 +183,12 @@ class Browser:
         await asyncio.gather(*others, return_exceptions=True)
 
 
+def _node_cache() -> str:
+    """Where Node keeps Playwright's compiled code. It does without if it cannot write there."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.path.join(caches, "program-store", "node") if os.path.isabs(caches) else ""
+
+
 async def _in_a_sandbox_if_possible(launch: Callable[..., Awaitable[Chromium]]) -> Chromium:
     cause = "as root"
     if not (hasattr(os, "geteuid") and os.geteuid() == 0):
@@ -199,25 +210,28 @@ def _warn_of_no_sandbox(cause: str) -> None:
     )
 
 
-async def new_context(
-    browser: Browser, options: "RunOptions", owner: Owner | None = None, **settings: Any
-) -> BrowserContext:
-    """With an `owner`, each of its requests waits for that one's answer."""
-    storage_state = options.storage_state
-    settings = {
-        "storage_state": storage_state,
+def context_settings(options: "RunOptions") -> dict[str, Any]:
+    """The arguments of Playwright's `new_context` that a run's options decide."""
+    return {
+        "storage_state": options.storage_state,
         "ignore_https_errors": options.ignore_certificate_errors,
         "viewport": {"width": 1280, "height": 720},
-    } | settings
+    }
+
+
+async def new_context(
+    browser: Browser, settings: dict[str, Any], owner: "Owner | None" = None
+) -> BrowserContext:
+    """With an `owner`, each request of the context waits for that run's answer."""
     chromium = await browser.chromium()
     try:
         if owner:
             return await (await browser.interception()).new_context(owner, **settings)
         return await chromium.new_context(**settings)
     except (OSError, ValueError, Error):
-        if not storage_state:
+        if not settings["storage_state"]:
             raise
-        message = f"{storage_state} cannot be read as a Playwright storage state."
+        message = f"{settings['storage_state']} cannot be read as a Playwright storage state."
         raise ProgramError(Code.INVALID, message) from None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from playwright.async_api import CDPSession, ConsoleMessage, Error, Frame, Page
 from pydantic import BaseModel, ValidationError
 
-from store.browser._browser import Browser, new_context
+from store.browser._browser import Browser, context_settings, new_context
 from store.browser._script import RECORDER_MODULES, call, source
 from store.browser._tabs import url_of
 from store.program import ProgramError, Target, origin_of
@@ -55,7 +55,7 @@ class Watcher:
         self, browser: Browser, url: str, options: RunOptions, ready: Callable[[], None]
     ) -> None:
         """Until the last tab closes."""
-        context = await new_context(browser, options)
+        context = await new_context(browser, context_settings(options))
         context.on("dialog", lambda _: None)  # with a listener, the answer is left to the person
         page = await context.new_page()
         await self.join(page)

@@ -1,13 +1,18 @@
 """A run's browser context, with everything that watches it."""
 
 import asyncio
+import contextlib
 from typing import Any, NamedTuple
 
-from store.browser._browser import Browser, new_context
+from playwright.async_api import Browser as Chromium
+from playwright.async_api import Error
+
+from store.browser._browser import Browser, context_settings, new_context
 from store.browser._interception import Owner
 from store.browser._requests import Requests
 from store.browser._tabs import Tabs
 from store.browser._traffic import Traffic
+from store.program import ProgramError
 from store.run import RunOptions, timing
 
 
@@ -18,29 +23,46 @@ class Session(NamedTuple):
     owner: Owner
 
 
+class _Wanted(NamedTuple):
+    """Everything on which a new session depends."""
+
+    chromium: Chromium
+    settings: dict[str, Any]
+    is_traced: bool
+
+
 async def new_session(browser: Browser, options: RunOptions, settings: dict[str, Any]) -> Session:
-    """In a batch of rows, the next row's is opened while this one runs. It is as empty as any."""
-    wanted = await browser.chromium(), settings
+    """If more runs are to come, the next one's session is opened while this one runs.
+
+    Such a spare session is as empty as any other. It is used only if its settings are the same.
+    """
+    settings = context_settings(options) | settings
+    wanted = _Wanted(await browser.chromium(), settings, bool(options.trace))
     spare, browser.spare = browser.spare, None
-    is_ready = spare and spare[0] == wanted
-    session: Session = await (spare[1] if spare and is_ready else _open(browser, options, settings))
-    if browser.opens_ahead and not browser.spare:
-        opening = asyncio.ensure_future(_open(browser, options, settings))
-        # If no row comes to use it, its failure is of no interest.
+    browser.runs_to_come -= 1
+    if spare and spare[0] != wanted:
+        with contextlib.suppress(Error, ProgramError):
+            await (await spare[1]).tabs.context.close()
+        spare = None
+    session: Session = await (spare[1] if spare else _open(browser, wanted))
+
+    if browser.runs_to_come > 0 and not browser.spare:
+        opening = asyncio.ensure_future(_open(browser, wanted))
+        # If no run comes to use it, its failure is of no interest.
         opening.add_done_callback(lambda done: done.cancelled() or done.exception())
         browser.spare = wanted, opening
+    session.tabs.context.set_default_timeout(max(timing.LOAD_MS, options.expect_wait_ms))
     return session
 
 
-async def _open(browser: Browser, options: RunOptions, settings: dict[str, Any]) -> Session:
+async def _open(browser: Browser, wanted: _Wanted) -> Session:
     requests = Requests()
     owner = Owner(requests.on_paused, requests.wants_response, requests.on_response)
-    context = await new_context(browser, options, owner, **settings)
-    context.set_default_timeout(max(timing.LOAD_MS, options.expect_wait_ms))
+    context = await new_context(browser, wanted.settings, owner)
     tabs = Tabs(context)
     traffic = Traffic(context, owner.shared_scripts)
     await requests.watch(context, traffic)
-    if options.trace:
+    if wanted.is_traced:
         await context.tracing.start(screenshots=True, snapshots=True)
     tabs.visited.append(await context.new_page())
     return Session(tabs, traffic, requests, owner)

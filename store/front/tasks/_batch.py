@@ -123,6 +123,7 @@ def run_batch(
         with telling:
             done(results[index])
 
+    browser.runs_to_come = len(runs)
     at_once = jobs_for(repository, {each.name for each in runs}, jobs)
     in_parallel(run, range(len(runs)), at_once, cancel)
     return results

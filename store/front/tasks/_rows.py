@@ -18,6 +18,7 @@ from store.repository import (
     BatchRow,
     Repository,
     RowValues,
+    count_of,
     end_batch,
     find_run,
     is_waiting,
@@ -148,7 +149,7 @@ class RowBatch:
         after: Callable[[BatchRow, RunResult | NotRun], None],
     ) -> None:
         """The first row runs alone, so that its repair serves the others."""
-        browser.opens_ahead = True
+        browser.runs_to_come = count_of(self.round.due)
         work = partial(self._run, browser, before, after)
         due = self.due_rows()
         in_parallel(work, islice(due, 1), 1, self._cancel)
