@@ -33,13 +33,16 @@ from store.run._proof import mode
 from store.run._protocols import Lookup, LostValue, NotDispatched
 from store.run._run import ActiveRun
 
-# A step with no target still has requests to remember.
+# A step with no target gets this fingerprint, because its requests must still be remembered.
 _NO_TARGET = Fingerprint(element=Element(role="document"))
 _MAY_TOGGLE = ("button", "link", "menuitem", "generic")
 
 
 class Hit(NamedTuple):
-    """With `same_node`, a guess was made at this very element."""
+    """A step and the element that was found for it.
+
+    `same_node` is set if a guess chose this very element, so the driver may not look it up again.
+    """
 
     step: Step
     lookup: Lookup
@@ -47,7 +50,10 @@ class Hit(NamedTuple):
 
 
 def act_past_overlays(run: ActiveRun, id: int, hit: Hit) -> None:
-    """An optional step also closes its overlay when that comes later, and covers this target."""
+    """Do the step's action, and close any overlay that an earlier optional step knows how to close.
+
+    For example, a cookie banner may appear only after its optional step was skipped.
+    """
     plan = run.plan
     closers = [each for each in plan.ids[: plan.index(id)] if plan.step(each).optional]
     if not closers:
@@ -127,7 +133,10 @@ def _act(run: ActiveRun, id: int, hit: Hit, wait_ms: int) -> None:
 
 
 def _prepare_for(run: ActiveRun, guesses: Sequence[Guess], ref: str | None) -> None:
-    """Until the first guess is about to act, the driver only reports what the page sends."""
+    """Make the driver hold requests before a guess acts, and record the evidence for that guess.
+
+    Until the first guess, the driver only reports what the page sends.
+    """
     page = run.page
     if page.gated and any(each.kind != "wait" for each in guesses):
         page.gated.hold()
@@ -141,7 +150,10 @@ def _prepare_for(run: ActiveRun, guesses: Sequence[Guess], ref: str | None) -> N
 
 
 def _has_stopped_guessing(run: ActiveRun) -> bool:
-    """A batch must hear of each write before it leaves, so there the driver goes on holding."""
+    """Whether all guesses are proved, so that the driver can stop holding requests.
+
+    This is never true in a batch, which must record each write before it is sent.
+    """
     return bool(run.state.started) and mode(run.state) is Mode.WATCH and not run.setup.header.row
 
 

@@ -1,4 +1,4 @@
-"""Asking a repairer, whose failure is a decline and never the end of the record."""
+"""Asking a repairer. An error in the repairer becomes a decline, so the run is still recorded."""
 
 import sys
 

@@ -51,9 +51,10 @@ def derive_target(
 
 
 def without_a_changing_id(element: Element, old: Element | None) -> Element:
-    """The element without its id as a selector, if the page seems to make that id up as it loads.
+    """Return the element without its id as the selector, if the id seems to be generated.
 
-    That shows in the id itself, or in an old id that differs from it only in a few letters' place.
+    An id counts as generated if it is unreadable ("x7k2"), or if the same control had another id of
+    the same shape on the last passing run.
     """
     if not element.selector.startswith("#"):
         return element
@@ -69,7 +70,7 @@ def without_a_changing_id(element: Element, old: Element | None) -> Element:
 
 
 def _is_no_word(part: str) -> bool:
-    """Such as "x7k2" or "qzkfw". Short forms such as "btn" and "step2" are words."""
+    """Whether a part of an id looks random, like "x7k2" or "qzkfw", and unlike "btn" or "step2"."""
     return bool(re.search(r"\d[a-z]+\d|[a-z]\d+[a-z]{2}|[^aeiouy\d]{5}", part.lower()))
 
 
@@ -92,7 +93,10 @@ def _narrowings(plain: Target, element: Element) -> Iterator[Target]:
 
 
 def _href(element: Element, old: str) -> str:
-    """Query values may be tokens, so they are kept only where the author's own href had some."""
+    """Return the link's address for a target.
+
+    Query values may be tokens, so they are kept only if the old `href` had a query or fragment.
+    """
     written = element.written_href or element.href
     return written if "?" in old or "#" in old else stored_url(written)
 

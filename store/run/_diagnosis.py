@@ -23,12 +23,13 @@ _Finding = tuple[Cause, str]
 
 @dataclass(frozen=True, kw_only=True)
 class Facts:
-    """`missed` are the conditions that failed.
+    """Everything that `diagnose` needs to know about a stop.
 
-    If the step has not acted, `lookup` is what a repairer would be asked, and `matches` counts what
-    its target finds. `usual` has the pages on which the last passing run stood before this step and
-    after it. `guess` is the one that the gate stopped, or else the last one made. `blocked` names
-    a change that the page calls for, and that a person has ruled out.
+    `missed` has the conditions that failed. If the step has not acted, `lookup` is what a repairer
+    would be asked, and `matches` counts what its target finds. `usual` has the pages that the last
+    passing run was on before and after this step. `guess` is the guess that the gate stopped, or
+    else the last one made. `blocked` names a change that would fit the page, but that a person has
+    blocked.
     """
 
     failure: Failure
@@ -110,7 +111,9 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         yield "removed", f"Nothing on the page is like {lost.target}.{said}"
     if stop.missed:
         news = f"This appeared: {_quoted(sight.news)}." if sight.news else "No new text appeared."
-        told = [f"Not true: {stop.missed[0]}.", *[news] * bool(stop.sight)]
+        told = [f"Not true: {stop.missed[0]}."]
+        if stop.sight:
+            told.append(news)
         if stop.unsent:
             index, write = stop.unsent
             told.append(f"Step {index + 1} did not send {write}, as the last passing run did.")
@@ -134,7 +137,7 @@ def _cause(stop: Facts) -> str:
 
 
 def _is_found_in_it(stop: Facts) -> bool:
-    """A dialog that holds the next control, under another role, is no obstacle."""
+    """Whether the lost control is there under another role, so a new dialog is not the cause."""
     return bool(stop.lookup and not stop.matches and _in_another_role(stop.lookup, stop.ranking))
 
 
@@ -166,7 +169,7 @@ def _what_became_of(request: RepairRequest, ranking: Sequence[Match]) -> Iterato
 
 
 def left_behind(stop: Facts) -> Page | None:
-    """The page on which the last passing run stood at this point, if this run is on another."""
+    """Return the page that the last passing run was on at this point, if this run is elsewhere."""
     here, following = stop.usual
     usual = following if stop.missed else here
     if usual and not any(page and _is_at(stop, page) for page in (usual, here)):
@@ -175,7 +178,10 @@ def left_behind(stop: Facts) -> Page | None:
 
 
 def _is_at(stop: Facts, page: Page) -> bool:
-    """Another record of the same kind, another host, or a new prefix, is the same page."""
+    """Whether the run is on this page.
+
+    The host, a record's id and a new path prefix are ignored: /v2/orders/7 matches /orders/3.
+    """
     urls = (stop.url, page.url + page.route)
     now, then = (re.findall(r"[^/#]+", re.sub(r"\?[^#]*", "", url))[2:] for url in urls)
     given = {as_name(value).lower() for value in stop.values}
@@ -196,4 +202,4 @@ def _quoted(texts: Iterable[str]) -> str:
     for text in texts:
         if not any(text in each for each in kept):
             kept.append(text)
-    return ", ".join(f'"{each[:200]}{"…" * (len(each) > 200)}"' for each in kept[:3])
+    return ", ".join(f'"{each[:200]}{"…" if len(each) > 200 else ""}"' for each in kept[:3])

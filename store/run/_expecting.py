@@ -20,7 +20,10 @@ from store.run._run import ActiveRun
 
 
 def expect(run: ActiveRun, id: int | None) -> None:
-    """All the conditions of a step, or the final ones, must hold at the same look."""
+    """Wait until all conditions of a step hold at the same time, or raise.
+
+    If `id` is None, this checks the program's final conditions.
+    """
     conditions = (run.plan.program if id is None else run.plan.step(id)).expect
     for condition in conditions:
         if fills_in_empty(condition, run.values):
@@ -47,7 +50,7 @@ def expect(run: ActiveRun, id: int | None) -> None:
 
 
 def hold_already(run: ActiveRun, id: int) -> bool:
-    """Whether only its conditions can judge this step's action, and they hold before it."""
+    """Whether the step's conditions hold before it acts, and it has no baseline write to check."""
     program = run.plan.program
     step = run.plan.step(id)
     is_the_last = id == run.plan.ids[-1]
@@ -60,7 +63,10 @@ def hold_already(run: ActiveRun, id: int) -> bool:
 
 
 def _may_take_long(run: ActiveRun, conditions: Sequence[Condition]) -> bool:
-    """Even a run in a hurry waits for the result of a write, or of a person's choice."""
+    """Whether the conditions get their full wait, even while a fix session shortens waits.
+
+    They do after a write or a person's move, and if one of them sets `wait_ms`.
+    """
     is_a_persons = any(each.by_a_person for each in run.plan.guesses[-1:])
     has_written = bool(run.state.writes(run.state.writer))
     return is_a_persons or has_written or any(each.wait_ms for each in conditions)

@@ -27,11 +27,14 @@ from store.run._proof import mode, open_guesses, reads_allowed, started_guesses
 from store.run._setup import Setup
 from store.run._state import RunState
 
-_MAX_READ_DIFFERENCES = 10  # of one step that a record lists
+_MAX_READ_DIFFERENCES = 10  # the most differences in reads that a record lists for one step
 
 
 class Gate:
-    """`asks` is how a person is asked whether to allow a changed request, if one is there."""
+    """Decides whether each request of a run may be sent, and logs the decision.
+
+    `asks` asks a person to allow a changed request. It is None in an unattended run.
+    """
 
     def __init__(self, setup: Setup, state: RunState, log: EventLog) -> None:
         self.asks: Callable[[ChangedRequest], bool] | None = setup.asks
@@ -60,21 +63,28 @@ class Gate:
             return decision.action is Action.SEND
 
     def _with_its_cause(self, raw: Request) -> Request:
-        """The driver's guesses from timing, corrected by what the run knows."""
+        """Return the request with its `polls` and `loading` flags corrected.
+
+        The driver sets them from timing alone, but the run knows which step has acted.
+        """
         plan, writer = self._state.plan, self._state.writer
         if raw.method == "GET" or raw.source == "page" or writer is None or not plan.has(writer):
             return raw
         if raw.polls and self._continues_the_action(ParsedRequest(raw, self._state.sources)):
             return replace(raw, polls=False)
 
-        # If steps have only looked at a page so far, what it writes is still its own doing.
+        # If no step has done more than read or hover since the page loaded, the write counts as
+        # part of loading.
         step = self._state.step
         is_untouched = isinstance(plan.step(writer), Goto | Reload)
         has_guessed = step is not None and plan.control_guess(step) is not None
         return replace(raw, loading=True) if is_untouched and not has_guessed else raw
 
     def _continues_the_action(self, request: ParsedRequest) -> bool:
-        """Writes that an action starts, and that differ from each other, are no poll."""
+        """Whether a request that looks like a poll is really the next write of the last action.
+
+        It is if the action began the series, and this request differs from the one before it.
+        """
         state = self._state
         series = [e.request for e in state.writes(state.writer) if e.request.name == request.name]
         if not series or series[0].raw.late or request.label in state.polled:
@@ -109,9 +119,10 @@ class Gate:
         return any(e.by_a_person or (not e.is_a_repair and e.by != "search") for e in guesses)
 
     def _is_for_a_person(self, request: ParsedRequest, decision: Decision) -> bool:
-        """A person is asked about moves that they made or resumed.
+        """Whether to ask a person to allow a request that the gate would not send.
 
-        About a search's move, they are asked only if its request keeps the task's values.
+        A person is asked about moves that they made or resumed. For a move of the search, they are
+        asked only if the request still carries the task's values.
         """
         is_a_changed_message = decision.action is Action.DROP and decision.entry is not None
         if decision.action is not Action.STOP and not is_a_changed_message:
@@ -121,7 +132,8 @@ class Gate:
         return is_the_repairer or self._state.is_a_replay or self._is_attended() or bool(is_likely)
 
     def _record(self, request: ParsedRequest, decision: Decision, step: int | None) -> None:
-        # What a page sends by itself is a write of the row, if it carries one of the row's values.
+        # A background write counts as a write of the batch's row if it carries one of the row's
+        # values.
         columns = () if request.is_out_of_scope else self._setup.row_columns
         is_the_rows = bool(columns and set(columns) & set(request.params))
         is_a_write = request.kind == "write" and (is_the_rows or not decision.is_background)
@@ -151,7 +163,11 @@ class Gate:
             self._log.add(sent)
 
     def _is_a_login(self, request: ParsedRequest) -> bool:
-        """A login carries a secret. So does a payment with a PIN, which must not pass for one."""
+        """Whether this write is a login.
+
+        Carrying a secret is not enough, since a payment with a PIN does too. In a batch, it must
+        come before any of the row's values is used. Otherwise it must be named like a login.
+        """
         columns = self._setup.row_columns
         if columns is None:
             return request.carries_a_secret and request.names_a_login
@@ -160,13 +176,13 @@ class Gate:
         return request.carries_a_secret and bool(columns) and not used & columns
 
     def _may_be_the_tasks(self, request: ParsedRequest, decision: Decision) -> bool:
-        """Whether a person must see that this write was dropped."""
+        """Whether a dropped write may belong to the task, so that a reviewer must see it."""
         state, raw = self._state, request.raw
         if request.kind != "write" or state.stop or state.is_reloading:
             return False
         if not decision.is_background:
             return True
-        # It looks like the page's own. That is in doubt only if the task has no write of its own.
+        # It looks like background traffic. We doubt that only if the task has no other write.
         follows_the_action = not (raw.polls or raw.loading or request.is_a_heartbeat)
         has_a_write = any(each.request.is_required for each in state.unused) or any(
             state.writes(each.step_id) for each in started_guesses(state)

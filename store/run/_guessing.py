@@ -43,7 +43,10 @@ def with_guesses(run: ActiveRun, plan: Plan, guesses: Sequence[Guess]) -> Plan:
 def why_blocked(
     run: ActiveRun, origin: int, key: str, element: Element | None = None
 ) -> str | None:
-    """Who rejected this change or rolled it back. Any target for the same control counts."""
+    """Return why this change is blocked, or None if it is not.
+
+    A rejection or a rollback blocks a change, along with any other target for the same control.
+    """
     action = run.setup.program.steps[origin].action
     for block in (each for each in run.setup.history.blocked if each.step_index == origin):
         is_its_control = (
@@ -55,7 +58,7 @@ def why_blocked(
 
 
 def key_of(guess: Guess) -> str:
-    """As the rules name a blocked move."""
+    """Return the key under which the rules would block this move: its target, or else its kind."""
     target = target_of(guess.step) if guess.step else None
     names_a_control = guess.chooses_the_control or guess.inserts
     return target_key(target) if target and names_a_control else guess.kind
@@ -98,12 +101,15 @@ def _with(run: ActiveRun, plan: Plan, guess: Guess) -> Plan:
     if guess.kind in ("use", "replace"):
         plan = plan.without_choice(guess.at, stored)
     plan = plan.with_guess(guess)
-    # An inserted step is one guess however often it is changed, and a dropped one is none.
+    # Changing an inserted step adds no second guess, and dropping it leaves no guess at all.
     return plan.without_guesses(guess) if is_about_an_inserted_step else plan
 
 
 def _assert_allowed(run: ActiveRun, plan: Plan, guess: Guess) -> None:
-    """Rule 7: checked before it acts. A person at the page may undo any pin or rejection."""
+    """Raise if the guess is not allowed (rule 7).
+
+    A person's move may override any pin or rejection.
+    """
     if guess.by_a_person and not guess.is_a_repair:
         return
     if not run.options.repair:
@@ -143,7 +149,7 @@ def _assert_a_lawful_repair(run: ActiveRun, plan: Plan, guess: Guess) -> None:
 
 
 def _note_the_refusal(run: ActiveRun, plan: Plan, guess: Guess, error: ProgramError) -> None:
-    """A refused repair is history too. A refused move was only an idea."""
+    """Record a refused repair in the run's history. Other refused moves are not recorded."""
     if guess.is_a_repair:
         attempt = guess.attempt.copy_with(refusal=Failure.of(error), effect="unseen", gate=None)
         refused = guess.copy_with(attempt=attempt)

@@ -44,7 +44,7 @@ class RunOptions:
 
     @property
     def disposable_origins(self) -> set[str]:
-        """As a browser writes them."""
+        """The `disposable` origins, normalized as a browser writes them."""
         return {origin for each in self.disposable if (origin := origin_of(each))}
 
     def __post_init__(self) -> None:

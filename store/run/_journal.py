@@ -22,7 +22,8 @@ from store.run import events
 from store.run._results import FinishedRun, finished_run
 from store.run.events import JournalEvent
 
-_RESERVE = 65_536  # bytes kept ahead, so that a disk that fills still takes the run's end
+# bytes reserved in the file, so that the run's end fits even if the disk fills up
+_RESERVE = 65_536
 
 
 def store_in(repository: Repository, outcome: FinishedRun) -> Run:
@@ -31,7 +32,11 @@ def store_in(repository: Repository, outcome: FinishedRun) -> Run:
 
 
 def journal_folder(repository: Repository) -> Path:
-    """Beside a SQLite file; for a server, or under $STORE_JOURNAL, one folder for each store."""
+    """Return the folder for this store's journals.
+
+    It is beside a SQLite file. For a database server, or if $STORE_JOURNAL is set, each store has
+    its own subfolder of a shared folder.
+    """
     identity, chosen = repository.read(identity_of), os.environ.get("STORE_JOURNAL")
     if repository.file and not chosen:
         return Path(identity + ".runs")
@@ -45,7 +50,7 @@ def journals_of(repository: Repository) -> list[Path]:
 
 
 def journals_with(repository: Repository, choice: Choice) -> list[Path]:
-    """The journals that an erasure means. One that cannot be opened may be meant too."""
+    """Return the journals that an erasure covers, and any that cannot be opened to find out."""
 
     def is_meant(path: Path) -> bool:
         lines = path.read_text(encoding="utf-8", errors="replace").splitlines()
@@ -95,7 +100,11 @@ class FileJournal:
             self._flush()
 
     def end(self, ended: events.Ended) -> None:
-        """A journal that lost an event must not pass for a whole one."""
+        """Write the run's end.
+
+        If that fails, or an earlier event was lost, the file is renamed to `.passed` or `.failed`,
+        so that `recover` does not take it for a complete journal.
+        """
         with contextlib.suppress(ProgramError):
             if self._is_whole:
                 self.note(ended)

@@ -80,7 +80,10 @@ def _presses_enter(step: Step) -> bool:
 
 
 def _assert_same_kind_of_row(run: ActiveRun, id: int, target: Target, hit: Hit) -> None:
-    """When the row of "Acme" has gone, that of "Acme Holdings" must not stand in for it."""
+    """Raise if the row's text matched in full on the last passing run, and now only in part.
+
+    For example, when the row "Acme" has gone, "Acme Holdings" must not be used in its place.
+    """
     then, now = run.remembered(id), hit.lookup.fingerprint
     phrase = run.shown(target.within.has_text) if target.within else None
     if phrase and then and now and then.row_is_named_in_full and not now.row_is_named_in_full:
@@ -92,7 +95,10 @@ def _assert_same_kind_of_row(run: ActiveRun, id: int, target: Target, hit: Hit) 
 
 
 def _assert_same_effect(run: ActiveRun, id: int, hit: Hit) -> None:
-    """The target still matches, but the page around it can give the action another meaning."""
+    """Raise if the target still matches, but the action would now do something else.
+
+    That happens if a table's columns have moved, or if Enter would press another button.
+    """
     then, now, step = run.remembered(id), hit.lookup.fingerprint, hit.step
     if not then or not now:
         return

@@ -13,10 +13,16 @@ from store.run.events import Event, JournalEvent
 
 class Journal(Protocol):
     def note(self, event: JournalEvent, *, flush: bool = False) -> None:
-        """Keep this where it outlives the process; with `flush`, also a loss of power."""
+        """Write the event so that it survives a crash.
+
+        With `flush`, it survives a power cut too.
+        """
 
     def end(self, ended: events.Ended) -> None:
-        """Never fails, since the database may have room where the journal has none."""
+        """Write the run's end.
+
+        This never raises, since the database may still have room for the run.
+        """
 
 
 class EventLog:
@@ -29,13 +35,13 @@ class EventLog:
         self._journal = journal
 
     def announce(self, event: JournalEvent, *, flush: bool = False) -> None:
-        """What is about to happen must be in the journal first. Raises if it cannot be."""
+        """Log something that is about to happen. Raises if it cannot be written to the journal."""
         with self.lock:
             self._journal.note(event, flush=flush)
             self._append(event)
 
     def add(self, event: Event) -> None:
-        """What has happened stays true, also if the journal has no room for it."""
+        """Log something that has happened. The state is updated even if the journal is full."""
         with self.lock:
             if isinstance(event, events.Ended):
                 self._journal.end(event)

@@ -98,7 +98,7 @@ def _act_and_expect(run: ActiveRun, id: int, hit: Hit | None) -> None:
 
 
 def _assert_its_page_exists(run: ActiveRun, id: int) -> None:
-    """A condition on the address would hold on an error page too."""
+    """Raise if a guessed `goto` led to an error page, where a `url` condition would still hold."""
     is_a_guess = isinstance(run.plan.step(id), Goto) and run.plan.control_guess(id)
     sight = run.page.sight() if is_a_guess else None
     if sight and sight.status >= 400:

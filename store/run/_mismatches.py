@@ -1,4 +1,4 @@
-"""A selector says where to look, and not what to find. Is it still the element of the last pass?"""
+"""Checking that a selector still finds the same element as on the last passing run."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +10,7 @@ _FIELD_TAGS = ("input", "textarea", "select")
 
 
 def goes_by_place(target: Target) -> bool:
-    """Whether the target could match another control without a word of it being wrong."""
+    """Whether the target relies on a selector, and so could match another control unnoticed."""
     selector = target.or_selector or target.selector or ""
     named = target.name or target.text or target.test_id or target.href
     return (
@@ -21,7 +21,10 @@ def goes_by_place(target: Target) -> bool:
 
 
 def why_another_column(target: Target, then: Fingerprint, now: Fingerprint) -> str | None:
-    """For a target that counts its way to a cell. A heading that was only renamed is no reason."""
+    """Return why a cell that is selected by position is now in another column, or None.
+
+    A heading that was only renamed does not count.
+    """
     if not by_position(target.selector or "") or then.column is None or now.column is None:
         return None
     old, new = _heading(then.columns, then.column), _heading(now.columns, now.column)
@@ -34,7 +37,7 @@ def why_another_column(target: Target, then: Fingerprint, now: Fingerprint) -> s
 
 
 def shifted_column(then: Fingerprint, now: Fingerprint) -> str | None:
-    """For a table that is read: the heading of a column that is no longer at its old index."""
+    """Return the heading of the first column that has moved in a table that is read, or None."""
     old, new = ([_without_numbers(each) for each in seen.columns] for seen in (then, now))
     for index, heading in enumerate(old):
         is_renamed = len(old) == len(new) and heading not in new
@@ -50,7 +53,10 @@ def why_another(
     values: Iterable[str],
     others: Callable[[], Sequence[Element]],
 ) -> str | None:
-    """Why the element that is `seen` is plainly another. `others` is the rest of the page."""
+    """Return why the element that was `seen` is clearly not the remembered one, or None.
+
+    `others` returns the page's other elements.
+    """
     old, now = then.element, seen.element
     name = target.or_selector and (target.name or target.text)
     said, had_said = (f"{each.name} {each.record} {each.card}" for each in (now, old))
@@ -79,7 +85,7 @@ def why_another(
 
 
 def is_elsewhere(old: Element, now: Element) -> bool:
-    """Whether a target has found a namesake in another part of the page."""
+    """Whether the target has found a look-alike of the old element in another part of the page."""
     has_moved = old.path != now.path
     has_another_id = old.id != now.id and not MADE_UP_ID.search(old.id or now.id)
     regions = [[(c.role, c.name) for c in each.containers] for each in (old, now)]
@@ -113,5 +119,5 @@ def _heading(columns: Sequence[str], index: int) -> str:
 
 
 def _without_numbers(heading: str) -> str:
-    """A heading such as "Week 12" changes by itself."""
+    """Replace numbers with "#", since a heading such as "Week 12" changes by itself."""
     return re.sub(r"\d+", "#", heading)

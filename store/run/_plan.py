@@ -25,8 +25,9 @@ NO_TARGET = Target(role="document")
 class Guess(Model):
     """Anything that a run does differently from its stored program.
 
-    It is about the step with the id `at`. `step` is that step as it is to be, or a new one, which
-    comes before it or `follows` its action. A repair has no `step`: its new target is in `attempt`.
+    `at` is the id of the step that the guess is about. `step` is the changed step, or a new step to
+    insert. A new step goes before `at`, or after its action if `follows` is set. A repair has no
+    `step`: its new target is in `attempt`.
     """
 
     kind: GuessKind
@@ -35,14 +36,14 @@ class Guess(Model):
     follows: bool = False
     element: Element | None = None
     unsure: bool = False
-    params: dict[str, Param] = {}  # that a recorded step needs
+    params: dict[str, Param] = {}  # new parameters that a recorded step needs
     by: str = "search"
     by_a_person: bool = False
     reason: str = ""
 
     # These are set when the guess is made.
     id: int = -1
-    origin: int = -1  # the stored step that it serves
+    origin: int = -1  # the index of the stored step that the guess is for
     attempt: Attempt = Attempt(step_index=0, proposer="search", old_target=NO_TARGET)
 
     @property
@@ -51,7 +52,7 @@ class Guess(Model):
 
     @property
     def step_id(self) -> int:
-        """That of the step which acts on it."""
+        """The id of the step that carries out this guess."""
         return self.id if self.inserts else self.at
 
     @property
@@ -69,7 +70,7 @@ class Guess(Model):
 
     @property
     def finishes_the_action(self) -> bool:
-        """Whether the write of the step before it is now up to this one."""
+        """Whether this inserted step sends the previous step's write, as a confirmation does."""
         return self.follows and self.kind != "goto"
 
     def __str__(self) -> str:
@@ -79,9 +80,10 @@ class Guess(Model):
 
 @dataclass(frozen=True)
 class Plan:
-    """`ids` has an id for each step of the `program`. That of a stored step is its index there.
+    """The program with the run's guesses applied, and an id for each of its steps.
 
-    A repair is among the `guesses`, and leaves the `program` as it is.
+    A stored step's id is its index in the stored program. A repair is listed in `guesses`, but does
+    not change `program`.
     """
 
     program: Program
@@ -106,7 +108,7 @@ class Plan:
         return self.ids[following] if following < len(self.ids) else None
 
     def target(self, id: int) -> Target | None:
-        """The one to look up: a repair's, if the step has one."""
+        """Return the target to look up for this step: the repaired one, if it has been repaired."""
         repairs = (each.attempt for each in self.guesses_on(id) if each.is_a_repair)
         repaired = (each.new_target for each in repairs if not each.refusal)
         return next(repaired, target_of(self.step(id)))
@@ -123,12 +125,15 @@ class Plan:
         return next((each for each in self.guesses_on(id) if each.inserts), None)
 
     def origin(self, id: int) -> int:
-        """The stored step that this one is, or serves."""
+        """Return the index of the stored step that this step is, or that it was inserted for."""
         inserted = self.insertion(id)
         return inserted.origin if inserted else id
 
     def baseline_step(self, id: int) -> int | None:
-        """The stored step whose requests this one may send: its own, or the one that it follows."""
+        """Return the stored step whose baseline this step may send.
+
+        An inserted step has one only if it finishes that step's action.
+        """
         inserted = self.insertion(id)
         return None if inserted and not inserted.finishes_the_action else self.origin(id)
 
@@ -139,7 +144,10 @@ class Plan:
         return bool(inserted and inserted.finishes_the_action)
 
     def first_step_of(self, guess: Guess) -> int | None:
-        """The first step that the guess bears on. For a dropped step, that is the next one."""
+        """Return the first step that the guess affects.
+
+        For a dropped step, that is the next one.
+        """
         if self.has(guess.step_id):
             return guess.step_id
         return next((id for id in self.ids if self.origin(id) > guess.origin), None)
@@ -159,7 +167,7 @@ class Plan:
         return Plan(program, plan.ids, (*plan.guesses, guess))
 
     def without_guesses(self, *guesses: Guess) -> "Plan":
-        """The steps stay as they are."""
+        """Return the plan with these guesses off its list. Their changes to the steps remain."""
         ids = {each.id for each in guesses}
         return Plan(self.program, self.ids, tuple(e for e in self.guesses if e.id not in ids))
 
@@ -167,7 +175,9 @@ class Plan:
         return Plan(self.program.with_step(self.index(id), changed), self.ids, self.guesses)
 
     def without_choice(self, id: int, stored: Program) -> "Plan":
-        """The step has its stored action and target again. Its conditions stay where they are."""
+        """Return the plan with this step's stored action and target restored, but not its
+        conditions.
+        """
         own = self.guesses_on(id)
         plan = self.without_guesses(*(e for e in own if e.chooses_the_control or e.is_a_repair))
         if self.insertion(id):
@@ -176,20 +186,23 @@ class Plan:
         return plan.with_step(id, stored.steps[id].copy_with(expect=now.expect, dialog=now.dialog))
 
     def shared_with(self, other: "Plan") -> int:
-        """How many steps, from the first, act alike in both."""
+        """Count the leading steps that do the same in both plans."""
         for index, id in enumerate(self.ids):
             if other.ids[index : index + 1] != (id,) or self._action(id) != other._action(id):  # noqa: SLF001
                 return index
         return len(self.ids)
 
     def _action(self, id: int) -> object:
-        """What the step does to the page. No longer waiting for a dialog changes nothing there."""
+        """Return a value for comparing what steps do to the page.
+
+        It ignores conditions, and a planned dialog unless a guess accepts it.
+        """
         step = self.step(id)
         answers = any(each.kind == "accept" for each in self.guesses_on(id))
         return step.copy_with(expect=(), dialog=None), self.target(id), answers
 
     def _with_inserted(self, guess: Guess, step: Step) -> "Plan":
-        """A step that follows an action comes between that action and its conditions."""
+        """Insert the step. If it `follows` an action, it takes over that action's conditions."""
         plan, at = self, guess.at
         if guess.follows:
             while self.is_followed_up(at):
@@ -203,7 +216,7 @@ class Plan:
         return Plan(plan.program.copy_with(steps=steps), ids, self.guesses)
 
     def _without_step(self, id: int) -> "Plan":
-        """Its conditions go to the step before it, which has now done its work."""
+        """Drop the step, and move its conditions to the step before it."""
         index, steps = self.index(id), list(self.program.steps)
         dropped = steps.pop(index)
         if dropped.expect and index:

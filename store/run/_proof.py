@@ -58,7 +58,7 @@ def open_guesses(state: RunState, *, is_loading: bool = False) -> list[Guess]:
 
 
 def _has_left_for_good(state: RunState, guess: Guess, proof: Requested) -> bool:
-    """Whether a guessed field's value is known to have left, and no later write will carry it."""
+    """Whether a guessed field's value has been sent, and no baseline write is left to carry it."""
     value, request = _value_of(state, guess), proof.request
     is_in_it = value in request.uses or request.raw.source == "page" or proof.step == guess.step_id
     return is_in_it and not any(value in each.request.uses for each in state.unused)
@@ -69,9 +69,10 @@ def started_guesses(state: RunState) -> list[Guess]:
 
 
 def proof_of(state: RunState, guess: Guess) -> Requested | None:
-    """The page that a link has loaded, or else the first write from the guess on.
+    """Return the request that tests this guess, or None if there is none yet.
 
-    A field is proved only by a write that has its value, if the baseline has one.
+    That is the page that a guessed link loaded, or else the first baseline write from the guess on.
+    For a guessed field, the write must carry the field's value, if any baseline request does.
     """
     plan, first = state.plan, state.plan.first_step_of(guess)
     if first is None:
@@ -117,7 +118,7 @@ def reads_allowed(state: RunState) -> Reads:
 
 
 def baseline_of(state: RunState, id: int) -> list[Entry]:
-    """What the action of the last passing run sent where this step stands."""
+    """Return the requests that this step's action sent on the last passing run."""
     stored = state.plan.baseline_step(id)
     entries = state.baselines.get(stored, ()) if stored is not None else ()
     return [each for each in entries if not each.request.background]
@@ -150,7 +151,10 @@ def is_excused(state: RunState, stored: int) -> bool:
 
 
 def span(state: RunState, id: int) -> list[int]:
-    """The steps from this one to the next that writes. With none before a `goto`, only this one."""
+    """Return the steps from this one up to the next that has a baseline write.
+
+    If a `goto`, a reload or the program's end comes first, return only this step.
+    """
     plan, steps = state.plan, list[int]()
     for each in plan.ids[plan.index(id) :]:
         if steps and isinstance(plan.step(each), Goto | Reload) and not plan.insertion(each):
@@ -235,7 +239,10 @@ def _verdict_on(state: RunState, guess: Guess, sent: Requested) -> Verdict:
 
 
 def _awaited(state: RunState, id: int) -> list[Entry]:
-    """What the old control sent first, unless the step has sent one of those or its replacement."""
+    """Return the baseline requests that the step is expected to send first.
+
+    The list is empty once it has sent one of them, or an allowed replacement.
+    """
     baseline = baseline_of(state, id)
     first = [each for each in baseline if each.request.is_required]
     first = first or [each for each in baseline if each.request.kind == "page"]
@@ -252,7 +259,10 @@ def _awaited(state: RunState, id: int) -> list[Entry]:
 
 
 def _read_that_proves(state: RunState, guess: Guess) -> Requested | None:
-    """A read of the baseline: the guess's own, or for a field, one that has its value."""
+    """Return a read that matched the baseline and so supports the guess, or None.
+
+    For a guessed field, the read must carry its value. Otherwise the guessed step must send it.
+    """
     plan, value = state.plan, _value_of(state, guess)
     if not plan.has(guess.step_id):
         return None
@@ -270,7 +280,7 @@ def _gives_a_value(state: RunState, guess: Guess) -> bool:
 
 
 def _value_of(state: RunState, guess: Guess) -> str | None:
-    """The template of what goes into a guessed field."""
+    """Return the value for a guessed field as the program writes it, such as "{{email}}"."""
     step = _chosen_step(state, guess)
     if isinstance(step, Upload):
         return step.file

@@ -50,8 +50,8 @@ class Observation(Model):
 class NotDispatched(ProgramError):
     """A driver raises this when it is certain that the action never reached the page.
 
-    `cover` names what lay over the element, if that was the cause. `may_pass` says that the element
-    was only out of reach for as long as the driver was to wait.
+    `cover` names what covered the element, if that was the cause. `may_pass` is set if the driver
+    ran out of time while the element was covered or disabled, so a later try may work.
     """
 
     def __init__(self, message: str, cover: str = "", *, may_pass: bool = False) -> None:
@@ -77,7 +77,7 @@ class LostValue(NotDispatched):
         self._field, self._form, self.given = field, form, given
 
     def without_its_values(self) -> "LostValue":
-        """A part of a secret would not be recognised as one."""
+        """Return this error without its values, since redaction would miss a part of a secret."""
         return LostValue(self._field, "", "", self._form, is_secret=True)
 
 
@@ -108,7 +108,7 @@ class Driver(Protocol):
         """Whether the page has stopped loading and changing."""
 
     def observe(self, target: Target) -> Observation:
-        """`in_container` tells which elements lie in the target's `within`."""
+        """List the tab's controls, and set `in_container` on those inside the target's `within`."""
 
     def inspect(self, ref: str, target: Target) -> Element | None:
         """The same node as it is now, or None if it is gone or hidden."""
@@ -121,7 +121,7 @@ class Driver(Protocol):
         """
 
     def holds(self, condition: Condition, *, any_tab: bool = False) -> bool | None:
-        """None when the page cannot tell, as in the middle of a navigation."""
+        """Whether the condition holds, or None if the page cannot tell, as during a navigation."""
 
     def picture(self, ref: str | None, is_secret: Callable[[str], bool]) -> bytes | None:
         """A PNG with the element outlined, and sensitive fields and secret text masked."""
@@ -135,22 +135,22 @@ class Driver(Protocol):
 
 @runtime_checkable
 class Patient(Protocol):
-    """What a driver may have besides, so that a run keeps pace with its site."""
+    """Optional driver methods that let a run wait for a slow site."""
 
     def working(self) -> bool:
-        """Whether the last action still waits for an answer or a download. Not for ever.
+        """Whether the last action is still waiting for a response or a download.
 
-        While it says yes, no wait runs out.
+        No wait of the run times out while this is true, so the driver must set its own limit.
         """
 
     def refused_write(self) -> str:
-        """In words, a write of the last action that the site answered with an error."""
+        """Describe a write of the last action that got an error from the site, or return ""."""
 
     def finish_saving(self) -> None:
-        """Wait, not for long, for what the last action has yet to send, and for its answer."""
+        """Wait briefly for the last action's pending writes to be sent and answered."""
 
     def scroll_to(self, target: Target, action: str) -> bool:
-        """Whether the target turns up in a list that has only some of its rows in the page."""
+        """Scroll through a virtual list or a feed, and return whether the target turned up."""
 
 
 @runtime_checkable
@@ -158,7 +158,7 @@ class Localized(Protocol):
     """What a driver needs for a program that has a `locale` or a `timezone_id`."""
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
-        """Called before `start`."""
+        """Set the browser's locale and time zone. This is called before `start`."""
 
 
 @runtime_checkable
@@ -166,18 +166,20 @@ class WithHeaders(Protocol):
     """What a driver needs for a program that has `headers`."""
 
     def send_headers(self, headers: Mapping[str, str]) -> None:
-        """Called before `start`. They go with each request to an origin in scope.
+        """Set the headers to add to each request to an origin in scope.
 
-        Read them anew for each request, since a one-time code changes.
+        This is called before `start`. Read the mapping again for each request, since a one-time
+        code changes.
         """
 
 
 class Sight(Model):
-    """The tab at a stop. `status` is that of its document, and 0 if the site did not answer.
+    """A snapshot of the tab at a stop.
 
-    The rest came since the last action: `trouble` tells of a request that failed, `alerts` are the
-    messages that say something is wrong, `news` all other text, and `dialog` names one that opened.
-    `dismissed` has the browser's own questions that no step planned for.
+    `status` is the document's HTTP status, or 0 if the site did not answer. These fields cover the
+    time since the last action: `trouble` describes a failed request, `alerts` has new error
+    messages, `news` has all other new text, `dialog` names a dialog that opened, and `dismissed`
+    has the browser's own dialogs that no step planned for.
     """
 
     title: str = ""
@@ -195,7 +197,7 @@ class Sight(Model):
 
 @runtime_checkable
 class Sighted(Protocol):
-    """What a driver may have besides, so that a failed run keeps its scene."""
+    """An optional driver method that lets a failed run keep a snapshot of the page."""
 
     def sight(self) -> Sight:
         """The current tab as it is now."""
@@ -203,7 +205,7 @@ class Sighted(Protocol):
 
 @runtime_checkable
 class Gated(Protocol):
-    """What a driver may have besides, for rule 13. Without it, names alone decide."""
+    """Optional driver methods for the gate (rule 13). Without them, no request checks a guess."""
 
     def intercept(self, may_leave: Callable[[Request], bool]) -> None:
         """From now until the pages have closed, a request leaves only if `may_leave` says so.
@@ -212,21 +214,21 @@ class Gated(Protocol):
         """
 
     def hold(self) -> None:
-        """The gate goes up. What could be reported after it had left must now wait too."""
+        """Start holding the requests that until now were only reported after they were sent."""
 
 
 @runtime_checkable
 class Instrumented(Protocol):
-    """What the product's own driver reports besides. The gate is stricter without it."""
+    """Optional methods that the built-in driver has. The gate is stricter without them."""
 
     def report_responses(self, answered: Callable[[Request, Response], None]) -> None:
-        """Call it with the answer to each write, before the page gets that answer."""
+        """Call `answered` with the response to each write, before the page gets that response."""
 
     def release(self) -> None:
-        """The gate only watches again, so a socket's messages need not wait."""
+        """Undo `hold`: the gate only watches again, so a socket's messages need not wait."""
 
     def cookies(self) -> dict[str, str]:
-        """All that the browser has now, by name."""
+        """Return all of the browser's cookies, by name."""
 
     def name_in_the_last_place(self) -> str:
         """The name of the control that now stands where the last action's control stood."""
@@ -260,10 +262,13 @@ class Surroundings(Model):
 
 @runtime_checkable
 class Exploring(Protocol):
-    """What a driver may have besides, so that a run can look for an edit. It must be `Gated`."""
+    """Optional driver methods that the search for an edit needs.
+
+    The driver must also be `Gated`.
+    """
 
     def surroundings(self, target: Target | None) -> Surroundings:
-        """The current tab as it is now."""
+        """Find the tab's openers, its new dialog, and whatever covers the target."""
 
     def targets_for(self, ref: str, action: str) -> list[Target]:
         """What a person could write for the element, the plainest first."""
@@ -300,7 +305,7 @@ class RepairRequest:
 
 
 def can_prove(baseline: Sequence[BaselineRequest] | None) -> bool:
-    """Whether a wrong control would send another request than these, and so be stopped."""
+    """Whether these baseline requests can prove a guess: there are some, and none is weak."""
     return bool(baseline) and not any(each.is_weak for each in baseline or ())
 
 
@@ -325,7 +330,7 @@ class Match(NamedTuple):
 
 
 def proposal_for(request: RepairRequest, ref: str, grounds: Decline) -> RepairProposal:
-    """A proposal with the name, reasons and candidates that a decline would have had."""
+    """Build a proposal for `ref`, copying its proposer, reasons and candidates from `grounds`."""
     return RepairProposal(
         step_index=request.step_index, tab_id=request.tab_id, ref=ref, **vars(grounds)
     )

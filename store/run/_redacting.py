@@ -55,7 +55,7 @@ class RedactingDriver:
         return Tab(tab_id, stored_url(url), route_of(url))
 
     def address(self) -> str:
-        """Whole, since a run that goes back has to load it again."""
+        """Return the tab's URL without redaction, since a run that goes back must load it again."""
         return self._driver.tab()[1]
 
     def find(self, target: Target, action: str) -> Lookup:
@@ -78,7 +78,10 @@ class RedactingDriver:
         return self._clean(found)
 
     def targets_for(self, ref: str, action: str) -> list[Target]:
-        """One element that cannot be read must not hide the others."""
+        """Return the possible targets for the element, leaving out any that holds a secret.
+
+        An error gives an empty list, so that one unreadable element does not hide the others.
+        """
         found = []
         with contextlib.suppress(ProgramError):
             found = self._exploring.targets_for(ref, action) if self._exploring else []
@@ -88,7 +91,7 @@ class RedactingDriver:
         return self._driver.picture(ref, lambda text: self._clean(text) != text)
 
     def act(self, step: Step, ref: str | None, *, same_node: bool, wait_ms: int) -> str | None:
-        """What is read stays whole, since a later step may have to type it."""
+        """Do the action. Its result is not redacted, since a later step may have to type it."""
         return self._driver.act(step, ref, same_node=same_node, wait_ms=wait_ms)
 
     def holds(self, condition: Condition, *, any_tab: bool = False) -> bool | None:

@@ -20,7 +20,10 @@ def refused_write(state: RunState) -> tuple[Requested, int] | None:
 
 
 def _writes_that_count(state: RunState, id: int) -> list[Requested]:
-    """Without polls, and without a third party's analytics beside a write to the site."""
+    """Return the step's writes whose refusal could fail the run.
+
+    That leaves out polls, and a third party's analytics that are sent beside a write to the site.
+    """
     sent = (each for each in state.requests.get(id, ()) if each.decision.action is Action.SEND)
     writes = [each for each in sent if each.request.kind == "write"]
     has_a_write_in_scope = any(not each.request.is_out_of_scope for each in state.writes(id))
@@ -37,7 +40,10 @@ def _writes_that_count(state: RunState, id: int) -> list[Requested]:
 
 
 def _was_made_good(state: RunState, id: int, write: Requested, later: list[Requested]) -> bool:
-    """By sending it again or, while a step types, by sending a newer text."""
+    """Whether a later request made up for this refused write.
+
+    It must be the same write sent again or, for a step that types, a write with newer text.
+    """
     others = (each.request for each in later if each.request.raw.id not in state.refusals)
     alike = [each for each in others if each.label == write.request.label]
     if isinstance(state.plan.step(id), Enter):
@@ -46,7 +52,10 @@ def _was_made_good(state: RunState, id: int, write: Requested, later: list[Reque
 
 
 def _was_accepted_before(state: RunState, id: int, write: Requested) -> bool:
-    """If the baseline has nothing like it, it stands for the step's writes that have not left."""
+    """Whether the site accepted this write on the last passing run.
+
+    If the baseline has no such operation, the step's unsent baseline writes are checked instead.
+    """
     baseline = state.baselines.get(state.origin(id), ())
     same = [each for each in baseline if is_same_operation(each.request, write.request)]
     if not same and not write.decision.is_background:

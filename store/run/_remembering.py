@@ -15,9 +15,11 @@ def to_remember(run: ActiveRun) -> dict[int, Fingerprint]:
 
 
 def _fingerprint_of(run: ActiveRun, id: int) -> Fingerprint | None:
-    """A step keeps what it remembered if it did not act, or passed by an earlier target.
+    """Return the fingerprint to remember for this step.
 
-    So it does after one pass on a namesake elsewhere, which would mislead the next repair.
+    The old one is kept if the step did not act, or passed with an earlier version's target. It is
+    also kept the first time that the target finds a look-alike elsewhere on the page, since that
+    would mislead the next repair.
     """
     old, seen, guess = run.remembered(id), run.state.seen.get(id), run.plan.control_guess(id)
     if not seen or (guess and guess.attempt.known):
@@ -31,7 +33,7 @@ def _fingerprint_of(run: ActiveRun, id: int) -> Fingerprint | None:
 
 
 def _baseline_of(run: ActiveRun, id: int, *, afresh: bool) -> tuple[BaselineRequest, ...]:
-    """With `afresh`, earlier runs say nothing about what this step sends."""
+    """Build the step's new baseline from what it sent. With `afresh`, the old one is ignored."""
     state, plan, old = run.state, run.plan, run.remembered(id)
     is_another_step = afresh or plan.insertion(id) or plan.is_followed_up(id)
     before = old.baseline if old and not is_another_step else None
@@ -43,7 +45,7 @@ def _baseline_of(run: ActiveRun, id: int, *, afresh: bool) -> tuple[BaselineRequ
         if decision.action is Action.SEND and not is_a_retry:
             refused = request.raw.id in state.refusals
             replaces = decision.override is not None
-            # The first beats of a poll look like the task's writes, until its pace shows.
+            # A poll's first requests look like the task's writes, until they are seen to repeat.
             is_a_poll = request.raw.late and request.label in state.polled
             sent.append(
                 SentRequest(request, decision.is_background or is_a_poll, replaces, refused)
@@ -52,7 +54,7 @@ def _baseline_of(run: ActiveRun, id: int, *, afresh: bool) -> tuple[BaselineRequ
 
 
 def _page_after(run: ActiveRun, id: int) -> Page | None:
-    """None if the step stayed on its page."""
+    """Return the page that the step led to, or None if it stayed on its page."""
     later = run.plan.ids[run.plan.index(id) + 1 :]
     address = next(
         (run.state.addresses[each] for each in later if each in run.state.addresses), None

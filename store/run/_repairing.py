@@ -56,7 +56,11 @@ class StepRepair:
 
     @property
     def is_first_try(self) -> bool:
-        """A repairer is asked once for each step, and not about one that a fix is working on."""
+        """Whether this step has had no guess and no decline yet in this run.
+
+        A step gets one try at a repair. That try can ask the repairer twice: first without the
+        controls that a person has rejected (`_next_best`), and then with them.
+        """
         state = self.run.state
         guessed = {each.origin for each in state.guesses.values()}
         declined = {each.step_index for each in state.declined}
@@ -94,7 +98,10 @@ class StepRepair:
         return self.run.setup.secrets.scrub(ask(repairer, request))
 
     def _next_best(self, repairer: Repairer, request: RepairRequest) -> RepairProposal | None:
-        """If the page has a control that a person has rejected, the choice among the others."""
+        """Ask the repairer with the rejected controls left out.
+
+        Returns None if the page has no rejected control, or if the repairer proposes no other.
+        """
         blocked = (each for each in self.run.setup.history.blocked if each.step_index == self.id)
         found = ((self._refs(each.target), each) for each in blocked if each.target)
         rejected = {refs[0]: each for refs, each in found if len(refs) == 1}
@@ -128,7 +135,10 @@ class StepRepair:
         return is_time and self._renamed_control() is not None
 
     def _other_programs_rename(self, request: RepairRequest) -> RepairProposal | None:
-        """That repair was proved for another task, so here it is only an unsure guess."""
+        """Propose the control that another program's repair chose for the same target.
+
+        That repair was proved for another task, so here it is only an unsure guess.
+        """
         ref = self._renamed_control() if request.can_be_proved and not self.wait.matches else None
         ranking = self.run.setup.rank(request) if ref else ()
         if not any(each.element.ref == ref and each.grade != "excluded" for each in ranking):
@@ -149,7 +159,7 @@ class StepRepair:
         ruled_out = {target_key(self.target), *history.stopped_guesses}
         for target in history.earlier_targets(self.id) if self.wait.matches < 2 else ():
             key = target_key(target)
-            target = target.copy_with(or_selector=None)  # a fallback is not what it was called
+            target = target.copy_with(or_selector=None)  # match by the old name, not its fallback
             if key in ruled_out or goes_by_place(target) or why_blocked(self.run, self.id, key):
                 continue
             refs = self._refs(target)
@@ -162,7 +172,10 @@ class StepRepair:
         return None
 
     def _stood_beside_it(self, live: Element) -> bool:
-        """What stood beside the step's target on the last passing run is another control."""
+        """Whether this element was a neighbour of the target on the last passing run.
+
+        If so, it is another control, and not the old one under an earlier name.
+        """
         remembered = self.remembered
         if not remembered or live.role != remembered.element.role:
             return False
@@ -202,7 +215,7 @@ class StepRepair:
         return self._admit(self._as_a_guess(attempt), ref)
 
     def _as_a_guess(self, attempt: Attempt) -> Attempt:
-        """With what the rules must know before it acts: about rejections, and about the gate."""
+        """Add what the rules need to judge the attempt: whether it was rejected, and is gated."""
         is_blocked = why_blocked(self.run, self.id, "", attempt.element) is not None
         attempt = attempt.copy_with(was_rejected=is_blocked)
         baseline = requests_that_prove(self.run.state, self.id)
@@ -249,7 +262,10 @@ class StepRepair:
         return Hit(self.step.with_target(target), lookup, same_node=True)
 
     def _conditions_ahead(self) -> tuple[Check, ...]:
-        """What cannot be told counts as having held, which can only send a repair to review."""
+        """Check, before the repaired action, which conditions from this step on already hold.
+
+        One that cannot be checked counts as holding, which at worst sends the repair to review.
+        """
         run, steps = self.run, self.run.plan.program.steps
         tab_steps = (i for i, step in enumerate(steps) if isinstance(step, SwitchTab | CloseTab))
         leaves_the_tab = next((i for i in tab_steps if i > self.index), len(steps) + 1)

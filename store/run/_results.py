@@ -112,7 +112,7 @@ class Results:
 
 
 def finished_run(began: events.Began, happened: Sequence[Event]) -> FinishedRun:
-    """A run with no end was interrupted."""
+    """Build what is stored of a run from its events. With no `Ended` event, it was interrupted."""
     ended = next((each for each in happened if isinstance(each, events.Ended)), None)
     record = record_of(began, happened, ended.failed if ended else None)
     if ended:
@@ -132,7 +132,11 @@ def finished_run(began: events.Began, happened: Sequence[Event]) -> FinishedRun:
 def record_of(
     began: events.Began, happened: Sequence[Event], failed: events.Ending | None = None
 ) -> RunRecord:
-    """The steps are those at the failure. Writes and guesses are those of the whole run."""
+    """Build the run's record from its events.
+
+    If the run failed, the steps are as they were at that stop, while the writes and guesses cover
+    the whole run.
+    """
     now = Results(began, happened)
     then = Results(began, happened[: failed.events]) if failed else now
     ids = then.planned.ids
@@ -164,7 +168,7 @@ def record_of(
 
 
 def moves_of(guesses: Iterable[Guess], ids: tuple[int, ...]) -> list[Move]:
-    """A step that was dropped is listed at the place that it had."""
+    """Turn the guesses, except repairs, into moves. A dropped step is listed at its old place."""
 
     def index_of(guess: Guess) -> int:
         if guess.step_id in ids:
@@ -214,7 +218,10 @@ def _notes(now: Results, happened: Sequence[Event]) -> dict[str, object]:
 
 
 def _withdrawn(now: Results, then: Results) -> list[Attempt]:
-    """Each control that was acted on or refused, and then given up. An opened menu is left out."""
+    """Return the attempts that acted or were refused, and were then given up.
+
+    Guesses that only opened a menu or closed an overlay are left out.
+    """
     return [
         _at(each.attempt, each.origin).copy_with(withdrawn=True)
         for each in now.guesses.values()
@@ -226,7 +233,10 @@ def _withdrawn(now: Results, then: Results) -> list[Attempt]:
 
 
 def _at(attempt: Attempt, index: int) -> Attempt:
-    """A proposal for another step than the one that failed keeps saying so."""
+    """Return the attempt with a new step index.
+
+    A proposal that named the wrong step keeps its index, so that the rules still see the mistake.
+    """
     proposal = attempt.proposal
     if proposal and proposal.step_index == attempt.step_index:
         proposal = proposal.copy_with(step_index=index)

@@ -52,7 +52,7 @@ class ActiveRun:
         return self.state.plan
 
     def adopt(self, plan: Plan) -> None:
-        """A step that has ended is checked again if its conditions have changed."""
+        """Switch to this plan. A finished step is checked again if its conditions have changed."""
         old = self.plan
         edited = plan.program if plan.program != self.setup.program else None
         guesses = tuple(each.id for each in plan.guesses)
@@ -68,20 +68,20 @@ class ActiveRun:
         return self.setup.history.fingerprints.get(id)
 
     def filled(self, part: T) -> T:
-        """With its placeholders filled in, for the page."""
+        """Return `part` with its placeholders filled in, secrets included, for use on the page."""
         return fill(part, self.values)
 
     def shown(self, part: T) -> T:
-        """With its placeholders filled in, for a person, a repairer or the record."""
+        """Return `part` with its placeholders filled in and secrets redacted, to show or store."""
         return self.setup.secrets.scrub(self.filled(part))
 
     def find(self, target: Target, action: str) -> Lookup:
         return self.page.find(self.filled(target), action)
 
     def poll(self, done: Callable[[], bool], deadline: float) -> bool:
-        """Ask until the answer is yes. It asks once more after the deadline, and then gives up.
+        """Call `done` until it is true, and return False if it is still false after the deadline.
 
-        The deadline waits while the last action waits for the site.
+        The deadline is extended while the last action is waiting for the site.
         """
         pause = 0.002
         while True:
@@ -96,7 +96,7 @@ class ActiveRun:
             pause = min(pause * 2, 0.1)
 
     def wait_for(self, done: Callable[[], bool], deadline: float, since: float = 0) -> bool:
-        """As `poll`. But a run in a hurry gives up once the page has come to rest."""
+        """Wait like `poll`. If a fix session shortens waits, give up once the page settles."""
         if not self.state.resumed.hurries:
             return self.poll(done, deadline)
 
@@ -121,7 +121,7 @@ class ActiveRun:
             self.setup.progress(self.plan.program, part)
 
     def tell_of(self, id: int) -> None:
-        """A search tells by itself of the fixes that it only tries."""
+        """Report the step's result, except during a trial, which the search reports itself."""
         if id in self.state.steps and not self.state.resumed.until_a_write:
             self.tell(self.state.steps[id].copy_with(step_index=self.plan.index(id)))
 
@@ -162,7 +162,8 @@ class ActiveRun:
 def _first_sources(setup: Setup) -> Sources:
     program = setup.program
     origins: dict[str, str] = {}
-    # An origin goes by its `goto` first, so that {{site}} is the same site on staging.
+    # Name each origin by its `goto` template first, so that a baseline for {{site}} also matches on
+    # staging.
     visited = [step.url for step in program.steps if isinstance(step, Goto)]
     for template in (*visited, *program.scope):
         if origin := known_origin(template, setup.values):

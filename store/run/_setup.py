@@ -31,9 +31,8 @@ class History:
     fingerprints: Mapping[int, Fingerprint] = field(default_factory=dict)
     salt: str = ""  # for the digests of a baseline; the same for all of a store's programs
     blocked: Sequence[BlockedChange] = ()
-    stopped_guesses: Mapping[str, str] = field(
-        default_factory=dict
-    )  # why, by the key of a stopped guess
+    # Why the gate stopped each guess of an earlier run, by the key of its target.
+    stopped_guesses: Mapping[str, str] = field(default_factory=dict)
     earlier_targets: Callable[[int], Sequence[Target]] = lambda index: ()
     renames: Callable[[Target], Sequence[Target]] = lambda old: ()  # committed in other programs
     approved_fixes: Callable[[], Sequence[ApprovedFix]] = tuple

@@ -20,8 +20,9 @@ from store.run._results import Results
 from store.run.events import Event, Requested
 
 _PASSIVE_ACTIONS = ("hover", "read", "switch_tab")
-_MAX_BACKGROUND = 200  # requests of one step, so that a page that polls for hours costs no more
-_MAX_IDS = 200  # the latest from responses
+# requests kept for each step, so that a page that polls for hours uses no more memory
+_MAX_BACKGROUND = 200
+_MAX_IDS = 200  # how many of the latest ids from responses are kept
 
 
 class RunState(Results):
@@ -35,9 +36,9 @@ class RunState(Results):
         super().__init__(began)
         self.plan = Plan.of(program)
         self.seen: dict[int, Fingerprint] = {}  # what each step acted on
-        self.addresses: dict[int, str] = {}  # and where, with any secret in them
-        self.step: int | None = None  # the last that began to act
-        self.writer: int | None = None  # the last that did more than look
+        self.addresses: dict[int, str] = {}  # each step's URL, not redacted
+        self.step: int | None = None  # the last step that began to act
+        self.writer: int | None = None  # the last step whose action could cause a write
         self.resumed = events.Resumed(hurries=False)
         self.is_a_replay = False  # it repeats the moves of an earlier run
         self.before_the_action: events.SawThePage | None = None
@@ -50,7 +51,7 @@ class RunState(Results):
         self.unused = [each for each in entries if _is_the_tasks_write(each)]
         self.repeatable = [each for each in entries if not _is_the_tasks_write(each)]
         self.write_origins = {each.request.origin for each in self.unused} if baselines else None
-        self.begun: set[int] = set()  # the stored steps whose requests are due
+        self.begun: set[int] = set()  # the stored steps whose baseline may now be sent
         self.sources = sources
 
         self.requests: dict[int | None, list[Requested]] = {}  # by step
@@ -62,7 +63,8 @@ class RunState(Results):
         self.stop: ProgramError | None = None
         self.is_reloading = False
         self.has_residue = False  # a guess was undone in place, and the page may remember it
-        self._writes: dict[int, tuple[str, Requested]] = {}  # with a name that other runs share
+        # The task's writes by request id, each with a name that is the same in every run.
+        self._writes: dict[int, tuple[str, Requested]] = {}
         self._labels = Counter[str]()
         self._background = Counter[int | None]()
 
@@ -133,12 +135,15 @@ class RunState(Results):
         )
 
     def _take_back(self, id: int) -> None:
-        """The step's requests are not due any more."""
+        """Mark the step as not begun, so that the gate no longer expects its baseline."""
         if not self.plan.has(id) or not self.plan.insertion(id):
             self.begun.discard(id)
 
     def _undo(self, event: events.Undone) -> None:
-        """Going back is the one way on from a stop. None of the task's writes is ever undone."""
+        """Forget the undone steps, and clear the gate's stop, which nothing else does.
+
+        A step that has written is never undone.
+        """
         undone = set(event.steps)
         plan = self.plan
         guesses = {each.id for each in plan.guesses if plan.first_step_of(each) in undone}
@@ -165,7 +170,8 @@ class RunState(Results):
             return
 
         if not self.started and (request.raw.loading or request.kind == "read"):
-            # A write's header may name its operation, so only those of reads are the page's.
+            # Learn the page's usual headers only from reads and from loading, since the header of
+            # another write may name its operation.
             self._know(headers=request.script_headers | dict(self.sources.headers))
         if not self.started and request.kind == "read" and not request.destroys:
             self.earlier_reads.add(request.content)
@@ -192,7 +198,9 @@ class RunState(Results):
             self.unused = [each for each in self.unused if each.key != decision.entry.key]
 
     def _is_known(self, request: ParsedRequest) -> bool:
-        """One poll stands for all that go to its address."""
+        """Whether a repeatable request to this address is already known, so one entry covers a
+        poll.
+        """
         known = (each.request for each in self.repeatable if each.step in self.begun)
         return not request.raw.loading and any(has_same_address(each, request) for each in known)
 

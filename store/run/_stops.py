@@ -55,9 +55,10 @@ _CONTROLS = 150
 
 
 class Stop:
-    """`step` is the id of the step that failed, and None at the final conditions.
+    """The point at which a run stopped, with its cause and the state of the page.
 
-    Whatever needs the page is read from it when it is first asked for.
+    `step` is the id of the step that failed, or None at the final conditions. Properties that need
+    the page read it when they are first used.
     """
 
     def __init__(self, run: ActiveRun, error: BaseException) -> None:
@@ -157,7 +158,7 @@ class Stop:
         return NewCondition(condition=condition, held_before=held_before, page_text=page_text)
 
     def _is_undone(self) -> bool:
-        """Whether the last action's write, page or download has not come."""
+        """Whether the last action has failed to cause its write, page load or download."""
         lacks_a_file = any(isinstance(each, Downloaded) for each in self.missed)
         if lacks_a_file or isinstance(self.error, DownloadMissing):
             return True
@@ -198,7 +199,7 @@ class Stop:
 
     @property
     def _blocked(self) -> str:
-        """Who ruled out a change to this step that the page would now call for."""
+        """A sentence that says why a change that would fit this page is blocked, or ""."""
         if self.step is None:
             return ""
         origin = self.plan.origin(self.step)
@@ -210,7 +211,11 @@ class Stop:
         return ""
 
     def _sight_that_matters(self, remembered: Fingerprint | None) -> Sight | None:
-        """Without a 404 that the passing run had too, or that no write of the task got."""
+        """Return the page snapshot without errors that cannot be the cause of the stop.
+
+        These are a status that the last passing run got too, and a 404 for a request that is not in
+        the baseline.
+        """
         sight = self.sight
         if not sight:
             return None
@@ -245,12 +250,12 @@ class Stop:
         return before, (here and here.led_to) or _page_of(following)
 
     def _new_dialog(self) -> str:
-        """One that the last action opened, if the last passing run did not see it."""
+        """Name the dialog that the last action opened, if the last passing run saw none."""
         acted, sight = self.last_acted, self.sight
         if not sight or not sight.dialog or acted is None:
             return ""
         if isinstance(self.plan.step(acted), Goto | Reload):
-            return ""  # one that comes with a page is a cover
+            return ""  # a dialog that opens with the page counts as an overlay
         following = self._remembered(self.plan.after(acted))
         was_expected = following is not None and is_in_a_dialog(following.element)
         return "" if was_expected or self.run.state.writes(acted) else sight.dialog
@@ -261,7 +266,7 @@ class Stop:
 
     @cached_property
     def scene(self) -> Scene | None:
-        """Without its picture."""
+        """The page snapshot that is stored with a failed run. `ending` adds the picture."""
         if not (sight := self.sight):
             return None
         controls = [Control(role=each.role, name=_cut(each.name, _NAME)) for each in sight.controls]
@@ -279,7 +284,7 @@ def in_words(run: ActiveRun, error: BaseException) -> str:
 
 
 def _holds_on(condition: Condition, page: events.SawThePage) -> bool | None:
-    """None for a condition that needs the live page."""
+    """Check the condition against a saved page. Returns None if it needs the live page."""
     match condition:
         case HasText(text=text, within=None):
             return tidy(text).casefold() in tidy(page.text).casefold()

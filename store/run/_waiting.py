@@ -56,7 +56,10 @@ class TargetWait:
         return len(self.lookup.refs) == 1
 
     def longest_wait(self) -> bool:
-        """Rule 5: lateness is worth waiting out, and ambiguity is not."""
+        """Wait for the target up to the longest allowed time, and return whether it came.
+
+        An ambiguous target ends the wait at once (rule 5).
+        """
         self._wait(lambda: self.matches > 1 or self.has_come(), self.ceiling)
         return len(self.lookup.refs) == 1
 
@@ -66,7 +69,7 @@ class TargetWait:
         return is_a_hit
 
     def is_further_down(self) -> bool:
-        """In a virtual list or a feed, which has only some of its rows in the page."""
+        """Scroll through a virtual list or a feed, and return whether the target turned up."""
         if self.target.in_viewport or self.mismatch:
             return False
         target = self.run.filled(self.target)
@@ -93,12 +96,15 @@ class TargetWait:
             if nearest := self._nearest(observation):
                 parts.append(f"Nearest: {nearest}.")
         for each in (*answer.after, answer) if answer else ():
-            if each.proposer != "built-in":  # its doubts about a likely control are the diagnosis
+            if each.proposer != "built-in":  # the diagnosis already gives its reasons
                 parts.append(f"The repairer {each.proposer} declined: {'; '.join(each.reasons)}.")
         return ProgramError(code, " ".join(filter(None, parts)), self.run.plan.index(self.id))
 
     def _wait(self, done: Callable[[], bool], deadline: float) -> None:
-        """A target that is known to be slow gets its time, also in a hurry."""
+        """Wait for `done`.
+
+        A target's own `lookup_wait_ms` applies even when waits are shortened.
+        """
         if self.target.lookup_wait_ms:
             self.run.poll(done, min(deadline, self.start + self.first_wait_ms / 1000))
         self.run.wait_for(done, deadline, since=self.start)

@@ -24,7 +24,7 @@ class WriteRefused(ProgramError):
 
 
 class LeftUndone(ProgramError):
-    """A step's own control has opened a dialog in the place of its write."""
+    """A step opened a dialog instead of sending its write."""
 
 
 def assert_no_refusal(run: ActiveRun) -> None:
@@ -44,7 +44,7 @@ def assert_no_refusal(run: ActiveRun) -> None:
 
 
 def assert_no_value_dropped(run: ActiveRun) -> None:
-    """A field of a write that had one of the task's values must not have come to be empty."""
+    """Raise if a write left a field empty that had a value of the task on the last passing run."""
     for id in run.plan.ids:
         for write in run.state.writes(id):
             entry = write.decision.entry
@@ -57,7 +57,10 @@ def assert_no_value_dropped(run: ActiveRun) -> None:
 
 
 def assert_write_accepted(run: ActiveRun) -> None:
-    """Conditions that held before an action cannot vouch for it, so the site's answer must."""
+    """Raise if the site refused the last action's write.
+
+    This is for a step whose conditions held before it acted, and so say nothing about the action.
+    """
     run.page.finish_saving()
     if refused := run.page.refused_write():
         raise WriteRefused(
@@ -67,7 +70,7 @@ def assert_write_accepted(run: ActiveRun) -> None:
 
 
 def await_writes(run: ActiveRun, id: int) -> None:
-    """At the end of a step that should prove a guess, all of its baseline writes must have left."""
+    """If this step should prove a guess, wait for its baseline writes. Raise if one is unsent."""
     state, plan = run.state, run.plan
     firsts = [(each, plan.first_step_of(each)) for each in open_guesses(state)]
     to_prove = [
@@ -85,7 +88,10 @@ def await_writes(run: ActiveRun, id: int) -> None:
 
 
 def assert_all_writes_left(run: ActiveRun) -> None:
-    """At the end of a run with a guess. A write that is excused goes on record for the reviewer."""
+    """At the end of a run with a guess, raise if a baseline write was not sent.
+
+    A missing write that an override excuses is recorded for the reviewer instead.
+    """
     state, plan = run.state, run.plan
     if all(each.kind == "wait" for each in plan.guesses):
         return
@@ -121,7 +127,10 @@ def _still_missing(run: ActiveRun, writes: Sequence[Entry]) -> list[Entry]:
 
 
 def _assert_no_new_question(run: ActiveRun, id: int) -> None:
-    """The next step could leave the page, and with it the search's chance to confirm."""
+    """Raise if the step opened a dialog instead of sending its write.
+
+    The run must stop now, because the next step could leave the page before the search can confirm.
+    """
 
     def is_done() -> bool:
         is_due = any(not each.request.late for each in missing_writes(run.state, id))

@@ -34,7 +34,7 @@ from store.run._plan import Guess, Plan
 
 
 class Began(Model):
-    """`run` is the record before anything has happened, and `steps` counts the stored ones."""
+    """A run begins. `run` is its initial record, and `steps` is the number of stored steps."""
 
     event: Literal["began"] = "began"
     run: RunRecord
@@ -71,7 +71,7 @@ class Planned(Model):
 
 
 class Acted(Model):
-    """It is written before the action. If that never reached the page, a second one says so."""
+    """A step is about to act. If the action never reaches the page, a second event says so."""
 
     event: Literal["acted"] = "acted"
     step: int
@@ -106,7 +106,7 @@ class Differed(Model):
 
 
 class Checked(Model):
-    """`step` is None for the final conditions."""
+    """Conditions were checked. `step` is None for the final conditions."""
 
     event: Literal["checked"] = "checked"
     step: int | None = None
@@ -121,7 +121,10 @@ class Judged(Model):
 
 
 class Pictured(Model):
-    """A PNG in base 64. That of a guess was taken before its action, or after."""
+    """A screenshot was taken, as a PNG in base 64.
+
+    It may be from before or after a guess's action.
+    """
 
     event: Literal["pictured"] = "pictured"
     png: str
@@ -164,7 +167,7 @@ class Tried(Model):
 
 
 class AgentAnswered(Model):
-    """`tokens` counts those of all its answers so far."""
+    """A model has answered. `tokens` is the total for all of its answers so far."""
 
     event: Literal["agent answered"] = "agent answered"
     agent: str
@@ -179,7 +182,10 @@ class Replayed(Model):
 
 
 class Ending(Model):
-    """Why a run failed. It had `events` at that stop; what a search did afterwards led nowhere."""
+    """Why a run failed.
+
+    `events` is the length of the log at that stop. Later events come from fixes that did not work.
+    """
 
     events: int
     error: Failure
@@ -229,7 +235,7 @@ JournalEvent = Annotated[
 
 @dataclass(frozen=True)
 class SawThePage:
-    """Just before an action, if a person may later write a condition for it."""
+    """The page just before an action, kept in case a person later writes a condition for it."""
 
     url: str
     title: str
@@ -267,7 +273,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Renamed:
-    """After a step's action, its control's place has a control with this name."""
+    """After a step's action, its control has this new name, as "Follow" becomes "Unfollow"."""
 
     step: int
     name: str
@@ -319,7 +325,7 @@ class Resumed:
     """A fix session lets the run go on. If it `hurries`, waits end once the page is at rest."""
 
     hurries: bool
-    until_a_write: bool = False  # after which it takes its time again
+    until_a_write: bool = False  # the usual waits return after the next write
     pause_at: int | None = None  # a step at which the run stops before it acts
 
 

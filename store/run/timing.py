@@ -19,11 +19,12 @@ DOWNLOAD_SECONDS = 3_600
 
 # With no request and no change for this long, a page has settled.
 QUIET_SECONDS = 0.5
-# The old view is not acted on while the last action's request is open,
+# A view that is being replaced is not acted on for this long while the last action's request is
+# open.
 SLOW_ANSWER_SECONDS = 30
-# or while the page says that it is busy,
+# The same limit, while the page says that it is busy.
 BUSY_SECONDS = 10
-# or just after its address has changed.
+# The same limit, after the page's address has changed.
 NEW_ROUTE_SECONDS = 1.5
 # After a guess, for a request that its handler sends a moment later.
 LINGER_SECONDS = 0.3
@@ -49,9 +50,9 @@ LATE_MS = 1_000
 # For fixes that lead nowhere. A longer search rarely found one.
 SEARCH_SECONDS = 20
 
-# --- The browser tells of things late
+# --- Events that the browser reports late
 
-# For the news of a frame that sends a request as soon as it exists.
+# For the browser to report a new frame that has already sent a request.
 OWNER_SECONDS = 2
 # A closed page's last requests still belong to its run.
 AFTER_CLOSING_SECONDS = 10
