@@ -55,7 +55,10 @@ class AgentMove(BaseModel):
 
 
 class AgentTools:
-    """`require_secrets` raises unless the agent may choose where a secret or a local file goes."""
+    """Shows an agent the stop of a fix session, and makes its moves.
+
+    `require_secrets` raises unless the agent may choose where a secret or a local file goes.
+    """
 
     def __init__(self, session: FixSession, name: str, require_secrets: Callable[[], None]) -> None:
         self.picture: bytes | None = None  # if the last move asked for one
@@ -94,7 +97,7 @@ class AgentTools:
         return view
 
     def make(self, move: AgentMove) -> None:
-        """A move that cannot be made changes nothing, and the next view says why."""
+        """Make the move. If it cannot be made, nothing changes, and the next view says why."""
         self.picture = None
         self._moves.reason = move.reason
         try:
@@ -149,7 +152,10 @@ class AgentTools:
             parts += [f"expect {each}" for each in step.expect]
             sent = [e.request.label for e in baseline_of(run.state, id) if e.request.kind != "read"]
             parts += [f"sent {each} before" for each in sent[:3]]
-            parts += ["DONE"] * run.state.is_finished(id) + ["STOPPED HERE"] * (id == here)
+            if run.state.is_finished(id):
+                parts.append("DONE")
+            if id == here:
+                parts.append("STOPPED HERE")
             lines.append("; ".join(parts))
         lines += [f"at the end, expect {each}" for each in plan.program.expect]
         given = (f'{{{{{name}}}}} is "{value}"' for name, value in run.setup.header.params.items())
@@ -175,7 +181,7 @@ class AgentTools:
         if step.expect or step.pinned:
             message = "Only a person may add a condition or pin a step."
             raise ProgramError(Code.STORE_NOT_ALLOWED, message)
-        # A secret that has been cut short, or moved to a field and cut there, is not redacted.
+        # Keys or a drag could cut a secret short, and redaction does not recognize a part of one.
         may_cut_a_secret = self._run.setup.secrets and (
             may_edit_text(step) or isinstance(step, Drag)
         )
@@ -184,14 +190,14 @@ class AgentTools:
         return step
 
     def _uses_a_secret(self, part: Step | Target | None) -> bool:
-        """A secret parameter, or a value that a step has read and that holds a secret."""
+        """Whether `part` uses a secret parameter, or a value that was read and holds one."""
         run, names = self._run, parameters_in(part)
         values = tuple(run.values.get(name, "") for name in names)
         has_one_in_a_value = run.setup.secrets.remove(values) != values
         return bool(names & run.state.sources.secret_names) or has_one_in_a_value
 
     def _assert_within_reach(self, step: Step | None, move: AgentMove) -> None:
-        """A secret may go to another field only if that is as sensitive as the old one."""
+        """Call `require_secrets` if the move puts a secret in a target or an ordinary field."""
         target = self._target_of(move)
         element = self._session.element_of(target, step.action) if step else None
         goes_elsewhere = self._uses_a_secret(step) and not (element and element.sensitive)

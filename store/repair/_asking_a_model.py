@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def model_name(model: "str | Model") -> str:
-    """As PROVIDER:NAME. A wrong name or a missing key raises here, before a run's first step."""
+    """Return the model's name as PROVIDER:NAME.
+
+    A wrong name or a missing key raises here, before a run's first step.
+    """
     with needs_extra("model"):
         from pydantic_ai.exceptions import UserError
         from pydantic_ai.models import infer_model
@@ -33,7 +36,10 @@ def ask_the_model(
     max_tokens: int,
     seconds: float,
 ) -> "ModelResponse":
-    """Raises `ProgramError` with the cause, in words that start in lower case."""
+    """Send one request to the model.
+
+    A failure raises `ProgramError`, with a lower-case message that can go inside a sentence.
+    """
     from pydantic_ai.direct import model_request
     from pydantic_ai.models import infer_model
 

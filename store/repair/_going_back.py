@@ -32,7 +32,10 @@ class PageSnapshot(NamedTuple):
 
 
 def first_open_index(run: ActiveRun) -> int:
-    """That of the first step after the last one that cannot be taken back."""
+    """Return the index of the first step that can still be undone.
+
+    No step up to the last write or change of tab can be.
+    """
     plan, state = run.plan, run.state
     for id in reversed([each for each in plan.ids if state.has_acted(each)]):
         if state.writes(id) or plan.step(id).action in _NEVER_REDONE or not run.page.gated:
@@ -74,7 +77,7 @@ def switch_to(
 
 
 def _place_to_reload(run: ActiveRun, id: int) -> tuple[int, str]:
-    """For undoing this step: the index from which steps are done again, and their page."""
+    """Return the step index to restart from, and the URL to reload, in order to undo this step."""
     index = _first_step_on_its_page(run, run.plan.index(id))
     address = run.state.addresses.get(id, run.page.address())
     _assert_reloadable(run, index, address)
@@ -82,7 +85,10 @@ def _place_to_reload(run: ActiveRun, id: int) -> tuple[int, str]:
 
 
 def _first_step_on_its_page(run: ActiveRun, index: int) -> int:
-    """The first that must be done again after a reload: none that wrote, or left another page."""
+    """Return the index of the first step to redo after a reload.
+
+    It comes after the last write, and after the last step that changed the page's address.
+    """
     plan, first_open = run.plan, first_open_index(run)
     while index > first_open and not _has_left_its_page(run, plan.ids[index - 1]):
         index -= 1
@@ -99,7 +105,10 @@ def _has_left_its_page(run: ActiveRun, id: int) -> bool:
 
 
 def _assert_reloadable(run: ActiveRun, index: int, address: str) -> None:
-    """A link or a redirect may lead to an address that does something each time it is loaded."""
+    """Raise unless the page is disposable, or a `goto` opened it and it wrote nothing as it loaded.
+
+    A link or a redirect may lead to an address that does something each time it is loaded.
+    """
     if origin_of(address) in run.options.disposable_origins:
         return
     earlier = reversed(run.plan.ids[:index])
@@ -120,7 +129,10 @@ def _assert_no_write_on_load(run: ActiveRun, goto: int) -> None:
 
 
 def _undo_in_place(run: ActiveRun, acted: list[int], page: PageSnapshot | None) -> bool:
-    """As a person would: with Escape, or a second click on what opened something."""
+    """Try to undo these steps without a reload, and return whether that worked.
+
+    It presses Escape, and then clicks again on the control that opened something.
+    """
     state, plan = run.state, run.plan
     only_pointed = all(
         plan.step(id).action in _UNDONE_IN_PLACE
@@ -132,7 +144,7 @@ def _undo_in_place(run: ActiveRun, acted: list[int], page: PageSnapshot | None) 
         return False
     can_reload = _can_reload(run, acted[0])
     if can_reload and (state.stop or not page):
-        return False  # a page may send again what was stopped
+        return False  # without a reload, the page may retry the stopped request
 
     def now() -> PageSnapshot:
         return PageSnapshot.of(run.page.address(), run.page.sight())
@@ -149,7 +161,7 @@ def _undo_in_place(run: ActiveRun, acted: list[int], page: PageSnapshot | None) 
         while page and now() != page and time.monotonic() < deadline:
             run.setup.cancel.wait(0.05)
 
-    # If no reload is possible, a panel that stays open is in nobody's way.
+    # If no reload is possible, it is enough that all the earlier controls are there again.
     return now() == page or (not can_reload and (not page or page.controls <= now().controls))
 
 
@@ -169,8 +181,9 @@ def _do(run: ActiveRun, step: Step) -> None:
 
 
 def _reload(run: ActiveRun, address: str) -> None:
-    # With a fragment, the browser would only scroll to it.
-    steps = [_BLANK] * ("#" in address) + [Goto(action="goto", url=address)]
+    # Open a blank page first if the address has a fragment, or the browser would only scroll.
+    goto = Goto(action="goto", url=address)
+    steps = [_BLANK, goto] if "#" in address else [goto]
     try:
         for step in steps:
             run.assert_not_cancelled()

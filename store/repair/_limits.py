@@ -18,7 +18,10 @@ from store.run import (
 
 
 def assert_no_faked_pass(stop: Stop, plan: Plan, guesses: Sequence[Guess]) -> None:
-    """`plan` has the `guesses` of one move, which is made at this stop."""
+    """Raise if a move could make the conditions hold without doing the task.
+
+    `guesses` are those of the move, and `plan` already includes them.
+    """
     state = stop.run.state
     has_written = stop.last_acted is not None and bool(state.writes(stop.last_acted))
     says_no = has_written and stop.missed and stop.sight and stop.sight.alerts
@@ -42,7 +45,7 @@ def assert_no_faked_pass(stop: Stop, plan: Plan, guesses: Sequence[Guess]) -> No
 
 
 def assert_provable(run: ActiveRun, guess: Guess, address: str) -> None:
-    """On a live site, an unsure guess needs a request that a wrong one would not send."""
+    """Raise if a guess on a live site is unsure, and no baseline request could prove it."""
     if not guess.unsure or origin_of(address) in run.options.disposable_origins:
         return
     if not can_prove(requests_that_prove(run.state, guess.at)):
@@ -78,7 +81,10 @@ def _has_sent_it_all(stop: Stop) -> bool:
 
 
 def _is_a_harmless_goto(stop: Stop, plan: Plan, id: int) -> bool:
-    """The last write before it has had its conditions checked, or was a login."""
+    """Whether this `goto` cannot fake the result of the last write before it.
+
+    That is so if the write's conditions come before the `goto`, or if the write was a login.
+    """
     guess = plan.insertion(id)
     takes_over_conditions = bool(guess and guess.follows)
     for earlier in reversed(plan.ids[: plan.index(id)]):

@@ -35,7 +35,10 @@ or if a condition is out of date. Never do anything only to make a condition tru
 
 
 class ModelStrategy:
-    """`hopeless` has the steps at which an earlier row of the batch could not be fixed."""
+    """Lets a language model make the moves of a fix session.
+
+    `hopeless` has the steps at which an earlier row of the batch could not be fixed.
+    """
 
     def __init__(
         self, model: "str | Model", timeout_seconds: float, hopeless: Set[int | None] = frozenset()
@@ -46,7 +49,7 @@ class ModelStrategy:
         self._seconds = timeout_seconds
 
     def __call__(self, session: FixSession, search: Callable[[], None]) -> None:
-        """`search` gets each new stop first."""
+        """Try to fix the run. The built-in `search` gets each new stop before the model does."""
         search()
         if not session.stop or session.why_over or self._is_hopeless(session):
             return
@@ -63,7 +66,10 @@ class ModelStrategy:
             session.run.tell(f"{self._name} did not finish: {why}")
 
     def _drive(self, session: FixSession, search: Callable[[], None]) -> str | None:
-        """Returns why it ended before the task passed."""
+        """Let the model make moves.
+
+        Returns None if the task passed, or else why the model stopped.
+        """
         from pydantic_ai.messages import ModelRequest, UserPromptPart
 
         run, tools = session.run, AgentTools(session, self._name, _refuse_secrets)
@@ -91,7 +97,7 @@ class ModelStrategy:
                 reason = run.setup.secrets.scrub(move.reason)[:300].rstrip(".")
                 if move.move == "quit":
                     return f'it quit, saying "{reason}"'
-                run.tell(f"{self._name}: {move.move}" + f" ({reason})" * bool(reason))
+                run.tell(f"{self._name}: {move.move}" + (f" ({reason})" if reason else ""))
                 tools.make(move)
                 search()
 
@@ -125,7 +131,7 @@ class ModelStrategy:
 def _answers(
     response: "ModelResponse", answer: str, picture: bytes | None
 ) -> "list[ModelRequestPart]":
-    """Every call needs an answer, but only the first was made."""
+    """Build a reply to each of the model's tool calls. Only the first call was carried out."""
     from pydantic_ai.messages import BinaryContent, ToolReturnPart, UserPromptPart
 
     not_made = "Nothing was done. Make one move at a time."

@@ -38,7 +38,10 @@ def may_edit_text(step: Step) -> bool:
 
 
 class Moves:
-    """A person's guesses count as convincing. An agent's are graded, as the search's are."""
+    """Turns the moves of a person or an agent into guesses, and applies them.
+
+    A person's guesses count as convincing. An agent's are graded, as the search's are.
+    """
 
     def __init__(self, session: FixSession, by: str, *, is_a_person: bool) -> None:
         self.session = session
@@ -74,7 +77,10 @@ class Moves:
         self.take([self._guess("replace", at, step.copy_with(expect=expect))])
 
     def insert(self, step: Step) -> Target | None:
-        """Returns the target of a click that did nothing, and so was taken out again."""
+        """Insert a step.
+
+        A click that did nothing is taken out again, and its target is returned.
+        """
         session, before = self.session, self.session.current
         acted = session.unfinished_step
         at = self._open_step() if acted is None else acted
@@ -89,7 +95,7 @@ class Moves:
         return None
 
     def insert_done(self, steps: Sequence[Step], params: Mapping[str, Param]) -> None:
-        """A person has carried these out in the window."""
+        """Insert steps that a person has already carried out in the browser window."""
         acted = self.session.unfinished_step
         at = self._open_step() if acted is None else acted
         common = {"kind": "insert", "at": at, "follows": acted is not None, "params": dict(params)}
@@ -154,10 +160,13 @@ class Moves:
                 raise ProgramError(Code.STORE_NOT_ALLOWED, message)
 
     def _assert_follows_the_parameters(self, at: int, step: Step) -> None:
-        """Where a parameter chose the record, no fixed address, id or position may choose it."""
+        """Raise if the stored step chose its record by a parameter, and the new step does not.
+
+        A fixed address, id or position would act on the same record in every run.
+        """
         plan, target = self._run.plan, target_of(step)
         if target and not (target.selector or target.href or target.test_id or target.within):
-            return  # words alone stop the run if several records have them
+            return  # a name alone is safe: the run stops if several records have it
         stored = self._run.setup.program.steps[plan.origin(at)]
         old = stored.url if isinstance(stored, Goto) else target_of(stored)
         gotos = (each for each in plan.program.steps if isinstance(each, Goto))
@@ -168,7 +177,11 @@ class Moves:
             raise ProgramError(Code.STORE_NOT_ALLOWED, message)
 
     def _assert_rejected_nowhere(self, target: Target, element: Element | None) -> None:
-        """Or a rejected choice for one step could come back as a new step before the next."""
+        """Raise if this control is blocked on any step of the program.
+
+        Otherwise a choice that was rejected for one step could come back as a step inserted before
+        the next.
+        """
         for origin in {each.step_index for each in self._run.setup.history.blocked}:
             if why := why_blocked(self._run, origin, target_key(target), element):
                 raise ProgramError(Code.REJECTED, f"{target} is blocked in this program: {why}.")
@@ -182,7 +195,10 @@ class Moves:
         )
 
     def _with_the_focus(self, step: Step) -> Step:
-        """A key with no target would not wait for its field, once no pause comes before it."""
+        """Give a key press without a target the focused control as its target.
+
+        A later run does not pause here, so the step needs a target to wait for.
+        """
         if not isinstance(step, Press) or step.target:
             return step
         focused = self.session.element_of(_FOCUSED, "press")

@@ -44,13 +44,16 @@ def replay(session: FixSession, record: RunRecord, *, is_resumed: bool = False) 
     first = min((each.origin for each in run.plan.guesses if not each.is_a_repair), default=0)
     if (stop.failure.step_index or 0) >= first:
         repairs = tuple(e for e in run.plan.guesses if e.is_a_repair and e.origin < first)
-        with contextlib.suppress(ProgramError):  # a part of the edit has written
+        with contextlib.suppress(ProgramError):  # the edit has written, so it cannot be undone
             session.switch_to(Plan(stored.program, stored.ids, repairs))
             run.log.add(events.Replayed())
 
 
 def _plan_of(run: ActiveRun, record: RunRecord, is_resumed: bool) -> Plan:
-    """Each move keeps its author and its grade, so the limits on it hold in this run too."""
+    """Rebuild the plan of an earlier run from its moves.
+
+    Each move keeps its author and its grade, so the same limits apply in this run.
+    """
     base, edited = run.setup.program, record.edited or run.setup.program
     origins = sorted({move.origin for move in record.moves if move.origin is not None})
     guesses = [
@@ -73,10 +76,10 @@ def is_a_person(author: str) -> bool:
 
 
 def approved_fixes(run: ActiveRun, id: int) -> Iterator[tuple[list[Guess], list[Entry]]]:
-    """For this stored step: what people approved where the step and its baseline were the same.
+    """Yield the fixes that people approved elsewhere for the same step with the same baseline.
 
-    Each comes with the requests that it sent in the place of the baseline's. A fix that was made
-    on another page may name that page's record, so it serves only if a request would show that.
+    Each comes with the requests that it sent instead of the baseline's. A fix from another page may
+    name that page's record, so it is used only if a request would expose that mistake.
     """
     own, remembered = run.setup.program.steps[id], run.remembered(id)
     proofs = [each for each in requests_that_prove(run.state, id) or () if each.kind != "read"]
@@ -94,7 +97,7 @@ def approved_fixes(run: ActiveRun, id: int) -> Iterator[tuple[list[Guess], list[
 def _guesses(
     record: RunRecord, base: Program, made: Program, origin: int, at: int, own: Step | None = None
 ) -> Iterator[Guess]:
-    """What the record's run did about the stored step `origin`, as guesses about the step `at`."""
+    """Yield the recorded run's changes to stored step `origin`, as guesses for the step `at`."""
     moves = [each for each in record.moves if each.origin == origin]
     place = _place_of(record, made, origin)
     expect = (own or base.steps[origin]).expect
@@ -141,7 +144,10 @@ def _is_the_same(a: Step, b: Step) -> bool:
 
 
 def _is_on_the_same_page(a: Fingerprint | None, b: Fingerprint | None) -> bool:
-    """A stored address lacks its query values, so two with a query may be different pages."""
+    """Whether both fingerprints are certainly from the same page.
+
+    A stored address has no query values, so one with a query is never certain.
+    """
     if not a or not b:
         return False
     address = a.page.url + a.page.route

@@ -42,15 +42,16 @@ class Offer(NamedTuple):
 
 
 class FixSession:
-    """Each move lets the run go on to its next stop, or raises and changes nothing.
+    """Holds a stopped run, and applies moves to it.
 
-    `stop` is None once the task has passed.
+    Each move lets the run go on to its next stop, or raises and changes nothing. `stop` is None
+    once the task has passed.
     """
 
     def __init__(self, run: ActiveRun) -> None:
         self.run = run
         self.stop: Stop | None = None
-        self.failure: Ending | None = None  # if the run is to end with another than its last stop
+        self.failure: Ending | None = None  # the failure to record, if not the last stop's
         self._earlier: list[Stop] = []  # the stop at which each standing move was made
         self._pages: dict[tuple[int, ...], PageSnapshot] = {}  # by the steps that had acted
 
@@ -161,7 +162,7 @@ class FixSession:
     ) -> None:
         """Make a move at the current stop, or go back and make it `at` an earlier one.
 
-        A trial is in a hurry only until it has led to a write.
+        The run goes on with shortened waits. For a trial, the usual waits return after a write.
         """
         run, stop = self.run, at or self.current
         redone = [each.at for each in guesses if not each.follows and each.kind != "unask"]
@@ -201,7 +202,7 @@ class FixSession:
         self.go_on()
 
     def back(self, id: int, *, plan: Plan | None = None) -> None:
-        """Return to this stored step, which gets its stored target and stops before it acts."""
+        """Go back to this stored step, restore its stored target, and stop before it acts."""
         run, stop = self.run, self.current
         plan = plan or run.plan
         is_stored = 0 <= id < len(run.setup.program.steps) and plan.has(id)

@@ -30,7 +30,7 @@ _NO_VALUE = {"action", "role", "key", "expect", "into", "shape", "answer", "mess
 
 
 class Targets:
-    """For the steps that serve one stored step. `old` is the target which that step has."""
+    """Builds targets for a fix to one stored step. `old` is that step's stored target."""
 
     def __init__(self, run: ActiveRun, origin: int) -> None:
         self._run = run
@@ -39,13 +39,17 @@ class Targets:
         self._stored_texts = {text for _, text in strings(step.copy_with(expect=()))}
         given = vars(step).get("value"), vars(step).get("file"), step.dialog and step.dialog.value
         self._given = [each for each in given if isinstance(each, str)]
-        # The parameters by which it chooses its record count, however short their values are.
+        # The parameters that choose the step's record become placeholders even if their values are
+        # short.
         self._choosing = parameters_in(self.old)
         if isinstance(step, Goto):
             self._choosing = parameters_in(step.url) - set(run.state.sources.secret_names)
 
     def of(self, element: Element, action: str, *, by_place_too: bool = False) -> Target | None:
-        """None if no target names the element alone. Only a person may name it by its place."""
+        """Return a target that matches only this element, or None if there is none.
+
+        A selector by position is used only with `by_place_too`.
+        """
         is_stable = without_a_changing_id(element, None) == element
         changing_id = None if is_stable else element.selector
         for target in self._offered(element, action):
@@ -56,11 +60,11 @@ class Targets:
         return None
 
     def with_parameters(self, target: Target) -> Target:
-        """A target that shows one of the run's values gets its placeholder, for the next run."""
+        """Replace this run's values in the target with placeholders: "Acme" becomes {{name}}."""
         return map_text(target, self.template, {"role"})
 
     def for_any_values(self, step: Step) -> Step:
-        """A step that someone wrote for this run, with placeholders where this run's values stand.
+        """Return the step with this run's values replaced by their placeholders.
 
         Otherwise a fix that was made for "Acme" would act on Acme in every later run.
         """
@@ -70,14 +74,20 @@ class Targets:
         return map_text(step, self._generalized, _NO_VALUE)
 
     def condition_for_any_values(self, new: Condition, old: Condition) -> Condition:
-        """The same for a condition. The parameters of the `old` one count, however short."""
+        """Return the `new` condition with this run's values replaced by their placeholders.
+
+        The parameters of the `old` condition are replaced even if their values are short.
+        """
         if vars(new).get("pattern"):
             return new  # a pattern cannot have a placeholder
         checked = parameters_in(old) - set(self._run.state.sources.secret_names)
         return map_text(new, lambda text: self._generalized(text, checked), _NO_VALUE)
 
     def template(self, text: str, also: Set[str] = frozenset()) -> str:
-        """`also` names more parameters whose values count even if they are short."""
+        """Replace this run's values in the text with their placeholders.
+
+        Short values are skipped, unless they choose the step's record or `also` names them.
+        """
         sources = self._run.state.sources
         values = {
             name: value
@@ -88,7 +98,10 @@ class Targets:
         return ANY_NUMBER.join(templated(part, values) for part in text.split(ANY_NUMBER))
 
     def _generalized(self, written: str, also: Set[str] = frozenset()) -> str:
-        """A text of the stored step is written as that step has it, fixed or not."""
+        """Put placeholders into a text that someone wrote.
+
+        A text that the stored step already has is written as it is there.
+        """
         if written in self._stored_texts:
             return written
         for given in self._given:
@@ -100,7 +113,10 @@ class Targets:
         )
 
     def with_its_wait(self, target: Target, element: Element) -> Target:
-        """The next run will not pause at this step, so a control that came late gets its time."""
+        """Give the target a `lookup_wait_ms` if its control appeared late.
+
+        The next run will not pause at this step, as the fix session did.
+        """
         needed = math.ceil(1.5 * element.appeared_ms / 1000) * 1000
         if target.lookup_wait_ms or element.appeared_ms < timing.LATE_MS:
             return target
@@ -119,7 +135,7 @@ class Targets:
         elif old and element.row and not element.in_container and (test := _row_test(old)):
             named = self.with_parameters(Target(role=element.role, name=element.name or None))
             in_the_row = f"{literal(element.row)} >> has-text={test} >> *"
-            for each in (named.copy_with(name=None), named)[bool(old.name) :]:
+            for each in [named] if old.name else [named.copy_with(name=None), named]:
                 yield each.copy_with(selector=in_the_row)
         yield from own
 
@@ -129,12 +145,12 @@ def names_a_row(target: Target) -> bool:
 
 
 def as_template(target: Target) -> Target:
-    """A page's own braces are text, and a live count stays one."""
+    """Escape the braces in a target that was read from a page, but keep `ANY_NUMBER` as it is."""
     return map_text(target, lambda text: ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER))))
 
 
 def _row_test(target: Target) -> str | None:
-    """The text by which it picks one row, as a selector writes that."""
+    """Return the quoted text by which the target picks a row, in `has-text=` syntax, or None."""
     if written := re.search(r'>>\s+has-text=("(?:[^"\\]|\\.)*"i?)', target.selector or ""):
         return written[1]
     has_text = target.within.has_text if target.within else None

@@ -1,4 +1,4 @@
-"""The fixes that could get past a stop. Each has evidence, and nothing here acts on the page."""
+"""Listing the fixes that could get past a stop. Nothing here acts on the page."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -66,7 +66,10 @@ MAX_INSERTED = 3  # steps for one stored step
 
 
 class CandidateFix(NamedTuple):
-    """`approved` has the requests that may leave in the place of the baseline's."""
+    """Guesses to try together.
+
+    `approved` has requests that may be sent instead of the baseline's.
+    """
 
     kind: str
     guesses: Sequence[Guess]
@@ -77,9 +80,10 @@ class CandidateFix(NamedTuple):
 
 
 def candidates(stop: Stop) -> list[CandidateFix]:
-    """The cheapest first. An unsure fix is one only if a request could prove it.
+    """Return the fixes to try at this stop, the cheapest first.
 
-    On a disposable site, a weak request is enough for trying another control.
+    An unsure fix is included only if a request could prove it. On a disposable site, a weak request
+    is enough for trying another control.
     """
     found = list(_approved(stop))
     acted = stop.last_acted
@@ -110,7 +114,7 @@ def likely_fix(stop: Stop) -> tuple[CandidateFix | None, str]:
 
 
 def why_ruled_out(stop: Stop, fix: CandidateFix) -> str | None:
-    """A person has rejected it, or the gate has stopped its control."""
+    """Return why a fix is not offered: a person rejected it, or the gate stopped its control."""
     run = stop.run
     for guess in fix.guesses:
         if why := why_blocked(run, stop.plan.origin(guess.at), key_of(guess), guess.element):
@@ -135,7 +139,7 @@ def _approved(stop: Stop) -> Iterator[CandidateFix]:
 
 
 class _AfterAnAction:
-    """The last action has not done all that it did on the last passing run."""
+    """Finds fixes for an action that did not do all that it did on the last passing run."""
 
     def __init__(self, stop: Stop, id: int) -> None:
         self.stop = stop
@@ -188,7 +192,7 @@ class _AfterAnAction:
                 yield from ([*each, last] for each in _preparations(self.targets, new, last))
 
     def _submitting(self) -> Iterator[CandidateFix]:
-        """A field that acted as one typed may now wait for Enter."""
+        """Try pressing Enter in a field that used to submit as it was typed in."""
         control, target = self.run.state.seen[self.id].element, self.stop.plan.target(self.id)
         is_a_text_field = control.tag == "input" and control.role in ("textbox", "searchbox")
         has_sent = bool(self.run.state.sent(self.id))
@@ -201,7 +205,7 @@ class _AfterAnAction:
             yield CandidateFix("submit the field", [guess])
 
     def _other_action(self) -> Iterator[CandidateFix]:
-        """A row may open on a double click, and a field may listen for keys."""
+        """Try another action on the same control: swap click and double click, or type for fill."""
         state, target = self.run.state, self.stop.plan.target(self.id)
         control = state.seen[self.id].element
         is_a_row = control.role not in ("button", "link", "menuitem", "tab", *SWITCHES)
@@ -222,7 +226,7 @@ class _AfterAnAction:
 
 
 class _BeforeAnAction:
-    """A step cannot find or reach its control."""
+    """Finds fixes for a step that cannot find or reach its control."""
 
     def __init__(self, stop: Stop, id: int, request: RepairRequest) -> None:
         self.stop = stop
@@ -232,7 +236,7 @@ class _BeforeAnAction:
         self.step = stop.plan.step(id)
         self.old = old_control(request)
         self.targets = Targets(stop.run, stop.plan.origin(id))
-        # After an opener, only what it has shown is of interest.
+        # After a click that opened a menu, consider only the controls that it revealed.
         before = None if stop.last_acted is None else stop.plan.insertion(stop.last_acted)
         self.has_opened = bool(before and before.kind == "open" and before.origin == id)
 
@@ -314,7 +318,7 @@ class _BeforeAnAction:
         return parameters_in(self.targets.old) - sites <= parameters_in((target, *serving))
 
     def _plain_text(self) -> Iterator[CandidateFix]:
-        """A link or a button may have become a row that has only its words."""
+        """Try clicking plain text with the old name, since a link may have become a row."""
         old = self.targets.old
         if self.step.action != "click" or not old or not old.name:
             return
@@ -326,7 +330,11 @@ class _BeforeAnAction:
             yield CandidateFix("unsure control", [use])
 
     def _enabling(self) -> Iterator[CandidateFix]:
-        """The step's own control waits for a word or a tick, or is a list that is now drawn."""
+        """Find fixes for a control that is there but cannot be used.
+
+        It may be disabled until a word is typed or a box is ticked, or be a custom dropdown that
+        has replaced a `<select>`.
+        """
         shown, step, target = self.request.observation.elements, self.step, self.stop.target
         for element in (each for each in shown if each.ref in self.stop.matches):
             own = Guess(kind="use", at=self.id, element=element)
@@ -361,7 +369,7 @@ class _BeforeAnAction:
                 yield CandidateFix("dismiss", [guess])
 
     def _dropping(self) -> Iterator[CandidateFix]:
-        """A step that only led to the next control, or whose write the step before now sends."""
+        """Try dropping a step that only led to the next control, or whose write is already sent."""
         run, plan, step = self.run, self.stop.plan, self.step
         only_points = step.action in ("click", "hover") and self.old.role not in (
             *SWITCHES,
@@ -387,9 +395,9 @@ class _BeforeAnAction:
 def _preparations(
     targets: Targets, around: Sequence[Element], then: Guess, *, asks: bool = True
 ) -> Iterator[list[Guess]]:
-    """What may have to be done before a control takes its action: nothing, a word, or a tick.
+    """Yield each way to prepare for a control's action: do nothing, type a word, or tick a box.
 
-    A box is ticked only for a control that is disabled without it, since it may also be a choice.
+    A box is ticked only if the control is disabled, since ticking could also change the task.
     """
     is_disabled = bool(then.element and then.element.disabled)
     if not is_disabled:
@@ -413,7 +421,7 @@ def _preparations(
 
 
 def _choosing(step: Enter, use: Guess, target: Target) -> Iterator[list[Guess]]:
-    """A list that the page draws is opened by a click, and its option is chosen by another."""
+    """Replace a `select` with two clicks: one opens a custom dropdown, and one picks the option."""
     opening = Click(action="click", target=target, expect=step.expect, dialog=step.dialog)
     for option in (Target(role="option", name=step.value), Target(text=step.value)):
         choose = Guess(kind="choose", at=use.at, step=Click(action="click", target=option))

@@ -45,7 +45,7 @@ def suits(action: str, old: Element, element: Element) -> bool:
 
 
 def likely_openers(request: RepairRequest, openers: Sequence[Opener]) -> list[Opener]:
-    """Those of which something says that the lost control is behind them, the likeliest first."""
+    """Return the openers that show some sign of hiding the lost control, the likeliest first."""
     old = old_control(request)
     usable = [each for each in openers if not each.is_open and _is_safe(request, each)]
     if request.target.within and request.target.within.has_text:
@@ -96,7 +96,7 @@ def confirmers(names: Sequence[str], controls: Sequence[Element]) -> list[tuple[
 
 
 def _evidence(request: RepairRequest, opener: Opener) -> int:
-    """From 0, for none, to 4."""
+    """Score the evidence that the lost control is behind this opener, from 0 (none) to 4."""
     old, element, remembered = old_control(request), opener.element, request.fingerprint
     if opener.holds_target:
         return 4
@@ -119,7 +119,11 @@ def _evidence(request: RepairRequest, opener: Opener) -> int:
 
 
 def _is_safe(request: RepairRequest, opener: Opener) -> bool:
-    """A click on "Delete" sends nothing behind the gate, but the page may still act on it."""
+    """Whether the search may try this opener.
+
+    It may not try another record's, or one named like "Delete": the gate would stop its request,
+    but the page might still act on the click.
+    """
     remembered, element = request.fingerprint, opener.element
     if remembered and not request.target.within and any(another_record(remembered, element)):
         return False

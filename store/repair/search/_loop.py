@@ -22,7 +22,10 @@ _MAX_DEPTH = 6  # fixes in a row without a write
 
 
 class Search:
-    """For one run. It searches each stored step's stop once, and never those in `searched`."""
+    """The search of one run.
+
+    It searches at each stored step once, and skips those in `searched`.
+    """
 
     def __init__(self, searched: Set[int | None] = frozenset()) -> None:
         self._seconds_left: float = timing.SEARCH_SECONDS
@@ -33,7 +36,10 @@ class Search:
         self._first_open = 0
 
     def __call__(self, session: FixSession, *, then_return: bool = False) -> None:
-        """Get the run as far as it can. With `then_return`, it goes back to a stop that it left."""
+        """Fix stops until the task passes or no fix is found.
+
+        With `then_return`, a failed search goes back to the stop at which it began.
+        """
         while (stop := session.stop) and self._is_worth_a_search(session):
             self._searched.add(stop.failure.step_index)
             self._first_open = first_open_index(session.run)
@@ -59,7 +65,11 @@ class Search:
         return not (is_down or is_about_a_value or stop.failure.step_index in self._searched)
 
     def _get_past(self, session: FixSession, stop: Stop, depth: int) -> bool:
-        """True once the task has passed, or has made a write that it cannot go back over."""
+        """Try each fix for this stop, depth first.
+
+        Returns True once the task has passed, or the run has done something that cannot be undone,
+        such as a write.
+        """
         with self._on_the_clock(session):
             fixes = candidates(stop) if depth < _MAX_DEPTH else []
 
@@ -72,7 +82,8 @@ class Search:
                 return True
             outcome = _what_came_of_it(session.current)
             self._note_a_changed_request(session.current)
-            # An approved fix is whole. If it has not got the step done, nothing is built on it.
+            # An approved fix is complete in itself, so if it did not get past the step, add nothing
+            # to it.
             is_stuck = session.current.failure.step_index == stop.failure.step_index
             may_go_on = not (fix.kind == "approved elsewhere" and is_stuck)
             if may_go_on and self._get_past(session, session.current, depth + 1):
@@ -81,7 +92,10 @@ class Search:
         return self._reconsider(session, stop, depth)
 
     def _reconsider(self, session: FixSession, stop: Stop, depth: int) -> bool:
-        """A repairer's guess may have been wrong, and a step's own target may find a namesake."""
+        """Go back to an earlier step that may have used the wrong control, and search from there.
+
+        A repairer's guess may have been wrong, or a stored target may have found a look-alike.
+        """
         plan = stop.plan
         open_steps = plan.ids[self._first_open :]
         doubtful = [each.at for each in plan.guesses if each.kind == "repair"]
@@ -108,7 +122,10 @@ class Search:
         return False
 
     def _try(self, session: FixSession, stop: Stop, fix: CandidateFix) -> bool:
-        """False if the rules forbid the fix, or the run cannot go back to its stop."""
+        """Apply the fix.
+
+        Returns False if the rules forbid it, or the run cannot go back to its stop.
+        """
         run = session.run
         if fix.kind == "approved elsewhere":
             if str(fix) in self._approved:
@@ -132,7 +149,7 @@ class Search:
 
     @contextlib.contextmanager
     def _on_the_clock(self, session: FixSession) -> Iterator[None]:
-        """Time counts against the search unless the run has got past its stop."""
+        """Charge the block's time to the search's budget, unless the run gets past its stop."""
         started = time.monotonic()
         try:
             yield

@@ -8,12 +8,12 @@ from store.run import Stop, baseline_of, left_behind
 
 
 def goto_the_usual_page(stop: Stop) -> Goto | None:
-    """For a run that an action has led elsewhere."""
+    """Return a `goto` to the last passing run's page, if an action has led this run elsewhere."""
     return _goto(left_behind(stop.facts), stop)
 
 
 def goto_instead_of_a_link(stop: Stop, id: int) -> Goto | None:
-    """For a link that has gone, if all that it did was to open a page."""
+    """Return a `goto` to replace a link that has gone, if the link did nothing but open a page."""
     remembered, target, (here, there) = stop.run.remembered(id), stop.target, stop.facts.usual
     if not (remembered and here and there and target) or remembered.baseline is None:
         return None
@@ -31,7 +31,11 @@ def goto_instead_of_a_link(stop: Stop, id: int) -> Goto | None:
 
 
 def _goto(page: Page | None, stop: Stop) -> Goto | None:
-    """None for a page whose address may name the record of another run, or was just asked for."""
+    """Build a `goto` step for a page of the last passing run.
+
+    Returns None if the address may name that run's record (it has a parameter's value, a query or
+    an unknown id), if a guess led the run here, or if the last action was this same `goto`.
+    """
     site = origin_of(page.url) if page else None
     if not page or not site or _came_by_a_guess(stop) or page.has_a_value:
         return None
@@ -53,7 +57,11 @@ def _goto(page: Page | None, stop: Stop) -> Goto | None:
 
 
 def _came_by_a_guess(stop: Stop) -> bool:
-    """Then that guess was wrong, and the edit would keep a needless click."""
+    """Whether the last action was a guess that wrote nothing.
+
+    If that led to the wrong page, the guess was wrong, and adding a `goto` would leave its needless
+    click in the edit.
+    """
     acted = stop.last_acted
     if acted is None or not stop.plan.control_guess(acted):
         return False
