@@ -92,7 +92,10 @@ def select_programs(repository: Repository, patterns: Sequence[str]) -> list[str
 def options_for(
     repository: Repository, names: Sequence[str], options: RunOptions
 ) -> list[RunOptions]:
-    """Each program gets the parameters that it declares. One that none declares is a mistake."""
+    """Return options for each program, with only the parameters that it declares.
+
+    A parameter that no program declares is an error.
+    """
     declared = [repository.get(*split_version(name)).definition.params for name in names]
     for key in options.params:
         if not any(key in params for params in declared):
@@ -113,7 +116,7 @@ def run_batch(
     jobs: int,
     done: Callable[[RunResult | NotRun], None],
 ) -> list[RunResult | NotRun]:
-    """Results in the order of `runs`."""
+    """Run the programs, up to `jobs` at once, and return the results in the order of `runs`."""
     results: list[RunResult | NotRun] = [NotRun.before_its_turn(each.name) for each in runs]
     cancel, telling = threading.Event(), threading.Lock()
 
@@ -141,7 +144,10 @@ def attempt(
 def in_parallel(
     work: Callable[[T], None], items: Iterable[T], jobs: int, cancel: threading.Event
 ) -> None:
-    """Ctrl-C sets `cancel`. Then nothing more begins, and what is under way is waited for."""
+    """Call `work` on each item, in `jobs` threads.
+
+    Ctrl-C sets `cancel`: no new item begins, and those under way are waited for.
+    """
     rest, taking = iter(items), threading.Lock()
 
     def work_on() -> None:
@@ -168,6 +174,6 @@ def jobs_for(repository: Repository, names: Iterable[str], wanted: int) -> int:
 
 
 def _pastes(repository: Repository, name: str) -> bool:
-    """A browser has one clipboard, so such a program must not run beside another."""
+    """Whether the program pastes. If so it must run alone, since a browser has one clipboard."""
     steps = repository.get(*split_version(name)).definition.steps
     return any(isinstance(step, Press) and step.key.lower().endswith("+v") for step in steps)

@@ -32,7 +32,8 @@ def erase(
         recover(repository)
     run_ids = {runs} if isinstance(runs, str) else set(runs)
     choice = Choice(run_ids, containing, before)
-    # First, or a run could move from its journal into the store between the two searches.
+    # Search the journals first, or a run could move from its journal into the store between the two
+    # searches.
     journals = journals_with(repository, choice)
     erased = repository.erase(choice, by)
     file = repository.file

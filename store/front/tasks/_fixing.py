@@ -43,7 +43,7 @@ HELP = """\
   quit               store no version; `store fix NAME --resume` goes on from here"""
 
 _MOVES = ("use", "insert", "replace", "skip", "back", "undo", "wait", "expect", "record")
-_LEAST_CONDITION = 4  # letters and digits
+_LEAST_CONDITION = 4  # the fewest letters and digits in a suggested condition
 _LISTED = 20
 _NEAREST = 5
 
@@ -59,7 +59,10 @@ def fix(
     progress: Progress | None = None,
     resume: bool = False,
 ) -> RunResult:
-    """`read` gives the person's next line, or None at the end of their input."""
+    """Run the program, and prompt a person at each stop.
+
+    `read` returns their next line, or None at the end of their input.
+    """
     if split_version(name)[1] is not None:
         raise _invalid("Only the head can be mended. Leave out the @N.")
     unfinished = repository.read(unfinished_fix, repository.get(name)) if resume else None
@@ -135,7 +138,7 @@ class _Prompt:
         return False
 
     def _suggest(self) -> None:
-        """The first fix that `store run --mend` would try. Here nothing is clicked unasked."""
+        """Show the first fix that `store run --mend` would try, without trying it."""
         session, stop = self._session, self._session.current
         self._offers = []
         self._likely, passed_over = likely_fix(stop)
@@ -153,7 +156,7 @@ class _Prompt:
                 self._tell("Choose with: use N")
 
     def _as_a_line(self, fix: CandidateFix) -> str:
-        """What a person would type for it, where that is one line."""
+        """Return the command that a person would type for the fix, or else a description of it."""
         change, *more = fix.guesses
         target = target_of(change.step) if change.step else None
         if change.kind == "drop":
@@ -165,7 +168,7 @@ class _Prompt:
         return "use 1" if change.kind == "use" else "insert 1"
 
     def _obey(self, word: str, rest: str) -> bool:
-        """Whether the run has gone on."""
+        """Carry out one command, and return whether it was a move that let the run go on."""
         session, moves = self._session, self._moves
         if word in ("find", "point") or (word not in _MOVES and (word or not self._likely)):
             self._answer(word, rest)
@@ -260,7 +263,7 @@ class _Prompt:
 
 
 def _new_text(stop: Stop) -> str | None:
-    """Text that could be the reworded message: it is new, and no part of anything else."""
+    """Return text that could be the reworded success message: it is new, and appears only once."""
     sight = stop.sight
     if not sight or not stop.missed or sight.alerts:
         return None

@@ -21,7 +21,7 @@ _GAVE_UP = (
 
 
 class RowJob(NamedTuple):
-    """`command` is an id of the command that queued it."""
+    """One queued row of a batch. `command` is an id for the command that queued it."""
 
     command: str
     batch: str
@@ -38,7 +38,7 @@ def row_jobs(rows: RowBatch) -> Iterator[tuple[RowJob, RunOptions]]:
 class RowWorker:
     def __init__(self, repository: Repository) -> None:
         self._store = repository
-        self._failed_writes = Counter[str]()  # one after another, for each command
+        self._failed_writes = Counter[str]()  # rows in succession, by command
 
     def run(
         self, name: str, options: RunOptions, job: RowJob, browser: "Browser", run_id: str

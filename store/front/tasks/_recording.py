@@ -18,7 +18,7 @@ def record(
     *,
     tell: Callable[[str], None],
 ) -> Recording:
-    """Until the person closes the last tab, or presses Ctrl-C."""
+    """Record a program until the person closes the last tab, or presses Ctrl-C."""
     draft = Draft(name)
     transcript = Transcript(draft)
 
@@ -46,9 +46,10 @@ def record(
 def steps_from(
     deeds: Sequence[Deed], program: Program, values: Mapping[str, str]
 ) -> tuple[tuple[Step, ...], dict[str, Param], tuple[str, ...]]:
-    """Steps for a program that is running, the secrets that they add, and notes on them.
+    """Turn recorded actions into steps for a running program.
 
-    What was typed as a parameter has it becomes that parameter.
+    Returns the steps, the secret parameters that they add, and notes for the person. Typed text
+    that equals a parameter's value becomes that parameter's placeholder.
     """
     draft = Draft(program.name)
     for name, param in program.params.items():

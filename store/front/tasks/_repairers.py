@@ -15,7 +15,7 @@ _KNOWN = {
 
 
 def load_repairers(specs: Sequence[str], model_seconds: float = 60) -> Repairer | None:
-    """One repairer or a chain of them; None stands for the default."""
+    """Load the named repairers as one chain. Returns None, for the default, if none is named."""
     repairers = [_load(spec, model_seconds) for spec in specs]
     if len(repairers) < 2:
         return repairers[0] if repairers else None

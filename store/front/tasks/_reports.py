@@ -1,4 +1,4 @@
-"""The results of runs, for CI: counts, JUnit XML and Markdown. A site's text stays text in all."""
+"""Reports of runs for CI: counts, JUnit XML and Markdown. Text from a site is always escaped."""
 
 import re
 from collections import Counter
@@ -16,7 +16,7 @@ FailOn = Literal["held", "repair"] | None
 
 
 class Told(NamedTuple):
-    """A result under the name that reports give it: its program's, and for a row its number."""
+    """A result and its name in reports: the program's name, with the row's number in a batch."""
 
     name: str
     result: RunResult | NotRun
@@ -25,12 +25,14 @@ class Told(NamedTuple):
 
     @property
     def mark(self) -> str:
-        """held, repaired, or nothing. An earlier target that passed again is no repair."""
+        """Either "held", "repaired" or "". Passing with an earlier target is not a repair."""
         result = self.result
         if isinstance(result, NotRun) or result.task == "failed":
             return ""
         repaired = any(each.is_a_change for each in result.record.repairs)
-        return "held" if result.archive == "held" else "repaired" * repaired
+        if result.archive == "held":
+            return "held"
+        return "repaired" if repaired else ""
 
     def fails(self, fail_on: FailOn) -> bool:
         return bool(fail_on and self.mark) and (fail_on == "repair" or self.mark == "held")
@@ -110,7 +112,7 @@ def as_markdown(results: Sequence[Told]) -> str:
 
 
 def _code(text: str) -> str:
-    """In a code span, nothing is markup, a link or a mention."""
+    """Wrap the text in a code span, so that it cannot act as markup, a link or a mention."""
     text = printable(" ".join(text.split()))
     return f"{_fence(text, 1)} {text} {_fence(text, 1)}"
 

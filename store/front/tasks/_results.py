@@ -23,14 +23,14 @@ from store.repository import (
 )
 
 _OWN_COLUMNS = ("row", "task", "wrote", "run_id", "cause")
-_MAX_REWRITES = 200  # so a long batch writes the file before every few rows, and not before each
+_MAX_REWRITES = 200  # about the most times that a batch rewrites the file
 _MAY_HAVE_STARTED = "It may have started since this was written. `store runs {}` knows."
 _SENT_BEFORE = "The batch {} has sent a row with these values."
 _TASK = {"done": "passed", "unknown": "unknown", "not begun": "not run"}
 
 
 def assert_results_fit(path: Path) -> None:
-    """Before any row is chosen, so that a wrong path costs nothing."""
+    """Raise if the results cannot be written to this path. Call it before any row is chosen."""
     if path.exists() and not path.is_file():
         raise ProgramError(Code.INVALID, f"{path} is not a file. Name one for the results.")
     if path.suffix.lower() == ".xlsx":
@@ -41,10 +41,10 @@ def assert_results_fit(path: Path) -> None:
 
 
 class ResultsFile:
-    """The file is replaced whole, and says "unknown" for a row before that row starts.
+    """The CSV file of `--results`, which stays true even if the process is killed.
 
-    So it is true whenever the process is killed. Between two writes its lines wait in a temporary
-    file, and not in memory.
+    It is replaced as a whole, and says "unknown" for a row before that row starts. Between two
+    writes, its lines are kept in a temporary file instead of in memory.
     """
 
     def __init__(self, path: Path, repository: Repository, batch: RowBatch) -> None:
@@ -60,7 +60,7 @@ class ResultsFile:
         self._kept: IO[str] | None = None
 
     def write(self) -> None:
-        """From the store."""
+        """Write the whole file from the rows' states in the store."""
         self._replace((row.number, self._line(row)) for row in self._batch.rows())
 
     def before(self, row: BatchRow) -> None:
@@ -91,7 +91,7 @@ class ResultsFile:
         batch, draft = self._batch.batch, self._path.with_name(f".{self._path.name}.part")
         with writing_to(self._path):
             kept = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
-            # By the mark at its start, a spreadsheet knows UTF-8.
+            # The byte order mark tells a spreadsheet that the file is UTF-8.
             with draft.open("w", encoding="utf-8-sig", newline="") as file:
                 if self._path.exists():
                     shutil.copymode(self._path, draft)

@@ -26,7 +26,11 @@ _EMPTY_CELL = (
 
 
 class RowFile(NamedTuple):
-    """`uncleaned` has, by their `key`, the values that cannot be stored as they are."""
+    """The rows of a file.
+
+    `given` has their values with secrets and query values removed. `uncleaned` has the original
+    values of the rows that this changed, by each row's `key`.
+    """
 
     given: GivenRows
     uncleaned: dict[str, dict[str, str]]
@@ -35,7 +39,7 @@ class RowFile(NamedTuple):
 def read_row_file(
     path: Path, program: Program, params: Mapping[str, str], environment: Mapping[str, str]
 ) -> RowFile:
-    """`params` are the same for every row."""
+    """Read the file and check every row. `params` has the values that all rows share."""
     from store.files.formats import read_rows
 
     sheet = read_rows(path, program.params)
@@ -72,7 +76,7 @@ def _key_of(values: Mapping[str, str], secrets: Secrets) -> str:
 def checked_values(
     program: Program, given: Mapping[str, str], environment: Mapping[str, str]
 ) -> dict[str, str]:
-    """Raises if a run could not start with them."""
+    """Return the values for a run, or raise if a run could not start with them."""
     values = values_for(program, given, environment)
     scope_of(program, values)
     return values

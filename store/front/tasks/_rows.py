@@ -33,7 +33,7 @@ from store.run import RunOptions, recover
 if TYPE_CHECKING:
     from store.browser import Browser
 
-MAX_FAILED_WRITES = 5  # rows, one after another
+MAX_FAILED_WRITES = 5  # a batch stops once this many rows in succession fail after a write
 _NO_RECORD = (
     "It has started, and its run has no record: that is still going, or was killed. Check the "
     "site. `store recover` on its machine stores what it did."
@@ -50,7 +50,7 @@ class RowSelection(NamedTuple):
 
 
 def each_row(repository: Repository, batch: str) -> Iterator[BatchRow]:
-    """It reads a page at a time, and keeps no transaction open."""
+    """Yield the batch's rows. They are read a page at a time, so no transaction stays open."""
     first = 0
     while page := repository.read(page_of_rows, batch, first):
         yield from page
@@ -69,7 +69,7 @@ def failed_after_a_write(result: RunResult | NotRun) -> bool:
 
 
 class RowBatch:
-    """One command's work on a batch. Making it chooses the rows, or raises."""
+    """One command's work on a batch. The constructor chooses the rows to run, or raises."""
 
     def __init__(
         self,
@@ -111,11 +111,11 @@ class RowBatch:
         return self._cancel.is_set()
 
     def rows(self) -> Iterator[BatchRow]:
-        """All of the batch's."""
+        """Yield every row of the batch."""
         return each_row(self._repository, self.batch.id)
 
     def own_rows(self) -> Iterator[BatchRow]:
-        """Those that the command asked for, whether or not it runs them."""
+        """Yield the rows that the command asked for, whether or not it runs them."""
         own = set(numbers_in(self.round.due + self.round.sent + self.round.erased))
         return (row for row in self.rows() if row.number in own)
 
@@ -148,7 +148,7 @@ class RowBatch:
         before: Callable[[BatchRow], None],
         after: Callable[[BatchRow, RunResult | NotRun], None],
     ) -> None:
-        """The first row runs alone, so that its repair serves the others."""
+        """Run the chosen rows. The first runs alone, so that the others can use its repair."""
         browser.runs_to_come = count_of(self.round.due)
         work = partial(self._run, browser, before, after)
         due = self.due_rows()

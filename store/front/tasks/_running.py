@@ -152,7 +152,10 @@ def execute(
 
 
 def _open_journal(repository: Repository, run_id: str, row: Row | None) -> FileJournal:
-    """A row starts last, so that a run which cannot begin leaves it waiting."""
+    """Open the run's journal, and then mark its row as started.
+
+    In this order, a run that cannot open its journal leaves the row free to run later.
+    """
     journal = FileJournal(repository, run_id)
     try:
         if row:
@@ -164,7 +167,7 @@ def _open_journal(repository: Repository, run_id: str, row: Row | None) -> FileJ
 
 
 def _history(repository: Repository, start: Start, scope: Sequence[str]) -> History:
-    """What few runs need is read from the store only when it is asked for."""
+    """Build the run's `History`. The parts that few runs need are read from the store on demand."""
     version = start.version
     return History(
         fingerprints=start.fingerprints,
@@ -261,7 +264,7 @@ def _built_in(request: RepairRequest) -> RepairProposal | Decline:
 
 
 def _rank(request: RepairRequest) -> list[Match]:
-    """A healthy run never loads the matching."""
+    """Rank the page's controls. The import is here so that a healthy run never pays for it."""
     from store.repair import rank
 
     return rank(request)

@@ -24,13 +24,16 @@ if TYPE_CHECKING:
     from store.repair import FixSession
 
 Strategy = Callable[["FixSession"], None]
-# It is given the session at its first stop, and a function that lets the search go first.
+# A loop is called at the first stop, with the session and a function that runs the search.
 Loop = Callable[["FixSession", Callable[[], None]], None]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Attendant:
-    """A person or an MCP client. Only a person `asks`, and so can allow a changed request."""
+    """A person or an MCP client who handles a run's stops.
+
+    Only a person has `asks`, and so only a person can allow a changed request.
+    """
 
     loop: Loop
     asks: Callable[[ChangedRequest], bool] | None = None
@@ -40,9 +43,10 @@ class Attendant:
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
-    """For a run that is a row of a batch. `searched` is shared by the rows of that batch.
+    """What a run needs to know when it is a row of a batch.
 
     `start` is called with the run's id before its first step. If that raises, nothing runs.
+    `searched` has the steps at which a search has failed, and all rows of the batch share it.
     """
 
     number: int
@@ -58,7 +62,7 @@ def strategy_for(
     attendant: Attendant | None,
     row: Row | None,
 ) -> Strategy | None:
-    """None for a plain run, which ends at its first stop."""
+    """Return the strategy for the fix session, or None if the run ends at its first stop."""
     if not (options.mend or attendant):
         return None
     from store.repair import ModelStrategy, Search, replay
@@ -75,7 +79,7 @@ def strategy_for(
         else:
             session.go_on()
         if not session.stop or (not attendant and session.stop.failure.step_index in searched):
-            return  # an earlier row has had this break searched
+            return  # it passed, or an earlier row's search failed at this step
 
         first = session.stop.failure.step_index
         search = partial(Search(searched), session, then_return=loop is not None)
@@ -92,7 +96,7 @@ def strategy_for(
 
 
 def run_to_the_end(run: ActiveRun, strategy: Strategy | None) -> FinishedRun:
-    """Whatever happens at a stop, the run gets an end, and so a record."""
+    """Run to the end, and return what is to be stored, even if handling a stop raises."""
     session = stop = None
     try:
         if strategy:
@@ -109,7 +113,7 @@ def run_to_the_end(run: ActiveRun, strategy: Strategy | None) -> FinishedRun:
 
 
 def _after_a_crash(run: ActiveRun, stop: Stop, error: BaseException) -> Ending:
-    """The run had failed already, and that failure stands."""
+    """Return the run's ending after an unexpected error. The original failure stays its cause."""
     if isinstance(error, KeyboardInterrupt) or error is stop.error:
         return stop.bare_ending
     cause = in_words(run, error)

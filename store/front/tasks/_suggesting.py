@@ -42,7 +42,7 @@ _KINDS: dict[str, Callable[[str], Condition]] = {
     "title": lambda text: TitleHas(title=text),
     "download": lambda text: Downloaded(downloaded=text),
 }
-# What differs from run to run: a word with a digit in it, a day, a month, an age, a long code.
+# Text that differs from run to run: a word with a digit, a day, a month, an age, a long code.
 _VOLATILE = re.compile(
     r"\S*\d\S*|\S+@\S+|\b(?:(?:mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|tomorrow|ago"
     r"|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|(?-i:May)|june?|july?|aug(?:ust)?"
@@ -58,7 +58,11 @@ class Suggestion(NamedTuple):
 
 
 class _Sight(NamedTuple):
-    """The whole of each thing that a condition can look at, and the parts worth offering."""
+    """A page snapshot for suggesting conditions.
+
+    `wholes` has the full URL, title, text and download names. `parts` has the pieces that could
+    become conditions, each with its kind.
+    """
 
     wholes: dict[str, str]
     parts: list[tuple[str, str]]
@@ -67,7 +71,11 @@ class _Sight(NamedTuple):
 def suggest(
     repository: Repository, name: str, options: RunOptions
 ) -> tuple[RunResult, list[Suggestion], list[str]]:
-    """Run the program without repair. Gives the offers, and the writes that the site refused."""
+    """Run the program without repair.
+
+    Returns the result, the suggested conditions, and a message for each write that the site
+    refused.
+    """
     program, found = repository.get(name).definition, list[Suggestion]()
     values = values_for(program, options.params, os.environ)
     secrets = secrets_of(program, values)
@@ -155,7 +163,7 @@ def _steady_name(name: str) -> str:
 
 
 def _steady_words(text: str) -> str:
-    """The text if nothing in it varies; else its longest steady stretch, if that says enough."""
+    """Return the text's longest part that is the same on every run, or "" if it is too short."""
     stretches = [part for each in text.split(REDACTED) for part in _VOLATILE.split(each)]
     longest = max(stretches, key=len).strip(" .,:;#-–()")
     if len(longest) > 80:

@@ -1,4 +1,4 @@
-"""Writing a person's deeds down as steps. A later deed may correct an earlier step."""
+"""Turning a person's recorded actions (`Deed`) into steps. A later one may correct a step."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +16,7 @@ _PASTE = "ControlOrMeta+v"
 
 
 class Transcript:
-    """`templates` has the placeholder for each value that stands for a parameter."""
+    """Adds recorded actions to a draft. `templates` maps a parameter's value to its placeholder."""
 
     def __init__(self, draft: Draft, templates: Mapping[str, str] = {}) -> None:
         self._draft = draft
@@ -83,7 +83,7 @@ class Transcript:
                 draft.note(f"Only its position identifies {deed.targets[0]}, which is fragile.")
 
     def _read_the_copy(self, deed: Deed, target: Plain) -> None:
-        """What a person selects and copies is read from the page on a run."""
+        """Turn a copy into a `read` step, so that each run takes the text from the page."""
         if target and deed.value:
             selected = {"text": literal(tidy(deed.value))}
             while any(self._draft.take_back(each, selected) for each in ("click", "double_click")):
@@ -133,6 +133,6 @@ class Transcript:
         if deed.sensitive and value:
             value = draft.as_secret(value, deed.sensitive)
         draft.enter(action, target, value, "" if action == "select" else str(target))
-        if deed.became and self._last["value"] == value:  # and is no secret by now
+        if deed.became and self._last["value"] == value:  # unless it is a secret
             draft.expect({"value": literal(deed.became), "target": target})
             self._masked = self._last
