@@ -49,7 +49,7 @@ class Action:
     requests: Requests
     wait_ms: int
     downloads: Path
-    follows_a_write: bool  # of the last action, which may rightly have emptied its field
+    follows_a_write: bool  # the last action wrote, which may rightly have emptied its field
     chosen: list[str] = field(default_factory=list)
     destination: list[Locator] = field(default_factory=list)
 
@@ -80,7 +80,7 @@ class Action:
                 tabs.visited.append(await tabs.context.new_page())
 
     async def on_element(self, frame: Frame, ref: str, same_node: bool) -> str | None:
-        """Returns the value of an option that it chose."""
+        """Do the action on the element. For a list, this returns the value of the chosen option."""
         target, deadline = target_of(self.step), time.monotonic() + self.wait_ms / 1000
         asked = {
             "ref": ref,
@@ -114,7 +114,10 @@ class Action:
         return self.chosen[0] if self.chosen else None
 
     def _value_to_hold(self) -> str | None:
-        """None if the step enters nothing, or has its own condition on its field's value."""
+        """Return the value that the field must keep after this step.
+
+        That is None if the step enters nothing, or has its own `value` condition.
+        """
         step = self.step
         if not isinstance(step, Enter) or any(isinstance(e, HasValue) for e in step.expect):
             return None
@@ -128,7 +131,7 @@ class Action:
         return {"action": self.step.action, "key": key, "sent_a_write": self.follows_a_write}
 
     async def _assert_values_held(self, but_for: Frame | None) -> None:
-        """The frame of the step's own element looks at its fields as it takes aim."""
+        """Raise if a filled field has lost its value. The frame `but_for` is checked by `aim`."""
         for frame in self.tabs.filled.intersection(self.tabs.frames()) - {but_for}:
             if lost := await call(frame, "lostValue", **self._deed()):
                 raise LostValue(**lost)
@@ -150,7 +153,11 @@ class Action:
             await asyncio.sleep(0.05)
 
     async def _drag(self, element: Locator, point: Position | None) -> None:
-        """Libraries begin a drag only after a short way, and need one more move at its end."""
+        """Drag in several moves.
+
+        Drag libraries start only after the pointer has moved a little, and need one more move at
+        the end.
+        """
         mouse, destination = self.tabs.page.mouse, self.destination[0]
         await element.hover(position=point)
         start = await element.bounding_box()
@@ -167,7 +174,11 @@ class Action:
         await mouse.up()
 
     async def _lands(self, frame: Frame, element: Locator, aim: dict[str, Any]) -> bool:
-        """False if the element changed under the pointer, and the page heard nothing."""
+        """Perform the action.
+
+        Returns False if the element changed under the pointer and the click was kept from the page,
+        so that it can be tried again.
+        """
         failure = None
         try:
             await self._perform(frame, element, aim)
@@ -221,7 +232,7 @@ class Action:
             )
 
     async def _set_checked(self, frame: Frame, element: Locator, point: Position | None) -> None:
-        """One click at most. The page may then draw the box again, or take it away."""
+        """Click the box if needed, and wait until it has the wanted state or has gone."""
         wanted, target = self.step.action == "check", target_of(self.step)
         if await element.is_checked() == wanted:
             return
@@ -243,7 +254,7 @@ class Action:
         await (await opened.value).set_files(file)
 
     async def _save_download(self, earlier: int) -> None:
-        """However long it takes to arrive. Only a whole file is saved."""
+        """Wait for the download to finish, and save it. An incomplete file is not saved."""
         tabs, start = self.tabs, time.monotonic()
         while not (started := tabs.downloads[earlier:]) or started[0] not in tabs.arrived:
             may_come = self.wait_ms > timing.HURRIED_DOWNLOAD_MS and not self.requests.dropped_pages
@@ -335,7 +346,11 @@ async def _slide(slider: Locator, value: str) -> None:
 
 
 def _free_path(folder: Path, suggested: str) -> Path:
-    """The site chooses the name, so it may neither leave the folder nor replace a file."""
+    """Create an empty file for a download, and return its path.
+
+    The site chooses the name, so it is cleaned to stay in the folder, and numbered to replace no
+    file.
+    """
     whole = Path(re.sub(r"[\x00-\x1f/\\:]", "_", suggested).lstrip(". ") or "download")
     suffix = whole.suffix if len(whole.suffix) <= 12 else ""
     room = _NAME_BYTES - len(suffix.encode())

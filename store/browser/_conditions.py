@@ -25,7 +25,10 @@ from store.program import (
 
 
 async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool | None:
-    """Text is compared here and not in the page, which must never be told a secret."""
+    """Whether the condition holds, or None if the page cannot tell.
+
+    Text is compared here and not in the page, which must never be told a secret.
+    """
     if isinstance(condition, UrlHas):
         forms = (page.url, unquote(page.url))
         if condition.pattern:

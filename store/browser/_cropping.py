@@ -7,7 +7,7 @@ _MARGIN = 24
 
 
 def area_around(box: FloatRect, screen: ViewportSize) -> FloatRect | None:
-    """None if the control is off the screen."""
+    """Return the area to photograph around a control, or None if the control is off the screen."""
     across = _span(box["x"], box["width"], _WIDTH, screen["width"])
     down = _span(box["y"], box["height"], _HEIGHT, screen["height"])
     if not (across and down):

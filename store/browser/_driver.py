@@ -85,7 +85,7 @@ class BrowserDriver:
         self._last_frame: Frame | None = None  # of the last action's control
         self._settings: dict[str, Any] = {}
         self._headers: Mapping[str, str] = {}
-        self._untrue: set[str] = set()  # conditions, as they were last seen
+        self._untrue: set[str] = set()  # the conditions that were false when last checked
         self._route: str | None = None  # the address at which the last action was done
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
@@ -108,7 +108,10 @@ class BrowserDriver:
 
     @blocking
     async def save_trace(self, file: Path) -> None:
-        """It holds passwords and cookies, so nobody else can read it at any moment."""
+        """Save Playwright's trace.
+
+        It holds passwords and cookies, so only its owner can read it.
+        """
         with writing_to(file), tempfile.TemporaryDirectory(dir=file.parent) as private:
             draft = Path(private, file.name)
             await self.tabs.context.tracing.stop(path=draft)
@@ -378,7 +381,7 @@ class BrowserDriver:
         await self._mark(refs, numbers=True)
 
     async def ask(self, frame: Frame, name: str, **argument: Any) -> Any:
-        """As `call`, but only a frame that is in scope answers."""
+        """Call a function of calls.js in the frame. A frame that is out of scope answers None."""
         answer = await call(frame, name, self.tabs.scope, **argument)
         if self.tabs.page.is_closed():
             raise ProgramError(Code.ACTION_FAILED, "The browser or its last tab has closed.")

@@ -31,7 +31,7 @@ _MAX_BODY = 100_000  # bytes of a response that are searched for ids
 
 @dataclass
 class Owner:
-    """A run, as the interception knows it."""
+    """The callbacks and settings of the run that owns a browser context."""
 
     may_leave: Callable[[Event], Awaitable[bool]]
     wants_response: Callable[[str], bool]  # by the id of a request that may leave
@@ -65,7 +65,10 @@ class Interception:
         return interception
 
     async def new_context(self, owner: Owner, **settings: Any) -> BrowserContext:
-        """Playwright does not give a context's id, so it is the one that was not there before."""
+        """Open a context for this owner.
+
+        Playwright does not tell a context's id, so this compares the list of ids before and after.
+        """
         async with self._creating:
             before = await self._context_ids()
             context = await self._browser.new_context(**settings)
@@ -81,7 +84,10 @@ class Interception:
         return context
 
     async def hold(self, owner: Owner) -> None:
-        """Playwright cannot reach into a shared worker, so there sockets are switched off."""
+        """Mark the owner as holding requests, and block the sockets of its shared workers.
+
+        Playwright cannot reach into those, so their messages could not be judged.
+        """
         owner.is_holding = True
         for target_id, session_id in list(self._shared_workers.items()):
             if self._owners.get(self._contexts.get(target_id, "")) is owner:
@@ -111,7 +117,10 @@ class Interception:
                     )
 
     def _more_headers(self, event: Event) -> Event:
-        """Chromium asks again after a redirect, so they never follow one to another site."""
+        """Add the program's headers for this request's origin.
+
+        Chromium pauses a redirect as a new request, so they never follow one to another site.
+        """
         sent = event["request"]
         owner = self._owner_of(event)
         own = owner.headers.get(origin_of(sent["url"]) or "") if owner else None
@@ -124,7 +133,7 @@ class Interception:
         return self._owners.get(self._contexts.get(event.get("frameId", ""), ""))
 
     async def _on_response(self, event: Event) -> None:
-        """The run learns a write's answer before the page can use an id in it."""
+        """Pass a write's response to the run before the page gets it, and can use an id in it."""
         owner, asked = self._owner_of(event), {"requestId": event["requestId"]}
         headers = {e["name"].lower(): e["value"] for e in event.get("responseHeaders", ())}
         status, body = event.get("responseStatusCode", 0), b""
@@ -142,7 +151,11 @@ class Interception:
                 await self._session.send("Fetch.continueRequest", asked)
 
     def _wants_response(self, event: Event) -> bool:
-        """That of a write, or the script of a worker that starts while the gate is strict."""
+        """Whether to pause this request's response too.
+
+        That is needed for a write, and for the script of a worker that starts while requests are
+        held.
+        """
         sent = event["request"]
         owner = self._owner_of(event)
         if owner and owner.wants_response(event["requestId"]):
@@ -151,7 +164,7 @@ class Interception:
         return bool(is_a_service_workers) or sent.get("urlFragment") == WORKER_MARK
 
     async def _on_workers_script(self, event: Event) -> None:
-        """No session reaches a new worker before its own script runs, so ours goes in front."""
+        """Prepend sockets.js to a worker's script, which is the only way to run before its code."""
         asked = {"requestId": event["requestId"]}
         with contextlib.suppress(Error):  # its page has gone
             if event.get("responseStatusCode") != 200:
@@ -168,7 +181,7 @@ class Interception:
             await self._session.send("Fetch.fulfillRequest", asked | whole)
 
     async def _on_challenge(self, event: Event) -> None:
-        """A login is given once for each request, and only to the origin that it is for."""
+        """Answer an HTTP authentication challenge with its origin's login, once per request."""
         challenge = event["authChallenge"]
         owner = self._owner_of(event)
         login = owner.logins.get(challenge["origin"]) if owner else None
@@ -212,7 +225,11 @@ class Interception:
                 await self._switch_off_sockets(session_id)
 
     def _on_message(self, event: Event) -> None:
-        """A frame in its parent's process is no target, so only its page tells of it."""
+        """Note which context each frame belongs to.
+
+        A frame in its parent's process is not a DevTools target, so only its page's events report
+        it.
+        """
         message = json.loads(event["message"])
         context_id = self._contexts.get(event.get("targetId", ""), "")
         if message.get("method") == "Page.frameAttached":
@@ -242,13 +259,19 @@ class Interception:
 
 
 def is_a_navigation(event: Event) -> bool:
-    """A service worker that passes a navigation on shows it as its own fetch, with this header."""
+    """Whether the request loads a page.
+
+    If a service worker forwards it, only a header shows that.
+    """
     headers = event["request"]["headers"]
     return event["resourceType"] == "Document" or "Upgrade-Insecure-Requests" in headers
 
 
 def _may_hold_an_id(headers: Mapping[str, str]) -> bool:
-    """Reading a body holds it back until its end, so what could be a stream is not read."""
+    """Whether to search the response's body for ids.
+
+    Reading delays the body until it has all arrived, so a possible stream is not read.
+    """
     length, kind = headers.get("content-length", ""), headers.get("content-type", "")
     if length.isdecimal():
         return 0 < int(length[:10]) <= _MAX_BODY

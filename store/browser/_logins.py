@@ -11,7 +11,10 @@ class Login(NamedTuple):
 
 
 def split_login(url: str) -> tuple[str, Login | None]:
-    """The address without its login. A page that has one in its address cannot call `fetch`."""
+    """Split a URL into the address and its login.
+
+    A page whose address has a login cannot `fetch`.
+    """
     parts = urlsplit(url.strip())
     written, at, host = parts.netloc.rpartition("@")
     if not at:
@@ -21,7 +24,7 @@ def split_login(url: str) -> tuple[str, Login | None]:
 
 
 def proxy_login(origin: str) -> Login | None:
-    """Chromium takes its proxy from `http_proxy` and the like, but not the login in it."""
+    """Return this proxy's login from `http_proxy` or the like. Chromium ignores that part."""
     asking = urlsplit(origin)
     for setting in urllib.request.getproxies_environment().values():
         address, login = split_login(setting if "://" in setting else f"http://{setting}")

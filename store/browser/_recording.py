@@ -36,7 +36,10 @@ class Deed(BaseModel):
 
 
 def _script() -> str:
-    """It runs among the page's scripts, so it first takes the built-ins that they may replace."""
+    """Return the recorder's script.
+
+    It runs among the page's scripts, so it first saves the built-ins that they may replace.
+    """
     taken = "Map, Set, WeakMap, WeakRef, Node, Element, URL, CSS, JSON, Proxy, Reflect, origin"
     head = f"const {{ {taken} }} = globalThis, MARK = '{_MARK}';"
     return f"(() => {{ {head} {source(*RECORDER_MODULES)} }})()"
@@ -54,7 +57,7 @@ class Watcher:
     async def watch(
         self, browser: Browser, url: str, options: RunOptions, ready: Callable[[], None]
     ) -> None:
-        """Until the last tab closes."""
+        """Open the URL, and report what the person does until the last tab closes."""
         context = await new_context(browser, context_settings(options))
         context.on("dialog", lambda _: None)  # with a listener, the answer is left to the person
         page = await context.new_page()
@@ -67,7 +70,7 @@ class Watcher:
         await self.follow()
 
     async def join(self, page: Page) -> None:
-        """Begin with a context's first tab, while it is still blank."""
+        """Start watching a context. Call this with its first tab, while that is still blank."""
         page.context.on("console", self._on_report)
         await page.context.add_init_script(_script())
         page.context.on("page", lambda opened: self._later(self._opened, opened))

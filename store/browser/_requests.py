@@ -1,4 +1,4 @@
-"""One run's requests and socket messages, each put to the engine in the same form."""
+"""Passing one run's HTTP requests and socket messages to the gate, each as a `Request`."""
 
 import asyncio
 import base64
@@ -46,7 +46,7 @@ class Requests:
         await context.add_init_script(f"{socket_script()}; {{ {script('pending')} }}")
 
     async def hold(self, is_holding: bool) -> None:
-        """Whether socket messages wait until they are judged."""
+        """Set whether socket messages and assets must wait for the gate's decision."""
         if self.is_holding == is_holding:
             return
         self.is_holding = is_holding
@@ -65,7 +65,7 @@ class Requests:
         headers = {name.lower(): value for name, value in sent["headers"].items()}
         is_a_preflight = "access-control-request-method" in headers
         if is_a_preflight:
-            return True  # the request that it is a part of is the one that is judged
+            return True  # the gate judges the request that follows it
 
         may_write = sent["method"] not in ("GET", "HEAD")
         if "redirectedRequestId" in event:
@@ -93,7 +93,10 @@ class Requests:
         return request_id in self._writes
 
     async def on_response(self, request_id: str, response: Response | None) -> None:
-        """`response` is None if the page gave the request up."""
+        """Pass a write's response to the run.
+
+        `response` is None if the page aborted the request.
+        """
         request = self._writes.pop(request_id, None)
         if request and response and response.status in (307, 308):
             self._redirected[request_id] = request
@@ -157,7 +160,10 @@ class Requests:
             await asyncio.to_thread(self.answered, request, response)
 
     def _places(self) -> list[Frame | Worker]:
-        """A lazy frame that has not loaded has no address, and would never answer."""
+        """Return the frames and workers.
+
+        A lazy frame that has not loaded would hang, so skip it.
+        """
         pages = self._context.pages
         frames = [frame for page in pages for frame in page.frames if frame.url]
         workers = [worker for page in pages for worker in page.workers]
@@ -165,7 +171,10 @@ class Requests:
 
 
 def _source_of(event: Event, headers: dict[str, str]) -> Source:
-    """What a service worker passes on has lost its type, so there its headers and name must say."""
+    """Classify a request as a page, a beacon, an image, an asset or a script's request.
+
+    One that a service worker forwards has lost its type, so its headers and file name count too.
+    """
     kind, sent = event["resourceType"], event["request"]
     is_fetched_ahead = any("prefetch" in headers.get(name, "") for name in _PURPOSES)
     if is_a_navigation(event) and not is_fetched_ahead:
@@ -189,7 +198,10 @@ def _source_of(event: Event, headers: dict[str, str]) -> Source:
 
 
 def _body_of(sent: dict[str, Any], headers: dict[str, str]) -> bytes | None:
-    """Chromium leaves out a stream, and a file from the disk. In a form, the file's name stays."""
+    """Return the request's body, or None if Chromium left a part out (a stream, or a file).
+
+    A multipart form is returned without its files' content, since it still has their names.
+    """
     entries = sent.get("postDataEntries", [])
     is_whole = all("bytes" in each for each in entries) and bool(entries) == bool(
         sent.get("hasPostData")

@@ -31,20 +31,20 @@ _MODULE_SYNTAX = re.compile(r"^import [^;]+;$|^export ", re.MULTILINE)
 
 @cache
 def script(name: str) -> str:
-    """A module as a classic script, since neither an init script nor an engine can import."""
+    """Return a module without `import` and `export`, which an injected script cannot use."""
     text = (Path(__file__).parent / "scripts" / f"{name}.js").read_text(encoding="utf-8")
     return _MODULE_SYNTAX.sub("", text)
 
 
 def socket_script(*, hold: bool = False) -> str:
-    """It may run any number of times in one place."""
+    """Return the script that installs sockets.js. Running it again only updates `hold`."""
     return f"(() => {{ {script('sockets')}\n install({json.dumps(hold)}) }})()"
 
 
 def source(*more: str) -> str:
-    """The body of a function that has the page's modules, and these.
+    """Join the page's modules, and those in `more`, into the body of one function.
 
-    They are linked by sharing that scope, so no two may declare the same top-level name.
+    They share that scope, so no two may declare the same top-level name.
     """
     from store.program import MADE_UP_ID, ROLES
 
@@ -94,5 +94,5 @@ def _selected(frame: Frame, selector: str) -> Locator:
 
 
 def _locator(frame: Frame, asked: list[Any]) -> Locator:
-    # In hex, no character is selector syntax.
+    # The call is encoded in hex, so that Playwright reads none of it as selector syntax.
     return frame.locator(f"{ENGINE}={json.dumps(asked).encode().hex()}")

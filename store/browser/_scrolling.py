@@ -24,7 +24,7 @@ class Scroller:
         self._deadline = time.monotonic() + timing.SCROLL_SECONDS
 
     async def finds_it(self) -> bool:
-        """A box that does not have the target is scrolled back to where it was."""
+        """Scroll each box in search of the target. A box without it is scrolled back."""
         for index in range(await call(self._frame, "scrollingBoxes") or 0):
             if await self._has_more_rows(index) and await self._goes_through(index):
                 return True

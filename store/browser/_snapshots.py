@@ -33,7 +33,10 @@ class SnapshotDriver(BrowserDriver):
         viewport: Mapping[str, int],
         style_sheet: Callable[[str], bytes | None],
     ) -> None:
-        """`style_sheet` gives the content of each that the page links to."""
+        """Rebuild the page from a snapshot.
+
+        `style_sheet` returns a linked style sheet by its URL.
+        """
         self._style_sheet = style_sheet
         self.browser.make_ready()
         self._show(url, json.dumps(tree), viewport)

@@ -1,7 +1,7 @@
 """Chromium's command line."""
 
-# A second --disable-features replaces Playwright's own list, so this one repeats that. A test holds
-# the two together.
+# A second --disable-features replaces Playwright's own list, so this one repeats that list. A test
+# checks that the two agree.
 _PLAYWRIGHT_DISABLES = (
     "AimEnabled",
     "AvoidCorsURLLoaderRestartOnRedirect",

@@ -39,12 +39,12 @@ class Tabs:
         )
 
     def url_of(self, frame: Frame) -> str:
-        """A tab that a page opened blank belongs to that page, as a blank frame does."""
+        """Return the frame's URL. A blank tab that a page opened gets the URL of that page."""
         url, opener = url_of(frame), self._openers.get(frame.page)
         return self.url_of(opener.main_frame) if opener and url in ("", "about:blank") else url
 
     def frames(self, page: Page | None = None) -> list[Frame]:
-        """Those that have loaded, and are in scope."""
+        """Return the tab's frames that have loaded and are in scope."""
         frames = (page or self.page).frames
         return [each for each in frames if each.url and in_scope(self.url_of(each), self.scope)]
 
@@ -91,7 +91,7 @@ class Tabs:
             self.remarks.append(f'The download of "{download.suggested_filename}" broke off.')
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        """A question that the program did not plan for is answered with no."""
+        """Answer a browser dialog as the step plans. Any other is dismissed, except "Leave?"."""
         if self.by_hand:
             return
         planned, message = self.planned, tidy(dialog.message)
@@ -114,7 +114,7 @@ class Tabs:
 
 
 def url_of(frame: Frame) -> str:
-    """A blank or inline frame belongs to the page that made it."""
+    """Return the frame's URL without any login. A blank or inline frame gets its parent's URL."""
     while frame.url in ("", "about:blank", "about:srcdoc") and frame.parent_frame:
         frame = frame.parent_frame
     scheme, slashes, rest = frame.url.removeprefix("blob:").partition("://")

@@ -19,7 +19,8 @@ _TO_RENDER = 0.05  # seconds from a response to the view that shows it
 _TO_FOLLOW = 0.02  # from a response to the request that it sets off
 _TO_READ = 0.25  # Chromium never reports the end of a body that the page does not read
 _SMALL_BODY = 10_000  # bytes, which come with their headers
-_PROMPT = 0.3  # what begins this soon after an action, or after an answer to it, follows from it
+# a request that begins this soon after an action, or after a response to it, belongs to that action
+_PROMPT = 0.3
 _OWN_SCRIPT = 15  # seconds
 _FOREIGN_SCRIPT = 3
 _BEATS = 5  # this many requests in a row are a poll, however uneven their pace
@@ -47,7 +48,11 @@ class Trouble(NamedTuple):
 
 
 class Traffic:
-    """A shared worker's script is not the page's, and Chromium tells no page of its end."""
+    """Tracks the requests of one browser context.
+
+    `shared_scripts` has the URLs of shared workers' scripts. They are never waited for, since
+    Chromium tells no page when they have loaded.
+    """
 
     def __init__(self, context: BrowserContext, shared_scripts: Container[str]) -> None:
         self._context = context
@@ -57,13 +62,13 @@ class Traffic:
         self.statuses: dict[Page, int] = {}  # of each tab's document
         self.trouble = Trouble()
         self.refused: dict[str, str] = {}  # its writes that got an error, by address
-        self.has_written = False  # whether the last action has
+        self.has_written = False  # whether the last action has sent a write
         self.is_loading = True  # whether the pages' requests are their own, and no action's
         self.has_shown_its_result = False  # a condition has come true since the last action
         self._prompt_until = 0.0
         self._calls: dict[Request, _Call] = {}
         self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_BEATS))
-        self._standing: set[str] = set()  # what waited for an answer when the action began
+        self._standing: set[str] = set()  # addresses with an open request when the action began
         context.on("request", self._on_request)
         context.on("response", self._on_response)
         context.on("requestfinished", lambda request: self._on_end(request, _TO_RENDER))
@@ -95,7 +100,7 @@ class Traffic:
         return time.time() > self._prompt_until
 
     def is_a_poll(self, method: str, url: str) -> bool:
-        """A write that follows an action at once is the action's, whatever else is sent there."""
+        """Whether the request is a poll. A write that directly follows an action never is."""
         may_be_one = method == "GET" or self.is_late() or self.is_loading
         return may_be_one and self._polls(_address(method, url))
 
@@ -139,7 +144,11 @@ class Traffic:
         )
 
     def _polls(self, address: str) -> bool:
-        """It was already waiting for an answer when the action began, or keeps coming."""
+        """Whether the page polls this address.
+
+        It does if a request to it was already open when the action began, or if requests to it keep
+        coming.
+        """
         starts = list(self._starts.get(address, ()))
         gaps = [later - earlier for earlier, later in pairwise(starts)]
         if address in self._standing or len(gaps) < 2:
@@ -223,7 +232,10 @@ def shows_a_page(response: Response) -> bool:
 
 
 def _address(method: str, url: str) -> str:
-    """Without what a poll changes each time: a cursor, a time or a random value in its query."""
+    """Return a key that is the same for each request of a poll.
+
+    Query values with a digit, such as a cursor or a time, are left out.
+    """
     path, _, query = url.partition("?")
     return f"{method} {path}?" + re.sub(r"=[^&]*\d[^&]*", "=", query)
 

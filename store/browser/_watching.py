@@ -23,7 +23,7 @@ class WatchingDriver(BrowserDriver):
 
     @blocking
     async def passages(self) -> tuple[str, list[tuple[str, str]]]:
-        """All the visible text; and the title and each passage outside controls, with its role."""
+        """Return all visible text, and a list of the title and each passage, with its role."""
         answers = [await call(frame, "passages") for frame in await self.tabs.shown_frames()]
         found = [(role, text) for each in answers if each for role, text in each["passages"]]
         whole = " ".join(each["text"] for each in answers if each)

@@ -37,10 +37,10 @@ const POINTING = words("click double_click right_click hover check uncheck downl
 export let aimed = null;
 export let acted = null; // the control of the last action, its place, and the time
 
-// What an element and its row say, whatever the pointer's styles show.
+// The text of an element and its row. It ignores styles, so hovering does not change it.
 const wordsOf = (el) => `${attribute(el, "aria-label")} ${el.textContent} ${closest(el, RECORD)?.textContent}`;
 
-// `seen` counts the page's changes up to the moment when the target matched.
+// Remembers the element for the next action. `seen` is the page's change count when the target matched.
 export function aimAt(el, seen) {
   aimed = {
     ref: refOf(el),
@@ -56,7 +56,7 @@ export function aimAt(el, seen) {
   };
 }
 
-// The element that the whole target means now, if that can be trusted to be the one that was found.
+// Matches the target again, and returns its element. Returns null if that may not be the one that was found before.
 function confirmed({ target, action, same_node }) {
   const { el } = aimed;
   if (el.isConnected && el.getRootNode() === document && !aimed.scrolled && aimed.seen === changes.count) return el;
@@ -67,7 +67,8 @@ function confirmed({ target, action, same_node }) {
   return byPlace && moved && wordsOf(found[0]) !== aimed.words ? null : found[0];
 }
 
-// A point of the element that nothing covers. On a control, not one of another control inside it.
+// Returns `{ point }` for an uncovered point of the element, or else `{ cover }`. On a control, it avoids points that
+// belong to another control inside it.
 export function pointOn(el) {
   const box = el.getBoundingClientRect();
   const rects = [...el.getClientRects()].filter((rect) => rect.width > 1 && rect.height > 1);
@@ -116,7 +117,7 @@ function coverInWords(cover) {
     : `the element ${el.localName}${mark}`;
 }
 
-// Otherwise Playwright would scroll to it, after our checks.
+// Whether the whole element is in view. If it is not, Playwright would scroll to it after our checks.
 const isWhollyShown = (el) =>
   inViewport(
     el,
@@ -158,7 +159,8 @@ function formFacts(el) {
   };
 }
 
-// "ready", or else why not: "scrolling", "saving", "gone", "disabled", "covered" or "lost".
+// Checks that the element can be acted on now. The result's `state` is "ready", or else says why not: "scrolling",
+// "saving", "gone", "disabled", "covered" or "lost".
 export function aim(asked) {
   if (aimed?.ref !== asked.ref && nodeOf(asked.ref)) aimAt(nodeOf(asked.ref), -1);
   if (aimed?.ref !== asked.ref) return { state: "gone" };
@@ -216,8 +218,8 @@ export function aim(asked) {
   };
 }
 
-// Between the checks and the click, the pointer still has to travel. If the row changes in that
-// time, the page never hears of the click. Hovering may change a name, so only the first event asks for it.
+// Whether the element is still the target. Its row can change while the pointer travels to it, and then the listeners
+// below keep the click from the page. Hovering may change a name, so after the first event only `within` is checked.
 function stillRight() {
   const {
     el,

@@ -84,7 +84,7 @@ export const tidy = (text) =>
         // biome-ignore lint/suspicious/noControlCharactersInRegex: they count as white space
         .replace(/[\s\x00-\x1f\x85]+/g, " ")
         .trim();
-// The mark lets the engine notice a secret that was cut in half.
+// Shortens a text. The "…" lets the run notice a secret that was cut in half.
 export const cut = (text, size) => (text.length > size ? `${text.slice(0, size).toWellFormed()}…` : text);
 // A form's fields shadow its methods and properties, so ask the prototype.
 export const attribute = (el, name) => Element.prototype.getAttribute.call(el, name) ?? "";

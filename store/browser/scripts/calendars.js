@@ -41,7 +41,7 @@ function dayOf(el) {
   return text ? Number(text.match(DAY)?.[1] ?? 0) : 0;
 }
 
-// The most days that follow each other inside an element.
+// The length of the longest sequence of consecutive day numbers inside an element.
 function longestRunOfDays(box) {
   const days = new Set(everything(box).filter(hasOwnText).map(dayOf));
   let [longest, run] = [0, 0];
@@ -59,8 +59,8 @@ const fieldValues = () =>
       .map((el) => [el, /** @type {HTMLInputElement} */ (el).value]),
   );
 
-// Null unless the element is a day among others, and has no name that says its month.
-// `checks` are the deeds that will test the month. Where two months are shown, they test both.
+// Describes the calendar that the element is a day of. Returns null if it is not a day, or if its name has the month.
+// `checks` become conditions on the month that is shown, or on both months if two are.
 export function calendarAround(el) {
   if (!dayOf(el) || namesAMonth(nameFor(el)) || closest(el, "nav,[class*=paginat i],[class*=pager i]")) return null;
   const around = [...ancestors(el)].slice(0, CALENDAR_LEVELS).filter((at) => !is(at, "html"));
@@ -78,7 +78,7 @@ export function calendarAround(el) {
   return { checks: [...checks.values()], isAWholeMonth: runs.some((run) => run >= 28), fields: fieldValues() };
 }
 
-// A date in the day's own markup, and whatever says the month nearest to it.
+// Builds conditions on the month, from a date in the day's attributes and from the nearest text that names a month.
 function monthChecksFor(day) {
   const [, cell, ...outer] = [day, ...ancestors(day)].slice(0, CALENDAR_LEVELS).filter((at) => !is(at, "html,body"));
   const checks = [day, cell].filter(Boolean).flatMap(checksOfMarkup);
@@ -111,7 +111,7 @@ function checksOfMarkup(el) {
   return namesAMonth(name) ? [{ action: "expect_visible", targets: [{ role: roleOf(el), name }] }] : [];
 }
 
-// The nearest sibling that shows a month: first those before the element, then those after it.
+// Builds conditions from the nearest sibling that shows a month. Earlier siblings are searched first.
 function checksBeside(el) {
   const siblings = [...el.parentNode.childNodes].filter((node) => node.nodeType === Node.ELEMENT_NODE);
   const place = siblings.indexOf(el);
@@ -136,7 +136,8 @@ function checksBeside(el) {
   return [];
 }
 
-// The same words may stand elsewhere next month, as on a link that leads back. So the markup counts too.
+// Builds a condition on a calendar's title. It includes the tag and class, because next month the same text may be on
+// the link that leads back.
 function checkOfTitle(el, text) {
   if (is(el, "select,input")) return { action: "expect_value", targets: targetsFor(el, "fill"), value: text };
   const [name] = classesOf(el);
@@ -146,7 +147,7 @@ function checkOfTitle(el, text) {
   };
 }
 
-// Once the page has reacted: the date that the day put into a field.
+// Records a condition on the date that a click on a day put into a field. Call it once the page has reacted.
 export function reportDate({ checks, isAWholeMonth, fields }) {
   const [field, value] = [...fieldValues()].find(([el, now]) => now && fields.get(el) !== now) ?? [];
   if (field && (checks.length || isAWholeMonth || YEAR.test(value)))

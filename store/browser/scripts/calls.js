@@ -92,7 +92,7 @@ const calls = {
 
   outcome: () => aimed && { fired: aimed.fired, vetoed: aimed.vetoed, lost: aimed.lost },
 
-  // Before an action in another frame, or a key that has no target.
+  // Checks this frame's filled fields, before an action in another frame or a key press without a target.
   lostValue(asked) {
     const lost = beforeAnAction(asked);
     if (!lost && MAY_WRITE.has(asked.action)) noteEntry(null, asked);
@@ -101,7 +101,7 @@ const calls = {
 
   refusedValue: (entry) => lostBy(aimed.el, entry),
 
-  // A box that the page has drawn again is another node.
+  // Whether the box is checked. If the page has replaced its node, the target is matched again.
   isChecked({ target }) {
     const { found } = aimed.el.isConnected ? { found: [aimed.el] } : match(target, "check");
     const box = found.length === 1 && (found[0].control ?? found[0]);
@@ -116,8 +116,8 @@ const calls = {
 
   lostByEditor,
 
-  // Whether the caret is where typing should go on, if not at the end. An earlier step's key may
-  // have put it there. And a mask shows blanks for what is still to type, and takes no key after them.
+  // Returns true if the caret is in place for typing, and false if the driver must move it to the end. An earlier
+  // step's key may have placed it. In a masked field such as "12/__", this moves it to the first blank.
   placeCaret() {
     if (caretIsSetIn === aimed.el) return true;
     const at = aimed.el.localName === "input" ? aimed.el.value.search(/_[^\p{L}\p{N}]*_\W*$/u) : -1;
@@ -125,7 +125,7 @@ const calls = {
     return at >= 0;
   },
 
-  // The options of a list once the one aimed at is chosen, or no longer.
+  // The indexes of the options to select, so that the aimed option is added (`chosen`) or removed.
   choices({ chosen }) {
     const list = closest(aimed.el, "select");
     return [...list.options]
@@ -152,7 +152,7 @@ const calls = {
 
   contentOfBox,
 
-  // As `find`, without taking aim.
+  // Like `find`, but returns only refs, and does not choose the element for the next action.
   refs: ({ target, action }) => match(target, action).found.map(refOf),
 
   targets: ({ ref, action }) => (nodeOf(ref) ? targetsFor(nodeOf(ref), action) : []),
@@ -162,7 +162,8 @@ const calls = {
     return (within ? [...containersFor(within)] : [document.body]).map(visibleText);
   },
 
-  // A control's words are left out: they are what a site renames, and an expect is never repaired.
+  // The page's text, for suggesting conditions. Controls are left out: sites rename them, and a condition is never
+  // repaired.
   passages() {
     const CONTROL =
       "a,button,label,select,textarea,option,nav,time,[role=button],[role=link],[role=tab],[role=menuitem]";
@@ -202,11 +203,12 @@ const calls = {
     return !isParsing() && !busyParts().length && Date.now() - changes.lastContent >= milliseconds;
   },
 
-  // Text that a picture could show. The engine says which holds a secret, so no page is told one.
+  // Lists the text that a screenshot could show. The driver decides what to mask, so the page is never told a secret.
   showing() {
     const textOf = (el) => {
       if (is(el, "input,textarea")) return `${el.value} ${el.placeholder}`;
-      const pieces = el.childElementCount > 1 && !el.querySelector(":scope > * > *"); // a code, a box per digit
+      // such as a code with a box for each digit
+      const pieces = el.childElementCount > 1 && !el.querySelector(":scope > * > *");
       return hasOwnText(el) || pieces ? el.textContent : "";
     };
     const shown = all().filter((el) => (sensitivity(el) || textOf(el).trim()) && isVisible(el));
@@ -239,7 +241,7 @@ const calls = {
   },
 };
 
-// A frame that a page opened blank has no address of its own, but it does have that page's origin.
+// Runs one of `calls`, unless the frame is out of scope. It tests `origin`, which a blank frame inherits from its page.
 export function call(name, argument, scope) {
   noteChanges(watcher.takeRecords());
   if (scope && origin !== "null" && !scope.includes(origin)) return null;

@@ -26,7 +26,8 @@ export function noteChanges(records) {
 export const watcher = new MutationObserver(noteChanges);
 watcher.observe(document, { childList: true, subtree: true, attributes: true, characterData: true });
 
-// A document that a script writes, and never closes, is "loading" for good.
+// Whether the document is still being parsed. One that a script writes and never closes stays "loading" for ever, so it
+// counts only while it keeps changing.
 export const isParsing = () =>
   document.readyState === "loading" &&
   (/^http/.test(performance.getEntriesByType("navigation")[0]?.name) || Date.now() - changes.lastContent < 200);
@@ -35,7 +36,7 @@ export const cameSince = (el, time) =>
   performance.timeOrigin > time || [el, ...ancestors(el)].some((at) => changes.born.get(at) >= time);
 export const busyParts = () => [...document.querySelectorAll(BUSY)].filter(isVisible);
 
-// What shows whether `el` belongs to a view that an action at that time is still replacing.
+// The facts from which the driver decides whether the action at `time` is still replacing the view that `el` is in.
 export function viewOf(el, time) {
   const old = !cameSince(el, time);
   const busy = busyParts().filter((part) => changes.madeBusy.get(part) >= time || cameSince(part, time));

@@ -68,7 +68,7 @@ export function nodeOf(ref) {
   return el?.isConnected ? el : null;
 }
 
-// A row, a card or an entry among many of its kind. It may be about someone whom the task never touches.
+// Whether the element is a row, a card or a list entry. Its text may be about someone unrelated to the task.
 function isEntry(el) {
   if (inside(el, BAR)) return false;
   const kind = (each) => `${each.localName} ${each.classList[0]}`;
@@ -126,7 +126,7 @@ function headingOf(el) {
   return above ? cut(nameFor(above), 120) : headingOf(parentOf(el));
 }
 
-// An age, a time, a date or a count: text that will be another tomorrow.
+// Matches text that changes over time: an age, a time, a date or a count.
 export const PASSING =
   /\b(ago|just now|today|yesterday|tomorrow)\b|^(vor|il y a|hace) |\d ?(전|前)|\d:\d\d|\d{4}-\d\d-\d\d|\d[./]\d+[./]\d|^[\d.,]+ ?(\p{Ll}+|[KMG]?B|%)$|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\.? \d/u;
 
@@ -189,7 +189,7 @@ export function pathOf(el) {
   });
 }
 
-// An id that a framework counted out or made up says nothing about the next release.
+// Whether a framework seems to have generated this id. Such an id may change in the next release.
 const looksMadeUp = (id) => MADE_UP.test(id);
 
 // Classes that say what an element is, and neither its state nor a build's hash.
@@ -314,7 +314,7 @@ export function pageOf() {
   return { title: cut(tidy(document.title), 200), heading: first ? cut(nameFor(first), 120) : "" };
 }
 
-// Whether a peer's name may be kept as text: it is a part of the same bar, form or row, and no address or number.
+// Whether a neighbour's name may be stored as text. It must be in the same bar, form or row, and have no "@" or digit.
 function standsBeside(peer, el) {
   const around = (each) => closest(each, BAR) ?? closest(each, `${RECORD},form,dialog,[role=dialog]`);
   const listed =
@@ -338,7 +338,7 @@ export function fingerprint(el, target) {
   const rest = [...kin.slice(0, from), ...kin.slice(to)];
   if (own) peers.push(...rest.filter((each) => nameFor(each).toLowerCase().includes(own)).slice(0, ALIKE_PEERS));
   const counts = (each) => nameFor(each) !== nameFor(el) || standing(each) === PLAIN;
-  // Hidden ones too: a control that was merely hidden then is not the target's new name now.
+  // Hidden controls are listed too, so that one which appears later is not taken for the renamed target.
   const names = (list) => list.filter(counts).map((each) => cut(nameFor(each), 100));
   const close = kin
     .slice(Math.max(0, at - CLOSE_PEERS), at + CLOSE_PEERS + 1)

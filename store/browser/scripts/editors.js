@@ -5,29 +5,29 @@ import { entered, isOnlyForKeys, lostBy } from "./entries.js";
 import { valueOf } from "./match.js";
 import { isTheSameValue } from "./values.js";
 
-// The browser leaves the selection to the page, which may not handle keys such as End.
+// Selects all of the editor's text, or puts the caret at its end. Keys such as End may not work in such an editor.
 export function selectInEditor({ whole }) {
   const context = aimed.el.editContext;
   const end = context.text.length;
   context.updateSelection(whole ? 0 : end, end);
 }
 
-// Whether the editor took the event. The system's clipboard is not touched.
+// Sends a copy or paste event, and returns whether the editor handled it. The system's clipboard is not touched.
 function offerClipboard(el, type, clipboardData) {
   return !el.dispatchEvent(
     new ClipboardEvent(type, { clipboardData, bubbles: true, cancelable: true, composed: true }),
   );
 }
 
-// A code editor indents what is typed and closes its brackets, but takes a paste as it is.
+// Fills an editor by pasting, because a code editor would indent typed text and close its brackets.
 export function pasteIntoEditor({ text }) {
   const data = new DataTransfer();
   data.setData("text/plain", text);
   return offerClipboard(aimed.el, "paste", data);
 }
 
-// An editor that draws its text elsewhere keeps only the caret's line in its EditContext. So this
-// selects all, as a person would, and asks for a copy. The caret is then at the end.
+// Returns the element's whole value. Some editors keep only the caret's line in their EditContext, so there this
+// selects all and asks for a copy. That leaves the caret at the end.
 export function wholeValueOf(el) {
   if (!el.editContext || !isOnlyForKeys(el)) return valueOf(el);
   const press = (key, keyCode, more) =>
@@ -43,7 +43,8 @@ export function wholeValueOf(el) {
   return copy === "\n" ? "" : copy; // with nothing to select, an editor copies its empty line
 }
 
-// Reading it moves its caret, so such an editor is checked once, as soon as it has been filled.
+// Returns the lost value if the editor does not hold what it was given. Reading an editor moves its caret, so this is
+// checked only once, right after filling.
 export function lostByEditor() {
   const { el } = aimed;
   const entry = entered.get(el);

@@ -1,4 +1,4 @@
-// What steps have typed and the page has yet to send, and timers that will send it.
+// Checking that fields still hold what the steps entered, and whether a timer is about to send it.
 
 import { ancestors, attribute, closest, is, isVisible, sensitivity, tidy, words } from "./aria.js";
 import { selectorOf } from "./describe.js";
@@ -26,7 +26,7 @@ export const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
 export const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : (el.value ?? ""));
 export const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
 
-// An editor takes its keys in a field that nobody sees, and keeps the text elsewhere.
+// Whether the field is tiny or invisible. Some editors take their keys in such a field, and show the text elsewhere.
 export function isOnlyForKeys(el) {
   const { width, height } = el.getBoundingClientRect();
   const style = getComputedStyle(el);
@@ -36,7 +36,7 @@ export function isOnlyForKeys(el) {
   );
 }
 
-// All that the field's widget has beside it: its tags, or the other boxes of a code.
+// The other text in the field's widget, such as its tags or the other boxes of a one-time code.
 function shownAround(el) {
   const widget = [el, ...ancestors(el)].slice(0, 5).at(-1);
   const texts = document.createTreeWalker(widget, NodeFilter.SHOW_TEXT);
@@ -52,7 +52,8 @@ function shownAround(el) {
   return [...parts, ...fields.filter((each) => each !== el).map((each) => each.value)].join(" ");
 }
 
-// A field for tags or for one digit passes its text on to its widget. It may keep the last tag.
+// Whether the value has moved from the field into its widget, as tags and the digits of a code do. The last tag may
+// still be in the field.
 function hasPassedItOn(el, { given, around }) {
   const now = shownAround(el);
   const [was, isNow] = [essence(around), essence(now)];
@@ -134,8 +135,8 @@ function lostValue(entries = [...entered]) {
   return null;
 }
 
-// The value that this action could send wrongly, if there is one. What the last click or key did to
-// a field is the task's own doing, as when it picked a suggestion.
+// Returns a lost value that this action could send, or null. A field that the last click or key changed is no longer
+// checked, because the task meant that change, as when it picks a suggestion.
 export function beforeAnAction({ action, sent_a_write }) {
   for (const [node, entry] of entered) {
     entry.is_sent ||= sent_a_write;
@@ -145,7 +146,7 @@ export function beforeAnAction({ action, sent_a_write }) {
   return MAY_WRITE.has(action) ? lostValue() : null;
 }
 
-// A `fill` may write at once, so a text that the field would cut is refused before it.
+// Returns a lost value if the text is too long for the field. This is checked first, since a `fill` may write at once.
 export function wouldBeCut(el, { action, given }) {
   const isTooLong = action === "fill" && given !== null && el.maxLength > 1 && essence(given).length > el.maxLength;
   return isTooLong ? { ...lostBy(el, { given }), held: given.slice(0, el.maxLength).toWellFormed() } : null;
@@ -178,7 +179,8 @@ export function noteEntry(el, { action, target, given, key }) {
   }
 }
 
-// A click takes the focus from the last field, and a picker may put its own value in just then.
+// The field that has just lost the focus. It is checked again at the click, since a date picker may overwrite it on
+// blur.
 export let justLeft = [];
 export function forgetLeftFields() {
   justLeft = [];
@@ -195,7 +197,8 @@ for (const type of ["change", "blur"]) {
   );
 }
 
-// A suggestion that is clicked is there to replace what was typed.
+// Returns a value that was lost as its field lost the focus. A click on a suggestion may replace it, so that gives
+// null.
 export function valueLostOnLeaving(clicked) {
   const floats = (at) => getComputedStyle(at).position === "absolute" && !at.contains(justLeft[0]?.[0]);
   const isASuggestion =

@@ -11,7 +11,8 @@ import { targetsFor } from "./targets.js";
 export const sliderValues = () =>
   new Map([...document.querySelectorAll("[role=slider]:not(input)")].map((el) => [el, attribute(el, "aria-valuenow")]));
 
-// Whether a slider has moved since the press. `clicked` says that the press was already sent as a click.
+// Records a slider's new value if it has moved since the press, and returns whether it did. `clicked` is true if the
+// press was already recorded as a click.
 export function reportSlider(press, clicked) {
   const [slider, value] =
     [...sliderValues()].find(([el, now]) => press.sliders.has(el) && press.sliders.get(el) !== now) ?? [];
@@ -47,7 +48,7 @@ export function reportDrag(press, event) {
 
 on("drop", (event) => event.isTrusted && pressed && reportDrag(pressed, event));
 
-// ---- Copying. What the page gave is copied afresh on a run.
+// ---- Copying. Text that was copied from the page is copied again on each run, and not stored.
 
 if (globalThis.Clipboard) {
   Clipboard.prototype.writeText = new Proxy(Clipboard.prototype.writeText, {

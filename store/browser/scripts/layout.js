@@ -1,4 +1,5 @@
-// What around an element gives an action on it its meaning. The fields are those of `Fingerprint`.
+// The context that decides what an action does: table columns, the row's name and the form's default button. The fields
+// are those of `Fingerprint`.
 
 import { acted } from "./aim.js";
 import { ancestors, attribute, closest, cut, is, isRendered, isVisible, roleOf, tidy } from "./aria.js";

@@ -19,7 +19,8 @@ import { labelsOf, NO_TEXT, nameOf } from "./names.js";
 import { select } from "./select.js";
 import { textOfEachElement, visibleText } from "./text.js";
 
-// A page's own copy of a control, which nobody can see, is a match only if nothing else is.
+// How reachable an element is, from best to worst. Only the matches at the best level count, so a hidden copy of a
+// control matches only if nothing else does.
 export const PLAIN = 0;
 export const CONCEALED = 1;
 export const BLOCKED = 2;
@@ -27,7 +28,7 @@ export const ABSENT = 3;
 
 const COMMANDS = words("button checkbox link menuitem menuitemcheckbox menuitemradio radio switch");
 
-// Answers that hold for one call, during which the page cannot change.
+// A cache that lasts for one call from the driver, during which the page cannot change.
 let memos = new Map();
 export function memo(kind, key, compute) {
   if (!memos.has(kind)) memos.set(kind, new Map());
@@ -58,7 +59,7 @@ export function standing(el) {
   if (inside(el, "[inert]") || (modal && !inside(el, ":modal"))) return BLOCKED;
   if (inside(el, "[aria-hidden=true]")) {
     const dialogs = memo("dialogs", 0, () => [...withRole("dialog"), ...withRole("alertdialog")].filter(isVisible));
-    // Some pages never take the attribute off a dialog that they show. What lies on top is behind nothing.
+    // Some pages leave aria-hidden on a dialog that they show. If it is on top, it is not blocked.
     if (dialogs.some((each) => each.contains(el) && liesOnTop(each))) return CONCEALED;
     return dialogs.length ? BLOCKED : CONTROLS.has(roleOf(el)) ? ABSENT : CONCEALED;
   }
@@ -111,7 +112,7 @@ export function inViewport(el, fits = overlap) {
 export const ANY_NUMBER = "{{#}}";
 export const LETTER = "[0-9a-z\\u00c0-\\u024f\\u0370-\\u04ff]";
 export const escaped = (text) => text.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-// Where a parameter's value had those five characters, they are only text.
+// Unescapes a literal "{{#}}", which a parameter's value may contain.
 export const asText = (text) => text.replaceAll("{{'{{'}}#}}", ANY_NUMBER);
 export const patternOf = (text) =>
   text.split(ANY_NUMBER).map(asText).map(escaped).join("(?:\\p{Nd}+(?:[.,' ]\\p{Nd}+)*[kK]?\\+?|\\{\\{#\\}\\})");
@@ -123,7 +124,7 @@ function equalTo(wanted) {
   return (found) => (pattern ? pattern.test(found) : found === asText(text));
 }
 
-// "Invoice 17" must not pick the row of "Invoice 170".
+// Returns a test for the phrase as whole words, so "Invoice 17" does not pick the row of "Invoice 170".
 export function havingPhrase(wanted) {
   const phrase = tidy(wanted);
   const isLetter = (char) => new RegExp(LETTER, "i").test(char);
@@ -136,7 +137,7 @@ export function havingPhrase(wanted) {
   };
 }
 
-// The whole text as it is shown, or as it is written where a style sheet changes its case or its spaces.
+// Returns a test for an element's whole text. If CSS changes its case or spaces, the text in the markup matches too.
 function havingText(wanted) {
   const equal = equalTo(wanted);
   const squeeze = (text) => tidy(text).toLowerCase().replaceAll(" ", "");
@@ -204,7 +205,7 @@ export function match(target, action) {
     if (other.found.length === 1) return other;
   }
   if (own.level === ABSENT && target.role === "generic" && target.name) {
-    // Plain text is still the target in other markup, unless it is now the name of a command.
+    // A "generic" target also matches its text under another role, unless that is now a button, a link or the like.
     const plain = matchFields({ ...target, role: null, name: null, text: target.name }, action);
     const commands = (el) =>
       [el, ...ancestors(el)].some((at) => COMMANDS.has(roleOf(at)) && nameFor(at) === visibleText(el));
@@ -223,7 +224,7 @@ function matchFields(target, action) {
     if (containers && !isIn(el, containers)) return false;
     const role = roleOf(el);
     if (target.role && role !== target.role) return false;
-    // A bare name means a control, or what the page itself names: never any box around the words.
+    // A name alone matches only a control or an element with an aria-label, never a mere box around the words.
     const bare = !target.selector && !target.test_id && !target.text;
     const vague = bare && (role === "generic" || (!target.role && acts));
     return !vague || attribute(el, "aria-label") || isControl(el, role);
@@ -245,7 +246,7 @@ function matchFields(target, action) {
   return { level, found };
 }
 
-// What the target would match if it were shown. What is hidden has its name as if it were shown.
+// The hidden elements that the target would match if they were shown.
 export function hiddenMatches(target) {
   const wanted = target.name ?? target.text;
   const equal = wanted && equalTo(wanted);

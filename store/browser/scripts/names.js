@@ -59,7 +59,7 @@ function referenced(labels, walk) {
     .join(" ");
 }
 
-// A widget inside another's name stands for its value, and a submenu or a branch for nothing.
+// What a widget adds to the name of an element around it: its value, or "" for a submenu or a tree's branch.
 function embeddedValue(el, walk) {
   const role = roleOf(el);
   const isField = el.localName === "input" || el.localName === "textarea";

@@ -1,5 +1,5 @@
-// Short timers that an action has set off, such as the delay of an autosave. This runs among the
-// page's own scripts. Ours ask it with an event, which it cancels while such a timer is pending.
+// Tracks short timers that an action has started, such as the delay of an autosave. This runs among the page's own
+// scripts. `hasPendingTimer` asks it by sending an event, which it cancels while such a timer is pending.
 
 const LONGEST_AFTER_TYPING = 3000;
 const LONGEST_AFTER_A_CLICK = 1500; // milliseconds
@@ -7,12 +7,12 @@ const TO_REACT = 100; // a framework may set its timer only once it has drawn th
 const { setTimeout: set, clearTimeout: clear, Map, performance } = globalThis;
 const pending = new Map();
 let typed = -Infinity; // when a field last changed
-let running = null; // in a timer's own work: until when its followers count
+let running = null; // inside a timer's callback: the deadline for the timers that it starts
 
 for (const type of ["input", "change"]) addEventListener(type, () => (typed = performance.now()), true);
 addEventListener("program-store pending", (event) => pending.size && event.preventDefault());
 
-// The time up to which a timer that is set now counts as the action's.
+// A timer that is set now belongs to the action if it fires by the time that this returns.
 function horizon(now) {
   if (running !== null) return running;
   if (now - typed < TO_REACT) return typed + TO_REACT + LONGEST_AFTER_TYPING;

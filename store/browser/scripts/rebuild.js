@@ -7,7 +7,7 @@ export async function rebuild(json) {
   const loading = [];
   const afterwards = [];
 
-  // Nothing that runs, loads another document or opens a connection.
+  // Elements that run code, load another document or open a connection are left out.
   const isLeftOut = (tag, attributes) =>
     /^(script|noscript|object|embed|frame)$/i.test(tag) ||
     (tag === "META" && "http-equiv" in attributes) ||

@@ -53,7 +53,7 @@ export const takesText = (el) =>
     "textarea,input:not([type=checkbox],[type=radio],[type=file],[type=range],[type=color],[type=submit],[type=button],[type=reset],[type=image])",
   );
 
-// Which events each element listens to. No page can be asked that afterwards.
+// The event types that each element listens to. They are recorded here because the DOM cannot list listeners.
 const listened = new WeakMap();
 EventTarget.prototype.addEventListener = new Proxy(EventTarget.prototype.addEventListener, {
   apply(add, el, given) {
@@ -76,7 +76,8 @@ export function editorOf(el) {
   return el;
 }
 
-// The control under the pointer; else the words there; else the nearest box that takes clicks.
+// The element that a pointer event is meant for: the control under the pointer, or else the text there, or else the
+// nearest clickable box.
 function subject(event) {
   const path = event.composedPath().filter((node) => node.nodeType === Node.ELEMENT_NODE && !is(node, "html,body"));
   if (path[0]?.isContentEditable) return editorOf(path[0]);
@@ -97,7 +98,7 @@ function subject(event) {
   return box ? (frameOf(box) ?? box) : null;
 }
 
-// A drop-down is often a box drawn around one small field, which is what has a name.
+// Returns the one combobox field inside the box, or null. In a custom dropdown, it is that field which has the name.
 function frameOf(box) {
   const [field, ...more] = box.querySelectorAll("input[role=combobox]");
   return field && !more.length && pointOn(field).point ? field : null;
@@ -195,7 +196,7 @@ on("input", (event, el) => {
   else if (event.isTrusted) send(deedOn(el, el.checked ? "check" : "uncheck"));
 });
 
-// Only the page learns how a person answered a dialog.
+// Wrap the browser's dialogs, since only the page learns how a person answered one.
 for (const kind of ["alert", "confirm", "prompt"]) {
   const ask = globalThis[kind];
   globalThis[kind] = (...given) => {

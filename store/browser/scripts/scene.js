@@ -24,11 +24,11 @@ export const ERROR_CLASS = /error|invalid|danger/i;
 const isAlert = (el) => is(el, "[role=alert],[role=alertdialog]") || hasClassLike(el, ERROR_CLASS);
 export const isMessage = (el) =>
   isAlert(el) || is(el, "[role=status],[aria-live],output") || hasClassLike(el, /success|toast|message/i);
-// A quick first choice, which has all that those two accept.
+// A fast selector for the candidates. It matches everything that `isAlert` or `isMessage` accepts.
 const MAY_BE_A_MESSAGE =
   "[role=alert],[role=alertdialog],[role=status],[aria-live],output," +
   ["error", "invalid", "danger", "success", "toast", "message"].map((word) => `[class*=${word} i]`).join();
-let refused = null; // the browser shows its own reason in a bubble that is not in the page
+let refused = null; // the last field that failed validation; the browser's message for it is not in the DOM
 addEventListener(
   "invalid",
   ({ target }) => {
@@ -82,7 +82,8 @@ export function sight({ since }) {
   };
 }
 
-// A cell that spans several keeps the others' places, so that columns line up. Null if `el` has no rows.
+// Returns a table's cells as rows of text, or null if `el` has no table. A cell that spans several is padded with empty
+// ones, so that columns line up.
 export function rowsOf(el) {
   const isTable = (at) => at.localName === "table" || /^(table|grid|treegrid)$/.test(roleOf(at));
   const table = isTable(el) ? el : [...everything(el)].find(isTable);

@@ -30,6 +30,6 @@ export function scrollBox({ index, to }) {
   return Math.abs(el.scrollTop - from) > 1;
 }
 
-// It differs when other rows are in the box.
+// A hash of the box's text, which changes when it shows other rows.
 export const contentOfBox = ({ index }) =>
   shortHash(scrolled[index][0].textContent) + scrolled[index][0].textContent.length;

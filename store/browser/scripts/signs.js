@@ -1,4 +1,4 @@
-// What a person goes by beside a control's name. The fields are those of `Element`.
+// Clues to a control other than its name, such as its title or the text beside it. The fields are those of `Element`.
 const MAIN_LOOK = /primary|danger|destructive|confirm|success|submit/i;
 const EMPHASIS = "b,strong,code,kbd,em,i,mark,samp";
 
@@ -28,7 +28,7 @@ import { visibleText } from "./text.js";
 
 // The forms in which a step has entered something.
 export const filledForms = new WeakSet();
-// What each control said that was shown at the last action, or null if that was on another page.
+// The text of each control that was visible at the last action, or null if that action was on another page.
 let shownBefore = null;
 const saidBy = (el) => (is(el, FIELD) ? "" : `${attribute(el, "aria-label")} ${el.textContent.replace(/\d+/g, "")}`);
 export function noteShown() {
@@ -55,7 +55,7 @@ function isMain(el) {
   return !!dialog && memo("last button", dialog, last) === el;
 }
 
-// The words just before a field, or just after a box, which no markup makes its label.
+// The text that acts as a label without being marked up as one: just before a field, or just after a checkbox.
 export function labelBeside(el) {
   const isBox = /^(checkbox|radio|switch)$/.test(roleOf(el));
   return (isBox && wordsBeside(el, "nextSibling", 2)) || wordsBeside(el, "previousSibling", 4);
@@ -73,7 +73,7 @@ function wordsBeside(el, side, levels) {
   return "";
 }
 
-// What is quoted or stands out around an empty field may be the word that it wants.
+// The words that an empty field may want, as in 'Type "DELETE" to confirm': quoted or emphasized text around it.
 function wordsAskedFor(el) {
   const around = dialogOf(el) ?? el.form ?? parentOf(parentOf(el)) ?? el;
   const near = `${nameFor(el)} ${labelBeside(el)} ${attribute(el, "placeholder")}`;
@@ -94,7 +94,8 @@ function rowTestOf(target) {
   return target.within?.has_text ? havingPhrase(target.within.has_text) : null;
 }
 
-// A selector for the smallest box around the element that has that text, if it has no duplicate there.
+// A selector for the smallest box around the element that has the target's row text. It is "" if that box also has a
+// look-alike of the element.
 function rowAround(el, target) {
   const test = memo("row test", 0, () => rowTestOf(target));
   const row =
@@ -103,7 +104,7 @@ function rowAround(el, target) {
       .slice(0, 10)
       .find((at) => memo("has row text", at, () => at.textContent.length < 2000 && test(at)));
   if (!row || is(row, "html,body,main")) return "";
-  // A list has the text of all its rows.
+  // A whole list contains the text of each row, so it does not count as the row.
   const records = childrenOf(row).filter((each) => is(each, RECORD));
   if (records.some(test) && records.some((each) => each.contains(el))) return "";
   if (

@@ -33,7 +33,7 @@ export function install(holds) {
       if (!unread.length) await new Promise((resolve) => (wake = resolve));
       return `[${(await Promise.all(unread.splice(0).map(asJson))).join()}]`;
     },
-    // The answer for the oldest message that waits.
+    // Sends or drops the oldest held message, as the gate has decided.
     settle(leaves) {
       const message = held.shift();
       if (leaves) message?.goOn();
@@ -67,7 +67,7 @@ export function install(holds) {
     });
   }
 
-  // A document that goes would take its waiting messages with it.
+  // Delay a navigation until the held messages are decided, or they would be lost with the document.
   globalThis.navigation?.addEventListener("navigate", (event) => {
     if (!held.length || !event.cancelable || event.destination.sameDocument || event.formData) return;
     event.preventDefault();
@@ -84,8 +84,8 @@ export function install(holds) {
     });
   }
 
-  // A worker that starts while the gate is up runs this script before its own. The driver puts it in
-  // front of a script that has the mark. One that comes from no server is wrapped here.
+  // Returns a worker's URL, changed so that this script runs before the worker's own. A server's URL gets a mark, and
+  // the driver prepends the script to the response. A blob: or data: URL is wrapped here.
   function withThisScript(given, options) {
     const url = new URL(given, location.href);
     if (!/^(blob|data):$/.test(url.protocol)) return Object.assign(url, { hash: WORKER_MARK }).href;
@@ -109,7 +109,7 @@ export function install(holds) {
     });
   }
 
-  // Nothing can hold these. A page that finds them missing falls back, as in other browsers.
+  // Messages over these APIs cannot be held, so remove them. Pages fall back, as in browsers that lack them.
   delete globalThis.WebSocketStream;
   delete globalThis.WebTransport;
 }

@@ -41,13 +41,14 @@ export const noteDialogs = () => {
 };
 export const newDialog = () => shownDialogs().findLast((el) => !dialogsBefore.has(el));
 
-// Its name, or else its first words. An icon by itself says nothing.
+// Describes a dialog by its name, its heading or its first words, whichever first has a letter.
 export function dialogInWords(dialog) {
   const texts = [nameFor(dialog), ...[...dialog.querySelectorAll(HEADING)].map(visibleText), prose(dialog, 120)];
   return texts.find((text) => /\p{L}/u.test(text)) ?? "a dialog";
 }
 
-// A link leaves the page. A form that the task has filled may have a second page.
+// Whether a click on the element might reveal other controls. A link to another page does not. The submit button of a
+// form that the task has filled may, since the form can have a second page.
 function mayReveal(el) {
   if (
     leavesThePage(el) &&
@@ -74,8 +75,8 @@ function controlledBy(el) {
   return [...named, el.nextElementSibling].filter(Boolean);
 }
 
-// A style sheet may show an element while the pointer is on the smallest shown box around it.
-// Any part of that box will do, if a target can name it by more than its position.
+// Returns the element to hover over so that CSS may show `hidden`: the nearest visible box around it, or a part of that
+// box that a target can name by more than its position.
 function hoverPlaceOf(hidden) {
   const box = [...ancestors(hidden)].slice(0, 6).find(isVisible);
   if (!box || is(box, "html,body,main") || controlsIn(box).length > 8) return null;
@@ -127,8 +128,8 @@ export function surroundings({ target }) {
   };
 }
 
-// A backdrop has no controls of its own. Those of its dialog are the ones that the pointer still
-// reaches, and the page draws the topmost last.
+// The controls that might close a cover. A backdrop has none of its own, so then this lists the floating controls that
+// the pointer still reaches, the topmost first.
 function waysPast(cover) {
   const own = controlsIn(cover);
   if (own.length || is(cover, "iframe")) return own;

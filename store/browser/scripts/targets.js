@@ -27,7 +27,7 @@ function cssPath(el) {
   return `${cssPath(host ?? el.parentElement)}${host ? " >> " : " > "}${CSS.escape(el.localName)}:nth-of-type(${place})`;
 }
 
-// A number in brackets or on a badge is a live count. Any other may name a record, and stays.
+// Replaces live counts with ANY_NUMBER, as in "Inbox (3)" or a badge. Any other number may name a record, and stays.
 function withLiveCounts(el, text) {
   const isBadge = (part) => part.localName === "sup" || hasClassLike(part, /badge|count|pill|unread/i);
   const counts = [...el.querySelectorAll("*")].filter(isBadge).map(visibleText);
@@ -36,7 +36,7 @@ function withLiveCounts(el, text) {
   );
 }
 
-// For a card without a role: from some lasting text in it, up and down again to the element.
+// XPath selectors for an element in a card without a role. Each starts at a stable text in the card.
 function besideText(el) {
   return [...ancestors(el)].slice(0, 4).flatMap((card) =>
     lastingTexts(card)
@@ -51,7 +51,8 @@ function besideText(el) {
   );
 }
 
-// Every target that matches this element alone in this frame, the plainest first. The last goes by position.
+// Up to three targets that match only this element in this frame, the plainest first, and then a CSS path as a
+// fallback.
 export function targetsFor(el, action) {
   const { role, name, containers, test_id, selector, written_href } = describe(el);
   const usable = (text) =>

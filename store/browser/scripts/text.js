@@ -67,7 +67,7 @@ function withEdges(el, before, after, isABox) {
   return edgeTo(before) + text + edgeTo(after);
 }
 
-// `earlier` is the text before it, which may have begun its first word.
+// Applies the CSS text-transform. `earlier` is the text before it, in case a word continues from there.
 function asStyled(written, style, earlier) {
   const text = style.whiteSpaceCollapse === "collapse" ? written.replaceAll("\n", " ") : written;
   const transform = style.textTransform;
@@ -87,5 +87,5 @@ function asStyled(written, style, earlier) {
 const isNoEmphasis = (el) => !INSIDE_A_WORD.has(el.localName);
 export const textOfEachElement = (root) => tidy(visibleLines(root, isNoEmphasis).join(" "));
 
-// Finds a text that was read without the spaces between boxes, as the page's markup has it.
+// Returns a pattern for the text with any spaces between its characters, since `visibleText` adds some between boxes.
 export const withOptionalSpaces = (text) => [...text.replaceAll(" ", "")].map(escaped).join(" ?");

@@ -16,11 +16,12 @@ const textIn = (el) => (el.isContentEditable ? heldBy(el).replace(/\n$/, "") : h
 
 // The fields that were seen to write their own text, and let no input through.
 const writesItself = new WeakSet();
-// No `fill` could repeat what was done in such a field, so each key is kept, also one that moves the caret.
+// Whether the field handles keys itself. A `fill` could not repeat what is done there, so every key is recorded.
 const handlesKeys = (el) =>
   writesItself.has(el) || !!el.editContext || (el.localName === "textarea" && isOnlyForKeys(el));
 
-// `keys` is what was typed at the field's end, or null once the person has edited it in another way.
+// Returns the typing state for this field, and starts one if needed. Its `keys` is what was typed at the field's end,
+// or null once the person has edited it in another way.
 function typingIn(el) {
   if (sensitivity(el)) wasSensitive.set(el, sensitivity(el));
   if (typing?.el !== el) {
@@ -38,7 +39,7 @@ function typingIn(el) {
   return typing;
 }
 
-// The steps are checked against the field's text as it is now, whatever the gesture was.
+// Reports a `type` if the recorded keys are needed and explain the field's current text, and otherwise a `fill`.
 function report(field) {
   const { el, targets, keys, start, pasted } = field;
   const text = textIn(el);
@@ -65,14 +66,14 @@ function report(field) {
   field.reported ||= !!keys || text !== start;
 }
 
-// Many a field saves itself when it is left.
+// Records that the person left the field, since many fields save on blur.
 export const leaveField = () => send({ action: "leave", targets: typing.targets });
 
 function selectionIn(el) {
   if (el.editContext) return { whole: false, atEnd: true };
   if (!el.isContentEditable) {
     const { selectionStart: from, selectionEnd: to, value } = el;
-    // A number or an address does not tell its selection, but the document does.
+    // A number or email input has no `selectionStart`, so use the document's selection.
     if (from === null)
       return { whole: !!value && getSelection().toString() === value, atEnd: !getSelection().toString() };
     return { whole: !!value && from === 0 && to === value.length, atEnd: !/[\p{L}\p{N}]/u.test(value.slice(from)) };
@@ -95,7 +96,7 @@ function type(el, text) {
   else if (field.keys === null || !(atEnd || handlesKeys(el)) || (text === null && !field.keys)) field.keys = null;
   else field.keys = text === null ? [...field.keys].slice(0, -1).join("") : field.keys + text;
   field.awaited = true;
-  // The page has had its turn by then. If it let no input through, it writes the field itself.
+  // This runs after the page has handled the key. If no input event came, the page writes the field's text itself.
   pending = () => {
     pending = null;
     if (field.awaited) writesItself.add(el);
@@ -131,7 +132,8 @@ const EDITING = /^(Control|Meta)\+(Shift\+)?([acvxyz]|Arrow\w+|Home|End|Backspac
 const MOVING =
   /^(Shift\+)?(Tab|Arrow\w+|Home|End|Page\w+|Delete|Backspace|Shift|Control|Alt|Meta|CapsLock|AltGraph|Dead|Process|Unidentified)$/;
 
-// Typing covers a Backspace that takes back a key just typed. Copying and pasting are reported by themselves.
+// Whether the key moves the caret or deletes text. A Backspace that undoes a key just typed counts as typing, and
+// copying and pasting are reported separately.
 function isAnEditingKey(key, el) {
   if (key === "Backspace") return typing?.el !== el || !typing.keys;
   return CARET_KEY.test(key) || /Delete$|\+(Backspace|[xyz])$/i.test(key);
@@ -147,7 +149,7 @@ function pressInField(el, key) {
   typingIn(el).followsAKey = handlesKeys(el);
 }
 
-// A run clicks the middle of an element, and then types at the end of the text.
+// Warns if a click placed the caret in an editor. A run cannot repeat that, since it clicks the middle of an element.
 function noteClickInText(el, key) {
   const isAnywhere = /^(Control|Meta)\+(Home|End|a)$/i.test(key);
   if (clickedText && !isAnywhere && (el.editContext || isOnlyForKeys(el)))
@@ -160,7 +162,7 @@ on(
   (_event, hit) => (clickedText = !CONTROLS.has(roleOf(hit)) || isAnEditor(hit) ? !!visibleText(hit) : false),
 );
 
-// The selection's own text runs on from one box into the next.
+// The selected text, with the spaces between boxes that `visibleText` has and the browser's selection lacks.
 function selectedText() {
   const text = tidy(getSelection().toString()).slice(0, 200);
   const shown = visibleText(document.body);
