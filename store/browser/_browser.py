@@ -185,8 +185,11 @@ class Browser:
 
 def _node_cache() -> str:
     """Where Node keeps Playwright's compiled code. It does without if it cannot write there."""
-    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.path.join(caches, "program-store", "node") if os.path.isabs(caches) else ""
+    try:
+        caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    except RuntimeError:  # the user has no home folder
+        return ""
+    return str(Path(caches, "program-store", "node"))
 
 
 async def _in_a_sandbox_if_possible(launch: Callable[..., Awaitable[Chromium]]) -> Chromium:

@@ -419,6 +419,7 @@ class BrowserDriver:
         tabs.planned = step.dialog
         tabs.answered.clear()
         tabs.dismissed = []
+        self._requests.dropped_pages = 0
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
         if isinstance(step, Goto) and (login := split_login(step.url)[1]):

@@ -201,7 +201,11 @@ class Interception:
                 owner = self._owners.get(context_id)
                 return await owner.may_leave(event) if owner else True
             await asyncio.sleep(0.01)
-        return not any(each.is_holding for each in self._owners.values())
+        # No run can judge or record this request. It may leave only if it is a read, and no run
+        # has made a guess.
+        owners = self._owners.values()
+        is_a_read = event["request"]["method"] in ("GET", "HEAD")
+        return all(is_a_read and not each.is_holding for each in owners)
 
     async def _on_target(self, event: Event) -> None:
         target = event["targetInfo"]

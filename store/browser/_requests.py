@@ -31,7 +31,7 @@ class Requests:
         self._redirected: dict[str, Request] = {}  # writes that the site has sent on
         self._turn = asyncio.Lock()
         self.is_holding = False
-        self.dropped_pages = 0  # navigations and downloads that were not let out
+        self.dropped_pages = 0  # the last action's navigations and downloads that were stopped
         self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
 
     @property

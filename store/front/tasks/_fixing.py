@@ -226,7 +226,7 @@ class _Prompt:
     def _offered(self, text: str) -> Target | None:
         if not text.isdecimal():
             return None
-        if not 0 < int(text[:9]) <= len(self._offers):
+        if len(text) > 9 or not 0 < int(text) <= len(self._offers):
             raise _invalid(f"No control has the number {text}. `find TEXT` lists some.")
         return self._offers[int(text) - 1].target
 
