@@ -1,6 +1,7 @@
 """A request as a person sees it: its fields, and how they differ from the baseline's."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 from store.gate._diff import diff
@@ -20,6 +21,12 @@ _NAMES_A_CREDENTIAL = re.compile(
 _WRITTEN_AS_A_TOKEN = re.compile(
     r"(?<![\w-])(eyJ[\w-]{8,}(\.[\w-]*){2,4}|(Bearer|Basic|Token) (?![a-z]+\b)[\w.~+/=-]{16,})"
 )
+# Such as "id", "order[item_id]", "userIds.0" and "location 2", but not "paid".
+_NAMES_AN_ID = re.compile(
+    r"((?<![A-Za-z])(?i:(uu|gu)?ids?|pk)|(?<=[a-z])(Id|ID|Uuid|UUID)s?|^location \d+)[\W\d]*$"
+)
+_REFERENCE = re.compile(r"[A-Z0-9/.-]{1,31}")  # from 32 on, it may be a 128-bit key in hexadecimal
+_UNSAFE = "a value that could hold a secret"
 
 
 def fields_to_show(old: BaselineRequest | None, new: ParsedRequest) -> tuple[RequestField, ...]:
@@ -97,17 +104,44 @@ def _field(
 
 
 def _why_hidden(name: str, value: ParsedValue, *, is_changed: bool) -> str:
-    """A login's token is a secret too, although the run was never told of it."""
+    """Return what is stored in place of the value, or "" if the value itself may be stored.
+
+    A token that the page adds is a secret too, although the run was never told of it.
+    """
     if value.is_a_secret:
         return "a secret"
-    if value.templates or not value.text:
+    in_responses = value.run.names_in_responses(value.text)
+    is_from_the_program = value.templates and not in_responses
+    if is_from_the_program or not value.text:
         return ""
-    if _is_a_token(name, value, is_changed=is_changed):
+
+    names = [name, *in_responses]
+    is_of_interest = is_changed or bool(in_responses)
+    if any(_is_a_token(each, value, is_of_interest=is_of_interest) for each in names):
         return "a token"
-    return "a value that could hold a secret" * value.run.may_reveal_a_secret(value.text)
+    # Not "a token": this may be an id after all, so the review queue must not group runs by it.
+    if _may_be_a_token(names, value):
+        return _UNSAFE
+    return _UNSAFE if not in_responses and value.run.may_reveal_a_secret(value.text) else ""
 
 
-def _is_a_token(name: str, value: ParsedValue, *, is_changed: bool) -> bool:
+def _may_be_a_token(names: Sequence[str], value: ParsedValue) -> bool:
+    """Whether the value looks random, and nothing shows that it is the id of a record.
+
+    An id is a UUID, a part of the path, an option that a step chose, a value under a name such as
+    `customer_id`, or a reference in capitals such as an IBAN.
+    """
+    if _type_of(value.value) != "text" or not looks_random(value.text):
+        return False
+    is_named_as_an_id = any(each.startswith(PATH) or _NAMES_AN_ID.search(each) for each in names)
+    return not (is_named_as_an_id or value.is_from_a_step or _REFERENCE.fullmatch(value.text))
+
+
+def _is_a_token(name: str, value: ParsedValue, *, is_of_interest: bool) -> bool:
+    """Whether the field's name, or the way that the value is written, shows it to be a token.
+
+    Looking random is enough in a header, and in a value that a reviewer has no need to see.
+    """
     text, kind = value.text, _type_of(value.value)
     if kind not in ("text", "number"):
         return False
@@ -120,7 +154,7 @@ def _is_a_token(name: str, value: ParsedValue, *, is_changed: bool) -> bool:
     if _NAMES_A_CREDENTIAL.search(name):
         # Such a name has everyday meanings too, as in session=morning. So the value decides.
         return is_a_header or has_a_code(text) or bool(re.search(r"\d{6}|[\w-]{16}", text))
-    return kind == "text" and (is_a_header or not is_changed) and looks_random(text)
+    return kind == "text" and (is_a_header or not is_of_interest) and looks_random(text)
 
 
 def _type_of(value: Value) -> str:

@@ -46,6 +46,10 @@ class Sources:
     def text_of(self, template: str) -> str:
         return next((text for each, text in self._all if each == template), "")
 
+    def names_in_responses(self, text: str) -> list[str]:
+        """Return the names under which responses gave this text, such as "id" or "user.token"."""
+        return [name.rpartition(": ")[2] for name, each in self.ids.items() if each == text]
+
     def is_a_secret(self, template: str) -> bool:
         return bool(placeholders(template) & self.secret_names)
 

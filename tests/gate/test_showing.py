@@ -1,9 +1,13 @@
 """What a reviewer is shown of a changed request."""
 
+import pytest
+
 from store.gate import address_in_words, fields_to_show, in_words
 from tests.gate.builders import get, learned, parse, request
 
 SECRET = "plover-quartz"
+RANDOM = "q8Zr41LkP0aa77Xe19Bc"
+UNSAFE = "a value that could hold a secret"
 
 
 def shown(old, new, **run):
@@ -88,3 +92,63 @@ def test_a_token_is_not_kept_under_any_name_or_as_a_number():
 def test_everyday_words_are_shown_under_a_name_that_a_token_could_have():
     new = {"session": "morning", "signature": "Best regards, Ann", "plan": "Basic membership"}
     assert [each[-1] for each in shown(dict.fromkeys(new, "x"), new)] == list(new.values())
+
+
+@pytest.mark.parametrize("name", ["k", "client", "paid", "context"])
+@pytest.mark.parametrize(
+    "token",
+    [
+        RANDOM,
+        f"key_live_{RANDOM}",
+        "9f86d081884c7d659a2feaa0c55ad015",
+        "9F86D081884C7D659A2FEAA0C55AD015",
+        "n4bQgYhMfWWaL+qgxVrQFaO/TxsrC4Is0V1sFbDwCgg=",
+    ],
+)
+def test_a_random_value_that_changed_or_was_added_is_not_kept_under_a_neutral_name(name, token):
+    assert shown({name: "x"}, {name: token}) == [(name, "changed", "text", UNSAFE)]
+    assert shown({"n": 1}, {"n": 1, name: token})[0] == (name, "added", "text", UNSAFE)
+    assert in_words(None, parse(request(body={name: token}))) == [f"{name} is {UNSAFE}"]
+
+
+def test_a_random_value_in_the_query_is_not_kept():
+    assert in_words(None, parse(request(f"/pay?k={RANDOM}"))) == [f"?k is {UNSAFE}"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("record", "3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b"),
+        ("record", "4815162342481516"),
+        ("account", "DE89370400440532013000"),
+        ("invoice", "INV-2026-7KQ2M9XA41"),
+        ("amount", "1250000.50"),
+        ("name", "Maximiliane Featherstonehaugh"),
+        ("plan", "enterprise_annual_2026"),
+        *((name, RANDOM) for name in ("id", "price_id", "customerId", "order[item_ids][]", "pk")),
+    ],
+)
+def test_a_changed_id_amount_or_name_is_shown(name, value):
+    assert shown({name: "x"}, {name: value}) == [(name, "changed", "text", value)]
+
+
+def test_a_random_id_is_shown_in_the_path_in_a_list_and_where_a_step_chose_it():
+    assert RANDOM in in_words(learned(request("/a/x1")), parse(request(f"/a/{RANDOM}")))[0]
+    assert shown({"ids": ["x"]}, {"ids": [RANDOM]})[0][-1] == RANDOM
+    assert shown({"plan": "x"}, {"plan": RANDOM}, known={"form_names": {"plan"}})[0][-1] == RANDOM
+
+
+@pytest.mark.parametrize(
+    ("given_as", "expected"),
+    [
+        ("token", "a token"),
+        ("session_id", "a token"),
+        ("k", UNSAFE),
+        ("order.id", RANDOM),
+        ("location 1", RANDOM),
+    ],
+)
+def test_a_random_value_from_a_response_is_kept_only_if_it_is_an_id(given_as, expected):
+    known = {"ids": {f"POST /start: {given_as}": RANDOM}}
+    for old in ({"n": 1}, {"v": RANDOM}):
+        assert shown(old, {"v": RANDOM}, known=known)[0][-1] == expected
