@@ -6,15 +6,15 @@ _request.py    a request and a response, as a driver sees them
 _fields.py     a request's query, headers and body, opened into named fields
 _graphql.py    whether a GraphQL request only reads
 _protocols.py  what is known of standards and frameworks, as data
-_shapes.py     the numbers and codes in a value, apart from the words around them
+_shapes.py     splits a value into its numbers and codes, and the words around them
 _sources.py    the values that a run has given to the site, or received from it
 _parsed.py     a request with the source of each value
 _digests.py    what is stored in place of a value
 _diff.py       how a request differs from one in the baseline
 _showing.py    a changed request as a person sees it
-_moved.py      whether a changed write is still the task's
+_moved.py      whether a changed write still does the same task
 _decide.py     whether a request is sent, is dropped, or stops the run
-_learning.py   the baseline that a passing run leaves
+_learning.py   builds the baseline from the requests of a passing run
 """
 
 from store.gate._decide import Action as Action
@@ -39,6 +39,7 @@ from store.gate._request import Form as Form
 from store.gate._request import Request as Request
 from store.gate._request import Response as Response
 from store.gate._request import Source as Source
+from store.gate._showing import Comparison as Comparison
 from store.gate._showing import address_in_words as address_in_words
 from store.gate._showing import fields_to_show as fields_to_show
 from store.gate._showing import in_words as in_words

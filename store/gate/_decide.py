@@ -1,7 +1,8 @@
 """Whether a request is sent, is dropped, or stops the run. Nothing overrules this answer.
 
-After a guess, a write leaves only if the page or the task has sent it before, or by an override.
-Timing and frameworks' habits decide no more than whether the run may go on without it.
+After a guess, a write is sent only if the page or the task has sent it before, or by an override.
+Heuristics about timing and frameworks never let a write out. They only decide whether the run may
+go on without it.
 """
 
 from collections.abc import Sequence, Set
@@ -22,10 +23,10 @@ from store.program import BaselineRequest, Override
 
 
 class Mode(Enum):
-    WATCH = auto()  # no guess is open, so everything is sent
-    CONVINCING = auto()  # every open guess is convincing
-    UNSURE = auto()  # an open guess is unsure
-    RELOAD = auto()  # the run is going back
+    WATCH = auto()  # no guess still needs proof, so everything is sent
+    CONVINCING = auto()  # every guess that still needs proof is convincing
+    UNSURE = auto()  # a guess that still needs proof is unsure
+    RELOAD = auto()  # the run is reloading a page, to go back to an earlier step
     STOPPED = auto()  # nothing is sent
 
 
@@ -46,9 +47,9 @@ class Action(Enum):
 
 
 class Entry(NamedTuple):
-    """The request at `place` in the baseline of the step with this id.
+    """A baseline request: the one at index `place` in the baseline of the step with id `step`.
 
-    An `approved` request is what an approved fix sent in its place, in another program.
+    If `approved` is set, the request is what an approved fix of another program sent instead.
     """
 
     step: int
@@ -63,10 +64,10 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Overrides:
-    """What may leave although it differs from the baseline."""
+    """The reasons for which a request may be sent although it differs from the baseline."""
 
     allowed: bool = False  # a person has allowed this very request
-    disposable: Set[str] = frozenset()  # origins
+    disposable: Set[str] = frozenset()  # the origins that --disposable names
     is_unattended: bool = True  # no person or agent has chosen the open guesses
 
 
@@ -76,18 +77,21 @@ class GateState:
 
     mode: Mode
     reads: Reads = Reads.ALL
-    step: int | None = None  # the one whose writes the last action may send
-    begun: Set[int] = frozenset()
+    step: int | None = None  # the step whose writes the last action may send
+    begun: Set[int] = frozenset()  # the ids of the steps that have started
     unused: Sequence[Entry] = ()  # the task's writes that have not left yet
     repeatable: Sequence[Entry] = ()  # reads, and what the page sends by itself
     write_origins: Set[str] | None = None  # of the task's writes; None without a passing run
     recent_writes: Sequence[ParsedRequest] = ()
-    earlier_reads: Set[object] = frozenset()  # the `content` of those before the first guess
+    earlier_reads: Set[object] = frozenset()  # the `content` of each read before the first guess
     overrides: Overrides = Overrides()
 
 
 class Decision(NamedTuple):
-    """`entry` is the baseline request that this one matches, replaces, or is nearest to."""
+    """The gate's answer for one request.
+
+    `entry` is the baseline request that this one matches, replaces, or is nearest to.
+    """
 
     action: Action
     entry: Entry | None = None
@@ -98,7 +102,7 @@ class Decision(NamedTuple):
 
     @property
     def is_a_match(self) -> bool:
-        """Whether it was sent as the baseline's request, and not in its place."""
+        """Whether the request was sent because it matched the baseline, and not by an override."""
         is_the_baselines = self.entry is not None and self.override in (None, "decided")
         return self.action is Action.SEND and is_the_baselines
 
@@ -116,12 +120,14 @@ def decide(request: ParsedRequest, state: GateState) -> Decision:
 
 
 def _decide_a_write(request: ParsedRequest, state: GateState) -> Decision:
-    # A write of the task is due once, from its step on.
-    due = [] if state.mode is Mode.RELOAD else [e for e in state.unused if e.step in state.begun]
-    if entry := _match(request, due):
+    # Each write of the task may be sent once, and only after its step has begun.
+    expected = (
+        [] if state.mode is Mode.RELOAD else [e for e in state.unused if e.step in state.begun]
+    )
+    if entry := _match(request, expected):
         return Decision(Action.SEND, entry, override="decided" if entry.approved else None)
 
-    for entry in due if state.mode is Mode.CONVINCING else ():
+    for entry in expected if state.mode is Mode.CONVINCING else ():
         changes = diff(entry.request, request)
         if _is_the_forms_own_change(entry.request, request, changes) and not entry.approved:
             return Decision(Action.SEND, entry, changes)
@@ -129,18 +135,22 @@ def _decide_a_write(request: ParsedRequest, state: GateState) -> Decision:
     if _match(request, [each for each in state.repeatable if each.step in state.begun]):
         return Decision(Action.SEND, is_background=True)
 
-    if state.mode is Mode.RELOAD or _is_no_part_of_the_task(request, due, state):
+    if state.mode is Mode.RELOAD or _is_no_part_of_the_task(request, expected, state):
         return Decision(Action.DROP, is_background=True)
 
     changed = _as_a_changed_write(request, state)
     if override := _override(request, state, may_be_unattended=changed.keeps_the_task):
         return changed._replace(action=Action.SEND, override=override)
-    # Sockets chatter, so a message only stops the run by the absence of the right one.
+    # Sockets send many unrelated messages, so an unknown one is only dropped. The run fails later
+    # if the expected message never comes.
     return changed._replace(action=Action.DROP) if request.raw.source == "socket" else changed
 
 
 def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
-    """It is sent. It uses up the baseline write that it stands for, so that no guess repeats it."""
+    """Send a write while no guess needs proof, and find its baseline write.
+
+    That baseline write is then used up, so a later guess cannot send it a second time.
+    """
     unused = sorted(state.unused, key=lambda each: each.step != state.step)
     if entry := _match(request, unused):
         return Decision(Action.SEND, entry)
@@ -204,7 +214,10 @@ def _may_read(request: ParsedRequest, reads: Reads) -> bool:
 def _is_the_forms_own_change(
     old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange]
 ) -> bool:
-    """The one allowed difference: a form that the browser submits has gained or lost fields."""
+    """Whether the only change is that a form, which the browser submits, gained or lost fields.
+
+    This is the one difference that the gate allows, and only after a convincing guess.
+    """
     form = new.raw.form
     was_filled = any(each.is_from_a_step and each.uses for each in old.values.values())
     if new.raw.source != "page" or (was_filled and not form.is_filled):
@@ -239,7 +252,10 @@ def _is_background(request: ParsedRequest, state: GateState) -> bool:
 
 
 def _saves_page_state(request: ParsedRequest, state: GateState) -> bool:
-    """The page saves its layout, or reports to a third party, as it did without any action."""
+    """Whether this write looks like one that the page has sent without any action.
+
+    For example, the page saves its layout or reports to a third party.
+    """
     if request.raw.method not in ("PUT", "PATCH") and not request.is_out_of_scope:
         return False
     if request.has_a_given_value:
@@ -253,34 +269,40 @@ def _saves_page_state(request: ParsedRequest, state: GateState) -> bool:
     return any(outline(each.values.keys()) == outline(request.values.keys()) for each in alike)
 
 
-def _is_no_part_of_the_task(request: ParsedRequest, due: Sequence[Entry], state: GateState) -> bool:
+def _is_no_part_of_the_task(
+    request: ParsedRequest, expected: Sequence[Entry], state: GateState
+) -> bool:
     """Whether the run can go on without this write."""
     if request.is_a_heartbeat:
         return True
-    if any(each.request.is_required and has_same_address(each.request, request) for each in due):
+    if any(
+        each.request.is_required and has_same_address(each.request, request) for each in expected
+    ):
         return False
     if request.is_out_of_scope and state.write_origins is not None:
         is_a_third_party = request.origin not in state.write_origins
         if is_a_third_party and request.raw.source != "page":
             return True
-    # What a page writes as it loads can be a step of the task, so that is not simply dropped.
+    # A write that a page sends as it loads can be a part of the task, so it stops the run.
     is_on_load = request.raw.loading and not request.raw.polls
     return _saves_page_state(request, state) or (_is_background(request, state) and not is_on_load)
 
 
 def _as_a_changed_write(request: ParsedRequest, state: GateState) -> Decision:
-    """A stop, with the baseline write that this one most likely replaces."""
+    """Return a stop that names the baseline write which this one most likely replaces."""
 
     def may_replace(entry: Entry) -> bool:
         old = entry.request
-        is_the_pages_doing = state.reads in (Reads.ALL, Reads.DROP_OTHERS)  # and no guess's
+        # The page sent it, and not a guess.
+        is_the_pages_doing = state.reads in (Reads.ALL, Reads.DROP_OTHERS)
         if is_the_pages_doing and entry.step not in state.begun:
             return has_same_address(old, request) and has_the_values_of(old, request)
         if has_same_address(old, request) or (
             entry.step in state.begun and old.uses & request.uses
         ):
             return True
-        # Otherwise only its turn speaks for it. That is too little if it lacks the task's values.
+        # The only remaining evidence is that the baseline write belongs to the current step. In an
+        # unattended run, that is not enough for a write that used to carry the task's values.
         is_its_turn = entry.step == state.step and request.raw.source != "socket"
         return is_its_turn and not (old.uses and state.overrides.is_unattended)
 

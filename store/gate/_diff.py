@@ -45,12 +45,16 @@ def diff(old: BaselineRequest, new: ParsedRequest) -> list[FieldChange]:
 
 
 def has_same_address(old: BaselineRequest, new: ParsedRequest) -> bool:
-    """The same method, origin and path."""
+    """Whether the two requests have the same method, origin and path."""
     return not any(_address_changes(old, new))
 
 
 def is_same_operation(old: BaselineRequest, new: ParsedRequest) -> bool:
-    """The words of the path are the same, and so is any field that says what to do."""
+    """Whether the two requests do the same thing, perhaps to different records.
+
+    The words of the path must be the same, and so must any field that names the operation, such as
+    `action`. So /orders/1/pay and /orders/2/pay are the same operation.
+    """
     if (old.kind, old.method, old.origin) != (new.kind, new.raw.method, new.origin):
         return False
     for name in old.values | new.values:
@@ -86,7 +90,7 @@ def has_same_frame(pattern: ValuePattern, text: Split, salt: str) -> bool:
 
 
 def could_be_one(a: BaselineRequest, b: BaselineRequest) -> bool:
-    """Whether one request could match both. They may be in the baselines of two programs."""
+    """Whether one request could match both `a` and `b`, which may be from two programs."""
 
     def fields(request: BaselineRequest) -> set[str]:
         return {name for name in request.values if not name.startswith(COOKIE)}
@@ -126,10 +130,11 @@ def _is_compared(name: str, new: ParsedRequest) -> bool:
 
 
 def _stale_fields(old: BaselineRequest, new: ParsedRequest) -> set[str]:
-    """The fields that had one of the run's values, if none of them has this run's value.
+    """Return the fields that should carry one of this run's values, if none of them does.
 
-    Such a field also matches its old text, which may have been a constant. But they cannot all be
-    constants: a request with the last run's amount must not pass for this run's.
+    Say the last run had amount=5, and this run has amount=7. A field that sent "5" also matches "5"
+    now, since it may be a constant. But if no field sends "7", the request still carries the old
+    amount, so each of those fields counts as changed.
     """
     shared = [name for name in old.values if name in new.values and not name.startswith(COOKIE)]
     stale = set()

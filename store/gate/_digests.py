@@ -1,8 +1,8 @@
-"""What is stored in place of a text.
+"""The digests that a baseline stores in place of a request's values.
 
-A page may send anything that it derived from a secret, such as its hash. A quick digest of that
-would let the holder of a store test guesses at the secret. So in a run that has a secret, whatever
-could hold one gets a slow digest.
+A page may send something that it derived from a secret, such as its hash. A quick digest of that
+would let anyone who has the store test guesses at the secret. So in a run that has a secret, any
+value that could hold one gets a slow digest.
 """
 
 import hashlib
@@ -25,6 +25,6 @@ def is_digest_of(stored: str, text: str, salt: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _scrypt(text: str, salt: str) -> str:
-    """With the cost that scrypt's author gives for an interactive login."""
+    """Return a slow digest, at the cost that scrypt's author gives for an interactive login."""
     data = text.encode(errors="surrogatepass")
     return hashlib.scrypt(data, salt=salt.encode(), n=2**14, r=8, p=1, dklen=8).hex()

@@ -1,7 +1,8 @@
 """The fields of a request: its query, the headers that a script set, and its body.
 
-A body is opened as deep as it nests, and opening loses nothing that a server could act on. What
-cannot be opened is one field. Bytes that are not UTF-8 stay distinct, as surrogate escapes.
+Nested encodings are parsed too, such as JSON inside a form field. Parsing loses nothing that a
+server could act on, and a text that cannot be parsed is one field. Bytes that are not UTF-8 stay
+distinct, as surrogate escapes.
 """
 
 import itertools
@@ -24,7 +25,7 @@ MAX_NESTING = 8  # of one encoding in another
 
 BODY = "(body)"
 REST = "(the rest)"
-# What the name of a field starts with, if it is no part of the body.
+# The prefixes of the names of fields that are not in the body.
 PATH = "/"
 QUERY = "?"
 HEADER = "header "
@@ -32,9 +33,11 @@ COOKIE = "cookie "
 
 
 class Value(NamedTuple):
-    """A `literal` is a JSON value that is no string. `unread` is what the browser does not show.
+    """The value of one field.
 
-    An `opened` value names the encoding of a text whose parts are fields of their own.
+    The sort `literal` is a JSON value that is not a string, and `unread` is a body that the browser
+    does not show. `opened` marks a nested text whose parts became fields of their own, and `text`
+    then names its encoding, such as "json".
     """
 
     text: str
@@ -53,9 +56,10 @@ class _Members(list[tuple[str, Any]]):
 
 
 def fields_of(request: Request, is_given: Callable[[str], bool]) -> dict[str, Value]:
-    """Names are like `?page`, `header x-mode`, `items.0.id`, `data>id`, and `tag#2`.
+    """Return the fields by name, such as `?page`, `header x-mode`, `items.0.id` and `tag#2`.
 
-    A text that the run itself gave to the page is one value, whatever it looks like.
+    `data>id` is the field `id` nested in the text of the field `data`. A text that the run itself
+    gave to the page is never parsed further, whatever it looks like.
     """
     outer = [*_query(request.url), *_headers(request), *_body(request)]
     found = [each for field in outer for each in _opened(field, is_given, MAX_NESTING)]
@@ -74,7 +78,10 @@ def is_in_the_body(name: str) -> bool:
 
 
 def form_name(name: str) -> str:
-    """The `name` attribute of the form field that a field comes from, as `field_name` writes it."""
+    """Return the `name` attribute behind a field, such as "tag" for `?tag#2`.
+
+    The result is quoted as `field_name` would quote it.
+    """
     return re.sub(r"^\?|[#>].*| \(file name\).*", "", name)
 
 
@@ -91,7 +98,7 @@ def as_text(data: bytes) -> str:
 
 
 def field_name(name: str) -> str:
-    """Quoted if it could be taken for a name that this module puts together."""
+    """Quote a name such as "a.b", which could be taken for one that this module composes."""
     is_plain = re.fullmatch(r"[\w$:\[\]-]+", name) and not name.isdigit()
     return name if is_plain else json.dumps(name)
 
@@ -152,7 +159,10 @@ def _form(text: str) -> list[Field]:
 
 
 def _nested_form(text: str) -> list[Field] | None:
-    """Only with several keys, and no sign that two texts could write in two ways."""
+    """Parse a text such as "a=1&b=2", or return None.
+
+    It needs several keys. It may have no "+" or "%", with which two texts could parse the same.
+    """
     pair = r"[\w.\[\]-]+=[^&=\s+%]*"
     return _form(text) if re.fullmatch(rf"{pair}(&{pair})+", text) else None
 
@@ -169,7 +179,7 @@ def _multipart(text: str, boundary: str, depth: int) -> list[Field] | None:
 
 
 def _form_part(head: str, content: str) -> list[Field] | None:
-    """None unless it is exactly as a browser writes it."""
+    """Parse one field of a multipart form. Return None unless a browser would write it so."""
     names = re.fullmatch(
         r'\r\nContent-Disposition: form-data; name="([^"]*)"'
         r'(?:; filename="([^"]*)"\r\nContent-Type: .*)?',
@@ -180,7 +190,7 @@ def _form_part(head: str, content: str) -> list[Field] | None:
     name, filename = field_name(names[1]), names[2]
     if filename is None:
         return [(name, Value(content))]
-    # The browser shows no file from the disk, so there its name stands for it.
+    # The browser does not show the content of a file from disk, so its name is compared too.
     return [(f"{name} (file name)", Value(filename)), (name, Value(content))]
 
 
@@ -209,7 +219,10 @@ def _kernel_message(frame: bytes) -> bytes | None:
 
 
 def _json(text: str) -> list[Field] | None:
-    """A socket's message may have a number in front, and a record separator at its end."""
+    """Return the leaves of a JSON object or list, or None if the text is neither.
+
+    A socket's message may have a number in front, and a record separator at its end.
+    """
     prefix = text.removesuffix(text.lstrip("0123456789"))
     document = text[len(prefix) :].rstrip("\x1e")
     if not document.lstrip().startswith(("{", "[")):
@@ -249,7 +262,10 @@ def _leaves(data: Any, path: tuple[str, ...]) -> Iterator[Field]:
 
 
 def _xml(text: str) -> list[Field] | None:
-    """Each tag, attribute and text in order. One with a DTD, a comment or the like stays whole."""
+    """Return each tag, attribute and text of an XML document, in order.
+
+    Return None for a document with a DTD, a comment or the like, so that it is compared whole.
+    """
     if not text.lstrip().startswith("<") or re.search(r"<!(?!\[CDATA\[)|<\?(?!xml )", text):
         return None
     fields: list[Field] = []

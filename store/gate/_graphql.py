@@ -23,7 +23,11 @@ def only_reads(fields: Mapping[str, Value]) -> bool:
 
 
 def without_persisted_text(fields: Mapping[str, Value]) -> dict[str, Value]:
-    """A client sends a query's digest first, and its text only if the server asks for it."""
+    """Return the fields without the text of any persisted query.
+
+    A client sends a query's digest first, and adds its text only if the server asks for it. Both
+    are the same request.
+    """
 
     def is_persisted(name: str, value: Value) -> bool:
         digest = fields.get(name.removesuffix("query") + PERSISTED_DIGEST)

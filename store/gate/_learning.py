@@ -1,4 +1,7 @@
-"""The baseline that a passing run leaves for a step. Only evidence lets a value vary."""
+"""Building a step's baseline from a passing run.
+
+A value is allowed to vary only after two passing runs have sent different ones.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,8 +14,8 @@ from store.gate._parsed import ParsedRequest, ParsedValue
 from store.gate._shapes import Split, is_plain_text, split
 from store.program import BaselineRequest, BaselineValue, ValuePattern
 
-MAX_WRITES = 200  # of the task, that one step remembers
-MAX_OTHERS = 50  # reads, and background requests of each kind
+MAX_WRITES = 200  # the most writes of the task in one step's baseline
+MAX_OTHERS = 50  # the most reads, or background requests, of each kind
 MAX_SLOW_DIGESTS = 40  # in one request; a further value that needs one matches nothing
 
 _NO_DIGEST = "?"
@@ -20,7 +23,11 @@ _EMPTY = split("text: ")
 
 
 class SentRequest(NamedTuple):
-    """A request that left. One that `replaces` an old request teaches nothing about what varies."""
+    """A request that was sent.
+
+    `replaces` is set if it was sent instead of a baseline request. Its differences from that
+    request are then not learned as values that may vary.
+    """
 
     request: ParsedRequest
     is_background: bool = False
@@ -31,7 +38,10 @@ class SentRequest(NamedTuple):
 def learn(
     sent: Sequence[SentRequest], before: Sequence[BaselineRequest] | None, salt: str
 ) -> tuple[BaselineRequest, ...]:
-    """`before` is the step's baseline so far, and None if no passing run has shown one."""
+    """Return the step's new baseline, after a passing run has sent these requests.
+
+    `before` is the step's baseline so far, or None if no passing run has left one.
+    """
     kept = list(_within_limits(sent))
     pairs = _pairs(kept, before or ())
     has_lost_a_write = any(
@@ -41,7 +51,7 @@ def learn(
     baseline = []
     for place, each in enumerate(kept):
         old = before[pairs[place]] if before and place in pairs else None
-        # A write is optional the first time that it comes on top of all the known ones.
+        # A new write, sent in addition to all the known ones, is optional until it is seen again.
         is_an_extra = before is not None and not (has_lost_a_write or each.replaces)
         learned = _Learner(each.request, old.salt if old else salt).request(old)
         baseline.append(
@@ -55,12 +65,15 @@ def learn(
 
 
 def as_baseline(request: ParsedRequest) -> BaselineRequest:
-    """For comparing within one run. It is never stored, so its digests may be quick."""
+    """Turn a request into a baseline request, to compare others with in the same run.
+
+    The result is never stored, so it needs no slow digests.
+    """
     return _Learner(request, "", is_stored=False).request(None).copy_with(background=True)
 
 
 def _within_limits(sent: Sequence[SentRequest]) -> Iterator[SentRequest]:
-    """Each write of the task counts. A repeat of any other request says nothing new."""
+    """Yield the requests to keep. Only the task's writes are kept again when they repeat."""
     counts = Counter[object]()
     seen = set()
     for each in sent:
@@ -76,7 +89,10 @@ def _within_limits(sent: Sequence[SentRequest]) -> Iterator[SentRequest]:
 
 
 def _pairs(sent: Sequence[SentRequest], before: Sequence[BaselineRequest]) -> dict[int, int]:
-    """For each new request, the place of the old one that it is. Equal ones are paired first."""
+    """Map the index of each sent request to the index of its old baseline request.
+
+    Equal requests are paired first, and then the nearest ones with the same operation.
+    """
     pairs: dict[int, int] = {}
     free = dict(enumerate(before))
     for must_be_equal in (True, False):
@@ -131,7 +147,11 @@ class _Learner:
         )
 
     def _merged(self, name: str, old: BaselineValue, new: ParsedValue) -> BaselineValue:
-        """What holds for both runs. If nothing does, only the part that differed is set free."""
+        """Return a baseline value that both the old and the new value match.
+
+        It keeps the sources and patterns that fit both. If none does, only the part that differed
+        may vary from now on.
+        """
         salt = self._salt
         both = BaselineValue(
             sources=tuple(each for each in old.sources if each in new.sources),
@@ -170,7 +190,7 @@ class _Learner:
         has_words = any(map(str.isalnum, text.frame.partition(": ")[2]))
         frame = self._digest(text.frame, is_slow=is_risky and has_words)
         if is_risky and self._request.kind == "read":
-            # Pages read a lot, so their codes are not worth a slow digest each.
+            # Pages send many reads, and slow digests would cost too much. Keep only the shapes.
             return ValuePattern(frame=frame, slots=tuple(each.shape for each in text.slots))
         slots = (self._digest(each.text, is_slow=is_risky) for each in text.slots)
         return ValuePattern(frame=frame, slots=tuple(slots))

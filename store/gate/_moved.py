@@ -1,4 +1,4 @@
-"""Whether a write that differs from the baseline's is still the same task's write."""
+"""Whether a write that differs from the baseline still does the same task."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ def keeps_the_task(
 ) -> bool:
     """Whether a changed write still carries every value that the task gave, and no new choice.
 
-    It `is_sure` if every guess that led to it is convincing.
+    `is_sure` says that every guess that led to the write is convincing.
     """
     if not has_the_values_of(old, new):
         return False
@@ -36,7 +36,10 @@ def keeps_the_task(
 
 
 def _is_bookkeeping(name: str, new: ParsedRequest) -> bool:
-    """Such as a header, an address to return to, or an id that the site has just given out."""
+    """Whether a changed field is technical, and so is not a choice that a user makes.
+
+    Examples are a header, an address to return to, and an id that the site has just given out.
+    """
     if name.startswith((PATH, HEADER, COOKIE, "(")):
         return True
     value = new.values[name]
@@ -44,9 +47,9 @@ def _is_bookkeeping(name: str, new: ParsedRequest) -> bool:
 
 
 def _is_a_scripts_constant(name: str, old: BaselineRequest, new: ParsedRequest) -> bool:
-    """A value that names no record, in a request that no form stands behind.
+    """Whether a field is a constant of the page's script: it is in no form and names no record.
 
-    A request with the task's values comes from a form, even if a script sends it.
+    A request that has the task's values counts as coming from a form, even if a script sends it.
     """
     in_the_form = {*map(field_name, new.raw.form.presets), *new.unticked}
     is_from_a_form = new.raw.source == "page" or old.uses or form_name(name) in in_the_form
@@ -56,7 +59,10 @@ def _is_a_scripts_constant(name: str, old: BaselineRequest, new: ParsedRequest) 
 def _is_only_a_counter(
     names: Sequence[str], changes: Sequence[FieldChange], new: ParsedRequest
 ) -> bool:
-    """One number in the query, beside a body that names its records just as before."""
+    """Whether the only changed value is a number in the query, such as a request counter.
+
+    The body must be unchanged and have a number of its own, which is taken to name the record.
+    """
     body = [value.text for name, value in new.values.items() if is_in_the_body(name)]
     is_the_same_body = not any(is_in_the_body(each.name) for each in changes)
     is_a_number = names[0].startswith(QUERY) and new.values[names[0]].text.isdigit()
@@ -64,7 +70,10 @@ def _is_only_a_counter(
 
 
 def _is_the_old_form(old: BaselineRequest, new: ParsedRequest, path: Sequence[str]) -> bool:
-    """After an unsure guess, the request itself must show that. `path` has the old one's parts."""
+    """Whether the request itself shows that it comes from the same form as the old one.
+
+    This is required after an unsure guess. `path` names the parts of the old request's path.
+    """
     filled = [name for name, value in old.values.items() if value.uses]
     fields = [name for name in old.values if not name.startswith((PATH, HEADER, COOKIE))]
 
@@ -86,7 +95,10 @@ def has_the_values_of(old: BaselineRequest, new: ParsedRequest) -> bool:
 
 
 def emptied_field(old: BaselineRequest, new: ParsedRequest) -> str | None:
-    """A field that had a value of the task and is now empty, if no other field has that value."""
+    """Return the name of a field that had a value of the task and is now empty, or None.
+
+    A field does not count if its value is now sent in another field.
+    """
     lost = {each for each in old.uses - new.uses if new.run.text_of(each)}
     had_one = (name for name, value in old.values.items() if lost.intersection(value.sources))
     return next(

@@ -30,7 +30,7 @@ from store.gate._shapes import (
 from store.gate._sources import Sources
 from store.program import REDACTED, RequestKind, literal, origin_of, tidy
 
-# The sources of a value that are no template.
+# The sources of a value other than a template such as "{{amount}}".
 TOKEN = "(token)"
 LABEL = "(label)"
 PAGES_HEADER = "(header of the page)"
@@ -41,7 +41,7 @@ _NAMES_AN_ID = re.compile(r"id$", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class ParsedValue:
-    """`role` is TOKEN, LABEL or PAGES_HEADER, if the value is one of those."""
+    """One value of a request. `role` is TOKEN, LABEL or PAGES_HEADER, if it is one of those."""
 
     value: Value
     run: Sources
@@ -63,13 +63,16 @@ class ParsedValue:
 
     @cached_property
     def uses(self) -> list[str]:
-        """The templates of the run's own values that it is, or contains."""
+        """The templates of the run's values that this value equals or contains."""
         named = ("{{" + name + "}}" for name in self.run.embedded)
         return self.templates or [each for each in named if each in self._with_placeholders]
 
     @cached_property
     def spellings(self) -> list[Split]:
-        """The text as it is, and the text with placeholders. Neither has a secret in it."""
+        """The forms in which this value is compared: with placeholders, and as it is.
+
+        A form that would contain a secret is left out.
+        """
         if self.role == TOKEN or self.is_a_secret:
             return []
         template = without_the_time(self._with_placeholders, self.at)
@@ -110,12 +113,12 @@ class ParsedRequest:
 
     @cached_property
     def site(self) -> str:
-        """Its origin as a browser writes it."""
+        """The request's origin as a browser writes it, such as "https://shop.example"."""
         return origin_of(re.sub("^ws", "http", self.raw.url)) or ""
 
     @property
     def origin(self) -> str:
-        """Its origin as a baseline has it."""
+        """The request's origin as a baseline stores it, such as "{{site}}"."""
         return self.run.origins.get(self.site) or self.run.secrets.remove(self.site)
 
     @property
@@ -124,7 +127,10 @@ class ParsedRequest:
 
     @cached_property
     def values(self) -> dict[str, ParsedValue]:
-        """A read's headers and cookies say how to answer and not what to do, so it has none."""
+        """The values that are compared, by field name.
+
+        A read's headers and cookies are left out: they say how to answer, and not what to do.
+        """
         texts = (unquote(each, errors="surrogateescape") for each in self._path.split("/") if each)
         fields = {f"{PATH}{number}": Value(text) for number, text in enumerate(texts, 1)}
         fields |= _graphql.without_persisted_text(self._fields)
@@ -153,12 +159,15 @@ class ParsedRequest:
 
     @property
     def has_a_given_value(self) -> bool:
-        """Whether one of its values is, as a whole, what the task gave."""
+        """Whether one of the request's values equals a value that the task gave."""
         return any(each.templates for each in self.values.values())
 
     @property
     def carries_a_secret(self) -> bool:
-        """A header or a cookie does not count, since it may go with every request."""
+        """Whether the path, query or body has a secret.
+
+        Headers and cookies do not count, since they may go with every request.
+        """
         own = (each for name, each in self.values.items() if not name.startswith((HEADER, COOKIE)))
         return any(self.run.is_a_secret(text) for each in own for text in each.templates)
 
@@ -170,20 +179,23 @@ class ParsedRequest:
 
     @property
     def unticked(self) -> tuple[str, ...]:
-        """The checkboxes that a form, which the browser submits, has and does not send."""
+        """The names of the unticked checkboxes, if this is a form that the browser submits."""
         is_a_form = self.kind == "write" and self.raw.source == "page"
         names = map(field_name, self.raw.form.unticked if is_a_form else ())
         return tuple(dict.fromkeys(filter(self._is_storable, names)))
 
     @property
     def script_headers(self) -> dict[str, str]:
-        """The headers that a script set. The content type is a part of the body."""
+        """The headers that a script set, except the content type, which belongs to the body."""
         own = (name for name in self._fields if name.startswith(HEADER))
         return {name: self._fields[name].text for name in own if name != HEADER + "content-type"}
 
     @cached_property
     def label(self) -> str:
-        """For people. A part of the path that could be a name or a value is left out."""
+        """The method and path, for people to read, such as "POST /users/…/lock".
+
+        A part of the path that could be a name or a value is left out.
+        """
 
         def plain(segment: str) -> str:
             is_a_word = re.fullmatch(r"[A-Za-z_-]{0,24}|v?\d{1,6}", segment)
@@ -195,12 +207,12 @@ class ParsedRequest:
 
     @property
     def name(self) -> str:
-        """Its label without any id, which is the same in every run."""
+        """The label without its numbers, so that it is the same in every run."""
         return re.sub(r"\d+", "…", self.label)
 
     @property
     def content(self) -> object:
-        """It is equal for a request that is sent again, also with a new time in its address."""
+        """A key that is equal for repeats of a request, even if the address has a new time."""
         return self.raw.method, without_the_time(self.raw.url, self.raw.at), self.raw.body
 
     def has_same_content(self, other: "ParsedRequest") -> bool:
@@ -253,7 +265,10 @@ class ParsedRequest:
         return {name: text for name, _, text in pairs if name}
 
     def _cookie_fields(self) -> dict[str, Value]:
-        """The cookies that could be a choice, such as a workspace. A session's is none."""
+        """Return the cookies that could be a user's choice, such as a workspace.
+
+        A cookie that looks like a session token or a secret is left out.
+        """
         return {
             COOKIE + name: Value(text)
             for name, text in self._cookies.items()
@@ -284,7 +299,11 @@ class ParsedRequest:
         return LABEL if self._is_the_label(name, value.text) else None
 
     def _is_the_label(self, name: str, text: str) -> bool:
-        """Where several buttons share a form name, the server goes by the label, so it counts."""
+        """Whether this field is only the label of the submit button that was clicked.
+
+        If several buttons share a form name, the server tells them apart by their labels. The field
+        is then an ordinary value.
+        """
         button = self.run.control
         if not button or (button.tag, button.type) != ("input", "submit"):
             return False
@@ -293,7 +312,11 @@ class ParsedRequest:
         return is_alone and is_its_field and tidy(text) in (button.name, button.text)
 
     def _with_storable_names(self, fields: Mapping[str, Value]) -> Iterator[tuple[str, Value]]:
-        """A name is stored as text. One that could be data becomes the value of another field."""
+        """Yield the fields under names that are safe to store.
+
+        A baseline stores names in clear. So a name that could be data is replaced by "(field 1)",
+        and becomes the value of "(name of field 1)", of which only a digest is stored.
+        """
         count = 0
         for name, value in fields.items():
             if self._is_storable(name):

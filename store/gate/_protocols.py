@@ -87,7 +87,7 @@ DESTROYS = re.compile(
     r"(?<![a-z])(delete|destroy|remove|purge|wipe|erase|revoke|unsubscribe|log_?out)(?![a-z])", re.I
 )
 
-# Fields that say what to do. They never come to vary.
+# Fields that name the operation. A baseline never learns that they may vary.
 OPERATION_FIELDS = re.compile(
     r"(^|[\W_])(method|method-override|action|op|operation|operationName|query|sha256Hash|do|cmd"
     r"|command|intent)$",

@@ -15,10 +15,10 @@ Source = Literal["page", "script", "beacon", "socket", "asset", "image"]
 
 @dataclass(frozen=True)
 class Form:
-    """The form of the control that the last action used, as it was just before that action."""
+    """The form around the control of the last action, as it was just before that action."""
 
     presets: Sequence[str] = ()  # the names of the fields that it would send
-    unticked: Sequence[str] = ()  # and of the checkboxes that it would not
+    unticked: Sequence[str] = ()  # the names of the checkboxes that it would not send
     buttons: Sequence[str] = ()  # the name of each of its submit buttons
     is_filled: bool = False  # a step has entered something in it
     meta: Mapping[str, str] = field(default_factory=dict)  # the page's <meta> values, by name
@@ -26,10 +26,10 @@ class Form:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Request:
-    """A message on a socket has the method SEND. Header names are in lower case.
+    """A request that the browser is about to send.
 
-    `body` is None if the browser does not show it, as for a stream. The driver infers the last
-    three flags from timing.
+    A message on a socket has the method SEND. Header names are in lower case. `body` is None if the
+    browser does not show it, as for a stream. The driver infers the last three flags from timing.
     """
 
     id: int = field(default_factory=itertools.count().__next__)
@@ -55,7 +55,7 @@ class Response:
 
     @property
     def is_a_refusal(self) -> bool:
-        """An error, no answer, or a redirect to a login page."""
+        """Whether the site answered with an error, redirected to a login, or did not answer."""
         path = self.location.partition("?")[0]
         asks_for_a_login = self.status >= 300 and LOGIN_PAGES.search(path)
         return self.status == 0 or self.status >= 400 or bool(asks_for_a_login)

@@ -1,6 +1,7 @@
-"""A value as its *slots*, which are its numbers and codes, and the *frame* of words around them.
+"""Splitting a value into *slots*, which are its numbers and codes, and a *frame* of words.
 
-So one number can vary between runs while everything else is still compared.
+"order 17 of 20" has the frame "order _ of _" and the slots 17 and 20. So one number can vary
+between runs while everything else is still compared.
 """
 
 import contextlib
@@ -10,8 +11,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
-MAX_SLOTS = 6  # more are frame, so that no digest stands for a single character of a secret
-MAX_SPLIT = 100_000  # characters; a longer value is all frame
+# A value with more slots is not split, or each digest could cover one character of a secret.
+MAX_SLOTS = 6
+MAX_SPLIT = 100_000  # characters; a longer value is not split
 NOW_SECONDS = 120  # how far a time may be from the time of sending, and still count as that
 
 _HOLE = "\0"
@@ -39,7 +41,7 @@ class Split(NamedTuple):
 
 
 def split(text: str) -> Split:
-    """No two texts give the same frame and slots."""
+    """Split a text into its frame and slots. No two texts give the same result."""
     parts = [] if len(text) > MAX_SPLIT or _HOLE in text else list(_parts(text))
     slots = tuple(each for each in parts if isinstance(each, Slot))
     if not slots or len(slots) > MAX_SLOTS:
@@ -57,7 +59,10 @@ def without_random_uuids(text: str) -> str:
 
 
 def looks_random(text: str) -> bool:
-    """Long, and mostly a code. A UUID does not count, since it often names a record."""
+    """Whether the text is long and mostly a code, as a token is.
+
+    A UUID does not count, since it often names a record.
+    """
     if len(text) < 16 or not re.fullmatch(r"[\w+/=|.:~%-]+", text, re.ASCII):
         return False
     in_slots = sum(len(each.text) for each in _parts(text) if isinstance(each, Slot))
@@ -69,7 +74,10 @@ def has_a_code(text: str) -> bool:
 
 
 def is_plain_text(text: str) -> bool:
-    """Text with the signs of a syntax could hide an operation beside whatever differed."""
+    """Whether the text is not empty, and has no syntax characters such as braces or "=".
+
+    Only plain text may vary freely. Structured text could hide an operation in what differs.
+    """
     return bool(text) and not _SYNTAX.search(text)
 
 
@@ -84,14 +92,18 @@ def _parts(text: str) -> Iterator[str | Slot]:
 
 
 def _parts_of_a_run(run: str) -> Iterator[str | Slot]:
-    """Between two words, a code takes in the signs and digits around it, as in a signed token."""
+    """Split a text without spaces into words and slots.
+
+    A code takes in the punctuation and digits around it, up to the next word. So a signed token is
+    one slot.
+    """
     pieces = re.findall(r"[A-Za-z0-9]+|[^A-Za-z0-9]+", run)
     for is_a_word, group in itertools.groupby(pieces, lambda each: bool(_WORD.fullmatch(each))):
-        stretch = "".join(group)
-        if not is_a_word and has_a_code(stretch):
-            yield Slot("code", stretch)
+        segment = "".join(group)
+        if not is_a_word and has_a_code(segment):
+            yield Slot("code", segment)
         else:
-            for index, piece in enumerate(_NUMBER.split(stretch)):
+            for index, piece in enumerate(_NUMBER.split(segment)):
                 yield Slot("number", piece) if index % 2 else piece
 
 

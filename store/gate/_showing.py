@@ -29,58 +29,81 @@ _REFERENCE = re.compile(r"[A-Z0-9/.-]{1,31}")  # from 32 on, it may be a 128-bit
 _UNSAFE = "a value that could hold a secret"
 
 
+class Comparison:
+    """A request beside its baseline request, if it has one. Both views read one `diff`."""
+
+    def __init__(self, old: BaselineRequest | None, new: ParsedRequest) -> None:
+        self._old, self._new = old, new
+        self._changes = diff(old, new) if old else []
+        self._has_another_path = any(each.name.startswith(PATH) for each in self._changes)
+
+    def fields(self) -> tuple[RequestField, ...]:
+        """Return the rows of the table that a reviewer sees, with the changed fields first.
+
+        With no baseline request, every field counts as added.
+        """
+        changes = dict(self._changes)
+        rest: Literal["same", "added"] = "same" if self._old else "added"
+
+        def is_listed(name: str) -> bool:
+            if name.startswith(PATH):
+                return self._has_another_path or not self._old
+            return name.startswith(QUERY) or is_in_the_body(name) or name in changes
+
+        found = [
+            _field(name, changes.get(name, rest), value)
+            for name, value in self._new.values.items()
+            if is_listed(name)
+        ]
+        found += [
+            RequestField(name=n, change="removed") for n, how in changes.items() if how == "removed"
+        ]
+        return tuple(sorted(found, key=lambda each: each.change == "same"))
+
+    def words(self) -> list[str]:
+        """Return a phrase for each change, such as 'plan is now "pro"'.
+
+        A change that the labels of the two requests already show is left out.
+        """
+        old, new = self._old, self._new
+        if not old:
+            fields = (name for name in new.values if name.startswith(QUERY) or is_in_the_body(name))
+            return [f"{name} is {self._quoted(name)}" for name in fields]
+
+        words = address_in_words(old, new)
+        if old.label == new.label and self._has_another_path:
+            parts = (self._quoted(name) for name in new.values if name.startswith(PATH))
+            words.append(f"its path is another, with the parts {', '.join(parts)}")
+
+        for name, how in (each for each in self._changes if not each.is_in_the_address):
+            if how == "removed":
+                words.append(f"it loses {name}")
+            elif how == "added":
+                words.append(f"it gains {name} with {self._quoted(name)}")
+            else:
+                words.append(f"{name} is now {self._quoted(name)}")
+        return words
+
+    def _quoted(self, name: str) -> str:
+        """Return a field's value as it stands in a sentence, or the reason why it is hidden."""
+        field = _field(name, "changed", self._new.values[name])
+        if field.hidden:
+            return field.hidden
+        if len(field.value) > _MAX_UNCHANGED:
+            return f'"{field.value[:_MAX_UNCHANGED]}…"'
+        return f'"{field.value}"'
+
+
 def fields_to_show(old: BaselineRequest | None, new: ParsedRequest) -> tuple[RequestField, ...]:
-    """The changed fields first. With no baseline request, every field counts as added."""
-    changes = {each.name: each.how for each in diff(old, new)} if old else {}
-    rest: Literal["same", "added"] = "same" if old else "added"
-    is_another_path = any(name.startswith(PATH) for name in changes) or not old
-
-    def is_listed(name: str) -> bool:
-        return name.startswith(QUERY) or is_in_the_body(name) or name in changes
-
-    found = []
-    for name, value in new.values.items():
-        if is_listed(name) or (name.startswith(PATH) and is_another_path):
-            found.append(_field(name, changes.get(name, rest), value))
-    found += [
-        RequestField(name=n, change="removed") for n, how in changes.items() if how == "removed"
-    ]
-    return tuple(sorted(found, key=lambda each: each.change == "same"))
-
-
-def shown(name: str, value: ParsedValue) -> str:
-    """For a sentence."""
-    field = _field(name, "changed", value)
-    return (
-        field.hidden
-        or f'"{field.value[:_MAX_UNCHANGED]}{"…" * (len(field.value) > _MAX_UNCHANGED)}"'
-    )
+    return Comparison(old, new).fields()
 
 
 def in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
-    """Each change, with its new value. What the two labels already show is not repeated."""
-    if not old:
-        fields = (name for name in new.values if name.startswith(QUERY) or is_in_the_body(name))
-        return [f"{name} is {shown(name, new.values[name])}" for name in fields]
-
-    changes = diff(old, new)
-    words = address_in_words(old, new)
-    if old.label == new.label and any(each.name.startswith(PATH) for each in changes):
-        parts = (shown(name, value) for name, value in new.values.items() if name.startswith(PATH))
-        words.append(f"its path is another, with the parts {', '.join(parts)}")
-
-    for name, how in (each for each in changes if not each.is_in_the_address):
-        if how == "removed":
-            words.append(f"it loses {name}")
-        elif how == "added":
-            words.append(f"it gains {name} with {shown(name, new.values[name])}")
-        else:
-            words.append(f"{name} is now {shown(name, new.values[name])}")
-    return words
+    return Comparison(old, new).words()
 
 
 def address_in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
-    """The changes that neither a label nor a field shows."""
+    """Describe a change of origin or of kind, which neither a label nor a field would show."""
     words = []
     if (old.origin != new.origin) if old else new.is_out_of_scope:
         words.append(f"it goes to {new.run.secrets.remove(new.site)}")

@@ -19,6 +19,7 @@ from store.program import Element, Secrets, placeholders, templated, tidy
 
 _MIN_EMBEDDED = 3  # characters; a shorter value turns up inside other texts by chance
 _MAX_IDS = 20  # that are taken from one response
+_BINARY = re.compile(r"[\x01-\x08\udc80-\udcff]")
 _ID = re.compile(r"(?=.*\d)[\w.:-]{1,100}", re.ASCII)
 _NAME_OUTSIDE_A_LIST = re.compile(r"[A-Za-z_]{1,40}(\.[A-Za-z_]{1,40})*")
 
@@ -37,7 +38,7 @@ class Sources:
     cookies: Mapping[str, str] | None = None  # as they were before the first unsure guess
 
     def templates_of(self, text: str) -> list[str]:
-        """Each template that fills in to the whole of this text."""
+        """Return each template whose value is this whole text, such as "{{amount}}" for "5"."""
         return self._by_text.get(tidy(text).casefold(), []) if len(text) <= MAX_SPLIT else []
 
     def has(self, template: str) -> bool:
@@ -54,7 +55,10 @@ class Sources:
         return bool(placeholders(template) & self.secret_names)
 
     def with_placeholders(self, text: str) -> str:
-        """The text with a placeholder for each value in it. A secret is removed, in base 64 too."""
+        """Replace each of the run's values in the text by its placeholder.
+
+        Secrets are removed, also where they are encoded in base 64.
+        """
         if self.secrets:
             text = re.sub(r"[A-Za-z0-9+/]{8,}={0,2}", self._decoded, self.secrets.remove(text))
         return templated(text, self.embedded)
@@ -66,28 +70,31 @@ class Sources:
         return {name: value for name, value in named.items() if len(value) >= _MIN_EMBEDDED}
 
     def could_hold_a_secret(self, text: str) -> bool:
-        """Whether the page could have computed it from a secret, as a hash or a reordering."""
+        """Whether the page could have computed the text from a secret, as a hash or reordering."""
         if not self.secrets:
             return False
-        start = without_random_uuids(text[:MAX_SPLIT])
-        is_binary = re.search(r"[\x01-\x08\udc80-\udcff]", text)
-        has_many_digits = re.search(r"\d{6}", start) or len(re.findall(r"\d+", start)) > MAX_SLOTS
-        is_coded = bool(is_binary or has_many_digits) or has_a_code(start)
-        secrets = self.secrets
-        return is_coded or secrets.has_one_as_long_as(text) or secrets.has_a_piece_in(start)
+        if _BINARY.search(text) or self.secrets.has_one_as_long_as(text):
+            return True
+        return self._looks_derived(text, digits=6)
 
     def may_reveal_a_secret(self, text: str) -> bool:
-        """As `could_hold_a_secret`, for a value that a reviewer needs to see.
+        """A narrower test than `could_hold_a_secret`, for a value that a reviewer needs to see.
 
-        An amount is no hash, and an ordinary word is no secret only for being as long as one.
+        It lets through an amount of up to eight digits, and a word that is merely as long as a
+        secret.
         """
-        if not self.could_hold_a_secret(text):
+        if not self.secrets:
             return False
+        if _BINARY.search(text[:MAX_SPLIT]) or self.secrets.has_one_disguised_as(text):
+            return True
+        return self._looks_derived(text, digits=9)
+
+    def _looks_derived(self, text: str, *, digits: int) -> bool:
+        """Whether the text has a code, a long number, many numbers, or a piece of a secret."""
         start = without_random_uuids(text[:MAX_SPLIT])
-        is_a_hash = re.search(r"\d{9}|[\x01-\x08\udc80-\udcff]", start) or has_a_code(start)
-        is_spelled_in_numbers = len(re.findall(r"\d+", start)) > MAX_SLOTS
-        is_disguised = self.secrets.has_one_disguised_as(text) or self.secrets.has_a_piece_in(start)
-        return bool(is_a_hash) or is_spelled_in_numbers or is_disguised
+        numbers = re.findall(r"\d+", start)
+        is_numeric = len(numbers) > MAX_SLOTS or any(len(each) >= digits for each in numbers)
+        return is_numeric or has_a_code(start) or self.secrets.has_a_piece_in(start)
 
     def _decoded(self, code: re.Match[str]) -> str:
         with contextlib.suppress(ValueError):
@@ -112,9 +119,9 @@ class Sources:
 
 
 def ids_in(response: Response) -> dict[str, str]:
-    """The ids that a response gives, by where they stand in it.
+    """Return the ids in a response's body and redirect, each under the name of its place.
 
-    What stands in a list is left out: another record can take the same place there.
+    Ids in a list are left out, because another record can take the same place there.
     """
     address = urlsplit(response.location)
     in_the_path = filter(_ID.fullmatch, map(unquote, address.path.split("/")))
