@@ -17,7 +17,10 @@ def fix_with_a_client(
     session: FixSession,
     search: Callable[[], None],
 ) -> None:
-    """`require(permission, deed)` raises unless the store's owner has given that permission."""
+    """Send each stop to the client and make the move that it answers with, until the fix ends.
+
+    `require(permission, deed)` raises unless the store's owner has given that permission.
+    """
     require_secrets = partial(
         require, "secrets", "move a secret or a local file, or edit text by keys"
     )

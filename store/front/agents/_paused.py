@@ -34,7 +34,7 @@ class PausedRun:
         return not self._thread or self._thread.is_alive()
 
     def start(self, run: Callable[[], RunResult]) -> Json:
-        """Returns at the run's first question, or at its end."""
+        """Start the run, and return its first question or its result."""
 
         def work() -> None:
             try:
@@ -48,7 +48,7 @@ class PausedRun:
         return self.next()
 
     def ask(self, question: Json, kind: type[T]) -> T | None:
-        """From the run's thread. None if no answer comes in time."""
+        """Ask the agent, from the run's thread. Return None if no answer comes in time."""
         with self._asking:
             self._answers = queue.Queue()
             self._awaited = kind
@@ -64,7 +64,10 @@ class PausedRun:
         return answer if isinstance(answer, kind) else None
 
     def answer(self, answer: object) -> Json:
-        """An answer that comes too late is dropped, so that it cannot meet a later question."""
+        """Pass an answer to the run, and return what the run says next.
+
+        A late answer is dropped, so that it is not taken for the answer to a later question.
+        """
         with self._asking:
             if self._awaited and not isinstance(answer, self._awaited):
                 message = "A fix goes on with fix_step, and a paused run with answer_repair."
@@ -81,7 +84,7 @@ class PausedRun:
             self._thread.join()
 
     def next(self) -> Json:
-        """The run's next question or its end, or else word that it is still running."""
+        """Return the run's next question or its result, or the state "running" after 45 seconds."""
         if self._awaited and self._told.empty():
             return self._question
         deadline = time.monotonic() + _ANSWER_SECONDS

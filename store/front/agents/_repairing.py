@@ -10,7 +10,7 @@ from store.run import RepairRequest, proposal_for
 MAX_SHOWN = 200
 
 
-class Choice(NamedTuple):
+class AgentChoice(NamedTuple):
     ref: str | None
     reason: str
 
@@ -21,7 +21,7 @@ def ask_the_agent(run: PausedRun, request: RepairRequest) -> RepairProposal | De
     for element, ranked in zip(shown["elements"], ranking, strict=False):
         element |= {"warning": ranked.reason} if ranked.reason and not ranked.is_a_candidate else {}
 
-    choice = run.ask({"step_index": request.step_index, "observation": shown}, Choice)
-    ref, reason = choice or Choice(None, f"it gave no answer in {run.seconds:g} s")
+    choice = run.ask({"step_index": request.step_index, "observation": shown}, AgentChoice)
+    ref, reason = choice or AgentChoice(None, f"it gave no answer in {run.seconds:g} s")
     grounds = Decline(proposer="agent", reasons=(reason or "it gave no reason",))
     return grounds if ref is None else proposal_for(request, ref, grounds)

@@ -14,7 +14,7 @@ from store.files import add_file, head_of
 from store.files.formats import parse_program
 from store.front.agents._fixing import fix_with_a_client
 from store.front.agents._paused import Json, PausedRun
-from store.front.agents._repairing import Choice, ask_the_agent
+from store.front.agents._repairing import AgentChoice, ask_the_agent
 from store.front.tasks import Attendant, RunResult, execute
 from store.front.wording import diffs_of
 from store.program import (
@@ -128,7 +128,7 @@ class Tools:
     def answer_repair(self, run_id: str, ref: str | None = None, reason: str = "") -> Json:
         """Go on with a paused run. `ref` names the element that is the same control as the old
         one, with the same effect. It will be acted on, so leave it out unless you are sure."""
-        return self._answer(run_id, Choice(ref, reason))
+        return self._answer(run_id, AgentChoice(ref, reason))
 
     def fix_program(
         self, name: str, agent: str, params: dict[str, str] | None = None, mend: bool = False
@@ -208,7 +208,7 @@ class Tools:
             more |= {"browser": self._browser, "stop": run.stopping, "run_id": run.id}
         return self._told(run, run.start(partial(execute, self._store, name, options, **more)))
 
-    def _answer(self, run_id: str, answer: Choice | AgentMove) -> Json:
+    def _answer(self, run_id: str, answer: AgentChoice | AgentMove) -> Json:
         run = self._run(run_id)
         return self._told(run, run.answer(answer))
 
@@ -223,7 +223,11 @@ class Tools:
         return told
 
     def _assert_same_reach(self, name: str, params: Mapping[str, str]) -> None:
-        """Against the head's defaults: an origin that only a parameter gives is a change too."""
+        """Require a permission if the run would reach other origins or files than by default.
+
+        The run is compared with the head and its default parameters. So an origin that only a
+        parameter gives counts as a change too.
+        """
         plain, number = split_version(name)
         head, program = (self._store.get(plain, each).definition for each in (None, number))
         if _scope(program, params) != _scope(head, {}):

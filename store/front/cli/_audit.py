@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("name", required=False)
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only this status.")
-@click.option("--proposer", help="Only this proposer, such as built-in or wait.")
+@click.option("--proposer", help="Only repairs from this proposer, such as built-in or wait.")
 @options.period
 @options.limit
 @options.tabulates
 def repairs(
     name: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
 ) -> None:
-    """List proposals and learned waits, whatever became of them."""
+    """List proposed repairs and learned waits, with the status of each."""
     from store.front.wording import status_of
 
     columns: dict[str, Any] = {
@@ -40,7 +40,7 @@ def repairs(
         "decided by": lambda r: "(the rules)" if r.by_the_rules else r.decided_by or "",
         "because": lambda r: r.decided_because or "",
         "undone in": lambda r: f"{r.program}@{r.undone_in}" if r.undone_in else "",
-        "content": lambda r: "erased" * r.erased,
+        "content": lambda r: "erased" if r.erased else "",
     }
     if as_csv:
         columns |= {
@@ -60,7 +60,7 @@ def repairs(
 @click.option(
     "--kind",
     type=click.Choice(["add", "edit", "repair", "rollback", "retirement", "rejection"]),
-    help="Only this kind. An edit is by hand, by a fix, by a search or by an agent.",
+    help="Only this kind. edit covers edits by hand, by `store fix`, by --mend and by agents.",
 )
 @click.option("--person", help="Only what this person proposed or decided.")
 @options.period
@@ -69,7 +69,7 @@ def repairs(
 def changes(
     name: str | None, limit: int | None, as_json: bool, as_csv: bool, **filters: Any
 ) -> None:
-    """List all that was changed: who proposed and decided it, when, why, and its evidence."""
+    """List every change: who proposed and decided it, when, why, and its evidence."""
     from store.front.wording import CHANGE_COLUMNS
     from store.repository import Paging, Wanted, list_changes
 
@@ -86,7 +86,9 @@ def changes(
 _held = options.several(
     click.argument("ids", nargs=-1, required=True, metavar="ID..."),
     click.option(
-        "--alike", is_flag=True, help="Also the same change on the same site in other programs."
+        "--alike",
+        is_flag=True,
+        help="Also decide the same change in other programs for the same site.",
     ),
     options.changes,
 )
@@ -97,7 +99,10 @@ _held = options.several(
 def approve(
     ids: tuple[str, ...], alike: bool, as_json: bool, reason: str, actor: str | None
 ) -> None:
-    """Commit what held runs changed. ID is that of a repair, or of a run."""
+    """Approve held repairs or edits, and store them as new versions.
+
+    ID is the id of a repair or of a run, as `store held` lists it.
+    """
     from store.repository import approve_all, stamp
 
     repository = open_store()
@@ -123,7 +128,10 @@ def reject(
     reason: str,
     actor: str | None,
 ) -> None:
-    """Reject what held runs changed. ID is that of a repair, or of a run."""
+    """Reject held repairs or edits, so that they are not tried again.
+
+    ID is the id of a repair or of a run, as `store held` lists it.
+    """
     from store.repository import own_repairs, reject_all, stamp
 
     if steps and len(ids) > 1:
@@ -214,11 +222,14 @@ def blame(name: str, **form: bool) -> None:
 @click.command()
 @click.argument("name", required=False)
 @click.option(
-    "--at-least", type=click.IntRange(1, 10**9), default=2, help="Committed repairs. Default: 2."
+    "--at-least",
+    type=click.IntRange(1, 10**9),
+    default=2,
+    help="How many committed repairs make a step unstable. Default: 2.",
 )
 @options.tabulates
 def unstable(name: str | None, at_least: int, **form: bool) -> None:
-    """List steps that keep being repaired, or that live on an earlier target."""
+    """List steps that keep being repaired, or that pass only with an earlier target."""
     columns: dict[str, Any] = {
         "program": lambda u: u.program,
         "step": lambda u: u.step_index + 1,

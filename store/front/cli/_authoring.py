@@ -67,7 +67,11 @@ def import_file(path: Path, as_json: bool, **how: Any) -> None:
 @click.argument("url")
 @click.option("--storage-state", type=options.FILE, help="A saved login to start with.")
 @flags.certificates
-@click.option("--debug-port", type=click.IntRange(1, 65535), help="Let a tool drive it, over CDP.")
+@click.option(
+    "--debug-port",
+    type=click.IntRange(1, 65535),
+    help="Let a tool control the browser on this port, by the Chrome DevTools Protocol.",
+)
 @click.option("--headless", is_flag=True, help="With --debug-port: show no window.")
 @options.changes
 def record(
@@ -93,7 +97,7 @@ def record(
         raise click.UsageError("--headless needs --debug-port, or nobody could use the browser.")
     repository = open_store(create=True)
     if head_of(repository, name):
-        repository.start(name)  # a retired program must not cost a whole recording
+        repository.start(name)  # refuse a retired program now, and not after the recording
         click.echo(printable(f"'{name}' exists. The recording will be its next version."), err=True)
     arguments = (f"--remote-debugging-port={debug_port}",) if debug_port else ()
     with Browser(headed=not headless, arguments=arguments) as browser:
@@ -117,13 +121,13 @@ def record(
 
 @click.command()
 @click.argument("name")
-@click.option("--yes", "-y", is_flag=True, help="Accept the first offer for each step.")
+@click.option("--yes", "-y", is_flag=True, help="Accept the first suggestion for each step.")
 @flags.inputs
 @flags.browser
 @options.changes
 @click.pass_context
 def suggest(ctx: click.Context, /, name: str, yes: bool, as_json: bool, **given: Any) -> None:
-    """Run a program, and offer conditions that each step made true."""
+    """Run a program, and suggest conditions that would show that each step worked."""
     from store.front.cli._telling import tell_result
     from store.front.tasks import suggest as run_and_watch
     from store.front.tasks import unchecked_writes, with_conditions
@@ -191,7 +195,7 @@ def _choose(offers: "list[Suggestion]", firsts: "list[Suggestion]") -> "list[Sug
 
 @click.command()
 @click.argument("which", metavar="FILE|NAME[@N]")
-@click.option("--strict", is_flag=True, help="Exit with 1 if there is a finding.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if it lists any problem.")
 @options.reports
 @click.pass_context
 def check(ctx: click.Context, which: str, strict: bool, as_json: bool) -> None:

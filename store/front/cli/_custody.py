@@ -12,17 +12,27 @@ from store.front.cli._runs import warn_of_old_batches
 from store.program import Code, ProgramError, writing_to
 
 _against = options.several(
-    click.option("--checkpoint", type=FILE, help="A checkpoint that you kept."),
-    click.option("--public-key", type=FILE, help="The Ed25519 key (PEM) that must have signed it."),
+    click.option(
+        "--checkpoint",
+        type=FILE,
+        help="Check the history against this file from `store checkpoint`.",
+    ),
+    click.option(
+        "--public-key",
+        type=FILE,
+        help="The Ed25519 public key (PEM) that must have signed the checkpoint.",
+    ),
 )
 
 
 @click.command()
 @_against
-@click.option("--bag", type=FOLDER, help="Verify an exported bag. Needs no database.")
+@click.option("--bag", type=FOLDER, help="Verify a folder from `store export`. Needs no database.")
 @click.option("--proof", type=FILE, help="Verify a file from `store prove`. Needs no database.")
 @click.option(
-    "--timestamp-ca", type=FILE, help="The authority's certificate (PEM) for the checkpoint's .tsr."
+    "--timestamp-ca",
+    type=FILE,
+    help="Check the checkpoint's .tsr file with this timestamp authority's certificate (PEM).",
 )
 @options.reports
 def verify(
@@ -33,7 +43,7 @@ def verify(
     timestamp_ca: Path | None,
     as_json: bool,
 ) -> None:
-    """Check every record, digest and head, and judge each repair again."""
+    """Check that the history was not altered, and that every repair kept the rules."""
     from store.repository import verified_in_words, verify_bag, verify_proof
 
     kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
@@ -74,13 +84,18 @@ def _token_file(checkpoint: Path) -> Path:
 @click.option("--key", type=FILE, help="Sign with this Ed25519 private key (PEM).")
 @click.option("--origin", help="The log's name, such as example.com/store.")
 @click.option(
-    "--timestamp", metavar="URL", help="Have this RFC 3161 authority stamp it, in FILE.tsr."
+    "--timestamp",
+    metavar="URL",
+    help="Get a timestamp for it from this RFC 3161 authority, and write that to FILE.tsr.",
 )
 @options.reports
 def write_checkpoint(
     out: Path | None, key: Path | None, origin: str | None, timestamp: str | None, as_json: bool
 ) -> None:
-    """Write the ledger's size and root, to be kept where the store's owner cannot change it."""
+    """Write the ledger's size and root hash, to verify the history against later.
+
+    Keep the file where the store's owner cannot change it.
+    """
     from store.repository import b64, read_checkpoint, timestamp_for
 
     if timestamp and not out:
@@ -135,7 +150,7 @@ def export(folder: Path, as_json: bool) -> None:
 @_against
 @options.reports
 def restore(folder: Path, checkpoint: Path | None, public_key: Path | None, as_json: bool) -> None:
-    """Rebuild an empty store from a bag."""
+    """Rebuild an empty store from a folder that `store export` wrote."""
     kept: dict[str, Any] = {"checkpoint": _text(checkpoint), "public_key": _bytes(public_key)}
     with progress_bar("Restoring") as progress:
         size = open_store(create=True).restore(folder, progress=progress, **kept)

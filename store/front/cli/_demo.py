@@ -11,13 +11,13 @@ from store.front.cli._output import say
 from store.program import Code, ProgramError
 
 _RUN = "run save-a-note --lookup-wait 500 --max-lookup-wait 2000"
-# The site's release, what to say, and each command with the exit status that the story needs.
-_STORY = [
+# Each part has the site's release, what to say, and commands with their expected exit statuses.
+_TOUR = [
     (1, "Store a program and run it.", [("add save-a-note.yaml", 0), (_RUN, 0)]),
     (
         2,
-        'The site renames "Save" to "Keep it". Words cannot settle that, but the button sends what '
-        "the old one did. The task passes, and only then is the repair committed.",
+        'The site renames "Save" to "Keep it". The name does not prove that it is the same button, '
+        "but it sends the same request. The task passes, and only then is the repair committed.",
         [(_RUN, 0)],
     ),
     (
@@ -28,8 +28,8 @@ _STORY = [
     ),
     (
         4,
-        "The button moves into a menu. That is no repair, but with --mend the run looks for the "
-        "edit, and proves it by the same request. One click is left for a person.",
+        "The button moves into a menu. A repair cannot add a step, but --mend searches for an edit "
+        "that sends the same request. A person then approves it.",
         [(f"{_RUN} --mend --expect-wait 1000", 0), ("approve RUN_ID", 0), (_RUN, 0)],
     ),
     (
@@ -46,15 +46,15 @@ _STORY = [
 @click.pass_context
 def demo(ctx: click.Context, keep: Path | None, headed: bool) -> None:
     """See a pass, a repair, a stopped guess, a proposed edit and the history, on a local site."""
-    from store.front.demo import PROGRAM, Site
+    from store.front.demo import PROGRAM, DemoSite
 
     if keep and keep.exists():
         raise ProgramError(Code.INVALID, f"{keep} exists. Name a new file.")
     program = PROGRAM.read_text(encoding="utf-8")
     database = str(keep.absolute()) if keep else "store.db"
-    with Site() as site, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    with DemoSite() as site, tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("save-a-note.yaml").write_text(program.replace("SITE", site.url), encoding="utf-8")
-        for number, (site.release, text, commands) in enumerate(_STORY, 1):
+        for number, (site.release, text, commands) in enumerate(_TOUR, 1):
             say(f"\n{number}. {text}", "cyan", bold=True)
             for line, expected in commands:
                 line = line.replace("RUN_ID", _held_in(database)) if "RUN_ID" in line else line

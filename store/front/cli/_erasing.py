@@ -16,10 +16,17 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--before", type=options.Moment(), help="Pictures older than this. Default: a year.")
+@click.option(
+    "--before",
+    type=options.Moment(),
+    help="Delete screenshots from before this time. Default: a year ago.",
+)
 @options.changes
 def prune(before: datetime | None, as_json: bool, reason: str, actor: str | None) -> None:
-    """Drop old pictures and keep their digests. Held repairs keep theirs."""
+    """Delete old screenshots, and keep their digests.
+
+    The screenshots of held repairs are not deleted.
+    """
     cutoff = before or datetime.now(UTC) - timedelta(days=365)
     count = open_store().prune(cutoff, reason=reason, actor=actor)
     report(
@@ -45,15 +52,19 @@ def erasures(**form: bool) -> None:
 
 
 @click.command()
-@click.option("--run", "runs", multiple=True, metavar="ID", help="This run. Repeat it for more.")
-@click.option("--containing", metavar="TEXT", help="Runs that hold this text, in any letter case.")
-@click.option("--before", type=options.Moment(), help="Runs that began before this time.")
-@click.option("--dry-run", is_flag=True, help="Only show what would go.")
-@click.option("--yes", "-y", is_flag=True, help="Do not ask at a terminal.")
+@click.option("--run", "runs", multiple=True, metavar="ID", help="Erase this run. Repeatable.")
+@click.option(
+    "--containing",
+    metavar="TEXT",
+    help="Erase the runs that contain this text, in any letter case.",
+)
+@click.option("--before", type=options.Moment(), help="Erase the runs that began before this time.")
+@click.option("--dry-run", is_flag=True, help="Only show what would be erased.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask for confirmation.")
 @options.changes
 @click.pass_context
 def erase(ctx: click.Context, /, dry_run: bool, yes: bool, as_json: bool, **given: Any) -> None:
-    """Erase what runs took from their parameters and from pages, for good.
+    """Permanently erase the parameters and page content that runs have stored.
 
     It exits with 1 if a held run, a running job or a journal still has the content.
     """

@@ -22,7 +22,8 @@ def _open_queue() -> "tuple[Repository, Queue]":
     with needs_extra("worker"):
         from store.front.workers import Queue
 
-    # A worker may be the first to reach an empty server. No file is made: a queue needs a server.
+    # A worker may be the first to reach an empty PostgreSQL database, so it creates the store. It
+    # never creates a SQLite file, because a queue needs a server.
     repository = open_store(create=not names_a_file(click.get_current_context().meta.get("db")))
     return repository, Queue(repository)
 
@@ -85,10 +86,13 @@ def worker(jobs: int, until_empty: bool, **given: Any) -> None:
     type=click.IntRange(3, 86_400),
     default=30,
     metavar="SECONDS",
-    help="A worker that is silent this long counts as dead. Default: 30.",
+    help="Count a job as lost if its worker has been silent for this long. Default: 30.",
 )
 @click.option(
-    "--limit", type=click.IntRange(1, 10**6), default=100, help="Default: the newest 100."
+    "--limit",
+    type=click.IntRange(1, 10**6),
+    default=100,
+    help="Show only the newest N. Default: 100.",
 )
 @options.tabulates
 def list_jobs(lost_after: int, limit: int, **form: bool) -> None:

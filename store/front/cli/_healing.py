@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.argument("command", nargs=-1, required=True)
 @options.db
-@click.option("--reason", default="", help="Why, for the history.")
+@click.option("--reason", default="", help="The reason to record in the history.")
 @options.actor
 @click.pass_context
 def heal(ctx: click.Context, command: tuple[str, ...], reason: str, actor: str | None) -> None:

@@ -67,8 +67,12 @@ class _Store(click.Group):
 def store(ctx: click.Context, db: str | None) -> None:
     """A versioned store of browser programs, with their repair history.
 
-    Start with `store demo`. Exit status: 0 done, 1 the task or the verification failed, 2 bad usage
-    or input, 3 the task passed but its record was not stored.
+    Start with `store demo`. A program is a saved browser task. A repair gives one step a new
+    target, and is kept only if the whole task then passes. Any other change is an edit, which only
+    a person commits. A change that waits for a person's review is "held".
+
+    Exit status: 0 done, 1 the task or the verification failed, 2 bad usage or input, 3 the task
+    passed but its record was not stored.
     """
     ctx.meta["db"] = db
 

@@ -47,18 +47,24 @@ json_flag = click.option(
 reports = several(db, json_flag)
 tabulates = several(reports, click.option("--csv", "as_csv", is_flag=True, help="Print CSV."))
 actor = click.option(
-    "--actor", envvar="STORE_ACTOR", help="Who. Default: $STORE_ACTOR or the user."
+    "--actor",
+    envvar="STORE_ACTOR",
+    help="Who is recorded in the history. Default: $STORE_ACTOR, then your user name.",
 )
 changes = several(
-    reports, click.option("--reason", default="", help="Why, for the history."), actor
+    reports,
+    click.option("--reason", default="", help="The reason to record in the history."),
+    actor,
 )
 limit = click.option(
-    "--limit", type=click.IntRange(1, 10**9), help="The newest N only. A table's default is 100."
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    help="Show only the newest N. By default a table shows 100.",
 )
 
 
 def open_store(*, create: bool = False, upgrade: bool = False) -> "Repository":
-    """The store that the command was pointed at. It is closed when the command ends."""
+    """Open the store that --db or $STORE_DB names. It is closed when the command ends."""
     from store.repository import Repository
 
     def tell_of_backup() -> None:
@@ -72,7 +78,10 @@ def open_store(*, create: bool = False, upgrade: bool = False) -> "Repository":
 
 
 class Moment(click.ParamType):  # type: ignore[type-arg]
-    """An ISO date or time, in UTC unless it says otherwise. A date can stand for its end."""
+    """An ISO date or time, in UTC unless it has an offset.
+
+    With `end_of_day`, a date without a time means the last moment of that day.
+    """
 
     name = "date"
 
@@ -92,8 +101,10 @@ class Moment(click.ParamType):  # type: ignore[type-arg]
 
 
 period = several(
-    click.option("--since", type=Moment(), help="From this time on (UTC)."),
-    click.option("--until", type=Moment(end_of_day=True), help="Up to this time (UTC)."),
+    click.option("--since", type=Moment(), help="Only from this date or time on (UTC)."),
+    click.option(
+        "--until", type=Moment(end_of_day=True), help="Only up to this date or time (UTC)."
+    ),
 )
 
 

@@ -1,4 +1,8 @@
-"""Printing. Text from programs and sites is never markup, a terminal command or a formula."""
+"""Printing to the terminal.
+
+Text from programs and sites is escaped, so that it cannot act as markup, a terminal command or a
+spreadsheet formula.
+"""
 
 import contextlib
 import csv
@@ -49,7 +53,7 @@ def emit(value: Any) -> None:
 
 
 def emit_all(values: Iterable[Any]) -> None:
-    """A JSON list, of which only one item is in memory at a time."""
+    """Print a JSON list, with only one item in memory at a time."""
     separator = "["
     for value in values:
         sys.stdout.write(f"{separator}\n  {json.dumps(value, ensure_ascii=False)}")
@@ -66,7 +70,7 @@ def when(time: str | None) -> str:
 
 
 def paged(fetch: Callable[..., list[L]], limit: int | None, *, whole: bool) -> Iterator[L]:
-    """The newest `limit` items, or with `whole` and no limit all of them, a page at a time."""
+    """Return the newest `limit` items. With `whole` and no limit, return all, page by page."""
     if limit or not whole:
         items = fetch(limit=limit or _TABLE_ROWS)
         if not limit and len(items) == _TABLE_ROWS:

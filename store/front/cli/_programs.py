@@ -22,12 +22,17 @@ _paths = click.argument(
 
 @click.command()
 @_paths
-@click.option("--force", is_flag=True, help="Store it even if that undoes a change in the store.")
+@click.option(
+    "--force", is_flag=True, help="Store a file even if that undoes a newer change in the store."
+)
 @options.changes
 def add(
     paths: tuple[Path, ...], force: bool, as_json: bool, reason: str, actor: str | None
 ) -> None:
-    """Store programs from YAML or JSON files, or folders of them: all, or none."""
+    """Store programs from YAML or JSON files, or from folders of them.
+
+    If one program cannot be stored, none is.
+    """
     from store.files import add_files
     from store.files.formats import program_files
 
@@ -85,7 +90,7 @@ def announce(version: "Version", is_new: bool, as_json: bool) -> None:
 
 
 @click.command("list")
-@click.option("--search", default="", help="Only names that contain this.")
+@click.option("--search", default="", help="Only programs whose name contains this text.")
 @options.tabulates
 def list_programs(search: str, **form: bool) -> None:
     """List the programs, with their health."""
@@ -111,12 +116,16 @@ def list_programs(search: str, **form: bool) -> None:
 
 @click.command()
 @click.argument("name", metavar="NAME[@N]")
-@click.option("--as-of", type=options.Moment(end_of_day=True), help="The head at this time (UTC).")
+@click.option(
+    "--as-of",
+    type=options.Moment(end_of_day=True),
+    help="Show the version that was current at this time (UTC).",
+)
 @click.option(
     "--format",
     "form",
     type=click.Choice(["yaml", "json", "playwright"]),
-    help="Print only the program; playwright is a Python script.",
+    help="Print only the program, in this format. playwright gives a Python script.",
 )
 @options.reports
 def show(name: str, as_of: datetime | None, form: str | None, as_json: bool) -> None:
@@ -151,7 +160,9 @@ def show(name: str, as_of: datetime | None, form: str | None, as_json: bool) -> 
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--changed-expect", is_flag=True, help="Only versions that changed an expect.")
+@click.option(
+    "--changed-expect", is_flag=True, help="Only versions that changed a condition (an expect)."
+)
 @options.period
 @options.limit
 @options.tabulates
@@ -199,7 +210,10 @@ def log(
 @click.argument("versions", nargs=-1, required=True, metavar="NAME[@N] [NAME@M]")
 @options.reports
 def diff(versions: tuple[str, ...], as_json: bool) -> None:
-    """Show what a version changed, or how two differ (also: NAME N M)."""
+    """Show what a version changed, or how two versions differ.
+
+    `store diff NAME N M` is short for `store diff NAME@N NAME@M`.
+    """
     from store.program import diff as changes_between
     from store.program import split_version
     from store.repository import expect_changed_between
@@ -232,7 +246,10 @@ def diff(versions: tuple[str, ...], as_json: bool) -> None:
 @click.argument("to", metavar="[N]", type=int, required=False)
 @options.changes
 def rollback(name: str, to: int | None, as_json: bool, reason: str, actor: str | None) -> None:
-    """Make version N (by default the last) the head again, as a new version."""
+    """Go back to version N, by storing it again as a new version.
+
+    Without N, go back to the version before the current one.
+    """
     from store.program import split_version
 
     name, number = split_version(name)
@@ -255,7 +272,12 @@ def retire(name: str, undo: bool, as_json: bool, reason: str, actor: str | None)
 
 
 @click.command()
-@click.option("--report", "of_a_report", is_flag=True, help="That of a report for `store submit`.")
+@click.option(
+    "--report",
+    "of_a_report",
+    is_flag=True,
+    help="Print the schema of a report for `store submit` instead.",
+)
 @options.json_flag
 def schema(of_a_report: bool, as_json: bool) -> None:
     """Print the JSON Schema of a program, for editors."""

@@ -1,4 +1,7 @@
-"""A batch of rows at the terminal. Results are read back from the store, and not kept."""
+"""Running a batch of rows at the terminal.
+
+Results are read back from the store, so a large batch does not keep them in memory.
+"""
 
 import contextlib
 import os
@@ -8,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from store.front.cli._output import emit_all, progress_bar, say, warn
-from store.front.cli._session import Session, exit_status
+from store.front.cli._run_command import RunCommand, exit_status
 
 if TYPE_CHECKING:
     from store.front.tasks import NotRun, RowBatch, RowSelection, RunResult, Told
@@ -18,53 +21,53 @@ _LONGEST_LIST = 200  # characters of row numbers in a line of advice
 
 
 def run_rows(
-    session: Session, name: str, selection: "RowSelection", results_path: Path | None, jobs: int
+    command: RunCommand, name: str, selection: "RowSelection", results_path: Path | None, jobs: int
 ) -> None:
     from store.front.tasks import ResultsFile, RowBatch, assert_results_fit
     from store.front.wording import rows_in_words
     from store.repository import count_of, find_batch
 
-    repository = session.repository
+    repository = command.repository
     if results_path:
         assert_results_fit(results_path)
-    batch = RowBatch(repository, name, session.options, selection, os.environ)
+    batch = RowBatch(repository, name, command.options, selection, os.environ)
     tell_what_is_left_out(batch.round)
     results = ResultsFile(results_path, repository, batch) if results_path else None
     finished = 0
 
     def told(row: "BatchRow", result: "RunResult | NotRun | None" = None) -> "Told":
-        return session.told(f"{name}, row {row.number}", result or batch.result_of(row))
+        return command.told(f"{name}, row {row.number}", result or batch.result_of(row))
 
     def after(row: "BatchRow", result: "RunResult | NotRun") -> None:
         nonlocal finished
         each = told(row, result)
         if exit_status(result) or each.mark or result.plain()["outputs"]:
-            session.tell(each)
+            command.tell(each)
         if results:
             results.after(row)
         finished += 1
         advance(finished, count_of(batch.round.due))
 
-    with session.printing(), progress_bar("Rows") as advance, contextlib.ExitStack() as stack:
+    with command.printing(), progress_bar("Rows") as advance, contextlib.ExitStack() as stack:
         if results:
             stack.enter_context(contextlib.closing(results)).write()
         before = results.before if results else lambda row: None
-        batch.run(session.browser, jobs, before=before, after=after)
+        batch.run(command.browser, jobs, before=before, after=after)
         if results:
             results.write()
 
-    session.browser.close()
-    status, summary = session.conclude(map(told, batch.own_rows()))
-    with session.printing():
+    command.browser.close()
+    status, summary = command.conclude(map(told, batch.own_rows()))
+    with command.printing():
         if now := repository.read(find_batch, batch.batch.id):
             say(f"Batch {now.id}: {rows_in_words(now)}.")
         _advise(batch)
-    if session.as_json:
+    if command.as_json:
         emit_all(_plain(batch, row) for row in batch.own_rows())
     else:
         say(summary, bold=True)
-    batch.end()  # last, so that a command which is killed can be given again
-    session.exit(status)
+    batch.end()  # this comes last, so that a killed command can be run again
+    command.exit(status)
 
 
 def tell_what_is_left_out(round: "Round") -> None:
@@ -99,7 +102,8 @@ def _advise(batch: "RowBatch") -> None:
         say(f"The batch stopped, since {MAX_FAILED_WRITES} rows in a row failed after a write.")
 
     early = rows.get("failed before a write", ())
-    resume = f"store run {shlex.quote(batch.name)} {'--rows FILE ' * needs_its_file}--resume"
+    flags = "--rows FILE --resume" if needs_its_file else "--resume"
+    resume = f"store run {shlex.quote(batch.name)} {flags}"
     if "not begun" in rows or len(_in_full(early)) > _LONGEST_LIST:
         say(f"To run the rows that have sent nothing: {resume}")
     elif early:
@@ -108,7 +112,7 @@ def _advise(batch: "RowBatch") -> None:
 
 
 def _in_full(ranges: "Ranges") -> str:
-    """Such as 3,17-20."""
+    """Return row numbers as --only-rows takes them, such as 3,17-20."""
     return ",".join(f"{first}-{last}" if last > first else str(first) for first, last in ranges)
 
 

@@ -18,30 +18,56 @@ _LOOKUP = click.IntRange(0, 30_000)
 
 programs = several(
     click.argument("names", nargs=-1, metavar="NAME[@N]|PATTERN..."),
-    click.option("--all", "everything", is_flag=True, help="Every program that is not retired."),
+    click.option(
+        "--all", "everything", is_flag=True, help="Run every program that is not retired."
+    ),
 )
-jobs = click.option("--jobs", type=click.IntRange(1, 64), default=1, help="How many run at once.")
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(1, 64),
+    default=1,
+    help="How many runs may go on at once. Default: 1.",
+)
 _params = several(
-    click.option("-p", "--param", "pairs", multiple=True, metavar="KEY=VALUE", help="A parameter."),
+    click.option(
+        "-p",
+        "--param",
+        "pairs",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Set a parameter. Repeatable.",
+    ),
     click.option("--params-file", type=FILE, help="A JSON or YAML mapping of parameters."),
 )
 waits = several(
     click.option("--lookup-wait", "lookup_wait_ms", type=_LOOKUP, metavar="MS",
                  help="How long a step waits for its target. Default: 2000."),
     click.option("--max-lookup-wait", "max_lookup_wait_ms", type=_LOOKUP, metavar="MS",
-                 help="The ceiling for watching and for a learned wait. Default: 10000."),
+                 help="The longest wait for a target that is late, and the longest wait that a "
+                 "step may learn. Default: 10000."),
     click.option("--expect-wait", "expect_wait_ms", type=click.IntRange(0, 3_600_000), metavar="MS",
-                 help="How long conditions may take to hold. Default: 10000."),
+                 help="How long conditions may take to become true. Default: 10000."),
 )  # fmt: skip
 inputs = several(_params, waits)
 certificates = click.option(
-    "--ignore-certificate-errors", is_flag=True, help="Trust a staging site's own certificate."
+    "--ignore-certificate-errors",
+    is_flag=True,
+    help="Accept an invalid TLS certificate, such as a staging site's self-signed one.",
 )
 browser = several(
     certificates,
     click.option("--headed", is_flag=True, help="Show the browser."),
-    click.option("--storage-state", type=FILE, help="A saved login: Playwright's storage state."),
-    click.option("--out", "downloads", type=FOLDER, help="Where downloads go. Default: here."),
+    click.option(
+        "--storage-state",
+        type=FILE,
+        help="Start from a saved login: a Playwright storage state file.",
+    ),
+    click.option(
+        "--out",
+        "downloads",
+        type=FOLDER,
+        help="The folder for downloads. Default: the current one.",
+    ),
 )
 repair = several(
     click.option("--no-repair", is_flag=True, help="Never repair, and never learn a wait."),
@@ -55,21 +81,26 @@ disposable = click.option(
     "--disposable",
     multiple=True,
     metavar="ORIGIN",
-    help="A test site whose data may be spoiled: a changed request may leave for it. Repeatable.",
+    help="A test site whose data does not matter. Requests that differ from those of the last "
+    "passing run may be sent to it. Repeatable.",
 )
 mend = several(
-    click.option("--mend", is_flag=True, help="Where no repair helps, search for an edit."),
+    click.option(
+        "--mend",
+        is_flag=True,
+        help="If no repair helps, search for an edit of the steps, and hold it for review.",
+    ),
     disposable,
 )
 agent = click.option(
     "--agent",
     metavar="PROVIDER:NAME",
-    help="With --mend: a model that takes over where the search finds nothing.",
+    help="With --mend: the model that takes over if the search finds no edit.",
 )
 repairers = several(
     click.option("--repairer", "repairers", multiple=True, metavar="WHO",
-                 help="built-in (the default), ask, model:PROVIDER:NAME or MODULE:CALLABLE. "
-                 "Repeat to chain."),
+                 help="Who proposes repairs: built-in (the default), ask, model:PROVIDER:NAME or "
+                 "MODULE:CALLABLE. Repeat it to try several in order."),
     click.option("--model-timeout", type=click.FloatRange(0, 3_600, min_open=True), default=60,
                  metavar="SECONDS", help="How long a model may take to answer. Default: 60."),
 )  # fmt: skip
@@ -87,7 +118,7 @@ def _row_numbers(_: click.Context, __: click.Parameter, text: str | None) -> set
 rows = several(
     click.option("--rows", type=FILE, help="A CSV or .xlsx file: one run for each of its rows."),
     click.option("--only-rows", metavar="N,N-N", callback=_row_numbers,
-                 help="Only these rows, also if they were sent before."),
+                 help="Run only these rows, even if they were sent before."),
     click.option("--resume", is_flag=True,
                  help="Continue the last batch with the rows that have sent nothing."),
     click.option("--restart", is_flag=True,
@@ -96,7 +127,10 @@ rows = several(
 
 
 def row_selection(names: Sequence[str], given: dict[str, Any]) -> "RowSelection | None":
-    """Takes the options about rows out of `given`. None if the command is not about a batch."""
+    """Remove the options about rows from `given`, and return them.
+
+    Return None if none of them was passed.
+    """
     path, only, resume, restart = map(given.pop, ("rows", "only_rows", "resume", "restart"))
     if not (path or only or resume or restart):
         return None

@@ -10,7 +10,7 @@ from store.front.cli import _options as options
 from store.front.cli import _run_options as flags
 from store.front.cli._output import say
 from store.front.cli._rows import run_rows
-from store.front.cli._session import Session
+from store.front.cli._run_command import RunCommand
 
 _outcome = options.several(
     click.option("--junit", type=options.FILE, help="Also write the results as JUnit XML."),
@@ -18,7 +18,7 @@ _outcome = options.several(
     click.option(
         "--fail-on",
         type=click.Choice(["held", "repair"]),
-        help="Exit with 1 if a run was held, or if it needed any new repair.",
+        help="Exit with 1 if a run was held for review (held), or needed any new repair (repair).",
     ),
 )
 _of_a_run = options.several(
@@ -30,7 +30,7 @@ _of_a_run = options.several(
 @flags.programs
 @flags.jobs
 @flags.rows
-@click.option("--results", type=options.FILE, help="Write what became of each row, as CSV.")
+@click.option("--results", type=options.FILE, help="Write the result of each row to this CSV file.")
 @click.option("--trace", type=options.FOLDER, help="Write Playwright's trace of a failed run here.")
 @flags.mend
 @flags.agent
@@ -55,43 +55,44 @@ def run(
         raise click.UsageError("--results needs --rows or --resume.")
     if results and rows and rows.path and rows.path.resolve() == results.resolve():
         raise click.UsageError("--results would replace the file of rows. Name another.")
-    session = Session(ctx, given)
+    command = RunCommand(ctx, given)
     from store.front.tasks import Job, execute, is_pattern, options_for, select_programs
 
-    repository, chosen = session.repository, session.options
+    repository, chosen = command.repository, command.options
     if rows:
-        run_rows(session, names[0], rows, results, jobs)
+        run_rows(command, names[0], rows, results, jobs)
     elif len(names) == 1 and not is_pattern(names[0]):
-        with session.printing():
+        with command.printing():
             result = execute(
                 repository,
                 names[0],
                 chosen,
-                browser=session.browser,
-                progress=None if session.as_json else session.step_printer(names[0]),
-                narrate=session.narrate,
+                browser=command.browser,
+                progress=None if command.as_json else command.step_printer(names[0]),
+                narrate=command.narrate,
             )
-        session.end_with(result)
+        command.end_with(result)
     else:
         selected = select_programs(repository, patterns)
         runs = list(map(Job, selected, options_for(repository, selected, chosen)))
-        session.run_all(runs, jobs)
+        command.run_all(runs, jobs)
 
 
 @click.command()
 @click.argument("name")
 @flags.mend
-@click.option("--resume", is_flag=True, help="Begin with the moves of the last unfinished fix.")
+@click.option("--resume", is_flag=True, help="First replay the changes of the last unfinished fix.")
 @_of_a_run
 @click.pass_context
 def fix(ctx: click.Context, /, name: str, resume: bool, **given: Any) -> None:
-    """Run a program, and mend it where it stops, with the page still open.
+    """Run a program, and fix it where it stops, with the page still open.
 
-    At a stop it reads lines: find TEXT, use N or TARGET, insert STEP, replace STEP, skip, back N,
-    undo, wait, expect CONDITION, record, point and quit. With --mend it searches first, and asks
-    only what it must. If the whole task then passes, the changes become one edit.
+    When the run stops, type one of these commands: find TEXT, use N or TARGET, insert STEP, replace
+    STEP, skip, back N, undo, wait, expect CONDITION, record, point or quit. With --mend it first
+    searches for a fix, and asks you only where it cannot go on. If the whole task then passes, your
+    changes are stored as one edit.
     """
-    session = Session(ctx, given)
+    command = RunCommand(ctx, given)
     from store.front.tasks import fix as run_and_mend
 
     def read() -> str | None:
@@ -101,8 +102,8 @@ def fix(ctx: click.Context, /, name: str, resume: bool, **given: Any) -> None:
             say(line.strip())
         return line or None
 
-    with session.printing():
-        talk: dict[str, Any] = {"read": read, "tell": say, "progress": session.step_printer(name)}
+    with command.printing():
+        talk: dict[str, Any] = {"read": read, "tell": say, "progress": command.step_printer(name)}
         talk["resume"] = resume
-        result = run_and_mend(session.repository, name, session.options, session.browser, **talk)
-    session.end_with(result)
+        result = run_and_mend(command.repository, name, command.options, command.browser, **talk)
+    command.end_with(result)

@@ -18,7 +18,9 @@ _BATCHES_LISTED = 20
 
 @click.command()
 @click.argument("which", metavar="[NAME|ID]", required=False)
-@click.option("--task", type=click.Choice(["passed", "failed"]), help="Only these.")
+@click.option(
+    "--task", type=click.Choice(["passed", "failed"]), help="Only runs whose task had this result."
+)
 @click.option("--batches", is_flag=True, help="List only batches, however old.")
 @options.period
 @options.limit

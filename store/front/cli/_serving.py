@@ -1,4 +1,4 @@
-"""Commands that put the store before people in a browser, and before agents."""
+"""Commands that show the store as web pages, and that serve it to agents."""
 
 import contextlib
 import os
@@ -17,18 +17,29 @@ from store.program import Code, ProgramError, needs_extra
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=8700, help="Default: 8700.")
-@click.option("--host", default="127.0.0.1", help="Other than loopback, it needs $STORE_WEB_TOKEN.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8700,
+    help="The port to listen on. Default: 8700.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    help="The address to listen on. Default: 127.0.0.1. Any but loopback needs $STORE_WEB_TOKEN.",
+)
 @click.option("--read-only", is_flag=True, help="Allow no approving or rejecting.")
 @click.option(
-    "--user-header", metavar="NAME", help="Behind a proxy that signs users in: its header for them."
+    "--user-header",
+    metavar="NAME",
+    help="The header in which a proxy that signs users in passes the user's name.",
 )
 @click.option(
     "--verify-every",
     type=click.IntRange(1, 10**6),
     default=60,
     metavar="SECONDS",
-    help="The least pause before the store is verified again. Default: 60.",
+    help="Wait at least this long before verifying the store again. Default: 60.",
 )
 @options.actor
 @options.db
@@ -87,7 +98,8 @@ def write_report(folder: Path, as_json: bool) -> None:
     "allowed",
     multiple=True,
     type=click.Choice(["approve", "edit", "scope", "secrets"]),
-    help="Let the agent do this too. Repeat it for more.",
+    help="Let the agent also decide held repairs (approve), change programs (edit), run them on "
+    "other sites (scope), or use secrets and local files (secrets). Repeatable.",
 )
 @click.option(
     "--repair-timeout",

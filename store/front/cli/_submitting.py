@@ -28,10 +28,10 @@ _ESCAPE = re.compile(rb"\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.", r
 @options.changes
 @click.pass_context
 def submit(ctx: click.Context, file: str, as_json: bool, reason: str, actor: str | None) -> None:
-    """Store a run that another executor made, and commit the repair that it earned.
+    """Store a run that another executor made, and commit its repair if the rules allow.
 
     FILE is a report in JSON, or - for standard input. `store schema --report` describes it. The
-    exit status is that of `store run`, where a refused repair is a failure too.
+    exit statuses are those of `store run`, and a refused repair also exits with 1.
     """
     report = _read(file)
     from store.front.wording import RunView
@@ -63,7 +63,10 @@ def _read(file: str) -> "Report":
 
 
 def _without_half_pairs(error: re.Match[bytes]) -> bytes:
-    """JavaScript may cut an error inside an emoji. That is no reason to lose the run."""
+    """Replace each lone surrogate in an error message, so that the report can still be read.
+
+    JavaScript leaves one when it cuts a text inside an emoji.
+    """
     return _ESCAPE.sub(lambda each: rb"\ufffd" if each[1] else each[0], error[0])
 
 

@@ -1,4 +1,4 @@
-"""A run at the terminal: its steps, then its cause or its change, then what to do next."""
+"""Printing a run: its steps, then why it failed or what it changed, then what to do next."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -49,7 +49,7 @@ def task_of(record: "RunRecord") -> str:
 
 
 def tell_result(result: "RunResult", view: "RunView | None") -> None:
-    """After the steps. There is no `view` if the store is out of reach."""
+    """Print what follows the steps. `view` is None if the store cannot be reached."""
     _tell_outputs(result.record)
     _tell_task(result.record, view)
     if view and view.run:
@@ -64,7 +64,7 @@ def tell_result(result: "RunResult", view: "RunView | None") -> None:
 
 
 def tell_run(view: "RunView", run: "Run") -> None:
-    """A stored run, with all its evidence. A failure comes first."""
+    """Print a stored run with all its evidence. A failure comes first."""
     record = view.record
     row = f", row {record.row} of batch {run.batch}" if run.batch else ""
     say(f"Run {record.run_id} of {record.program}@{record.base_version}{row}", bold=True)
@@ -169,7 +169,8 @@ def _tell_changes(view: "RunView", run: "Run", *, with_evidence: bool) -> None:
         used = f", with {record.tokens:,} tokens" if record.tokens else ""
         say(f"The agent {record.agent} worked on this run{used}.")
     for difference in record.differences:
-        if with_evidence or difference.fate != "stopped":  # the cause has told of that one
+        # The cause already shows a stopped request.
+        if with_evidence or difference.fate != "stopped":
             for line in request_lines(difference, unchanged_too=with_evidence):
                 say(line, "yellow")
 
@@ -220,4 +221,4 @@ def _tell_candidates(candidates: "tuple[Candidate, ...]") -> None:
 
 
 def _shortened(text: str) -> str:
-    return text[:_MAX_PAGE_TEXT] + "…" * (len(text) > _MAX_PAGE_TEXT)
+    return text[:_MAX_PAGE_TEXT] + "…" if len(text) > _MAX_PAGE_TEXT else text

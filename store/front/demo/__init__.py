@@ -1,4 +1,4 @@
-"""A small site, and the story that `store demo` tells on it."""
+"""A small site, and the program that `store demo` runs on it."""
 
 from store.front.demo._site import PROGRAM as PROGRAM
-from store.front.demo._site import Site as Site
+from store.front.demo._site import DemoSite as DemoSite

@@ -35,7 +35,7 @@ _RELEASES = {
 }
 
 
-class Site(ThreadingHTTPServer):
+class DemoSite(ThreadingHTTPServer):
     release = 1
 
     def __init__(self) -> None:
@@ -49,7 +49,7 @@ class Site(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: Site
+    server: DemoSite
 
     def do_GET(self) -> None:
         self.send_response(200)

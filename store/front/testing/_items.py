@@ -52,12 +52,12 @@ class Programs(pytest.Collector):
             repository = _shared(self.config).repository
             names = select_programs(repository, option.store_run)
             for name, own in zip(names, options_for(repository, names, given), strict=True):
-                yield _Program.from_parent(self, name=name, params=own.params)
+                yield _ProgramItem.from_parent(self, name=name, params=own.params)
         except ProgramError as error:
             raise self.CollectError(printable(str(error))) from None
 
 
-class _Program(pytest.Item):
+class _ProgramItem(pytest.Item):
     def __init__(self, *, params: Mapping[str, str], **node: Any) -> None:
         super().__init__(**node)
         self.params = params

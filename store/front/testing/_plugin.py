@@ -20,8 +20,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--store-fail-on-repair", action="store_true", help="fail a test that needed a repair")
     add("--store-no-repair", action="store_true", help="never repair")
     add("--store-mend", action="store_true", help="look for an edit where no repair helps")
-    add("--store-agent", metavar="PROVIDER:NAME", help="a model for what --store-mend leaves")
-    add("--store-disposable", metavar="ORIGIN", help="a site whose data may be spoiled", **many)
+    add(
+        "--store-agent",
+        metavar="PROVIDER:NAME",
+        help="the model that takes over if --store-mend finds no edit",
+    )
+    add(
+        "--store-disposable",
+        metavar="ORIGIN",
+        help="a test site that may be sent changed requests",
+        **many,
+    )
     add("--store-review", action="store_true", help="hold every repair for approval")
 
 

@@ -1,4 +1,4 @@
-"""What can be told about a program without running it."""
+"""Problems that can be found in a program without running it."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,10 @@ class Finding(Model):
 
 
 def findings(program: Program) -> Iterator[Finding]:
-    """No message repeats a value that may be a secret."""
+    """Yield the program's likely secrets, and its steps that cannot be repaired unattended.
+
+    No message quotes a value that may be a secret.
+    """
     advice = "Declare it as {secret: true} under params."
     for name, param in program.params.items():
         if param.default and (names_a_secret(name) or _SECRET_VALUE.search(param.default)):

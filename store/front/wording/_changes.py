@@ -13,9 +13,9 @@ CHANGE_COLUMNS: dict[str, Callable[[Changed], object]] = {
     "proposed by": lambda c: c.proposed_by,
     "decided by": lambda c: c.decided_by or "(the rules)",
     "why": lambda c: c.reason,
-    "expect": lambda c: "changed" * c.changes_expect,
-    "request": lambda c: "changed" * c.changes_request,
+    "expect": lambda c: "changed" if c.changes_expect else "",
+    "request": lambda c: "changed" if c.changes_request else "",
     "undone in": lambda c: f"{c.program}@{c.undone_in}" if c.undone_in else "",
     "evidence (run)": lambda c: c.run_id or "",
-    "evidence erased": lambda c: "erased" * c.erased,
+    "evidence erased": lambda c: "erased" if c.erased else "",
 }

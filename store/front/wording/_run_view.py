@@ -12,7 +12,10 @@ from store.rules import candidate_of
 
 
 class StepView(NamedTuple):
-    """`number` is the step's in the stored program, or "+" if the run inserted it."""
+    """One step of a run, ready to be shown.
+
+    `number` is its number in the stored program, or "+" if the run inserted it.
+    """
 
     number: str
     words: str
@@ -31,7 +34,10 @@ class StepView(NamedTuple):
 
 
 class ChangedCondition(NamedTuple):
-    """`evidence` is what the run saw when a person wrote the new condition."""
+    """A condition that an edit replaced.
+
+    `evidence` is what the run saw when a person wrote the new condition.
+    """
 
     old: str
     new: str
@@ -40,7 +46,7 @@ class ChangedCondition(NamedTuple):
 
 
 class RunView:
-    """`base` is the stored version that the run began with."""
+    """A run, ready to be shown. `base` is the stored version that the run began with."""
 
     def __init__(self, record: RunRecord, base: Program, run: Run | None = None) -> None:
         self.record, self.base, self.run = record, base, run
@@ -50,7 +56,7 @@ class RunView:
     def steps(self) -> list[StepView]:
         record = self.record
         program = record.edited or self.base
-        # The steps of an edit that made no version were erased with the rest of its content.
+        # If an edit never became a version, an erasure removes its steps too.
         has_its_steps = bool(record.edited or not record.moves)
         ends = [*(each.at for each in record.steps[1:]), record.finished]
 
@@ -86,7 +92,7 @@ class RunView:
 
     @cached_property
     def diff(self) -> list[DiffLine]:
-        """What a passing run changed, or proposes to."""
+        """The lines that a passing run changed in the program, or proposes to change."""
         record = self.record
         if record.task != "passed":
             return []
@@ -105,14 +111,14 @@ class RunView:
         return found
 
     def number_of(self, index: int) -> str:
-        """For an index into the steps that ran."""
+        """Return the stored program's number for the step that ran at this index, or "+"."""
         if self.record.moves:  # which say exactly which steps were inserted
             stored = self.record.stored_index(index)
             return NEW if stored is None else str(stored + 1)
         return self._numbers[index] if index < len(self._numbers) else str(index + 1)
 
     def place_of(self, change: Attempt | Move) -> str:
-        """Such as "step 3", or "a new step at 3"."""
+        """Return where a change was made, such as "step 3" or "a new step at 3"."""
         if isinstance(change, Attempt):
             index = change.step_index
             return f"step {index + 1 if change.withdrawn else self.number_of(index)}"

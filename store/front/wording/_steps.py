@@ -17,7 +17,10 @@ Words = list[tuple[str, bool]]  # pieces of a text, and whether each has changed
 
 
 class DiffLine(NamedTuple):
-    """The numbers are those of a step in the old and the new definition, where it has one."""
+    """One line of a diff between two definitions.
+
+    The numbers are the step's in the old and the new definition, or None where it is absent.
+    """
 
     sign: Literal["-", "+", " "]
     old_number: int | None
@@ -30,7 +33,7 @@ class DiffLine(NamedTuple):
 
 
 def step_numbers(stored: Program, ran: Program | None) -> list[str]:
-    """For each step of an edited program, its number in the stored one."""
+    """Return, for each step that ran, its number in the stored program, or "+" if it is new."""
     if ran is None or ran is stored:
         return [str(number) for number in range(1, len(stored.steps) + 1)]
     pairs = pair_steps(stored.steps, ran.steps)
@@ -52,7 +55,7 @@ def in_full(step: Step, *, with_conditions: bool = True) -> str:
 
 
 def diff_in_words(old: Program, new: Program) -> list[DiffLine]:
-    """Every step, then whatever else has changed."""
+    """Return a line for every step, and then lines for the other settings that changed."""
     lines: list[DiffLine] = []
     for i, j in pair_steps(old.steps, new.steps):
         was = None if i is None else in_full(old.steps[i])

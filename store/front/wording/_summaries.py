@@ -15,7 +15,7 @@ def view_of(repository: Repository, run: Run) -> RunView:
 
 
 def changes_in_words(view: RunView) -> list[str]:
-    """All that a decision on the run is about: its steps, its conditions and its requests."""
+    """List all that an approval of the run would cover: steps, conditions and requests."""
     record = view.record
     changes: list[tuple[Attempt | Move, str]] = [(e, told_move(e, record)) for e in record.moves]
     for each in own_repairs(view.run) if view.run else ():
@@ -29,7 +29,10 @@ def changes_in_words(view: RunView) -> list[str]:
 
 
 def drifts(view: RunView) -> list[str]:
-    """The gate's words on each form that gained or lost a field. Such a request has no table."""
+    """Return a sentence for each form that gained or lost a field.
+
+    The gate allows that difference, so the record has no table of fields for such a request.
+    """
     record = view.record
     judged: list[Attempt | Move] = [] if record.differences else [*record.moves, *record.standing]
     drifted = (each for each in judged if each.effect == "drifted")
@@ -47,7 +50,7 @@ def edit_lines(view: RunView) -> Iterator[str]:
 
 
 def diffs_of(repository: Repository, run: Run | None) -> list[str]:
-    """What a run changed or tried to: its edit if the task passed, and each repair."""
+    """Return a diff for each repair that a run tried, and for its edit if the task passed."""
     if not run or not (run.repairs or run.record.edited):
         return []
     view = view_of(repository, run)

@@ -24,7 +24,7 @@ from store.repository import Batch, Repair, Repository, RowState, Run
 from store.rules import Traits
 
 _WRITES_LISTED = 5
-_WAYS_LISTED = 6
+_FIXES_LISTED = 6
 _VERDICTS = {
     "same": "sent the same request as before",
     "drifted": "sent nearly the same request as before",
@@ -45,7 +45,7 @@ class Stopped(NamedTuple):
     error: str = ""  # its message, if that says more than the cause
 
     def details(self) -> list[str]:
-        """What follows the cause."""
+        """Return the lines that are printed after the cause."""
         numbers = [number for number, _ in self.not_reached]
         rest = f"Not reached: step {numbers[0]}." if numbers else ""
         if len(numbers) > 1:
@@ -83,8 +83,8 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
 
 
 def _tried(record: RunRecord) -> tuple[str, ...]:
-    listed = [f"Tried: {each}." for each in record.tried[:_WAYS_LISTED]]
-    rest = len(record.tried) - _WAYS_LISTED
+    listed = [f"Tried: {each}." for each in record.tried[:_FIXES_LISTED]]
+    rest = len(record.tried) - _FIXES_LISTED
     return (*listed, f"It tried {counted(rest, 'more way')}.") if rest > 0 else tuple(listed)
 
 
@@ -100,7 +100,7 @@ def _written(record: RunRecord) -> str:
 
 
 def stopped_in(repository: Repository, record: RunRecord) -> Stopped | None:
-    """A store that cannot be reached must not hide the result of a run."""
+    """Describe where a run stopped. Return None if it passed, or the store cannot be reached."""
     with contextlib.suppress(ProgramError):
         if record.error:
             return stopped(record, repository.get(record.program, record.base_version).definition)
@@ -108,7 +108,10 @@ def stopped_in(repository: Repository, record: RunRecord) -> Stopped | None:
 
 
 def with_control(target: Target | None, element: Element | None, *, erased: bool = False) -> str:
-    """A test id, a selector or a placeholder does not say which control it is."""
+    """Describe a target, and add its control's name if the target does not show it.
+
+    A test id, a selector or a placeholder does not tell a reader which control is meant.
+    """
     if not target:
         return "a target that was erased" if erased else "an element that was gone"
     unnamed = element and element.name and element.name not in (target.name, target.text)
@@ -122,9 +125,10 @@ def status_of(repair: Repair) -> str:
 
 
 def effect_in_words(judged: Attempt | Move) -> str | None:
-    """What follows "It", or None if it was not behind the gate.
+    """Return the gate's verdict as the words after "It", or None if the gate gave none.
 
-    A verdict outlives its own words, which an erasure drops and the second release did not keep.
+    A general phrase is used if the stored words are gone: an erasure drops them, and the second
+    release did not keep them.
     """
     return judged.gate.words if judged.gate else _VERDICTS.get(judged.effect)
 
@@ -133,7 +137,7 @@ def told_move(move: Move, record: RunRecord) -> str:
     steps = record.edited.steps if record.edited and move.kind != "drop" else ()
     step = next(iter(steps[move.step_index :]), None)
     words = move_in_words(move.kind, move.target, step)
-    if step and move.kind in ("insert", "replace"):  # its value is approved with it
+    if step and move.kind in ("insert", "replace"):  # a reviewer must see the step's value too
         words = words.replace(str(step), in_full(step, with_conditions=False))
     return f'{words} ({move.by}: "{move.reason}")' if move.reason else words
 

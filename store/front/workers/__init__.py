@@ -1,4 +1,4 @@
 """Running programs on many machines."""
 
-from store.front.workers._queue import Job as Job
+from store.front.workers._queue import JobStatus as JobStatus
 from store.front.workers._queue import Queue as Queue

@@ -60,10 +60,11 @@ _LOST = (
 )
 
 
-class Job(NamedTuple):
-    """`state` is queued, running, passed, failed, error (not run, or not stored) or lost.
+class JobStatus(NamedTuple):
+    """A job in the queue.
 
-    Its `message` may quote a parameter or a page, and its error's `code` never does.
+    `state` is queued, running, passed, failed, error (not run, or not stored) or lost. `message`
+    may quote a parameter or a page. `code` is the error's code, and never does.
     """
 
     id: int
@@ -74,7 +75,10 @@ class Job(NamedTuple):
     code: str = ""
 
     def line(self) -> str:
-        """For a worker's log, which no erasure reaches."""
+        """Describe the job for a worker's log.
+
+        An error's message is left out, because `store erase` cannot reach a log.
+        """
         note = f"[{self.code}] `store jobs` says more." if self.code else self.message
         return f"Job {self.id}, {self.program}: {self.state}. Run {self.run_id}. {note}".rstrip()
 
@@ -87,7 +91,7 @@ class Queue:
         connector = procrastinate.PsycopgConnector(kwargs=self._tables.connection_arguments())
         self._app = procrastinate.App(connector=connector)
 
-    def enqueue(self, names: Sequence[str], options: RunOptions) -> list[Job]:
+    def enqueue(self, names: Sequence[str], options: RunOptions) -> list[JobStatus]:
         """Every program's parameters are checked before any is queued."""
         pairs = list(zip(names, options_for(self._store, names, options), strict=True))
         for name, own in pairs:
@@ -97,15 +101,17 @@ class Queue:
 
     def enqueue_rows(
         self, name: str, options: RunOptions, selection: RowSelection
-    ) -> tuple[list[Job], Round]:
-        """A job for each row that is due."""
+    ) -> tuple[list[JobStatus], Round]:
+        """Queue a job for each row that is still to be run."""
         program = self._store.get(*split_version(name)).definition
         rows = RowBatch(self._store, name, options, selection, _stand_ins(program))
         jobs = [_arguments(name, own) | {"row": job._asdict()} for job, own in row_jobs(rows)]
         rows.end()  # in case no row is left
         return self._defer(jobs), rows.round
 
-    def jobs(self, limit: int, lost_after: float = LOST_AFTER, *, doing: bool = False) -> list[Job]:
+    def jobs(
+        self, limit: int, lost_after: float = LOST_AFTER, *, doing: bool = False
+    ) -> list[JobStatus]:
         return [self._job(*row) for row in self._tables.jobs(lost_after, limit, doing=doing)]
 
     def work(
@@ -115,7 +121,7 @@ class Queue:
         *,
         jobs: int,
         until_empty: bool,
-        tell: Callable[[Job], None],
+        tell: Callable[[JobStatus], None],
     ) -> None:
         """On SIGINT or SIGTERM, finish the runs under way and take no more."""
 
@@ -124,7 +130,7 @@ class Queue:
                 failure = self._run_job(name, run_id, job, options, browser)
             except ProgramError as error:
                 failure = Failure.of(error)
-            ended = Job(context.job.id, name, run_id, "error")
+            ended = JobStatus(context.job.id, name, run_id, "error")
             try:
                 if failure:
                     self._tables.note_problem(run_id, failure.message)
@@ -164,7 +170,7 @@ class Queue:
     def _run_job(
         self, name: str, run_id: str, job: dict[str, Any], options: RunOptions, browser: "Browser"
     ) -> Failure | None:
-        """Why it was not run, or not stored."""
+        """Run a job. Return why it was not run or not stored, or None if it was both."""
         carried = {key: value for key, value in job["options"].items() if key in _CARRIED}
         carried["disposable"] = (*options.disposable, *carried.get("disposable", ()))
         carried["agent"] = options.agent if carried.get("mend") else None
@@ -179,12 +185,13 @@ class Queue:
             return result.error
         return None if result.stored else result.archive_error
 
-    def _defer(self, jobs: list[dict[str, Any]]) -> list[Job]:
+    def _defer(self, jobs: list[dict[str, Any]]) -> list[JobStatus]:
         if not jobs:
             return []
         ids = self._open(lambda: self._app.configure_task(_TASK).batch_defer_async(*jobs))
         return [
-            Job(n, job["name"], job["run_id"], "queued") for n, job in zip(ids, jobs, strict=True)
+            JobStatus(n, job["name"], job["run_id"], "queued")
+            for n, job in zip(ids, jobs, strict=True)
         ]
 
     def _open(self, work: Callable[[], Any]) -> Any:
@@ -201,7 +208,7 @@ class Queue:
 
     def _job(
         self, id: int, name: str, run_id: str, status: str, problem: str | None, alive: bool | None
-    ) -> Job:
+    ) -> JobStatus:
         run = None if status == "todo" else self._store.read(find_run, run_id)
         error = run.record.error if run else None
         state: str
@@ -217,11 +224,14 @@ class Queue:
             state, message = ("running", "") if alive else ("lost", _LOST)
         else:
             state, message = "error", problem or "It left no record. See its worker's log."
-        return Job(id, name, run_id, state, message, error.code if error else "")
+        return JobStatus(id, name, run_id, state, message, error.code if error else "")
 
 
 class _PlainLog(logging.Handler):
-    """The libraries' own messages quote a job's arguments, and so do their tracebacks."""
+    """Logs only the kind of each event.
+
+    The libraries' own messages and tracebacks would quote a job's arguments.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         kind = record.exc_info[0] if record.exc_info else None
@@ -245,7 +255,7 @@ def _without_details() -> Iterator[None]:
 
 
 def _stand_ins(program: Program) -> dict[str, str]:
-    """For the secrets, which only a worker has."""
+    """Return dummy values for the secrets, since only a worker has the real ones."""
     return {variable_for(key): "A" * 32 for key in program.params}
 
 

@@ -1,4 +1,4 @@
-"""What the runs of one command share: the browser, the store, and how results are told."""
+"""What all the runs of one command share: the browser, the store, and the printing of results."""
 
 import contextlib
 import sys
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from store.front.wording import RunView
 
 
-class Session:
+class RunCommand:
     def __init__(self, ctx: click.Context, given: dict[str, Any]) -> None:
         self._ctx = ctx
         self.as_json = given.pop("as_json")
@@ -27,15 +27,17 @@ class Session:
         self._summary = given.pop("summary")
         self._fail_on: FailOn = given.pop("fail_on")
         self.narrate = (lambda words: None) if self.as_json else tell_of_a_search
-        self._write_reports([])  # so that a wrong path costs no run, and no older report stands
+        # A wrong path then fails before any run, and an older report is replaced.
+        self._write_reports([])
         from store.browser import Browser
 
-        self.browser = ctx.with_resource(Browser(headed=given["headed"]))  # while the rest loads
+        # The browser starts while the other modules load.
+        self.browser = ctx.with_resource(Browser(headed=given["headed"]))
         self.options = flags.run_options(**given)
         self.repository = open_store()
 
     def printing(self) -> contextlib.AbstractContextManager[object]:
-        """What a repairer prints must not end up inside the JSON."""
+        """With --json, send prints to standard error, so that a repairer cannot spoil the JSON."""
         return contextlib.redirect_stdout(sys.stderr if self.as_json else sys.stdout)
 
     def step_printer(self, name: str) -> StepPrinter:
@@ -107,7 +109,7 @@ class Session:
         self._ctx.exit(status)
 
     def _view(self, result: "RunResult") -> "RunView | None":
-        """A store that cannot be reached must not hide the result of a run."""
+        """Return None if the store cannot be reached, so that the result is still printed."""
         from store.front.wording import RunView
 
         record = result.record
