@@ -62,7 +62,7 @@ class BaselineRequest(Model):
 
     @property
     def is_weak(self) -> bool:
-        """Whether another control, or another record, could send a request that matches it."""
+        """Whether a match with it proves little: another control or record could send the same."""
         compared = (value for name, value in self.values.items() if not name.startswith("cookie "))
         return self.opaque or self.toggles or any(each.varies for each in compared)
 

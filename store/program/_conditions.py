@@ -1,4 +1,4 @@
-"""What an `expect` can say. Each kind is told by its key."""
+"""The conditions that an `expect` can list. A condition's key, such as `text`, gives its kind."""
 
 import re
 from typing import Annotated, Any, Self

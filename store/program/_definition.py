@@ -74,7 +74,8 @@ class Program(Model):
 
     @model_validator(mode="after")
     def _holds_together(self, info: ValidationInfo) -> Self:
-        stored = (info.context or {}).get("canonical")  # which saves writing it out again
+        # If the stored bytes are given, they need not be made again.
+        stored = (info.context or {}).get("canonical")
         text = stored.decode() if stored else self.model_dump_json(exclude_defaults=True)
         for path, problem in _problems(self, text):
             raise PydanticCustomError("program", "{problem}", {"problem": problem, "path": path})
@@ -128,13 +129,16 @@ def _may_be_http(template: str) -> bool:
 
 
 def split_version(name: str) -> tuple[str, int | None]:
-    """NAME or NAME@N."""
+    """Split "NAME@N" into its name and number. The number is None for a plain "NAME"."""
     match = re.fullmatch(r"(.+)@([0-9]{1,9})", name)
     return (match[1], int(match[2])) if match else (name, None)
 
 
 def conditions_of(program: Program) -> list[tuple[int | None, Condition]]:
-    """Every condition in the order it is checked, with its step; None for the final ones."""
+    """Return every condition in the order of checking, each with the index of its step.
+
+    The index is None for the program's final conditions.
+    """
     of_steps = [(i, each) for i, step in enumerate(program.steps) for each in step.expect]
     return [*of_steps, *((None, each) for each in program.expect)]
 

@@ -36,12 +36,15 @@ class Change(Model):
 
 
 def align(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None, int | None]]:
-    """Pairs of indexes, in order. None stands for a step that was added or removed."""
+    """Line up two lists of steps, as pairs of an old and a new index.
+
+    None in a pair means that the step was added or removed.
+    """
     from rapidfuzz.distance import Levenshtein
 
     numbers: dict[Step, int] = {}
     a, b = ([numbers.setdefault(step, len(numbers)) for step in steps] for steps in (old, new))
-    # Steps that kept their conditions face each other; the steps between them are lined up.
+    # First pair the steps that kept their conditions, then line up the steps between them.
     kept = kept_checks(old, new) or []
     for (last_i, last_j), (i, j) in pairwise([(-1, -1), *kept, (len(a), len(b))]):
         left, right = range(last_i + 1, i), range(last_j + 1, j)
@@ -67,9 +70,10 @@ def unchanged(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[tupl
 
 
 def pair_steps(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int | None, int | None]]:
-    """As `align`. Equal steps face each other, then those that do the same, then like actions.
+    """Line up two lists of steps as `align` does, but by how alike they are.
 
-    Where that leaves a choice, a step that was inserted stands before one that changed.
+    Equal steps are paired first, then those that do the same, then those with the same action.
+    Where that leaves a choice, an inserted step comes before a changed one.
     """
     kept: list[tuple[int, int]] = []
     for likeness in _LIKENESSES:
@@ -82,7 +86,8 @@ def pair_steps(old: Sequence[Step], new: Sequence[Step]) -> Iterator[tuple[int |
     for (left, right), following in zip_longest(_gaps(kept, len(old), len(new)), kept):
         yield from ((index, None) for index in left)
         yield from ((None, index) for index in right)
-        yield from [following] * bool(following)
+        if following:
+            yield following
 
 
 def _gaps(kept: list[tuple[int, int]], *sizes: int) -> list[tuple[range, range]]:
@@ -104,11 +109,11 @@ def diff(old: Program, new: Program) -> list[Change]:
             changes += _fields(j, a["action"], a, b, {*a, *b} if moved else {"expect"})
         else:
             step = b or a or {}
-            promise = moved or (a or {}).get("expect") != (b or {}).get("expect")
+            marked = moved or (a or {}).get("expect") != (b or {}).get("expect")
             where = {"step_index": i if j is None else j, "action": step["action"], "field": ""}
-            changes.append(Change(**where, old=a, new=b, changes_expect=promise))
-    promises = {"expect", "params"} if changes_expected_values(old, new) else {"expect"}
-    return changes + _fields(None, None, before, after, promises)
+            changes.append(Change(**where, old=a, new=b, changes_expect=marked))
+    marked_keys = {"expect", "params"} if changes_expected_values(old, new) else {"expect"}
+    return changes + _fields(None, None, before, after, marked_keys)
 
 
 def as_text(value: Any) -> str:
@@ -116,7 +121,11 @@ def as_text(value: Any) -> str:
 
 
 def _fields(
-    index: int | None, action: str | None, a: dict[str, Any], b: dict[str, Any], promises: set[str]
+    index: int | None,
+    action: str | None,
+    a: dict[str, Any],
+    b: dict[str, Any],
+    marked_keys: set[str],
 ) -> list[Change]:
     return [
         Change(
@@ -125,7 +134,7 @@ def _fields(
             field=key,
             old=a.get(key),
             new=b.get(key),
-            changes_expect=key in promises,
+            changes_expect=key in marked_keys,
         )
         for key in a | b
         if a.get(key) != b.get(key)
@@ -133,7 +142,7 @@ def _fields(
 
 
 def changed_conditions(old: Program, new: Program) -> list[tuple[list[Condition], list[Condition]]]:
-    """Each stretch of conditions that was replaced, and what stands in its place."""
+    """Return each group of conditions that was replaced, with the group that replaced it."""
     before, after = ([each for _, each in conditions_of(program)] for program in (old, new))
     gaps = _gaps(list(unchanged(before, after)), len(before), len(after))
     between = (([before[i] for i in left], [after[j] for j in right]) for left, right in gaps)

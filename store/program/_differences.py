@@ -1,4 +1,4 @@
-"""What a run's record says about its requests: the writes, and what the gate made of a guess."""
+"""What a run's record says about its requests: the writes, and the gate's verdict on a guess."""
 
 from typing import Literal
 

@@ -9,7 +9,7 @@ from store.program._model import Count, Model, digest_of
 from store.program._target import Role, Within
 from store.program._urls import StoredUrl
 
-_PEER_NAME = 100  # a fingerprint cuts its peers' names here
+_PEER_NAME = 100  # characters; a fingerprint keeps this much of each peer's name
 _Pixel = Annotated[int, Field(gt=-(2**53), lt=2**53)]
 
 
@@ -63,9 +63,7 @@ class Element(Model):
     submits: bool = Field(False, exclude=True)  # a submit button of a form that the task filled
     is_main: bool = Field(False, exclude=True)  # the main button of its dialog or form
     is_new: bool = Field(False, exclude=True)  # the last action has shown it
-    appeared_ms: int = Field(
-        0, exclude=True
-    )  # how long after the last action it came into the page
+    appeared_ms: int = Field(0, exclude=True)  # how long after the last action it appeared
     is_blank: bool = Field(False, exclude=True)  # an empty field, or a box that is not ticked
     asks_for: tuple[str, ...] = Field((), exclude=True)  # words that a field may want to confirm
 
@@ -79,7 +77,7 @@ class Page(Model):
     title: str = ""
     heading: str = ""
     status: Count = 0  # if the site answered with an error
-    has_a_value: bool = False  # its address has a parameter's value, so another run's differs
+    has_a_value: bool = False  # its address has a parameter's value, so it varies between runs
 
 
 class Fingerprint(Model):
@@ -95,9 +93,10 @@ class Fingerprint(Model):
     """
 
     element: Element
-    has_a_name_of_its_own: bool = False  # it is no part of the name of another of its role
+    # No other element of its role has a name that contains this one.
+    has_a_name_of_its_own: bool = False
     has_a_glyph: bool = False  # an icon font adds a character to its name, for Playwright
-    outline: str = ""  # of a test's page: while this digest stays, its controls are the same
+    outline: str = ""  # a digest of a test's page, which stays the same while its controls do
     page: Page = Page()
     peers: tuple[str, ...] = ()
     far_peers: tuple[str, ...] = Field((), exclude=True, repr=False)
@@ -107,13 +106,14 @@ class Fingerprint(Model):
     column: Count | None = None  # the index of its own column there
     row_is_named_in_full: bool = False  # its target's `has_text` is a whole text of that row
     default_button: Element | None = None  # the one that Enter in this field presses
-    became: str = ""  # the name in its place after the action, if that was another
+    became: str = ""  # the control's new name, if the action changed it, as with a toggle
     baseline: tuple[BaselineRequest, ...] | None = None
     led_to: Page | None = None
     requests: tuple[JsonValue, ...] | None = None
     sent: tuple[JsonValue, ...] | None = None
     effects: tuple[JsonValue, ...] = ()
-    # The last passing run found the target elsewhere. It counts if the next one finds it there too.
+    # The last passing run found the target at this other element. It replaces `element` only if the
+    # next passing run finds the target there too.
     stranger: Element | None = None
     salt: str = ""
 
@@ -133,7 +133,7 @@ def had_peer(remembered: Fingerprint, name: str) -> bool:
 
 
 def _peer_digest(name: str) -> str:
-    """24 bits: enough to know a neighbour again, too few to work its name out."""
+    """Return a 24-bit digest: enough to recognise a name again, too short to reveal it."""
     return digest_of(name.encode(errors="surrogatepass"))[:6]
 
 

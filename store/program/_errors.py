@@ -84,7 +84,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 @contextlib.contextmanager
 def writing_to(path: object) -> Iterator[None]:
-    """Around the writes to a file or folder that a user named."""
+    """Turn an OSError in the block into an error that names the user's file or folder."""
     try:
         yield
     except OSError as error:
@@ -93,7 +93,7 @@ def writing_to(path: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
-    """Around the imports that an optional extra provides."""
+    """Turn an ImportError in the block into advice to install this optional extra."""
     try:
         yield
     except ImportError as error:

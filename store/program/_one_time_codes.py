@@ -1,4 +1,4 @@
-"""One-time codes (RFC 6238). The secret is the key, and its placeholder the code of the moment."""
+"""One-time codes (RFC 6238). The secret is the key, and its placeholder gives the current code."""
 
 import base64
 import contextlib
@@ -20,7 +20,7 @@ _PERIOD, _MARGIN = 30, 5  # seconds; a code must outlast the steps that send it
 
 
 class Values(dict[str, str]):
-    """A run's parameters and outputs. A one-time code is here, and its key is not."""
+    """A run's parameters and outputs. For a `totp` parameter it holds the code, never the key."""
 
     def __init__(self, program: Program, given: Mapping[str, str], secrets: Secrets) -> None:
         super().__init__(given)

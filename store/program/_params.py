@@ -17,7 +17,10 @@ def variable_for(name: str) -> str:
 def values_for(
     program: Program, given: Mapping[str, str], environment: Mapping[str, str]
 ) -> dict[str, str]:
-    """Each parameter's value: the one given, else its default. A secret's is in the environment."""
+    """Return each parameter's value: the one given, or else its default.
+
+    A secret's value comes only from the environment.
+    """
     for name in given:
         if name not in program.params:
             hint = did_you_mean(name, program.params)
@@ -48,7 +51,10 @@ def secrets_of(program: Program, values: Mapping[str, str]) -> Secrets:
 
 
 def fills_in_empty(condition: Condition, values: Mapping[str, str]) -> bool:
-    """Empty text is found on every page, so such a condition could never say no."""
+    """Whether a text of the condition is empty once its placeholders are filled in.
+
+    Empty text is found on every page, so such a condition could never fail.
+    """
     return any(t.strip() and not fill_text(t, values).strip() for _, t in strings(condition))
 
 

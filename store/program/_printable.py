@@ -9,15 +9,18 @@ _NEGATIVE_NUMBER = re.compile(r" *-[.,]?[0-9]+([.,' \u00a0][0-9]+)*([eE][-+]?[0-
 
 
 def printable(text: str) -> str:
-    """Without the characters by which text could drive a terminal or reorder what it shows."""
+    """Escape the characters with which text could control a terminal or reorder what it shows."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    return f"1 {thing}" if count == 1 else f"{count:,} {thing}s"
 
 
 def inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. A negative number is none."""
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula.
+
+    A negative number is left as it is.
+    """
     starts_like_one = cell.lstrip().startswith(tuple("=+-@＝＋－＠"))
     return "'" + cell if starts_like_one and not _NEGATIVE_NUMBER.fullmatch(cell) else cell

@@ -1,6 +1,7 @@
-"""Whether a definition still promises what another did. The ledger's mark and the diff follow this.
+"""Whether a definition still has the same conditions as another.
 
-`verify` holds stored marks to it, so it is a part of the newest rules.
+The ledger's `changes_expect` mark and the diff both come from here. `verify` checks stored marks
+against this code, so it is a part of the newest rules.
 """
 
 from collections.abc import Sequence
@@ -11,19 +12,22 @@ from store.program._text import placeholders, strings
 
 
 def changes_expect(old: Program, new: Program) -> bool:
-    """Whether a condition came, went, changed or moved, or now fills in to other text."""
+    """Whether a condition was added, removed, changed or moved, or now fills in to other text."""
     stayed = kept_checks(old.steps, new.steps) is not None and old.expect == new.expect
     return not stayed or changes_expected_values(old, new)
 
 
 def changes_a_condition(old: Program, new: Program) -> bool:
-    """The mark of an edit that a run verified. There each condition held where it now stands."""
+    """As `changes_expect`, but a condition that only moved to another step has not changed.
+
+    This is for an edit that a run verified, where each condition held in its new place.
+    """
     before, after = ([each for _, each in conditions_of(program)] for program in (old, new))
     return before != after or changes_expected_values(old, new)
 
 
 def changes_expected_values(old: Program, new: Program) -> bool:
-    """Whether a parameter changed that conditions use, both before and after."""
+    """Whether a parameter has changed that conditions use in both definitions."""
     changed = {
         name for name in old.params | new.params if old.params.get(name) != new.params.get(name)
     }

@@ -144,7 +144,7 @@ class Attempt(Model):
 
     @property
     def is_a_change(self) -> bool:
-        """Whether a version gets its target from a run that passes."""
+        """Whether the new version gets this attempt's target, if the run passes."""
         return not (self.known or self.withdrawn)
 
 
@@ -267,7 +267,7 @@ class RunRecord(Model):
         return [each for each in self.repairs if not each.withdrawn]
 
     def stored_index(self, index: int) -> int | None:
-        """Where a step of the edited program stands in the stored one; None if it was inserted."""
+        """Map an index in the edited program to the stored one, or to None for a new step."""
         inserted = {move.step_index for move in self.moves if move.kind in INSERTING}
         if index in inserted:
             return None
@@ -287,7 +287,11 @@ class RunRecord(Model):
 
 
 def diagnosis_of(run: RunRecord) -> Diagnosis | None:
-    """A run that was interrupted, or stored by the first release, has only its error."""
+    """Return why a run failed, or None if it has no error.
+
+    A run that was interrupted, or stored by the first release, has no diagnosis of its own. One is
+    then made from its error.
+    """
     error = run.error
     return run.diagnosis or (Diagnosis(kind="other", message=error.message) if error else None)
 

@@ -160,7 +160,7 @@ def invalid_report(problems: Sequence[str]) -> ProgramError:
 
 
 def _problems(error: ValidationError) -> Iterator[str]:
-    """No value is quoted, since it could be a secret."""
+    """Describe each validation error. No value is quoted, since it could be a secret."""
     parts = (Report, StepReport, RepairReport, LiveElement, Target)
     keys = {key for part in parts for key in part.model_fields}
     for count, problem in enumerate(error.errors(include_url=False, include_input=False)):

@@ -16,7 +16,7 @@ REDACTED = "[redacted]"
 _SHORTEST = 3  # a shorter secret is on every page, and removing it would only give it away
 _GAP = r"[\s\u00ad\u200b]*"  # markup can part any two characters
 _CUT = r"(?=\s*…$)"  # a driver may have cut the text in the middle of a secret
-# Our own vocabulary, never a page's text.
+# These fields hold the product's own values and never a page's text, so they are not redacted.
 _OURS = frozenset(
     {"ref", "refs", "tab_id", "role", "sensitive", "query_key", "code", "proposer", "baseline"}
 )
@@ -36,9 +36,10 @@ def names_a_secret(text: str) -> bool:
 
 
 class Secrets:
-    """`public` is text that anyone can read, such as the program's own.
+    """Finds and removes the secrets of a run, however they are encoded.
 
-    A secret that stands in it is left alone: each gap in a known text would spell it out.
+    `public` is text that anyone can read, such as the program's own. A secret that occurs in it is
+    not removed, because the gaps in a known text would reveal it.
     """
 
     def __init__(self, values: Iterable[str] = (), public: Iterable[str] = ()) -> None:
@@ -54,7 +55,10 @@ class Secrets:
         return bool(self._lengths)
 
     def has_one_as_long_as(self, text: str) -> bool:
-        """Counted in letters and digits, which a reversal or a shift leaves as many."""
+        """Whether a secret has as many letters and digits as the text.
+
+        Reversing a secret or shifting its characters keeps that count.
+        """
         return len(text) < 1_000 and sum(map(str.isalnum, text)) in self._lengths
 
     def has_one_disguised_as(self, text: str) -> bool:
@@ -70,7 +74,10 @@ class Secrets:
         )
 
     def has_a_piece_in(self, text: str) -> bool:
-        """A page that does not escape a secret sends it in pieces, parted by "&", "=" or "/"."""
+        """Whether the text has a piece of a secret.
+
+        If a page does not escape a secret, its request is split at each "&", "=" or "/" in it.
+        """
         return any(each in text for each in self._pieces)
 
     def add(self, value: str) -> None:
@@ -90,12 +97,15 @@ class Secrets:
         return map_text(part, lambda text: pattern.sub(REDACTED, text), _OURS) if pattern else part
 
     def scrub(self, part: T) -> T:
-        """As `remove`, and then every URL in it loses its tokens."""
+        """As `remove`, and also strip the user info, query values and fragment from every URL."""
         return map_text(self.remove(part), with_stored_urls, _MAY_HAVE_A_QUERY)
 
 
 def spelled(text: str, *, or_cut: bool = False) -> str:
-    """A pattern, to be used without case, for the text as a page, a URL, HTML or JSON writes it."""
+    """Return a regular expression for the text as a page, a URL, HTML or JSON may write it.
+
+    Use it with re.IGNORECASE.
+    """
 
     def of(form: str) -> str:
         parts, gap = list[str](), ""
@@ -117,12 +127,18 @@ def _letters_and_digits(text: str) -> str:
 
 
 def _repeats(text: str) -> list[int]:
-    """Where each character first stands. Exchanging characters for others keeps that."""
+    """Return where each character first occurs: "abba" gives [0, 1, 1, 0].
+
+    A substitution cipher keeps this pattern.
+    """
     return [text.index(each) for each in text]
 
 
 def _as_a_secret(value: str) -> str:
-    """A short word or number counts only where it stands alone, and not inside an order number."""
+    """Return the regular expression that finds this secret.
+
+    A short word or number matches only where it stands alone, and not inside an order number.
+    """
     if len(value) >= 8 or not (value.isalpha() or value.isdigit()):
         return spelled(value, or_cut=True)
     before = r"(?:(?<![0-9a-z])(?<!\d[.,-])|(?<=%[0-9a-f]{2})|(?<=\\[nt]))"

@@ -1,4 +1,4 @@
-"""What can become of a repair. This needs no pydantic, so the command can list them at once."""
+"""The statuses of a repair. They are kept apart so that `--help` need not load pydantic."""
 
 from typing import Literal
 

@@ -9,7 +9,7 @@ from store.program._model import Model
 
 MAX_WAIT_MS = 30_000
 IDENTIFYING = ("name", "href", "test_id", "selector")
-# An id that a framework counted out or made up says nothing about the next page load.
+# Matches an id that a framework generated, which may be different on the next page load.
 MADE_UP_ID = re.compile(
     r"^\d|[:«]|\d{3}|[-_]\d+$|^(_r_|mui|radix|ember|headlessui|react-|ext-gen|j_id|gwt-uid|yui_)"
 )

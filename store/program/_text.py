@@ -14,7 +14,7 @@ PARAM_NAME = r"(?:[^\W\d\U00010000-\U0010ffff])(?:[^\W\U00010000-\U0010ffff]|-){
 ANY_NUMBER = "{{#}}"
 _NUMBER = r"\d+(?:[.,' ]\d+)*[kK]?\+?"
 _LITERAL_BRACES = "{{'{{'}}"
-# In a name or a text that has been filled in, this stands for the five characters themselves.
+# A literal "{{#}}" in a name or text that has been filled in. It does not match a number.
 _NOT_ANY_NUMBER = _LITERAL_BRACES + "#}}"
 _PLACEHOLDER = re.compile(r"\{\{\s*(" + PARAM_NAME + r")\s*\}\}|" + re.escape(_LITERAL_BRACES))
 # Icon-font glyphs, soft hyphens and zero-width spaces: nobody can see or type them.
@@ -44,7 +44,7 @@ def placeholders(text: str) -> set[str]:
 
 
 def literal(text: str) -> str:
-    """A template that fills in to exactly `text`, so that a site's words stay words."""
+    """Escape a text, so that a "{{" from a site is not taken for a placeholder."""
     return text.replace("{{", _LITERAL_BRACES)
 
 
@@ -64,7 +64,7 @@ def templated(text: str, values: Mapping[str, str]) -> str:
 
 
 def pieces(template: str) -> Iterator[tuple[str, str | None]]:
-    """Each stretch of literal text, with the name of the placeholder that follows it."""
+    """Yield each literal part of a template, with the name of the placeholder after it."""
     start = 0
     for match in _PLACEHOLDER.finditer(template):
         yield template[start : match.start()] + ("" if match[1] else "{{"), match[1]
@@ -79,12 +79,12 @@ def as_name(text: str) -> str:
 
 
 def fill_text(template: str, values: Mapping[str, str]) -> str:
-    """One pass: a value that looks like a placeholder stays as it is."""
+    """Fill in the placeholders in one pass, so a value that looks like one stays as it is."""
     return _PLACEHOLDER.sub(lambda m: values.get(m[1], m[0]) if m[1] else "{{", template)
 
 
 def fill_url(template: str, values: Mapping[str, str]) -> str:
-    """In a login before the host, a value may have any character."""
+    """Fill in a URL. Values in a "user:password@" part are percent-encoded."""
     login = re.match(r"https?://[^/?#@]*@", template, re.IGNORECASE)
     head = login[0] if login else ""
     escaped = {name: quote(value, safe=":%") for name, value in values.items()} if head else {}
@@ -92,7 +92,10 @@ def fill_url(template: str, values: Mapping[str, str]) -> str:
 
 
 def fill(part: T, values: Mapping[str, str]) -> T:
-    """Where {{#}} stands for any number, one that a value brings is only text."""
+    """Fill in the placeholders in every string of a model, dict or tuple.
+
+    A "{{#}}" inside a value stays plain text, and does not come to match any number.
+    """
 
     def fill_pattern(template: str) -> str:
         parts = (fill_text(each, values) for each in template.split(ANY_NUMBER))

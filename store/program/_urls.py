@@ -29,20 +29,23 @@ def origin_of(url: str) -> str | None:
 
 
 def in_scope(url: str, scope: Iterable[str]) -> bool:
-    """For URLs that a browser wrote. Compared as text, which still works after redaction."""
+    """Whether a URL, as a browser wrote it, is on one of these origins.
+
+    It is compared as text, which still works after a secret was removed from it.
+    """
     return any(url == origin or url.startswith(origin + "/") for origin in scope)
 
 
 @lru_cache(maxsize=256)  # every element of a page has the same one
 def stored_url(url: str) -> str:
-    """Without user info, query values and fragment, which is where tokens travel."""
+    """Return the URL without user info, query values and fragment, where tokens may be."""
     address, _, query = url.partition("#")[0].partition("?")
     keys = [pair.partition("=")[0] + "=" for pair in query.split("&") if "=" in pair]
     return _USER_INFO.sub(r"\1", address) + ("?" + "&".join(keys) if keys else "")
 
 
 def route_of(url: str) -> str:
-    """The fragment, if it names a view as a path does. It loses its values as a URL does."""
+    """Return the fragment if it is a route such as "#/orders", without its values. Else ""."""
     fragment = url.partition("#")[2]
     is_a_route = fragment.startswith(("/", "!/"))
     return "#" + re.sub(r"=[^&/]*", "=", stored_url(fragment)) if is_a_route else ""

@@ -18,8 +18,11 @@ _SAY_LITTLE = ({"view"}, {"open"}, {"select"}, {"manage"})
 _BADGE = re.compile(r"\s*\(\d+\)$")
 
 
-class Change(NamedTuple):
-    """`inflected` pairs the words that only changed their ending, which are not lost or gained."""
+class NameChange(NamedTuple):
+    """The words that a control's name has lost and gained.
+
+    `inflected` pairs the words that only changed their ending, which are not lost or gained.
+    """
 
     old: tuple[Word, ...]
     new: tuple[Word, ...]
@@ -38,12 +41,12 @@ class Change(NamedTuple):
         return " and ".join(told) or "changes an ending"
 
 
-def change_of(old: str, new: str, context: str = "") -> Change:
+def change_of(old: str, new: str, context: str = "") -> NameChange:
     before, after = words(old), words(new)
     before, after = _with_implied_verb(before, after), _with_implied_verb(after, before)
     lost, gained = _only_in(before, after), _only_in(after, before)
     inflected = [(a, b) for a in lost for b in gained if _same_stem(a, b)]
-    return Change(
+    return NameChange(
         before,
         after,
         [word for word in lost if all(word != a for a, _ in inflected)],
@@ -73,7 +76,10 @@ def without_hints(name: str, role: str) -> str:
 
 
 def _with_implied_verb(name: tuple[Word, ...], other: tuple[Word, ...]) -> tuple[Word, ...]:
-    """Beside "Add user", "New user" adds one. "Start export" exports, and "View log" is "Log"."""
+    """Return the name with a verb added or dropped, where the other name implies that.
+
+    So "New user" equals "Add user", "Start export" equals "Export", and "View log" equals "Log".
+    """
     if len(name) > 1 and not actions(other) and actions(name) in _SAY_LITTLE:
         return tuple(word for word in name if word.kind != "action")
     verb = next((word for word in other if word.sense in ("add", "create")), None)
@@ -90,7 +96,10 @@ def _only_in(these: Iterable[Word], others: Iterable[Word]) -> list[Word]:
 
 
 def _same_stem(a: Word, b: Word) -> bool:
-    """One of them may be a known word. If both are, the lexicon has told them apart."""
+    """Whether two words differ only in their ending.
+
+    At least one must be unknown to the lexicon, which has already told known words apart.
+    """
     stem = Prefix.similarity(a.text, b.text)
     plain = {a.kind, b.kind} <= {"unknown", "action", "thing"} and "unknown" in (a.kind, b.kind)
     shorter, longer = sorted((len(a.text), len(b.text)))

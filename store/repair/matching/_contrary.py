@@ -1,14 +1,14 @@
 """New names that are never tried, because the same request could mean something else.
 
-A toggle sends one request both ways, a generated id does not say which record it names, and the
-server may know the price.
+The gate cannot catch these. A toggle sends the same request to switch on and off, a generated id
+does not say which record it names, and a price may be known only to the server.
 """
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from store.repair.matching._change import FIELDS, Change, actions, change_of, without_hints
+from store.repair.matching._change import FIELDS, NameChange, actions, change_of, without_hints
 from store.repair.matching._words import Word, lexicon
 
 _REVERSING = ("un", "de", "des", "dis", "non", "in", "im", "ab", "ent", "anti", "не")
@@ -27,7 +27,7 @@ def contradiction(old: str, new: str, role: str, context: str = "") -> str | Non
     return next(iter(reasons if role in FIELDS else [*reasons, *_reverses(change, role)]), None)
 
 
-def _negates_or_widens(change: Change, role: str) -> Iterator[str]:
+def _negates_or_widens(change: NameChange, role: str) -> Iterator[str]:
     asks_only = role in FIELDS  # a field's label names no action
     for side, never in ((change.lost, _NEVER_LOST), (change.gained, _NEVER_GAINED)):
         for word in side:
@@ -51,18 +51,18 @@ def _negates_or_widens(change: Change, role: str) -> Iterator[str]:
                 yield f'"{word.text}" is more than one'
 
 
-def _paid_already(change: Change) -> bool:
-    """ "Order" is no known action by itself, but "Place order" only spells it out."""
+def _paid_already(change: NameChange) -> bool:
+    """Whether the old name already meant paying, as "Order" does beside "Place order"."""
     old = {word.text for word in change.old if word.kind != "filler"}
     phrases = [set(word.text.split()) for word in change.gained if actions([word], "pays")]
     return bool(actions(change.old, "pays")) or (bool(old) and all(old <= each for each in phrases))
 
 
-def _reverses(change: Change, role: str) -> Iterator[str]:
+def _reverses(change: NameChange, role: str) -> Iterator[str]:
     for these, others in ((change.lost, change.gained), (change.gained, change.lost)):
         undoes = actions(these, "undoes")
         rest = change.old if others is change.lost else change.new
-        # "Pin" and "Remove pin". But "Close" says no more than "Close and discard" begins with.
+        # "Remove pin" reverses "Pin". But "Close and discard" does not reverse "Close".
         undoes_the_rest = not others and not actions(rest, "undoes") and role != "link"
         only_keeps = actions(these + others) <= set(lexicon()["keeps"]) and bool(others)
         if undoes and not only_keeps and (actions(others, "does") or undoes_the_rest):
@@ -73,7 +73,7 @@ def _reverses(change: Change, role: str) -> Iterator[str]:
                 yield f'"{a.text}" and "{b.text}" may be the two states of a toggle'
 
 
-def _other_thing(change: Change, old: str, new: str) -> Iterator[str]:
+def _other_thing(change: NameChange, old: str, new: str) -> Iterator[str]:
     for word in change.lost + change.gained:
         if word.kind == "number" and (word in change.lost or word.sense not in change.context):
             yield f'"{word.text}" makes it another record or amount'
@@ -89,10 +89,11 @@ def _other_thing(change: Change, old: str, new: str) -> Iterator[str]:
         yield "its words have changed places"
 
 
-def _is_a_name(word: Word, text: str, change: Change) -> bool:
-    """An address, a quotation, or a capital that nothing else explains.
+def _is_a_name(word: Word, text: str, change: NameChange) -> bool:
+    """Whether the word may name a record: it is an email address, quoted, or capitalised.
 
-    Where every word has a capital, any may be a name, so there it counts if the action is costly.
+    In a title-case name every word has a capital. There it counts only if the action is costly or
+    reaches other people.
     """
     if word.kind != "unknown":
         return False
@@ -106,8 +107,8 @@ def _is_a_name(word: Word, text: str, change: Change) -> bool:
     )
 
 
-def _swapped(change: Change) -> bool:
-    """ "From savings to checking" and "From checking to savings" have the same words."""
+def _swapped(change: NameChange) -> bool:
+    """Whether the same words changed places, as in "From A to B" and "From B to A"."""
 
     def after(name: tuple[Word, ...]) -> dict[str, str]:
         plain = [word for word in name if word.kind != "filler"]

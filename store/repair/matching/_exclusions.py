@@ -41,7 +41,10 @@ def was_there(request: RepairRequest, element: Element) -> bool:
 def another_choice(
     request: RepairRequest, remembered: Fingerprint, element: Element
 ) -> Iterator[str]:
-    """What no request makes up for: it is about another record or value."""
+    """Yield reasons why the element is about another record or value than the old control.
+
+    These exclude it, even if it would send the same request.
+    """
     old = remembered.element
     if old.choice != element.choice and old.choice and old.role in ("radio", "checkbox"):
         yield f'it stands for the value "{element.choice}", not "{old.choice}"'
@@ -55,7 +58,10 @@ def another_choice(
 def another_control(
     request: RepairRequest, remembered: Fingerprint, element: Element
 ) -> Iterator[str]:
-    """Doubts about where it stands and leads. The same request would settle them."""
+    """Yield doubts about where the element is and where it leads.
+
+    These only make it unsure: sending the same request would settle them.
+    """
     old = remembered.element
     vouched = bool(anchor(old, element)) or same_mark(old, element)
     renamed = not compare(old.name, element.name, old.role).is_a_synonym
@@ -101,7 +107,7 @@ def another_record(remembered: Fingerprint, element: Element) -> Iterator[str]:
     was, now = (
         [each.has_text for each in e.containers if each.has_text][:1] for e in (old, element)
     )
-    # A list item that holds only a menu entry, or a field and its label, is no record.
+    # A list item with only a menu entry, or a field and its label, is not a record.
     own_text = _alike(was, [old.name]) or _alike(now, [element.name])
     same_link = old.href and anchor(old, element)
     if was and now and not _alike(was, now) and not own_text and not same_link:
@@ -124,7 +130,7 @@ def _another_place(
     names = {each.role: each.name for each in reversed(element.containers) if each.name}
     was = {each.role: each.name for each in reversed(old.containers) if each.name}
     pairs = [("page", remembered.page.heading, page.heading)]
-    # A heading that only repeats a part of the page's own opens no section.
+    # A heading that only repeats a part of the page's heading does not start a new section.
     echo = set(tokens(element.heading)) <= set(tokens(page.heading))
     if not (echo and old.heading == remembered.page.heading):
         pairs.append(("section", old.heading, element.heading))
@@ -140,7 +146,10 @@ def _another_place(
 
 
 def _renamed_alike(before: str, now: str, old: Element, element: Element) -> bool:
-    """A site that calls its teams workspaces does so in the heading and on the button alike."""
+    """Whether the heading changed in the same way as the control's name.
+
+    A site that renames "team" to "workspace" does so in both.
+    """
     title, name = change_of(before, now), change_of(old.name, element.name)
     return all(
         {word.sense for word in part} <= {word.sense for word in whole}
@@ -149,7 +158,7 @@ def _renamed_alike(before: str, now: str, old: Element, element: Element) -> boo
 
 
 def _same_surroundings(old: Element, element: Element) -> bool:
-    """Whether its dialog was there before, and has only gained the role."""
+    """Whether the element is where the old one was, and its container only became a dialog."""
     same_text = len(old.nearby.split()) > 3 and text_likeness(old.nearby, element.nearby) > 0.6
     return same_text or (old.path, old.heading) == (element.path, element.heading)
 

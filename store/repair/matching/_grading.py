@@ -34,10 +34,10 @@ from store.run import Match, RepairRequest
 
 # Scores run from 0 to 100.
 MIN_SCORE = 45  # for a new name to be convincing by its words
-MIN_SCORE_IF_CROWDED = 65  # there a fingerprint cannot show that a control is new
-_IN_ITS_PLACE = 70  # without the name
-_FOR_A_SIGN = 15  # on top of the likeness of traits
-_MAX_GRADED = 200  # of the most alike; words are slow to weigh
+MIN_SCORE_IF_CROWDED = 65  # on a crowded page, a fingerprint cannot show that a control is new
+_IN_ITS_PLACE = 70  # the score, without the name, at which a control is in the old one's place
+_FOR_A_SIGN = 15  # added to the score of a control that `_sign` recognises
+_MAX_GRADED = 200  # only the most alike elements are graded, since comparing words is slow
 
 
 def rank(request: RepairRequest) -> list[Match]:
@@ -90,7 +90,7 @@ def meaning_of(request: RepairRequest, element: Element) -> Meaning:
     around += [text for _, text in strings((old.containers, request.expect))]
     around += [remembered.page.heading, remembered.page.title, old.nearby] if remembered else []
 
-    # A control whose name has no word goes by what a person reads on or beside it.
+    # If a control's name has no words, use its tooltip or its label.
     has_words = bool(tokens(element.name))
     names = [
         old.name,
@@ -135,7 +135,7 @@ def _exclusions(
 
 
 def _proof(old: Element, element: Element, meaning: Meaning) -> str | None:
-    """What would make it convincing."""
+    """Return the evidence that makes the match convincing unless there is a doubt, or None."""
     if meaning.grade == "convincing":
         return meaning.reason
     same = anchor(old, element)
@@ -151,7 +151,7 @@ def _proof(old: Element, element: Element, meaning: Meaning) -> str | None:
 
 
 def _doubts(request: RepairRequest, old: Element, element: Element, points: float) -> Iterator[str]:
-    """Why a control that has such a proof is only unsure."""
+    """Yield reasons why a control is only unsure, although `_proof` found evidence for it."""
     remembered, meaning = request.fingerprint, meaning_of(request, element)
     if not remembered:
         if not (meaning.is_a_synonym or same_mark(old, element)):
@@ -174,7 +174,7 @@ def _doubts(request: RepairRequest, old: Element, element: Element, points: floa
 
 
 def _evidence(request: RepairRequest, old: Element, element: Element) -> str | None:
-    """What would make it an unsure guess."""
+    """Return the evidence that is enough for an unsure guess, or None."""
     if sign := _sign(request, old, element):
         return sign
     rest = {trait: value for trait, value in traits(old, element).items() if trait != "name"}
@@ -198,7 +198,7 @@ def _evidence(request: RepairRequest, old: Element, element: Element) -> str | N
 
 
 def _sign(request: RepairRequest, old: Element, element: Element) -> str | None:
-    """What a person would know it by, whatever its name."""
+    """Return what identifies the element as the old control whatever its name, or None."""
     if same := anchor(old, element):
         return same
     if same_mark(old, element) and not MADE_UP_ID.search(element.test_id or element.id):
@@ -227,7 +227,7 @@ def _has_its_job(request: RepairRequest, old: Element, element: Element) -> bool
 def _score(request: RepairRequest, old: Element, element: Element) -> float:
     is_a_trait = anchor(old, element) or same_mark(old, element)
     has_a_sign = not is_a_trait and _sign(request, old, element) is not None
-    return min(score(traits(old, element)) + _FOR_A_SIGN * has_a_sign, 100)
+    return min(score(traits(old, element)) + (_FOR_A_SIGN if has_a_sign else 0), 100)
 
 
 def _name_pieces(request: RepairRequest) -> list[tuple[str, str | None]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from store.repair.matching._change import (
     FIELDS,
-    Change,
+    NameChange,
     actions,
     change_of,
     only_gains_a_hint,
@@ -22,7 +22,7 @@ _MAX_NEW_WORDS = 3
 
 
 class Meaning(NamedTuple):
-    """`is_a_synonym` is set if the new name has neither lost nor gained anything."""
+    """How a new name compares with the old one. `is_a_synonym`: it has lost and gained nothing."""
 
     grade: Grade
     reason: str
@@ -30,7 +30,10 @@ class Meaning(NamedTuple):
 
 
 def compare(old: str, new: str, role: str, context: str = "") -> Meaning:
-    """`context` is text that stood around the old control, and that its conditions expect."""
+    """Grade a new name against the old one, by their words alone.
+
+    `context` is text that stood around the old control, or that its conditions expect.
+    """
     if old and old == new:
         return Meaning("convincing", "its name is the same", True)
     if not (old and new):
@@ -55,8 +58,8 @@ def compare(old: str, new: str, role: str, context: str = "") -> Meaning:
     return Meaning("convincing", "its name says the same in other words", True)
 
 
-def _field(change: Change) -> Iterator[str]:
-    """A field does nothing by itself; what matters is which fact it asks for."""
+def _field(change: NameChange) -> Iterator[str]:
+    """Yield a doubt if a field's new label may ask for something else."""
     changed = change.lost + change.gained
     shared = [word for word in change.old if word.kind != "filler" and word not in change.lost]
     if (
@@ -68,7 +71,7 @@ def _field(change: Change) -> Iterator[str]:
         yield _unknown(change)
 
 
-def _command(change: Change) -> Iterator[str]:
+def _command(change: NameChange) -> Iterator[str]:
     lost, gained = change.lost, change.gained
     kept = actions(change.old) - actions(lost)
     formats = any(word.group == "format" for word in lost + gained)  # "Export as CSV"
@@ -93,8 +96,11 @@ def _command(change: Change) -> Iterator[str]:
     yield from _stakes(change, lost, gained)
 
 
-def _another_object(change: Change, role: str) -> Iterator[str]:
-    """A "cover picture" is not the "picture", and a setting is about its last word."""
+def _another_object(change: NameChange, role: str) -> Iterator[str]:
+    """Yield a doubt if the name may now be about another object.
+
+    "Change cover picture" is not "Change picture". A checkbox is about the last word of its name.
+    """
     name, changed = (change.old, change.lost) if change.lost else (change.new, change.gained)
     plain = [word for word in name if word.kind != "filler"]
     unexplained = [w for w in changed if w.sense not in change.context and w.sense != "new"]
@@ -107,16 +113,20 @@ def _another_object(change: Change, role: str) -> Iterator[str]:
         yield _unknown(change)
 
 
-def _core_stays(change: Change, lost: list[Word], kept: set[str]) -> bool:
-    """A known action may shed its object. Any other name must keep half, and two words."""
+def _core_stays(change: NameChange, lost: list[Word], kept: set[str]) -> bool:
+    """Whether enough of the old name is left.
+
+    A known action may lose its object, as from "Save note" to "Save". Any other name that loses
+    words must keep at least half of them, and at least two.
+    """
     remaining = [word for word in change.old if word.kind != "filler" and word not in lost]
     first_action = next((word for word in change.old if word.kind == "action"), None)
     leads = bool(kept) and (change.old[0] not in lost or change.old[-1] == first_action)
     return leads or len(remaining) >= (max(len(lost), 2) if lost else 1)
 
 
-def _stakes(change: Change, lost: list[Word], gained: list[Word]) -> Iterator[str]:
-    """Where an action is costly, a word may come or go only if the page already said it."""
+def _stakes(change: NameChange, lost: list[Word], gained: list[Word]) -> Iterator[str]:
+    """Yield a doubt if a costly action gains or loses a word that the page did not already have."""
     unexplained = [word for word in lost + gained if word.sense not in change.context]
     addressed = any(word.sense == "to" for word in change.gained + change.lost)
     if change.has("risky"):
@@ -129,7 +139,7 @@ def _stakes(change: Change, lost: list[Word], gained: list[Word]) -> Iterator[st
         yield f'"{unexplained[0].text}" changes whom it reaches'
 
 
-def _is_object(word: Word, change: Change, kept: set[str]) -> bool:
+def _is_object(word: Word, change: NameChange, kept: set[str]) -> bool:
     """Whether an action's word stands where the object of another action would."""
     name = change.new if word in change.gained else change.old
     verbs = [each for each in name if each.kind == "action"]
@@ -143,5 +153,5 @@ def _joined(name: str) -> str:
     )
 
 
-def _unknown(change: Change) -> str:
+def _unknown(change: NameChange) -> str:
     return f"its name {change}, and words alone cannot settle that"

@@ -22,5 +22,5 @@ def declines(element: Element) -> bool:
 
 
 def only_agrees(name: str) -> bool:
-    """Such as "Yes" and "OK", which name no action of their own."""
+    """Whether the name only agrees, as "Yes" and "OK" do, and names no action of its own."""
     return says(name, "agrees") and actions(words(name)) <= {"confirm", "accept", "next"}

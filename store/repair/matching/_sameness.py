@@ -65,7 +65,10 @@ def traits(old: Element, new: Element) -> dict[str, float]:
 
 
 def nearness(old: Element, new: Element) -> float:
-    """Far down a page, things drift with the content above them."""
+    """Return how near two elements are on the page, from 0 to 1.
+
+    More vertical distance is allowed far down a page, where the content above shifts things.
+    """
     (x, y, *_), (x2, y2, *_) = old.box, new.box
     return math.exp(-math.hypot((x - x2) / 400, (y - y2) / (200 + 0.8 * max(y, 0))))
 
@@ -76,7 +79,10 @@ def score(found: dict[str, float]) -> float:
 
 
 def anchor(old: Element, new: Element) -> str | None:
-    """What the site itself goes by, if that is unchanged: its link or its form field."""
+    """Say so if the two have the same link address or the same form field. Else return None.
+
+    Those are what the site itself uses to tell controls apart.
+    """
     if old.href and _destination(old, new) == 1 and (old.href != old.url or old.query_key):
         return "it leads to the same address"
     if old.field and (squashed(old.field), old.choice) == (squashed(new.field), new.choice):

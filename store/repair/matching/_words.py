@@ -68,7 +68,7 @@ def words(text: str) -> tuple[Word, ...]:
 
 
 def _eastern(run: str) -> list[Word]:
-    """Korean and Japanese join words, so take the longest known one at each place."""
+    """Split Korean or Japanese text into words, by taking the longest known one at each place."""
     found, rest, start = list[Word](), "", 0
     while start < len(run):
         spans = (run[start:end] for end in range(min(start + 9, len(run)), start + 1, -1))

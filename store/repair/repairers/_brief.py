@@ -12,7 +12,10 @@ _CONDITIONS = 10
 
 
 def brief(request: RepairRequest, elements: Sequence[Element]) -> dict[str, Any]:
-    """The step's value is left out: what is typed has no bearing on where."""
+    """Describe the failed lookup and these elements.
+
+    The step's value is left out, since it does not help to choose a control.
+    """
     page, remembered = request.observation.page, request.fingerprint
     return {
         "action": request.step.action,

@@ -1,7 +1,7 @@
-"""The built-in repairer: offline, and quick to stop.
+"""The built-in repairer. It needs no network, and declines when in doubt.
 
-It looks only at the control that is most like the old one, and proposes it with the grade that it
-has. It declines if that is no candidate, or if another control could as well be the old one.
+It looks only at the control that is most like the old one, and proposes it with its grade. It
+declines if that control is not a candidate, or if another could just as well be the old one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -63,7 +63,7 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
 
 
 def _may_be_a_repair(request: RepairRequest, element: Element) -> bool:
-    """Rule 2: the role and the limits of the target stay."""
+    """Rule 2: whether the element is new, and keeps the target's role and limits."""
     target = request.target
     if (request.fingerprint or target.role) and element.role != old_control(request).role:
         return False
@@ -122,9 +122,10 @@ def _rivalry(request: RepairRequest, best: Match, rival: Match) -> str | None:
 
 
 def _told_apart(old: Element, best: Element, duplicate: Element) -> bool:
-    """Whether one duplicate, and only that one, has something of the old control besides its place.
+    """Whether `best` shares more with the old control than its duplicate does, position aside.
 
-    Two that are not commands or fields may also be told apart as a page's head is from its foot.
+    For links and plain text, a tie is enough if only `best` is near the old place. For example, the
+    same link may be in a page's header and in its footer.
     """
 
     def shared(element: Element) -> set[str]:

@@ -39,7 +39,7 @@ Reply with this JSON and nothing else:
 """
 
 
-class _Answer(BaseModel):
+class _ModelAnswer(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     ref: str | None
@@ -66,7 +66,10 @@ def ask_a_model(model: "str | Model", *, timeout_seconds: float = 60) -> Repaire
 
 
 def _sort_out(request: RepairRequest) -> tuple[list[Element], tuple[Candidate, ...]]:
-    """What a page could talk a model into, and we know to be wrong, is never offered."""
+    """Return the elements to offer to the model, and some of those that are withheld.
+
+    An element that is known to be wrong is never offered, as a page could talk a model into it.
+    """
     role = old_control(request).role if request.fingerprint else request.target.role
     offered, withheld = list[Element](), list[Candidate]()
     for match in rank(request):
@@ -120,7 +123,7 @@ def _read(
     if response.finish_reason == "length":
         return decline.copy_with(reasons=(f"its answer passed {MAX_ANSWER_TOKENS:,} tokens",))
     try:
-        answer = _Answer.model_validate_json(text.strip().strip("`").removeprefix("json"))
+        answer = _ModelAnswer.model_validate_json(text.strip().strip("`").removeprefix("json"))
     except ValidationError:
         return decline.copy_with(reasons=("its answer is neither a ref nor a refusal",))
     if answer.ref is None:
