@@ -26,7 +26,7 @@ from store.repository.archive._checkpoint import read_checkpoint as read_checkpo
 from store.repository.archive._checkpoint import verify_proof as verify_proof
 from store.repository.archive._erasure import Choice as Choice
 from store.repository.archive._erasure import Erased as Erased
-from store.repository.archive._proofs import Snapshot as Snapshot
+from store.repository.archive._proofs import LedgerSnapshot as LedgerSnapshot
 from store.repository.archive._proofs import identity_of as identity_of
 from store.repository.archive._proofs import snapshot_of as snapshot_of
 from store.repository.archive._proofs import still_has as still_has
@@ -57,7 +57,7 @@ from store.repository.history._fixes import renames as renames
 from store.repository.history._fixes import unfinished_fix as unfinished_fix
 from store.repository.history._fixes import waiting_edit as waiting_edit
 from store.repository.history._health import overview as overview
-from store.repository.history._health import standing_of as standing_of
+from store.repository.history._health import program_status as program_status
 from store.repository.history._health import standings as standings
 from store.repository.history._health_report import HealthReport as HealthReport
 from store.repository.history._health_report import health_report as health_report

@@ -13,16 +13,17 @@ _Change = tuple[object, ...]
 
 
 def alike_to(ledger: Ledger, run: Run) -> list[Run]:
-    """The entries of other programs that make only changes of this run, with the same requests."""
+    """Return the held runs of other programs whose changes and requests are all this run's too."""
     own = _changes(ledger, run)
     return [each for each in _of_other_programs(ledger, run) if _changes(ledger, each) <= own]
 
 
 def as_wrong_as(ledger: Ledger, run: Run, steps: Set[int]) -> list[Run]:
-    """The entries of other programs that a rejection of this run, or of these steps, is true of.
+    """Return the held runs of other programs that this run's rejection also applies to.
 
-    If no step is named, any one change may be the wrong one. So an entry must have them all.
-    If steps are named, edits are left: rejecting one would block its other changes too.
+    If no step is named, any of this run's changes may be the wrong one, so another run must have
+    all of them. If steps are named, edits are left out, because rejecting an edit would block its
+    other changes too.
     """
     others = _of_other_programs(ledger, run)
     if steps:

@@ -49,14 +49,15 @@ from store.repository.ledger._ledger import PAGE, Ledger
 
 _R = batch_records.c
 
-# How a file fits a batch. With erased rows, the store cannot tell whether it is the same file.
+# How a file matches a batch. "erased" means that erased rows hide whether it is the same file.
 Fit = Literal["same", "reordered", "erased"]
 
 
 class GivenRows(NamedTuple):
-    """A file, with its rows by number.
+    """The rows of a file, by number.
 
-    `keys_without_defaults` is for a batch that `omits_defaults`, and has the keys that differ then.
+    `keys_without_defaults` has the keys that rows would have without their default values, where
+    those differ. It is needed to recognise an old batch that `omits_defaults`.
     """
 
     columns: tuple[str, ...]
@@ -80,7 +81,8 @@ class BatchRequest:
 class Round(NamedTuple):
     """One command's part in a batch.
 
-    It is to run the rows that are `due`. It leaves out those that are `sent` or `erased`.
+    `due` has the rows to run now. `sent` has the rows left out because they passed or may have
+    written, and `erased` those left out because their values were erased.
     """
 
     batch: Batch
@@ -119,7 +121,7 @@ def join_batch(ledger: Ledger, request: BatchRequest, by: Stamp) -> Round:
 
 
 def start_row(ledger: Ledger, batch: str, number: int, run_id: str) -> None:
-    """Raises unless the row is still waiting. Then the run must not begin."""
+    """Record that a row starts. Raise if it is no longer waiting: the run must not begin then."""
     if not is_waiting(ledger, batch, number):
         raise conflict(f"Row {number} was taken by another run, or its batch was abandoned.")
     if not row_values(ledger, digests_of_rows(ledger, batch, number)[number]):
@@ -139,7 +141,7 @@ def is_waiting(ledger: Ledger, batch: str, number: int) -> bool:
 
 
 def end_batch(ledger: Ledger, batch: str, by: Stamp) -> None:
-    """End it if every chosen row has started."""
+    """End the batch if every chosen row has started."""
     seq, rows = _chosen(ledger, batch)
     starts = select(func.count()).where(_R.batch == batch, _R.kind == "start", _R.seq > seq)
     if seq >= 0 and ledger.connection.scalar(starts) == count_of(rows):
@@ -147,13 +149,13 @@ def end_batch(ledger: Ledger, batch: str, by: Stamp) -> None:
 
 
 def _chosen(ledger: Ledger, batch: str) -> tuple[int, Ranges]:
-    """The choice that holds now, with its place in the ledger. After an end there is none."""
+    """Return the current choice's place in the ledger and its rows, or (-1, ()) after an end."""
     seq, choice = newest(ledger, batch, ChoiceEntry)
     return (seq, choice.rows) if choice and seq > newest(ledger, batch, EndEntry)[0] else (-1, ())
 
 
 def _unfinished(ledger: Ledger, program: str) -> list[Batch]:
-    """There is at most one, unless an upgrade found several."""
+    """Return the program's unfinished batches. Only an upgrade can leave more than one."""
     other = batch_records.alias().c
     last_of_choice_and_end = (
         select(other.kind)
@@ -169,7 +171,11 @@ def _unfinished(ledger: Ledger, program: str) -> list[Batch]:
 def _meant(
     ledger: Ledger, request: BatchRequest, unfinished: list[Batch]
 ) -> tuple[Batch | None, Fit | None]:
-    """The newest batch that the file fits, an unfinished one first. With no file, any fits."""
+    """Return the batch that the request is about, and how its file matches that batch.
+
+    That is the newest batch that the file matches, an unfinished one first. With no file, every
+    batch matches.
+    """
     every = ledger.seqs(select(_R.seq).where(_R.program == request.program).order_by(_R.seq))
     seqs = [*every, *(each.seq for each in unfinished)][::-1]
     if not (request.file or unfinished):  # an older batch may have been worked on since
@@ -210,17 +216,20 @@ def _fit(ledger: Ledger, batch: BatchEntry, file: GivenRows, is_newest: bool) ->
             return None
 
     if erased == batch.size and not is_newest:
-        return None  # or a batch that was erased years ago would fit any file of its length
+        return None  # otherwise an old erased batch would match any file of its length
     return "erased" if erased else "reordered" if has_moved else "same"
 
 
 def _hides_a_secret(row: RowValues) -> bool:
-    """Its key then depends on the secret, which may have changed, or be known only to a worker."""
+    """Whether a secret was removed from the row's values.
+
+    The row's key then depends on the secret, which may have changed or be known only to a worker.
+    """
     return any(REDACTED in each for each in row.values.values())
 
 
 def _passed_at_once(ledger: Ledger, batch: Batch) -> bool:
-    """One command passed every row. Nobody can then mean to continue it with the same file."""
+    """Whether one command passed every row. The same file again then begins a new batch."""
     has_passed = batch.status == "ended" and set(batch.counts) == {"done"}
     return has_passed and len(seqs_of(ledger, batch.id, "choice")) == 1
 
@@ -362,7 +371,10 @@ def _ever_chosen(ledger: Ledger, batch: str) -> set[int]:
 
 
 def _is_repeated(ledger: Ledger, batch: str, named: Ranges) -> bool:
-    """A command that broke off and is given again does not name its rows a second time."""
+    """Whether these same rows were already named since the batch last ended.
+
+    The command is then being run again after an interruption, and must not send rows twice.
+    """
     last_end = newest(ledger, batch, EndEntry)[0]
     seqs = [each for each in seqs_of(ledger, batch, "choice") if each > last_end]
     return any(each.named == named for each in ledger.read(ChoiceEntry, seqs))

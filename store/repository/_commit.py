@@ -1,4 +1,4 @@
-"""Storing a run, and the repair that it earned."""
+"""Storing a run, and its repairs as a new version if the rules allow that."""
 
 from collections.abc import Iterable, Mapping
 
@@ -88,7 +88,11 @@ def _append_run(
 def _put_proven(
     ledger: Ledger, record: RunRecord, outcome: Outcome, fingerprints: Mapping[int, Fingerprint]
 ) -> str | None:
-    """Fingerprints count if the task passed. That of a held repair counts once it is approved."""
+    """Store the fingerprints of a passed run, and return their digest. Else return None.
+
+    The fingerprint of a held repair is stored with its target's key, so it is used only once the
+    repair is approved.
+    """
     if record.task != "passed" or outcome.refusal or not fingerprints:
         return None
     unstored = outcome.version == record.base_version

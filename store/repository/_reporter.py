@@ -63,7 +63,7 @@ class RunReporter:
         self._steps: list[StepReport] = []
         self._final: list[bool] = []
         self._repair: RepairReport | None = None  # of the step that comes next
-        self._checked = 0  # conditions in all
+        self._checked = 0  # how many conditions were reported so far
         self._error = ""
         self._finished: datetime | None = None
         self._result: Run | None = None
@@ -108,7 +108,10 @@ class RunReporter:
                 raise _out_of_turn(f"Step {index + 1} was not reported. Call step().")
 
     def conditions(self) -> Iterator[Condition]:
-        """Those to check now, filled in: the step's own, and after the last step the final ones."""
+        """Yield the conditions to check now, with their placeholders filled in.
+
+        They are the last reported step's own, and after the last step the program's final ones.
+        """
         while condition := self._next_condition():
             before = self._checked
             yield fill(condition, self._values)
@@ -116,7 +119,7 @@ class RunReporter:
                 raise _out_of_turn(f"The condition {condition} was not reported. Call check().")
 
     def conditions_ahead(self) -> list[Condition]:
-        """Those at or after the next step, filled in. A repair needs their results."""
+        """Return the conditions at or after the next step. `repair` needs their results."""
         ahead = checks_ahead(self.program, len(self._steps))
         return [fill(condition, self._values) for _, condition in ahead]
 
@@ -208,7 +211,10 @@ class RunReporter:
             raise _out_of_turn("The run has ended." if self._finished else "The run has failed.")
 
     def _note_an_early_end(self, error: BaseException | None) -> None:
-        """Only the exception's type is kept, since its text may quote a page or a password."""
+        """Record why the block ended, if that was by an exception or before the run's end.
+
+        Only an exception's type is kept, since its text may quote a page or a password.
+        """
         is_at_a_condition = self._next_condition() is not None
         is_at_a_step = not is_at_a_condition and len(self._steps) < len(self.program.steps)
         if error:

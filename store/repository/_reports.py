@@ -49,8 +49,8 @@ from store.rules import BlockedChange, assert_attempt, candidate_of, values_at
 
 MAX_REPAIRS = 200
 MAX_RESULTS_BEFORE = 50_000  # each is stored with its whole condition
-# For each field of a target, the field of an element that bears it out.
-_BORNE_OUT_BY = {
+# For each field of a target, the field of an element that confirms it.
+_CONFIRMED_BY = {
     "name": "name",
     "text": "name",
     "href": "href",
@@ -63,7 +63,10 @@ _BORNE_OUT_BY = {
 def record_from(
     ledger: Ledger, report: Report, by: Stamp, secrets: Secrets | None = None
 ) -> RunRecord:
-    """Raises if the report is incomplete. A repair that breaks a rule is marked as refused."""
+    """Build a run record from a report. Raise if the report is incomplete.
+
+    A repair that breaks a rule does not raise, and is marked as refused.
+    """
     version = version_of(ledger, report.program, report.version)
     base = version.definition
     repairs = {index: each.repair for index, each in enumerate(report.steps) if each.repair}
@@ -91,7 +94,7 @@ def record_from(
 
 
 def assert_same_run(stored: Run, record: RunRecord) -> None:
-    """A report with a used id gets the first one's answer, so it must tell of the same run."""
+    """Raise unless a report that reuses a run id describes the run stored under that id."""
 
     def facts(run: RunRecord) -> list[object]:
         kept: list[object] = [run.program, run.base_version, run.task, run.checks, run.review]
@@ -116,7 +119,7 @@ def has_failed(step: Step, told: StepReport) -> bool:
 
 
 def _problems(base: Program, report: Report, seen: Mapping[int, Fingerprint]) -> Iterator[str]:
-    """All that the report lacks, or has too much of."""
+    """Yield a message for everything that the report lacks, or has too much of."""
     yield from _problems_of_params(base, report)
     if report.started and report.finished and report.finished < report.started:
         yield "finished is before started"
@@ -172,7 +175,7 @@ def _problems_of_repair(
 
     needed = {
         of_element
-        for field, of_element in _BORNE_OUT_BY.items()
+        for field, of_element in _CONFIRMED_BY.items()
         if getattr(repair.target, field)
         and not (field in ("selector", "within") and getattr(old, field))
     }
@@ -246,7 +249,7 @@ def _without_repairs(
 
 
 def _result(index: int, step: Step, told: StepReport, output: str | None) -> StepResult:
-    """Unless the report says otherwise, a failed action may have reached the page."""
+    """Return a step's result. A failed action counts as dispatched unless the report denies it."""
     if is_skipped(step, told):
         return StepResult(step_index=index, status="skipped")
     return StepResult(
@@ -282,9 +285,9 @@ def _attempt(
 
 
 def _as_stored(new: Target, old: Target, values: Mapping[str, str]) -> Target:
-    """An executor works with values. Where the old target had a placeholder, it is put back."""
+    """Return the reported target, with the old target's placeholders in place of their values."""
     fields: dict[str, object] = {"lookup_wait_ms": new.lookup_wait_ms or old.lookup_wait_ms}
-    for field in _BORNE_OUT_BY:
+    for field in _CONFIRMED_BY:
         was, now = getattr(old, field), getattr(new, field)
         used = {name: values[name] for name in parameters_in(was) if name in values}
         if now == getattr(fill(old, values), field):
@@ -324,5 +327,5 @@ def _first_failure(report: Report, record: RunRecord, secrets: Secrets) -> Failu
 
 
 def _storable(error: str, secrets: Secrets) -> str:
-    """Without secrets, and without half of a surrogate pair."""
+    """Return an error's text without secrets, and without lone surrogates."""
     return re.sub("[\ud800-\udfff]", "\ufffd", secrets.scrub(error))

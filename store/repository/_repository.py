@@ -29,7 +29,7 @@ from store.repository._reports import assert_same_run, record_from
 from store.repository.archive import _proofs
 from store.repository.archive._bag import load_bag, write_bag
 from store.repository.archive._checkpoint import kept_checkpoint
-from store.repository.archive._erasure import Choice, Erased, Search, erase_found
+from store.repository.archive._erasure import Choice, Erased, ErasureSearch, erase_found
 from store.repository.archive._proofs import checkpoint_of
 from store.repository.archive._pruning import prune
 from store.repository.archive._verify import Progress, Verified, verify
@@ -118,7 +118,7 @@ class Repository:
     def read(
         self, query: Callable[Concatenate[Ledger, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """For the product's own packages: one of this package's queries, in one snapshot."""
+        """Run one of this package's queries in one snapshot. For the product's own packages."""
         with self._reading() as ledger:
             return query(ledger, *args, **kwargs)
 
@@ -130,15 +130,15 @@ class Repository:
             return change(ledger, *args, **kwargs)
 
     def start(self, name: str, version: int | None = None) -> Start:
-        """What a run starts from. Raises now, if the run could not be stored afterwards."""
+        """Return what a run starts from. Raise now if the run could not be stored afterwards."""
         self._make_current()
         return self.read(start_of, name, version)
 
     def erase(self, choice: Choice, by: Stamp | None) -> Erased:
-        """The store's own part of `store.erase`. Without a stamp, only say what would go."""
+        """Do the database's part of `store.erase`. With no `by`, only say what would be erased."""
         for run_id in choice.run_ids:
             self.get_run(run_id)  # raises for an id that is mistyped
-        search = Search(choice)
+        search = ErasureSearch(choice)
         if not by:
             plan = self.read(erase_found, search, None)
             return plan.copy_with(unfinished=is_unfinished(self._db))
@@ -148,11 +148,11 @@ class Repository:
         return erased
 
     def environment(self) -> dict[str, str]:
-        """For a process of the product's own that is to open this store."""
+        """Return the environment with which a child process opens this same store."""
         return {**os.environ, "STORE_DB": self._db.address}
 
     def job_queue(self, library_schema: str) -> QueueTables:
-        """For the workers."""
+        """Return the tables of the workers' queue, and create them if they are missing."""
         return QueueTables(self._db, library_schema)
 
     def add(
@@ -163,7 +163,7 @@ class Repository:
         actor: str | None = None,
         base: int | None = None,
     ) -> Version:
-        """Store a new program, or an edit of one. The head's own definition makes no version.
+        """Store a new program, or an edit of one. An unchanged definition makes no new version.
 
         With `base`, the head must still be that version (0 for a program that must be new).
         """
@@ -248,7 +248,7 @@ class Repository:
         return stored
 
     def commit_repair(self, candidate: Program, record: RunRecord) -> Run:
-        """`archive`, for a caller who names the candidate and wants a refusal as an error.
+        """As `archive`, but check the run against this candidate, and raise on a refusal.
 
         The result's `archive` is committed, held, conflict, or unchanged for a duplicate. What the
         rules refuse is kept as history, and raises `ProgramError`.
@@ -297,10 +297,10 @@ class Repository:
         reason: str = "",
         actor: str | None = None,
     ) -> Run:
-        """Reject what a held run changed, and the held runs that make one of its changes too.
+        """Reject what a held run changed, and any other held run that makes one of those changes.
 
-        None of those changes is tried on its step again, until an edit gives that another target.
-        With `steps`, which are indexes, that holds only for the repairs of those.
+        None of the changes is tried on its step again, until an edit gives the step another target.
+        With `steps`, which are indexes, only the repairs of those steps are blocked.
         """
         with self._writing() as ledger:
             return _reviews.reject(ledger, repair_id, stamp(actor, reason), set(steps))
@@ -454,7 +454,7 @@ class Repository:
                 message = f"{self.location} has a history. Restore into a new store."
                 raise ProgramError(Code.STORE_NOT_EMPTY, message)
             load_bag(ledger, Path(folder), progress)
-            if not self._db.path:  # or the planner still takes the tables for empty
+            if not self._db.path:  # otherwise the planner still treats the tables as empty
                 ledger.connection.exec_driver_sql("ANALYZE")
             return verify(ledger, kept, progress)
 

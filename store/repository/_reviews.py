@@ -1,4 +1,4 @@
-"""Rule 11: a person's decision on a held run, which is also that on its duplicates."""
+"""Rule 11: a person's decision on a held run. It also decides the run's duplicates."""
 
 import shlex
 from collections.abc import Sequence, Set
@@ -19,7 +19,7 @@ from store.repository.ledger._views import Run, Version, own_repairs
 from store.rules import candidate_of, decide, target_key
 
 Decision = Literal["approved", "rejected"]
-HeldId = int | str  # that of a repair, or of a run
+HeldId = int | str  # the id of a repair, or of a run
 
 
 def approve(ledger: Ledger, id: HeldId, by: Stamp) -> Version:
@@ -51,7 +51,7 @@ def reject(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int] = frozenset())
 
 
 def approve_all(ledger: Ledger, ids: Sequence[HeldId], by: Stamp, *, alike: bool) -> list[Run]:
-    """All of them, or none. Returns the runs that were decided, one for each entry."""
+    """Approve all these held runs, or none. Return one run for each entry of the review queue."""
     chosen = _one_for_each_entry(ledger, ids)
     _assert_one_for_each_program(ledger, chosen)
     programs = {run_of(ledger, each).record.program for each in chosen}
@@ -68,10 +68,12 @@ def approve_all(ledger: Ledger, ids: Sequence[HeldId], by: Stamp, *, alike: bool
 def reject_all(
     ledger: Ledger, ids: Sequence[HeldId], by: Stamp, *, alike: bool, steps: Set[int] = frozenset()
 ) -> list[Run]:
-    """As `approve_all`. `steps` names the first run's wrong repairs.
+    """Reject all these held runs, or none.
 
-    Another run is then rejected only for the same repairs, and is spared if it has none of them.
-    Returns every entry that was closed, also one that only used a rejected change.
+    `steps` names the first run's wrong repairs. Another run is then rejected only for those same
+    repairs, and stays held if it has none of them.
+
+    Return one run for each entry that was closed, including any that only used a rejected change.
     """
     runs = [run_of(ledger, each) for each in ids]
     more = [e.record.run_id for run in runs if alike for e in as_wrong_as(ledger, run, steps)]
@@ -95,7 +97,10 @@ def reject_all(
 
 
 def _reject_entry(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int]) -> Review:
-    """Reject the run and its duplicates. If it went with another run, that decision stands."""
+    """Reject the run and its duplicates.
+
+    If the rejection of another run has already closed it, return that review.
+    """
     run = run_of(ledger, id)
     if run.fate == "rejected" and run.review and run.review.twin_of:
         if spared := steps & {each.step_index for each in own_repairs(run) if each.spared}:
@@ -117,7 +122,10 @@ def _reject_entry(ledger: Ledger, id: HeldId, by: Stamp, steps: Set[int]) -> Rev
 
 
 def _close_blocked_runs(ledger: Ledger, review: Review) -> None:
-    """A held run that uses a blocked change cannot be approved. Its other repairs are spared."""
+    """Reject each held run that uses a change which is now blocked.
+
+    Such a run could never be approved. Its other repairs are not blocked.
+    """
     head = version_of(ledger, review.program)
     blocked = blocked_changes(ledger, review.program, head.entry.version)
     blocks = {(each.step_index, each.key) for each in blocked}
@@ -206,7 +214,7 @@ def _duplicates_of(ledger: Ledger, run: Run) -> list[Run]:
 
 
 def _assert_not_in_the_head(ledger: Ledger, run: Run, id: HeldId, steps: Set[int]) -> None:
-    """A rejection changes no version, so every run would still make that change."""
+    """Raise if the head already has the change, since a rejection would not undo it."""
     name = run.record.program
     base = version_of(ledger, name, run.record.base_version).definition
     candidate = candidate_of(base, run.record)

@@ -1,4 +1,4 @@
-"""What a repair may do, and what a run earns. The rules read nothing but their arguments.
+"""What a repair may do, and whether a run makes a version. The rules read only their arguments.
 
 The modules here judge from version 2 on. `_v1` is frozen, and is reached only through `rules_of`.
 """
@@ -14,7 +14,7 @@ from store.rules._case import Head as Head
 from store.rules._case import Outcome as Outcome
 from store.rules._case import Past as Past
 from store.rules._case import Rejection as Rejection
-from store.rules._case import Undone as Undone
+from store.rules._case import UndoneDefinition as UndoneDefinition
 from store.rules._edits import assert_proposable as assert_proposable
 from store.rules._guard import assert_attempt as assert_attempt
 from store.rules._guard import assert_only_targets as assert_only_targets

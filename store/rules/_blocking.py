@@ -5,7 +5,7 @@ from store.rules._case import BlockedChange, Past
 
 
 def target_key(target: Target) -> str:
-    """Names a target, whatever its wait."""
+    """Return a digest that identifies a target, whatever its `lookup_wait_ms`."""
     return digest_of(target.copy_with(lookup_wait_ms=None).canonical())
 
 

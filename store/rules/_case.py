@@ -40,7 +40,7 @@ class Rejection(NamedTuple):
     stale: bool = False
 
 
-class Undone(NamedTuple):
+class UndoneDefinition(NamedTuple):
     """A definition that a rollback dropped, and the one that it restored."""
 
     dropped: Program
@@ -48,19 +48,22 @@ class Undone(NamedTuple):
 
 
 class Past(NamedTuple):
-    """What people have decided about a program.
+    """What people have ruled out for a program.
 
-    From version 3 of the rules on, that is `blocked`. Before, it was the other two, since the last
-    edit.
+    From version 3 of the rules on, that is `blocked`. Earlier versions read `rejections` and
+    `undone`, which go back only to the last edit.
     """
 
     rejections: tuple[Rejection, ...] = ()
-    undone: tuple[Undone, ...] = ()
+    undone: tuple[UndoneDefinition, ...] = ()
     blocked: tuple[BlockedChange, ...] = ()
 
 
 class Case(NamedTuple):
-    """`refused` is the stored refusal, when a record is judged again."""
+    """All that the rules need to judge one run.
+
+    `refused` is the stored refusal, when a record is judged again.
+    """
 
     base: Program
     run: RunRecord
@@ -70,7 +73,11 @@ class Case(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`statuses` has one for each repair. `version` is the one made or duplicated, or the base."""
+    """What the rules decided about a run.
+
+    `statuses` has one for each repair. `version` is the version that the run made or duplicated,
+    and otherwise its base version.
+    """
 
     archive: Archive
     statuses: list[Status]

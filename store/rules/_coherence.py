@@ -8,7 +8,11 @@ from store.rules._traits import Traits
 
 
 def assert_coherent(base: Program, run: RunRecord, *, stored: Program | None = None) -> None:
-    """`base` is the definition that the run's steps count in, and `stored` that of its version."""
+    """Raise if the record contradicts itself.
+
+    `base` is the definition that the run's step indexes refer to. If the run edited the program,
+    `stored` is the definition that it started from.
+    """
     for cause in _contradictions(base, run, stored or base):
         message = f"The run record contradicts itself: {cause}."
         raise ProgramError(Code.UNVERIFIABLE, message)

@@ -72,7 +72,7 @@ def is_on_its_site(step: Goto, base: Program) -> bool:
 
 
 def _as_a_selection(old: Step, opening: Step, choice: Step) -> Step:
-    """Two clicks in a drawn list stand for the `select` of the same value."""
+    """Return the `select` step that two clicks in a custom dropdown amount to, or `opening`."""
     option, target = target_of(choice), target_of(opening)
     is_its_value = isinstance(old, Enter) and option and old.value in (option.name, option.text)
     if not is_its_value or opening.action != "click":

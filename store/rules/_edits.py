@@ -23,7 +23,11 @@ from store.rules._traits import Traits
 
 
 def assert_proposable(base: Program, edited: Program, moves: Sequence[Move], rules: int) -> None:
-    """It changes no condition, given value, parameter or pinned step, and only what it says."""
+    """Raise unless this edit may be made without a person.
+
+    It must change no condition, given value, parameter or pinned step, and nothing that its moves
+    do not name.
+    """
     for cause in _breaches(base, edited, moves, rules):
         message = f"Only a person may make this edit, in `store fix`: {cause}."
         raise ProgramError(Code.NOT_TARGET_ONLY, message)
@@ -69,7 +73,10 @@ def _breaches(base: Program, edited: Program, moves: Sequence[Move], rules: int)
 
 
 def _what_it_changes(old: Step, new: Step, following: Step | None, *, is_named: bool) -> str | None:
-    """`following` is the step that was inserted after it. `is_named` says that a move names it."""
+    """Return which part of the step changed that must not, or None.
+
+    `following` is the step that was inserted after it. `is_named` says that a move names it.
+    """
     if old.pinned and (new.copy_with(expect=new.expect[: len(old.expect)]) != old):
         return "the pinned action"
     if not is_named and new.copy_with(expect=old.expect) != old:
@@ -95,13 +102,16 @@ def _given(step: Step) -> tuple[str, ...]:
 
 
 def _chooses_its_value(old: Step, following: Step | None) -> bool:
-    """Two clicks in a list that the page draws stand for the `select` of the same value."""
+    """Whether the inserted step clicks the option that the old step selected or entered."""
     option = target_of(following) if following else None
     return isinstance(old, Enter) and option is not None and old.value in (option.name, option.text)
 
 
 def _moves_a_condition(base: Program, edited: Program, places: dict[int, int]) -> bool:
-    """A condition stays between the same two stored steps. `places` has those that were kept."""
+    """Whether a condition is no longer between the same two stored steps.
+
+    `places` maps the old index of each step that was kept to its new one.
+    """
 
     def last_kept(indexes: Sequence[int], at: int | None) -> int | None:
         return None if at is None else sum(each <= at for each in indexes)

@@ -41,7 +41,7 @@ _Breach = tuple[Code, str]
 
 
 def patch_target(step: Step, target: Target) -> Step:
-    """The original step with `target` laid on it, and nothing else changed."""
+    """Return the step with this target, and nothing else changed."""
     if target_of(step) is None:
         raise _refusal(Code.NOT_TARGET_ONLY, f"A {step.action} step like this has no target.")
     return step.with_target(target)
@@ -70,7 +70,7 @@ def assert_only_targets(base: Program, candidate: Program) -> None:
 
 
 def why_unrepairable(program: Program, index: int) -> _Breach | None:
-    """Rule 9: the code and the reason, if nothing may be guessed or learned on this step."""
+    """Rule 9: return a code and a reason if the step may not be repaired or learn a wait."""
     step = program.steps[index]
     if step.pinned or step.optional:
         flag = "pinned" if step.pinned else "optional"
@@ -135,8 +135,9 @@ def _breaches(
         yield Code.STALE_REF, "The proposed element is unknown, or gone, replaced or renamed since."
         return
     changed = not same_apart_from_wait(old, new)
-    guessed = changed or proposal is not None  # otherwise it is the step's own target, only late
-    # Rule 2. An earlier target makes no version, and may be one that an edit replaced.
+    guessed = changed or proposal is not None  # otherwise the step's own target was only late
+    # Rule 2. It does not apply to a target from an earlier version: using one makes no new version,
+    # and an edit may have changed the limits since.
     is_trusted = attempt.known and Traits.TRUSTS_EARLIER_TARGETS.under(run.rules)
     if not is_trusted:
         if {old.role, new.role} - {None, element.role}:
@@ -185,7 +186,7 @@ def _breaches(
 
 
 def _verdict_allows(attempt: Attempt) -> Iterator[_Breach]:
-    """Rule 13. The gate's verdict is evidence, as a condition's result is."""
+    """Rule 13: yield a breach if the gate's recorded verdict does not allow the repair."""
     was_gated = attempt.gate is not None or attempt.trial is not None
     is_unsure = bool(attempt.proposal and attempt.proposal.unsure)
     if is_unsure and not was_gated:
@@ -252,7 +253,7 @@ def _as_sensitive(base: Program, step: Step, old: Element | None, element: Eleme
 
 
 def _describes(old: Target, new: Target, element: Element) -> bool:
-    """Whatever the new target says, the element must have."""
+    """Whether the element has everything that the new target asks for."""
     return (
         all(
             with_any_number(tidy(each)).fullmatch(tidy(element.name))

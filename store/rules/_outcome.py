@@ -8,7 +8,7 @@ from store.rules._verdict import judge, judge_edit
 
 
 def decide(case: Case) -> Outcome:
-    """The first line that fits, as in the table in docs/storage.md."""
+    """Return the outcome of a run. The first case that fits wins, as in docs/storage.md."""
     base, run, head, past, refused = case
     version = run.base_version
 

@@ -34,8 +34,7 @@ _RUN: dict[str, Any] = {
 
 
 def outline(run: RunRecord) -> RunRecord:
-    if Traits.OUTLINES_HIDE_TARGETS.under(
-        run.rules
-    ):  # or its digest would confirm an erased target
+    # With the candidate's digest, anyone could confirm a guess at an erased target.
+    if Traits.OUTLINES_HIDE_TARGETS.under(run.rules):
         run = run.copy_with(candidate_digest=run.base_digest)
     return RunRecord.model_validate_json(run.model_dump_json(include=_RUN, exclude_defaults=True))

@@ -12,7 +12,7 @@ class _Since(NamedTuple):
 
 
 class Traits:
-    """Each with the first version that has it. A released line never changes."""
+    """Each trait, with the first version of the rules that has it. Released ones never change."""
 
     # Runs are judged by the modules of this package, and not by the frozen `_v1`.
     SHARES_TODAYS_CODE = _Since(2)
@@ -34,7 +34,7 @@ class Traits:
     # A run may propose an edit, and an edit can be held for review.
     HOLDS_EDITS = _Since(3)
 
-    # An error or a decline counts the steps of the stored program, and not of the edited one.
+    # The step index of an error or a decline refers to the stored program, not the edited one.
     STOPS_COUNT_STORED_STEPS = _Since(4)
     # A proposed edit may also hover, type a confirmation, choose, go to a page or drop a dialog.
     HAS_MORE_MOVES = _Since(4)
@@ -47,7 +47,7 @@ class Traits:
     HAS_GENERAL_MOVES = _Since(5)
     # An agent's edit has the limits of a proposed one.
     LIMITS_AGENTS_EDITS = _Since(5)
-    # The index has a run under the time at which it began, and not that of storing.
+    # The index lists a run under the time at which it began, not the time at which it was stored.
     DATES_RUNS_BY_THEIR_START = _Since(5)
     # A run says which of its writes were logins, so it shows whether its row has written.
     MARKS_LOGINS = _Since(5)

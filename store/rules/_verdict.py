@@ -45,7 +45,10 @@ _UNPROVED = {
 
 
 def judge(base: Program, run: RunRecord, blocked: Sequence[BlockedChange] = ()) -> tuple[str, ...]:
-    """The reasons, if any, to hold a passed run for review. Raises if it proves no repair."""
+    """Return the reasons, if any, to hold a passed run for review.
+
+    Raise if the run does not prove its repairs.
+    """
     assert_coherent(base, run)
     _assert_bound(base, run)
     if not run.standing:
@@ -70,7 +73,7 @@ def judge(base: Program, run: RunRecord, blocked: Sequence[BlockedChange] = ()) 
 def judge_edit(
     base: Program, run: RunRecord, blocked: Sequence[BlockedChange] = ()
 ) -> tuple[str, ...]:
-    """As `judge`, for a run that was changed on the way. Its repairs keep the rules."""
+    """As `judge`, for a run that edited the program. Its repairs must keep the rules too."""
     _assert_bound(base, run)
     if not run.edited or run.edited.name != base.name or run.candidate_digest == base.digest:
         raise unverifiable("it is no edit of this program")
@@ -116,7 +119,7 @@ def _assert_made_by_an_agent(
 
 
 def _unproved(run: RunRecord) -> list[str]:
-    """A request that a person allowed is decided. Any other difference waits for one."""
+    """Return a reason for review for each changed request that no person has allowed."""
     allowed = {each.step_index for each in run.differences if each.fate == "allowed"}
     undecided = (
         each
@@ -138,7 +141,7 @@ def _assert_moves_allowed(run: RunRecord, blocked: Sequence[BlockedChange]) -> N
 
 
 def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str, ...]:
-    """As much of `judge` as is possible once the evidence is erased, given the version it made."""
+    """Check as much as `judge` can once the evidence is erased, from the version it made."""
     assert_coherent(base, run)
     assert_only_targets(base, version)
     changed = {i for i, step in enumerate(base.steps) if step != version.steps[i]}
@@ -162,7 +165,7 @@ def candidate_of(base: Program, run: RunRecord) -> Program:
 
 
 def postconditions_of(program: Program, index: int) -> list[tuple[int | None, Condition]]:
-    """The next conditions after a step's action; none if a goto comes first."""
+    """Return the first conditions at or after a step, or none if a goto comes before them."""
     for at, step in enumerate(program.steps[index:], index):
         if isinstance(step, Goto):
             return []
@@ -212,7 +215,7 @@ def _assert_inputs(base: Program, run: RunRecord) -> None:
         steps_done = len(base.steps) if at is None else at + 1
         if parameters_in(condition) and fills_in_empty(condition, values_at(base, run, steps_done)):
             raise unverifiable("a condition fills in to empty text")
-    # An origin that has a secret in it cannot be worked out again, so each such one is trusted.
+    # An origin with a secret in it cannot be recomputed, so one is trusted for each such template.
     origins = {template: known_origin(template, run.params) for template in scope_templates(base)}
     hidden = [
         template
@@ -226,7 +229,10 @@ def _assert_inputs(base: Program, run: RunRecord) -> None:
 
 
 def _moves_scope(base: Program, run: RunRecord) -> bool:
-    """Whether the parameters lead elsewhere than the defaults do, also inside a written scope."""
+    """Whether the run's parameters lead to other origins than the defaults do.
+
+    That counts even if the program's `scope` lists both.
+    """
     usual = run.params | {k: p.default for k, p in base.params.items() if p.default is not None}
     templates = (*base.scope, *(step.url for step in base.steps if isinstance(step, Goto)))
     stand_ins = {name: "secret" for name, param in base.params.items() if param.secret}

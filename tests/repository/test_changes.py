@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from store.repository import Paging, Wanted, expect_changed_between, list_changes
-from store.repository.history._health import standing_of
+from store.repository.history._health import program_status
 from store.repository.history._health_report import health_report
 from tests.builders import DONE, click, fill_with_a_past, program, refused, repair, repaired
 
@@ -153,7 +153,7 @@ def test_a_run_that_is_stored_late_does_not_move_the_day_since_which_a_program_f
     for day, task in (("03", "failed"), ("01", "passed"), ("05", "failed")):
         started = f"2026-02-{day}T08:00:00.000Z"
         repository.archive(repaired(program(), task=task, review=True, started=started)[1])
-    report = repository.read(health_report, repository.read(standing_of, "note"))
+    report = repository.read(health_report, repository.read(program_status, "note"))
     assert (report.health, report.since[:10]) == ("failing", "2026-02-03")
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from store import Element, Fingerprint, ProgramError, Repository, erase, verify_bag, verify_proof
 from store.repository import page_of_rows
-from store.repository.archive._erasure import Search
+from store.repository.archive._erasure import ErasureSearch
 from store.repository.database._tables import REVISIONS
 from store.repository.database._wiping import is_unfinished, wipe
 from store.repository.ledger._admission import stamp
@@ -147,7 +147,7 @@ def test_only_an_erasure_record_excuses_missing_evidence(local):
         [entry] = ledger.read(RunEntry, [1])
         ledger.append(PruningEntry(type="pruning", pictures=[entry.evidence], **stamp(None, "")))
         ledger.blobs.drop([entry.evidence])
-    with pytest.raises(ProgramError, match="is no erasure"):
+    with pytest.raises(ProgramError, match="is not an erasure"):
         local.verify()
 
 
@@ -223,14 +223,14 @@ def test_a_row_that_has_not_begun_is_erased_and_counted(repository, request):
 
 def test_runs_are_stored_during_the_search_and_are_searched_too(repository, monkeypatch):
     repository.add(program())
-    first, later, read_run = visit(repository, WHO), [], Search._read_run
+    first, later, read_run = visit(repository, WHO), [], ErasureSearch._read_run
 
     def while_others_run(*arguments):
         if not later:
             later.extend(visit(repository, who) for who in (WHO, "Someone else"))
         read_run(*arguments)
 
-    monkeypatch.setattr(Search, "_read_run", while_others_run)
+    monkeypatch.setattr(ErasureSearch, "_read_run", while_others_run)
     assert erase(repository, containing=WHO).runs == (first, later[0])
     assert repository.get_run(later[1]).record.outputs == {"who": "Someone else"}
     repository.verify()

@@ -13,7 +13,7 @@ from store.rules import (
     Head,
     Past,
     Rejection,
-    Undone,
+    UndoneDefinition,
     blocked_by,
     candidate_of,
     decide,
@@ -260,7 +260,9 @@ def test_a_rejection_and_a_rollback_bar_the_target_that_they_took_away():
     aimed = key | {"target": button("A")}
     dropped = program(click("Same"), click("Keep"), click("B", expect=DONE), key, aimed)
     restored = program(click("Same"), click("Save"), click("C"), aimed, key, SAVE)
-    past = Past((Rejection(5, "k", keep),), (Undone(dropped, restored),), (BlockedChange(6, "b"),))
+    past = Past(
+        (Rejection(5, "k", keep),), (UndoneDefinition(dropped, restored),), (BlockedChange(6, "b"),)
+    )
     assert blocked_by(past) == [
         BlockedChange(6, "b"),
         BlockedChange(5, "k", keep),

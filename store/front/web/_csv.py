@@ -14,7 +14,7 @@ _MAX_CELL = 32_000  # characters; Excel breaks a row at a longer cell than 32,76
 
 
 def changes_as_csv(repository: Repository, wanted: Wanted) -> Iterator[bytes]:
-    """The first page is read at once, so that a wrong filter raises here."""
+    """Return the file in chunks. The first page is read now, so a wrong filter raises here."""
     page = repository.read(list_changes, wanted, Paging(_AT_ONCE, after=-1))
 
     def chunks() -> Iterator[bytes]:

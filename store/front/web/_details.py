@@ -15,8 +15,8 @@ from store.repository import (
     expect_changed_between,
     health_report,
     picture_of,
+    program_status,
     retirement_of,
-    standing_of,
     undoing_version,
     waiting,
 )
@@ -35,7 +35,7 @@ def program(store: Repository, q: Query) -> Facts:
     return {
         "head": head,
         "shown": shown,
-        "report": store.read(health_report, store.read(standing_of, name)),
+        "report": store.read(health_report, store.read(program_status, name)),
         "blame": store.blame(name, shown.version),
         "waiting": store.read(waiting, name),
         "scope": scope_templates(shown.definition),
@@ -92,7 +92,7 @@ def repair(store: Repository, q: Query) -> Facts:
 
 
 def _about(store: Repository, run: Run) -> Facts:
-    """The run, what has become of it, and what a decision on it would cover."""
+    """Collect a run, its outcome, and what an approval or rejection of it would cover."""
     name, record = run.record.program, run.record
     made = overtaken = None
     if run.fate in ("committed", "approved", "duplicate"):

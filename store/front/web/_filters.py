@@ -12,13 +12,13 @@ _CONTEXT = 2  # unchanged steps that are shown beside a change
 
 
 def labelled(rows: Markup, headers: Sequence[str]) -> Markup:
-    """Each cell gets its column's name, which a narrow screen shows in the place of the head."""
+    """Give each cell its column's name, which a narrow screen shows instead of the header row."""
     names = cycle(headers)
     return Markup(re.sub("<td", lambda _: f'<td data-label="{escape(next(names))}"', rows))
 
 
 def with_code(text: str) -> Markup:
-    """Our own advice, whose commands stand between backticks."""
+    """Turn the commands between backticks into <code>. Use it only on our own advice."""
     parts = enumerate(text.split("`"))
     return Markup().join(Markup("<code>{}</code>").format(p) if n % 2 else p for n, p in parts)
 

@@ -31,7 +31,7 @@ from store.repository import (
 )
 
 ROWS = 50
-_NEEDING_ATTENTION = 10  # programs that the front page explains, or counts the reviews of
+_NEEDING_ATTENTION = 10  # the front page gives details for at most this many programs
 _RECENT_BATCHES = 5
 
 Facts = dict[str, Any]

@@ -54,7 +54,10 @@ _WORDING = (
 
 
 class Pages:
-    """`link(page, **parameters)` gives an address. `shared` reaches every template."""
+    """Renders the pages of one store.
+
+    `link(page, **parameters)` returns a page's address. `shared` is passed to every template.
+    """
 
     def __init__(self, repository: Repository, link: Link, **shared: Any) -> None:
         self._store = repository
@@ -93,13 +96,13 @@ class Pages:
         elif page in VIEWS:
             facts |= VIEWS[page](self._store, query)
 
-        # After the data, so that a change while it was read is noticed.
+        # Check this after the data was read, so that a change in the meantime is noticed.
         verification = as_of_now(self.verification, self._store)
         template = self._templates.get_template(f"{page}.html")
         return template.render(facts | extra, page=page, query=query, verification=verification)
 
     def verify(self) -> None:
-        """In this process, for a report. Raises if the store fails."""
+        """Verify the store in this process, for a static report. Raise if it fails."""
         snapshot = self._store.read(snapshot_of)
         message = verified_in_words(self._store.verify())
         self.verification = Verification("verified", message, timestamp(), snapshot)

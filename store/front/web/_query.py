@@ -14,7 +14,7 @@ _Text = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class Query(BaseModel):
-    """Any page may take any of them."""
+    """The query parameters of a page's address. Any page may take any of them."""
 
     id: _Number = 0
     name: _Text = ""
@@ -48,5 +48,5 @@ class Query(BaseModel):
         return Wanted(self.name.strip() or None, self.kind, person, *self.period)
 
     def but(self, **changed: object) -> dict[str, Any]:
-        """The parameters of a link to the same list."""
+        """Return the parameters for a link to the same list, with these changed."""
         return self.model_dump(exclude_defaults=True, exclude={"decided"}) | changed

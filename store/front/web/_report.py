@@ -28,7 +28,7 @@ def write_pages(repository: Repository, folder: Path) -> int:
 
     def link(page: str, **given: Any) -> str:
         given = {key: value for key, value in sorted(given.items()) if value}
-        # A program's name never becomes a file's.
+        # File names use a digest, because a program's name may not be safe in a path.
         key = given.get("id") or (given and digest_of(ascii(given).encode())[:20])
         stem, suffix = _FILES.get(page, (page, "html"))
         file = f"{stem}-{key}.{suffix}" if key else f"{stem}.{suffix}"

@@ -62,7 +62,7 @@ def link(page: str, **given: Any) -> str:
 
 
 class Site:
-    """Without a `token`, only requests that name a loopback host are answered."""
+    """The web application. Without a `token`, it answers only requests for a loopback host."""
 
     def __init__(
         self,
@@ -88,7 +88,10 @@ class Site:
         self._pages.verification = self._verifier.verify()
 
     def keep_verifying(self, seconds: float) -> None:
-        """Until it is closed. A large store gets longer pauses: this takes a tenth at most."""
+        """Verify the store again and again, until the site is closed.
+
+        A large store gets longer pauses, so that verifying takes at most a tenth of the time.
+        """
         while True:
             start = time.monotonic()
             self.verify()
@@ -126,7 +129,10 @@ class Site:
         return await self._guarded(lambda: self._post(page, form, reviewer))
 
     def _reviewer(self, request: Request) -> str:
-        """With a token, anyone may be at the other end, so the server's own user never counts."""
+        """Return the name of the person who sent the request.
+
+        With a token, anyone may be at the other end, so the server's own user is never assumed.
+        """
         if self._user_header:
             names = request.headers.getlist(self._user_header)
             name = names[0].strip() if len(names) == 1 else ""
@@ -182,7 +188,10 @@ class Site:
         return self._tick_alike(sent) if page == "alike" else self._decide(_DECISIONS[page], sent)
 
     def _tick_alike(self, form: "_Form") -> Response:
-        """It decides nothing, so that a decision covers only what its form has listed."""
+        """Show the form again, with the same change in other programs ticked too.
+
+        This decides nothing, so a decision only ever covers what its form has listed.
+        """
         read = self._store.read
         others = (other for id in form.ids for other in read(alike_to, read(run_of, id)))
         added = {each.held_id: each for each in others if each.held_id not in form.ids}
@@ -219,7 +228,7 @@ class Site:
         return RedirectResponse(link(page, **place), 303)
 
     def _again(self, form: "_Form", status: int, **shown: Any) -> Response:
-        """The form's own page, as it is now, with what was typed and ticked."""
+        """Show the form's page again, up to date, and keep what was typed and ticked."""
         page, place = form.page
         kept: dict[str, Any] = {
             "reviewer": form.reviewer,
@@ -245,7 +254,10 @@ class _Form:
 
     @property
     def page(self) -> tuple[str, dict[str, Any]]:
-        """The one that it came from. On that of a repair or an edit, its own id is the first."""
+        """The page that the form came from, and that page's parameters.
+
+        On the page of a repair or an edit, the first id in the form is that page's own.
+        """
         data = self.data
         if not self.ids or "queue" in data:
             return "review", {key: data[key] for key in ("name", "before") if data.get(key)}

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 from store.program import Code, ProgramError, timestamp
 from store.repository import (
+    LedgerSnapshot,
     Repository,
-    Snapshot,
     Verified,
     snapshot_of,
     still_has,
@@ -20,12 +20,15 @@ _REPLACED = "Its history is not the one that was verified before: it was cut sho
 
 
 class Verification(NamedTuple):
-    """A result holds for its `snapshot`. A store that has `grown` since has only more records."""
+    """The result of verifying the store as it was at `snapshot`.
+
+    The state `grown` means that the store has only gained records since then.
+    """
 
     state: Literal["verified", "grown", "unverified", "failed"]
     message: str = ""
     at: str = ""
-    snapshot: Snapshot | None = None
+    snapshot: LedgerSnapshot | None = None
 
     @classmethod
     def failed(cls, message: str) -> "Verification":
@@ -36,7 +39,7 @@ NOT_YET = Verification("unverified", "This store is not verified yet.")
 
 
 def as_of_now(last: Verification, repository: Repository) -> Verification:
-    """What the last result says of the data that a page is about to show."""
+    """Return the last result, downgraded if the store has changed since it was verified."""
     if last.state != "verified" or not (then := last.snapshot):
         return last
     try:
@@ -59,7 +62,7 @@ class Verifier:
         self._repository = repository
         self._one_at_a_time = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
-        self._last_verified: Snapshot | None = None
+        self._last_verified: LedgerSnapshot | None = None
 
     def verify(self) -> Verification:
         with self._one_at_a_time:

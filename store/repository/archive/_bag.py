@@ -42,7 +42,7 @@ from store.repository.ledger._ledger import PAGE, Ledger
 T = TypeVar("T")
 
 _FORMATS = ("1", "2")
-# Lines of a few large files: a million small ones are slow to write, read and keep.
+# Content is kept as lines in a few large files, since a million small files would be slow.
 _MODELS: dict[str, type[Model]] = {
     "definitions": Program,
     "fingerprints": Fingerprints,
@@ -53,7 +53,7 @@ _RECORDS_PER_FILE = 20 * PAGE
 
 
 def write_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
-    """The bag appears under its name only once it is whole."""
+    """Write the bag in a draft folder, and give it its name only once it is complete."""
     folder = folder.resolve()
     draft = folder.with_name(f".{folder.name}.{uuid.uuid4().hex[:8]}.part")
     bag = BagWriter(draft)
@@ -137,7 +137,10 @@ def load_bag(ledger: Ledger, folder: Path, progress: Progress | None) -> None:
 
 
 def _load_records(ledger: Ledger, file: Path, latest: dict[str, str]) -> None:
-    """`latest` holds each program's last definition, which its next one will be like."""
+    """Append one file of records, and store the content that they name.
+
+    `latest` has each program's last definition, against which its next one is compressed.
+    """
     named: dict[str, str] = {}
     programs: dict[str, str] = {}
     for page in _pages(_lines(file)):
@@ -165,7 +168,10 @@ def _load_records(ledger: Ledger, file: Path, latest: dict[str, str]) -> None:
 
 
 def _canonical_entry(seq: int, body: bytes) -> Entry:
-    """Bytes that are not canonical, with a repeated key say, could mean two things."""
+    """Parse a record, and raise unless its bytes are canonical.
+
+    Other bytes, such as JSON with a repeated key, could be read in two ways.
+    """
     with contextlib.suppress(ValueError, RecursionError, Damaged):
         entry = parse_entry(seq, body)
         if entry.canonical() == body or rfc8785.dumps(json.loads(body)) == body:

@@ -85,7 +85,7 @@ def kept_checkpoint(note: str | None, public_key: bytes | None) -> Checkpoint | 
 
 
 class Proof(Model):
-    """That the log of `checkpoint` holds `record` at `index`, or extends that of `since`."""
+    """A proof that the log of `checkpoint` has `record` at `index`, or extends that of `since`."""
 
     checkpoint: str
     path: tuple[str, ...]

@@ -50,14 +50,14 @@ class Erased(Model):
 
 
 class Choice(NamedTuple):
-    """What to erase: whatever meets all that is given."""
+    """What to erase. Something is erased if it meets every criterion that is given."""
 
     run_ids: Collection[str] = ()
     containing: str | None = None
     before: datetime | None = None
 
     def means(self, run_id: str | None, at: str, content: Callable[[], object]) -> bool:
-        """For a run, a row, a job or a journal. `content` is read only if that decides."""
+        """Whether to erase this run, row, job or journal. `content` is called only if needed."""
         is_named = not self.run_ids or run_id in self.run_ids
         is_early = not self.before or at < timestamp(self.before)
         return is_named and is_early and (not self.containing or self.is_in(content()))
@@ -68,16 +68,16 @@ class Choice(NamedTuple):
 
 
 class _Match(NamedTuple):
-    """A run that is meant, with the digests of its content."""
+    """A run that is to be erased, with the digests of its content."""
 
     stored: Stored
     content: set[str]
 
 
-class Search:
-    """What matches a choice. It reads the ledger once, however often it is asked to go on.
+class ErasureSearch:
+    """Finds what matches a choice. Each `go_on` reads only the records added since the last.
 
-    The long part happens in a snapshot. Under the write lock, only what came since is read.
+    So the long search happens in a snapshot, and little is left to read under the write lock.
     """
 
     def __init__(self, choice: Choice) -> None:
@@ -131,8 +131,8 @@ class _Plan(NamedTuple):
     pictures: list[str]
 
 
-def erase_found(ledger: Ledger, search: Search, by: Stamp | None) -> Erased:
-    """Without a stamp, only say what would go."""
+def erase_found(ledger: Ledger, search: ErasureSearch, by: Stamp | None) -> Erased:
+    """Erase what the search finds. With no `by`, only say what would be erased."""
     search.go_on(ledger)
     erased, dropped, pictured = _plan(ledger, search)
     jobs = _jobs(ledger, search.choice, set(erased.runs), lock=by is not None)
@@ -157,8 +157,8 @@ def erase_found(ledger: Ledger, search: Search, by: Stamp | None) -> Erased:
     return erased
 
 
-def _plan(ledger: Ledger, search: Search) -> _Plan:
-    """All that may have changed since the search is read here: reviews, and other erasures."""
+def _plan(ledger: Ledger, search: ErasureSearch) -> _Plan:
+    """Work out what to drop. Reviews and other erasures are read anew, as they may have changed."""
     stored_blobs, stored_pictures = (
         {key.hex() for key in ledger.connection.scalars(select(table.c.digest))}
         for table in (blobs, pictures)
@@ -207,7 +207,7 @@ def _rows_of(ledger: Ledger, run_ids: list[str]) -> set[str]:
 
 
 def _jobs(ledger: Ledger, choice: Choice, erased: set[str], *, lock: bool) -> list[QueuedJob]:
-    """A job has its run's parameters, before and after that run."""
+    """Return the queue's jobs that match. A job holds its run's parameters, even after the run."""
     if ledger.database.path:
         return []
     return [

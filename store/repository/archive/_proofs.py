@@ -13,7 +13,10 @@ from store.repository.ledger._merkle import consistency_path, inclusion_path, le
 
 
 def checkpoint_of(ledger: Ledger, origin: str | None = None) -> Checkpoint:
-    """By default a log is named after its first record, which a restore keeps."""
+    """Return the ledger's checkpoint.
+
+    By default its name comes from the first record, so a restored store keeps the name.
+    """
     first = leaf_hash(*ledger.bodies([0])).hex()[:16] if ledger.size else "empty"
     return Checkpoint(origin or f"program-store/{first}", ledger.size, ledger.frontier.root())
 
@@ -38,32 +41,35 @@ def prove(ledger: Ledger, id: int | None, note: str | None, since: str | None) -
     )
 
 
-class Snapshot(NamedTuple):
-    """It is equal for as long as the store is unchanged. `files` describes SQLite's files."""
+class LedgerSnapshot(NamedTuple):
+    """A value that stays equal while the store is unchanged. `files` describes SQLite's files."""
 
     size: int
     root: bytes
     files: tuple[tuple[int, ...], ...] = ()
 
 
-def snapshot_of(ledger: Ledger) -> Snapshot:
+def snapshot_of(ledger: Ledger) -> LedgerSnapshot:
     files = []
     for name in (path, f"{path}-wal") if (path := ledger.database.path) else ():
         with contextlib.suppress(OSError):
             stat = Path(name).stat()
             files += [(stat.st_ino, stat.st_size, stat.st_mtime_ns)] if stat.st_size else []
-    return Snapshot(ledger.size, ledger.frontier.root(), tuple(files))
+    return LedgerSnapshot(ledger.size, ledger.frontier.root(), tuple(files))
 
 
-def still_has(ledger: Ledger, earlier: Snapshot) -> bool:
-    """Whether the history begins with the one that it was then."""
+def still_has(ledger: Ledger, earlier: LedgerSnapshot) -> bool:
+    """Whether the ledger still begins with the records that it had at the earlier snapshot."""
     if not 0 < earlier.size <= ledger.size:
         return not earlier.size
     return range_hash(0, earlier.size, ledger.subtree) == earlier.root
 
 
 def identity_of(ledger: Ledger) -> str:
-    """The same for a store however its address is spelled, and another for a restored copy."""
+    """Return a name for this store that does not depend on how its address is spelled.
+
+    A restored copy gets a different name.
+    """
     if path := ledger.database.path:
         return str(path.resolve())
     name = ledger.connection.scalar(select(func.current_database()))

@@ -44,7 +44,10 @@ def each_run(
 
 
 def picture_of(ledger: Ledger, digest: str, *, is_named: bool = False) -> bytes | None:
-    """None once it was pruned or erased. One that a run names cannot be missing otherwise."""
+    """Return a picture, or None if it was pruned or erased.
+
+    Set `is_named` if a run names the picture. If it is missing for no such reason, that raises.
+    """
     png = find_picture(ledger.connection, digest)
     if png is None and is_named and dropped_by(ledger.connection, digest) is None:
         raise Damaged(f"The picture {digest[:12]} is missing, and no record dropped it")

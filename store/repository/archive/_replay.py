@@ -26,11 +26,11 @@ from store.rules import (
     target_key,
 )
 
-_PARSED = 32  # definitions that are kept at hand
+_PARSED = 32  # how many parsed definitions are cached
 
 
 @dataclass
-class _Program:
+class _ProgramSoFar:
     id: int
     seq: int
     entry: VersionEntry
@@ -50,10 +50,10 @@ def require(holds: object, cause: str) -> None:
         raise Damaged(cause)
 
 
-class Replay:
+class LedgerReplay:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self.programs: dict[str, _Program] = {}
+        self.programs: dict[str, _ProgramSoFar] = {}
         self.erased_repairs = 0
         self._rules = 1
         self._definition = lru_cache(_PARSED)(self._read_definition)
@@ -69,7 +69,7 @@ class Replay:
         require((entry.type == "repair") == bool(self._run), "a run and its repairs do not match")
         require(
             entry.type == "erasure" or seq not in self._erasures,
-            "it drops evidence, and is no erasure",
+            "it drops evidence, and is not an erasure",
         )
         self._rules = entry.rules
         if entry.type == "version":
@@ -126,7 +126,7 @@ class Replay:
         require(is_verified == bool(earned), "no verified run led to this definition")
         if earned:
             self._earned_by(earned, entry, old, new)
-        known = self.programs.setdefault(entry.program, _Program(seq, seq, entry))
+        known = self.programs.setdefault(entry.program, _ProgramSoFar(seq, seq, entry))
         known.seq, known.entry = seq, entry
         known.has_blocks |= entry.kind == "rollback"
 
@@ -217,7 +217,7 @@ class Replay:
             made = program.entry
             has_its_digest = not record or record.candidate_digest == made.digest
             same = made.run_id == review.twin_of and has_its_digest
-            require(same, "no approved twin has made this run's version")
+            require(same, "no approved duplicate has made this run's version")
         if review.decision == "approved":
             on_head = program.entry.version == stored.entry.run.base_version
             require(on_head, "the head was not the run's base")
@@ -233,14 +233,14 @@ class Replay:
         )
 
     def content_for(self, entries: Iterable[Entry]) -> Iterator[str]:
-        """The digests of what it will read to follow these records."""
+        """Yield the digests of the content that checking these records will read."""
         for entry in entries:
             yield from named_content(entry)
             name = entry.run.program if entry.type == "run" else getattr(entry, "program", "")
             if entry.type != "repair" and name in self.programs:
                 yield self.programs[name].entry.digest
 
-    def _program(self, name: str) -> _Program:
+    def _program(self, name: str) -> _ProgramSoFar:
         require(name in self.programs, "its program did not exist")
         return self.programs[name]
 

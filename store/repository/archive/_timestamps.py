@@ -1,4 +1,4 @@
-"""RFC 3161 timestamps: an authority's signed word that some bytes existed at a time."""
+"""RFC 3161 timestamps: an authority's signed statement that some bytes existed at a time."""
 
 import contextlib
 import urllib.request
@@ -13,7 +13,10 @@ _MAX_TOKEN_BYTES = 1_000_000
 
 
 def timestamp_for(content: bytes, url: str) -> bytes:
-    """The authority's response, as `openssl ts -verify` takes it. It is sent only a digest."""
+    """Ask the authority for a timestamp, in the form that `openssl ts -verify` takes.
+
+    The authority is sent only a digest of the content.
+    """
     from rfc3161_client import PKIStatus, TimestampRequestBuilder, decode_timestamp_response
 
     origin = origin_of(url)
@@ -34,7 +37,7 @@ def timestamp_for(content: bytes, url: str) -> bytes:
             raise _no_timestamp(origin, "it refused the request")
         granted = response.tst_info
     except ValueError:
-        raise _no_timestamp(origin, "its answer is no RFC 3161 response") from None
+        raise _no_timestamp(origin, "its answer is not an RFC 3161 response") from None
     if (granted.nonce, granted.message_imprint.message) != (
         query.nonce,
         query.message_imprint.message,
@@ -44,7 +47,7 @@ def timestamp_for(content: bytes, url: str) -> bytes:
 
 
 def time_of(content: bytes, token: bytes, certificates: bytes) -> datetime:
-    """When an authority that one of these PEM certificates vouches for saw the content."""
+    """Verify a timestamp against these PEM certificates, and return its time."""
     from cryptography.x509 import load_pem_x509_certificates
     from rfc3161_client import VerificationError, VerifierBuilder, decode_timestamp_response
 
@@ -61,7 +64,7 @@ def time_of(content: bytes, token: bytes, certificates: bytes) -> datetime:
 
 
 def _in_der_order(token: bytes) -> bytes:
-    """With its certificates sorted, which no signature covers. The stored token stays as it came.
+    """Return a copy of the token with its certificates sorted. No signature covers their order.
 
     Authorities list them from signer to root, and rfc3161-client 1.0.9 takes only DER's order.
     """

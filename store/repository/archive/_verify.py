@@ -19,7 +19,7 @@ from sqlalchemy import Table, func, select
 
 from store.program import ProgramError
 from store.repository.archive._checkpoint import Checkpoint, unverified
-from store.repository.archive._replay import Replay, require
+from store.repository.archive._replay import LedgerReplay, require
 from store.repository.database import _tables as t
 from store.repository.database._codecs import decode
 from store.repository.database._database import Damaged
@@ -58,7 +58,7 @@ def verified_in_words(verified: Verified) -> str:
 def verify(ledger: Ledger, checkpoint: Checkpoint | None, progress: Progress | None) -> Verified:
     # The replay reads through a ledger that ends with the last record verified.
     so_far = Ledger(ledger.database, ledger.connection, Frontier())
-    replay, counts = Replay(so_far), Counter[Table]()
+    replay, counts = LedgerReplay(so_far), Counter[Table]()
     for first in range(0, ledger.size, PAGE):
         span = range(first, min(first + PAGE, ledger.size))
         rows = {table: _rows(ledger, table, span) for table in _tables_of(ledger)}
@@ -105,7 +105,7 @@ def _rows(ledger: Ledger, table: Table, span: range) -> dict[int, Any]:
 
 
 def _parsed(rows: dict[int, Any], span: range) -> dict[int, tuple[bytes, Entry]]:
-    """Up to the first record that cannot be read, which fails in its turn."""
+    """Parse a page of records, up to the first unreadable one. That one is reported later."""
     page = {}
     with contextlib.suppress(KeyError, ProgramError):
         for seq in span:
@@ -128,7 +128,7 @@ def _check_derived(
     rows: dict[Table, dict[int, Any]],
     counts: Counter[Table],
 ) -> None:
-    """Counts each row that it finds as it should be."""
+    """Check the table rows that are derived from a record, and add them to `counts`."""
     for table, wanted in derived_rows(seq, entry):
         if wanted.get("status") == "held":  # the review's own row is checked in its turn
             query = select(t.reviews.c.decision).where(t.reviews.c.run_id == wanted["run_id"])
@@ -144,7 +144,7 @@ def _check_derived(
         counts[table] += 1
 
 
-def _check_totals(ledger: Ledger, replay: Replay, counts: Counter[Table]) -> None:
+def _check_totals(ledger: Ledger, replay: LedgerReplay, counts: Counter[Table]) -> None:
     connection = ledger.connection
     counts.update({t.records: ledger.size, t.programs: len(replay.programs), t.ledger: 1})
     for table in (t.ledger, t.programs, t.pruned, *_tables_of(ledger)):

@@ -15,13 +15,13 @@ _DICT1 = Path(__file__).parent / "dict1.bin"
 
 
 def against(content: bytes, base: bytes) -> bytes:
-    """The codec `zlib-base`."""
+    """Compress with `base` as the dictionary. This is the codec `zlib-base`."""
     packer = zlib.compressobj(zdict=base[:_WINDOW])
     return packer.compress(content) + packer.flush()
 
 
 def decode(codec: str, data: bytes, base: bytes = b"") -> bytes:
-    """Damaged data gives no bytes, which then match no hash."""
+    """Unpack stored bytes. Damaged data gives empty bytes, which then fail the hash check."""
     with contextlib.suppress(zlib.error, struct.error, TypeError, ValueError):
         if codec == "zlib":
             return zlib.decompress(data)

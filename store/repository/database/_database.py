@@ -43,7 +43,7 @@ class Database:
         )
 
     def has(self, table: Table) -> bool:
-        """An older schema is read as it is."""
+        """Whether this store's schema has the table. An older schema is read without an upgrade."""
         return self.revision >= ADDED_IN.get(table, "")
 
     def close(self) -> None:
@@ -64,7 +64,7 @@ class Database:
 
     @contextlib.contextmanager
     def transaction(self, *opening: str, autocommit: bool = False) -> Iterator[Connection]:
-        """A block that raises is rolled back."""
+        """Open a transaction with these statements. It is rolled back if the block raises."""
         self._follow_the_file()
         engine = (
             self.engine.execution_options(isolation_level="AUTOCOMMIT")
@@ -80,7 +80,7 @@ class Database:
             raise self.explain(error) from error
 
     def _follow_the_file(self) -> None:
-        """Open connections would go on using a file that another has replaced."""
+        """Close the open connections if the file was replaced: they would use the old one."""
         with contextlib.suppress(OSError):
             inode = self.path.stat().st_ino if self.path else None
             if self._inode not in (None, inode):

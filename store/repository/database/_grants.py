@@ -19,14 +19,15 @@ _OWNER = text("SELECT relowner::regrole::text FROM pg_class WHERE oid = to_regcl
 
 @contextlib.contextmanager
 def keeping_grants(connection: Connection) -> Iterator[None]:
-    """A role that may append records may write the new tables, and one that may read, read them."""
+    """Give each role the rights on tables made in the block that it has on `records`."""
     before = set(inspect(connection).get_table_names())
     yield
     run = connection.execution_options(no_parameters=True).exec_driver_sql
     for table in sorted(set(inspect(connection).get_table_names()) - before) if before else ():
         run(f"ALTER TABLE {table} OWNER TO {connection.scalar(_OWNER)}")
         for role, writes in roles_of(connection).items():
-            run(f"GRANT SELECT{', INSERT, UPDATE, DELETE' * writes} ON {table} TO {role}")
+            rights = "SELECT, INSERT, UPDATE, DELETE" if writes else "SELECT"
+            run(f"GRANT {rights} ON {table} TO {role}")
 
 
 def roles_of(connection: Connection) -> dict[str, bool]:

@@ -28,7 +28,7 @@ def names_a_file(location: str | None) -> bool:
 
 
 def share_like(store: Path, copy: Path) -> None:
-    """Let those who may read or write the store do so with a file that has some of its content."""
+    """Give a file that holds some of the store's content the store's owner, group and mode."""
     model = store.stat()
     with contextlib.suppress(OSError):  # only root may name an owner, and only a member a group
         if os.name == "posix":

@@ -53,10 +53,10 @@ class QueuedJob(NamedTuple):
 
 
 def queued_jobs(connection: Connection, *, lock: bool) -> Iterator[QueuedJob]:
-    """With `lock`, no worker can take one of them until the transaction ends."""
+    """Yield every job. With `lock`, no worker can take one until the transaction ends."""
     if not connection.scalar(select(func.to_regnamespace(SCHEMA))):
         return
-    rows = connection.execute(text(_CONTENT + " FOR UPDATE OF job" * lock))
+    rows = connection.execute(text(f"{_CONTENT} FOR UPDATE OF job" if lock else _CONTENT))
     for id, status, run_id, problem, options, at, is_lost in rows:
         content = [problem, options["params"], options["reason"]]
         yield QueuedJob(id, "lost" if is_lost else status, run_id, timestamp(at), content)
@@ -91,7 +91,10 @@ class QueueTables:
                 raise database.not_allowed(f"permission denied for schema {SCHEMA}")
 
     def connection_arguments(self) -> dict[str, Any]:
-        """For the queue's own connections, which keep a session and so cannot be pooled."""
+        """Return the settings for the queue's own connections.
+
+        Those keep state in their session, so they cannot go through a connection pooler.
+        """
         import psycopg
 
         settings = self._db.settings
@@ -109,7 +112,7 @@ class QueueTables:
         return self._db.explain(error)
 
     def jobs(self, seconds: float, limit: int, *, doing: bool) -> list[tuple[Any, ...]]:
-        """Id, program, run id, status, problem, and whether its worker was heard from lately."""
+        """Return each job's id, program, run id, status, problem, and if its worker is alive."""
         with self._db.snapshot() as connection:
             rows = connection.execute(_JOBS, {"seconds": seconds, "limit": limit, "doing": doing})
             return [tuple(row) for row in rows][::-1]

@@ -21,7 +21,7 @@ _ADVISORY_LOCK = 0x53544F5245
 
 
 def revision_of(database: Database) -> str | None:
-    """None for a database with nothing in it."""
+    """Return the schema's revision, or None for an empty database. Raise if it is not ours."""
     if database.path and not database.path.exists():
         return None
     with database.snapshot() as connection:
@@ -92,7 +92,7 @@ def _use_wal(database: Database) -> None:
 
 
 def _back_up(database: Database, path: Path, revision: str) -> Path:
-    """The copy is as private as the store, and gets its name only once it is whole."""
+    """Copy a SQLite store, with the same permissions. The copy gets its name once it is whole."""
     backup = path.with_name(f"{path.name}.{revision}.{timestamp().replace(':', '')}.backup")
     partial = backup.with_name(f"{backup.name}.{os.getpid()}.partial")
     try:

@@ -84,7 +84,7 @@ def _wipe_postgresql(database: Database, patience: float) -> None:
 
 
 def _rewrite(connection: Connection, names: list[str]) -> bool:
-    """A table that someone is reading is passed over, and tried again."""
+    """Rewrite the tables, and return whether all are done. A table that is in use is skipped."""
     for name in names:
         if not connection.scalar(_IS_REWRITTEN, {"name": name}):
             connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE, SKIP_LOCKED) {name}")

@@ -72,9 +72,10 @@ _COUNTS = select(_STATE, func.count()).group_by(_STATE)
 
 
 class BatchRow(NamedTuple):
-    """`number` is its row in the file that began the batch. `stored` is None once erased.
+    """One row of a batch.
 
-    It is `unknown` while its run has no record: that run is still going, or was killed.
+    `number` is its row in the file that began the batch. `stored` is None once its values are
+    erased. The state is `unknown` while its run has no record: that run is going on, or was killed.
     """
 
     number: int
@@ -94,13 +95,13 @@ class BatchRow(NamedTuple):
         return ", ".join(f"{name}={text}" for name, text in self.stored.values.items())
 
     def plain(self) -> dict[str, Any]:
-        """`wrote` is true also if the row only may have."""
+        """Return JSON data. There, `wrote` is also true if the row only may have written."""
         wrote = self.wrote != "no"
         return {"row": self.number, "state": self.state, "wrote": wrote, "run_id": self.run_id}
 
 
 class Batch(NamedTuple):
-    """`seq` is its record's place in the ledger."""
+    """A batch, and how many rows are in each state. `seq` is its record's place in the ledger."""
 
     id: str
     seq: int
@@ -156,7 +157,7 @@ def page_of_rows(ledger: Ledger, batch: str, first: int) -> list[BatchRow]:
 
 
 def rows_of_batch(ledger: Ledger, batch: str, first: int = 0) -> Iterator[BatchRow]:
-    """Use it up before the transaction ends."""
+    """Yield the rows from the number `first` on. Read them before the transaction ends."""
     while page := page_of_rows(ledger, batch, first):
         yield from page
         first = page[-1].number + 1
@@ -170,14 +171,14 @@ def rows_in_state(
 
 
 def with_its_state(ledger: Ledger, batch: str, row: BatchRow) -> BatchRow:
-    """The row as it is now."""
+    """Return the row with its current state."""
     span = {"batch": batch, "first": row.number, "last": row.number}
     found = ledger.connection.execute(_STATES, span).first()
     return BatchRow(row.number, row.stored, *found[1:]) if found else row
 
 
 def row_values(ledger: Ledger, digest: str) -> RowValues | None:
-    """None if they were erased."""
+    """Return a row's values, or None if they were erased."""
     content = ledger.blobs.find(digest)
     if content is None and dropped_by(ledger.connection, digest) is not None:
         return None
@@ -188,7 +189,7 @@ def row_values(ledger: Ledger, digest: str) -> RowValues | None:
 
 
 def digests_of_rows(ledger: Ledger, batch: str, first: int) -> dict[int, str]:
-    """From the number `first` to the end of the record that lists it."""
+    """Return rows' digests by number, from `first` to the end of the record that lists it."""
     reaches_it = select(_R.seq).where(_OF_THE_BATCH, _R.kind == "rows", _R.row >= first)
     seqs = ledger.seqs(reaches_it.order_by(_R.row).limit(1), batch=batch)
     listed = (row for entry in ledger.read(RowsEntry, seqs) for row in entry.rows)
@@ -223,13 +224,13 @@ def rows_of_runs(ledger: Ledger, run_ids: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def is_outside_batches(ledger: Ledger) -> list[ColumnElement[bool]]:
-    """For a list of runs in which a batch stands for its rows."""
+    """Return the SQL conditions that leave out the runs which are rows of a batch."""
     is_a_row = exists().where(_R.run_id == runs.c.run_id).correlate(runs)
     return [~is_a_row] if ledger.database.has(batch_records) else []
 
 
 def batches_with_failed_rows(ledger: Ledger, run_seqs: Sequence[int]) -> dict[int, str]:
-    """The batch of each of these runs, if the last attempt at one of its rows has failed."""
+    """Map each of these runs to its batch, if that has a row whose last attempt failed."""
     if not (ledger.database.has(batch_records) and ledger.seqs(select(_R.seq).limit(1))):
         return {}
     start, later, run = batch_records.alias(), batch_records.alias().c, runs.alias()
@@ -252,7 +253,7 @@ def batches_with_failed_rows(ledger: Ledger, run_seqs: Sequence[int]) -> dict[in
 
 
 def has_batches_to_upgrade(ledger: Ledger) -> bool:
-    """Schema 0005 kept batches outside the ledger, where only its upgrade reads them."""
+    """Whether the store has batches outside the ledger, as schema 0005 kept them."""
     if ledger.database.revision != "0005":
         return False
     return ledger.connection.exec_driver_sql("SELECT 1 FROM batches LIMIT 1").first() is not None

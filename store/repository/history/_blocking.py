@@ -17,7 +17,7 @@ from store.rules import (
     Past,
     Rejection,
     Traits,
-    Undone,
+    UndoneDefinition,
     move_key,
     target_key,
 )
@@ -43,7 +43,7 @@ def blocked_changes(ledger: Ledger, name: str, number: int) -> list[BlockedChang
 
     Each follows its step from version to version, until an edit gives that step another target.
     """
-    starts: dict[int, list[BlockedChange]] = {}  # by the version in which they count their steps
+    starts: dict[int, list[BlockedChange]] = {}  # by the version that their step indexes refer to
     for review in ledger.read(Review, ledger.seqs(_REJECTED, name=name, size=ledger.size)):
         if not review.twin_of:
             stored = _reviewed(ledger, review)
@@ -66,7 +66,7 @@ def blocked_changes(ledger: Ledger, name: str, number: int) -> list[BlockedChang
 
 
 def past_of(ledger: Ledger, name: str) -> Past:
-    """What was blocked under versions 1 and 2 of the rules, where any edit lifted every block."""
+    """Return what is blocked under versions 1 and 2 of the rules, where any edit lifts a block."""
     asked = {"name": name, "size": ledger.size}
     rejected = ledger.seqs(_REJECTED, **asked)
     rollbacks = ledger.seqs(_ROLLBACKS, **asked)
@@ -78,7 +78,7 @@ def past_of(ledger: Ledger, name: str) -> Past:
         [review] = ledger.read(Review, [seq])
         rejections += _rejections(ledger, seq, _reviewed(ledger, review))
     undone = [
-        Undone(dropped, version_of(ledger, name, rollback.version).definition)
+        UndoneDefinition(dropped, version_of(ledger, name, rollback.version).definition)
         for rollback in ledger.read(VersionEntry, [seq for seq in rollbacks if seq > last_edit])
         for dropped in _dropped_by(ledger, rollback)
     ]
@@ -91,7 +91,7 @@ def _followed(
     version = version_of(ledger, name, number)
     old, new = version_of(ledger, name, number - 1).definition, version.definition
     if version.entry.kind == "rollback":
-        places = _counterparts(old, new)
+        places = _aligned_steps(old, new)
     else:
         places = _with_the_same_target(old, new)
     return [e._replace(step_index=places[e.step_index]) for e in blocked if e.step_index in places]
@@ -109,7 +109,7 @@ def _with_the_same_target(old: Program, new: Program) -> dict[int, int]:
     return places
 
 
-def _counterparts(old: Program, new: Program) -> dict[int, int]:
+def _aligned_steps(old: Program, new: Program) -> dict[int, int]:
     return {i: j for i, j in align(old.steps, new.steps) if i is not None and j is not None}
 
 
@@ -129,7 +129,10 @@ def _rejected(ledger: Ledger, stored: Stored, why: str) -> Iterator[BlockedChang
 
 
 def _rejected_and_erased(stored: Stored, why: str) -> Iterator[BlockedChange]:
-    """Nothing says any more what was rejected, so no change to those steps is tried."""
+    """Yield the blocks of a rejected run whose evidence was erased.
+
+    Where the rejected target is no longer known, every change to that step is blocked.
+    """
     for each in stored.repairs:
         if each.repair.is_a_change:
             yield BlockedChange(each.repair.step_index, each.target_key or ANY_CHANGE, None, why)
@@ -148,7 +151,7 @@ def _rolled_back(ledger: Ledger, rollback: VersionEntry) -> Iterator[BlockedChan
     restored = version_of(ledger, rollback.program, rollback.version).definition
     why = f"{rollback.actor} rolled it back"
     for dropped in _dropped_by(ledger, rollback):
-        for i, j in _counterparts(dropped, restored).items():
+        for i, j in _aligned_steps(dropped, restored).items():
             target, kept = target_of(dropped.steps[i]), target_of(restored.steps[j])
             if target and kept and target != kept:
                 yield BlockedChange(j, target_key(target), target, why)

@@ -69,7 +69,7 @@ class Changed(Model):
 
 
 class Wanted(NamedTuple):
-    """`person` has proposed or decided it."""
+    """A filter for the list of changes. `person` matches whoever proposed or decided one."""
 
     program: str | None = None
     kind: ChangeKind | None = None
@@ -83,7 +83,7 @@ class Wanted(NamedTuple):
 
 
 def list_changes(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed]:
-    """Oldest first."""
+    """Return one page of the changes that match, the oldest first."""
     name = wanted.program and version_of(ledger, wanted.program).entry.program
     wanted = wanted._replace(program=name)
     where = in_period(wanted.since, wanted.until)
@@ -109,9 +109,10 @@ def list_changes(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed
 
 
 def expect_changed_between(ledger: Ledger, old: Version, new: Version) -> bool:
-    """The one answer for any two versions. For neighbours, it is the later one's mark.
+    """Whether a condition differs between two versions.
 
-    A condition that only moved with its action has not changed, if a run verified each such move.
+    For consecutive versions, that is the later one's stored mark. A condition that only moved with
+    its action has not changed, if a run verified each such move.
     """
     first, last = sorted((old, new), key=lambda each: each.version)
     a, b = first.definition, last.definition
@@ -128,7 +129,7 @@ def expect_changed_between(ledger: Ledger, old: Version, new: Version) -> bool:
 def _queries(
     ledger: Ledger, person: str | None
 ) -> Iterator[tuple[Select[int], ColumnElement[int]]]:
-    """Each with the column whose index gives its order."""
+    """Yield the queries for a person's versions, or for all, each with the column to sort by."""
     if not person:
         yield select(_SEQ), _SEQ
         return
@@ -166,7 +167,7 @@ def _retirements(ledger: Ledger, wanted: Wanted) -> Iterator[Changed]:
 
 
 def _rejections(ledger: Ledger, wanted: Wanted, paging: Paging) -> list[Changed]:
-    """The runs of only as many are read as the page can hold."""
+    """Return one page of rejections. Only the runs on that page are read in full."""
     if wanted.kind not in (None, "rejection"):
         return []
     query = select(reviews.c.seq).where(reviews.c.decision == "rejected")
@@ -282,7 +283,7 @@ def _differences(old: Program, new: Program) -> Iterator[str]:
 
 
 def _options(step: Step) -> dict[str, Any]:
-    """The fields that its name does not show."""
+    """Return the step's fields that `str(step)` does not show."""
     named = ("action", "key", "target", "to", "url", "title")
     return {key: value for key, value in step.plain().items() if key not in named}
 

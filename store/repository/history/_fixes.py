@@ -30,7 +30,7 @@ class ApprovedFix(NamedTuple):
 
 
 def approved_fixes(ledger: Ledger, name: str, scope: Sequence[str]) -> list[ApprovedFix]:
-    """Those of other programs on these origins, the newest first."""
+    """Return the approved fixes of other programs on these origins, the newest first."""
     approvals = (
         select(runs.c.seq)
         .join(reviews, reviews.c.run_id == runs.c.run_id)
@@ -44,7 +44,7 @@ def approved_fixes(ledger: Ledger, name: str, scope: Sequence[str]) -> list[Appr
 
     found = []
     for stored in reversed(stored_runs(ledger, sorted(seqs))):
-        if record := _standing_record(ledger, stored, name, scope):
+        if record := _usable_record(ledger, stored, name, scope):
             base, made = (
                 version_of(ledger, record.program, record.base_version + n) for n in (0, 1)
             )
@@ -55,11 +55,11 @@ def approved_fixes(ledger: Ledger, name: str, scope: Sequence[str]) -> list[Appr
 
 
 def renames(ledger: Ledger, name: str, scope: Sequence[str], old: Target) -> list[Target]:
-    """The targets that repairs have put in this one's place, in other programs on these origins."""
+    """Return the targets that replaced `old` in repairs of other programs on these origins."""
     found: list[Target | None] = []
     for stored in _runs_that_made(ledger, "repair"):
         if any(same_apart_from_wait(each.repair.old_target, old) for each in stored.repairs):
-            record = _standing_record(ledger, stored, name, scope)
+            record = _usable_record(ledger, stored, name, scope)
             repairs = (each for each in (record.repairs if record else ()) if each.is_a_change)
             found += [e.new_target for e in repairs if same_apart_from_wait(e.old_target, old)]
     return [each for each in dict.fromkeys(found) if each and not same_apart_from_wait(each, old)]
@@ -81,10 +81,13 @@ def unfinished_fix(ledger: Ledger, version: Version) -> RunRecord | None:
     return next((each for each in records if each and each.edited), None)
 
 
-def _standing_record(
+def _usable_record(
     ledger: Ledger, stored: Stored, name: str, scope: Sequence[str]
 ) -> RunRecord | None:
-    """None if it is of this program or of another site, or was undone or erased."""
+    """Return the run's record, if this program can learn from it.
+
+    Return None if the run is of this same program or of another site, or was undone or erased.
+    """
     record = None if stored.entry.run.program == name else whole_record(ledger, stored)
     if not record or not set(record.scope) & set(scope):
         return None

@@ -21,7 +21,7 @@ from store.repository.ledger._views import Health, Summary, own_repairs
 
 _P = programs.c
 _RUNS_COMPARED = 20  # no index has a program's runs by time
-# A run of NAME@N, when that was no longer the head, says nothing about the program.
+# A run of an old version says nothing about the program's health.
 RAN_AN_OLD_VERSION = (
     exists()
     .where(versions.c.program == runs.c.program, versions.c.version == runs.c.version + 1)
@@ -47,8 +47,8 @@ _LAST_RUN = (
 )
 
 
-class Standing(NamedTuple):
-    """What the indexes say of a program."""
+class ProgramStatus(NamedTuple):
+    """A program's head and last run, as the index tables have them."""
 
     id: int
     name: str
@@ -74,22 +74,22 @@ class Standing(NamedTuple):
 
     @property
     def healths(self) -> set[Health]:
-        """What it counts as. A failing program may have something held too."""
+        """The filters that list this program. A failing one may also have a held change."""
         return {self.health, "held"} if self.waits else {self.health}
 
 
-def standings(ledger: Ledger, search: str = "") -> list[Standing]:
-    """By name, for the programs that have `search` in it."""
+def standings(ledger: Ledger, search: str = "") -> list[ProgramStatus]:
+    """Return the programs whose name contains `search`, sorted by name."""
     wanted = _searchable(search)
-    found = (each for each in _standings(ledger) if not wanted or wanted in _searchable(each.name))
+    found = (each for each in _statuses(ledger) if not wanted or wanted in _searchable(each.name))
     return sorted(found, key=lambda each: str(each.name))
 
 
-def standing_of(ledger: Ledger, name: str) -> Standing:
-    return _standings(ledger, _P.name == name)[0]
+def program_status(ledger: Ledger, name: str) -> ProgramStatus:
+    return _statuses(ledger, _P.name == name)[0]
 
 
-def _standings(ledger: Ledger, *where: ColumnElement[bool]) -> list[Standing]:
+def _statuses(ledger: Ledger, *where: ColumnElement[bool]) -> list[ProgramStatus]:
     last, execute = runs.alias(), ledger.connection.execute
     waiting = programs_that_wait(ledger)
     query = select(
@@ -98,11 +98,11 @@ def _standings(ledger: Ledger, *where: ColumnElement[bool]) -> list[Standing]:
     query = query.select_from(programs).outerjoin(last, last.c.seq == _LAST_RUN).where(*where)
     rows = execute(query, {"now": timestamp()}).all()
     failed = batches_with_failed_rows(ledger, [row.seq for row in rows if row.seq])
-    return [Standing._make([*row, row.name in waiting, failed.get(row.seq)]) for row in rows]
+    return [ProgramStatus._make([*row, row.name in waiting, failed.get(row.seq)]) for row in rows]
 
 
 def _ran_the_head(run: FromClause) -> ColumnElement[bool]:
-    """Whether what the run did is the head's definition, just as that is stored."""
+    """Return the SQL condition that a run did exactly what the head's definition says."""
     c = run.c
     was_approved = exists().where(reviews.c.run_id == c.run_id, reviews.c.decision != "rejected")
     by_an_earlier_target = exists().where(repairs.c.run_id == c.run_id, repairs.c.status == "known")
@@ -113,12 +113,12 @@ def _ran_the_head(run: FromClause) -> ColumnElement[bool]:
 
 def summaries(
     ledger: Ledger,
-    among: Sequence[Standing],
+    among: Sequence[ProgramStatus],
     health: Health | None,
     after: str | None,
     limit: int | None,
 ) -> Iterator[Summary]:
-    """What is shown comes from the records."""
+    """Yield a summary of each program on one page. Its values are checked against the records."""
     later = (each for each in among if each.name > (after or ""))
     chosen = list(islice((e for e in later if not health or health in e.healths), limit))
     heads = select(func.max(versions.c.seq)).group_by(versions.c.program)
@@ -161,13 +161,13 @@ def _held(ledger: Ledger, names: Sequence[str]) -> Counter[str]:
 
 def overview(
     ledger: Ledger, search: str, health: Health | None, after: str | None, limit: int | None
-) -> tuple[list[Standing], list[Summary]]:
+) -> tuple[list[ProgramStatus], list[Summary]]:
     """Every program that matches the search, and one page of those with this health."""
     everything = standings(ledger, search)
     return everything, list(summaries(ledger, everything, health, after, limit))
 
 
 def _searchable(text: str) -> str:
-    """Without case and accents."""
+    """Return the text in lower case and without accents."""
     letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     return tidy(letters).casefold()

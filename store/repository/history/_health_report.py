@@ -6,7 +6,7 @@ from sqlalchemy import select, tuple_
 
 from store.repository.database._tables import runs
 from store.repository.history._batches import Batch, find_batch
-from store.repository.history._health import RAN_AN_OLD_VERSION, Standing
+from store.repository.history._health import RAN_AN_OLD_VERSION, ProgramStatus
 from store.repository.history._runs import run_views
 from store.repository.ledger._entries import RunEntry
 from store.repository.ledger._ledger import Ledger
@@ -14,9 +14,10 @@ from store.repository.ledger._views import Health, Run
 
 
 class HealthReport(NamedTuple):
-    """`since` is when the first run began of those that have ended as the last one did.
+    """A program's health, with the run or batch that explains it.
 
-    `failed_batch` is the batch of the last run, if one of its rows has failed.
+    `since` is when the current streak of passes or failures began. `failed_batch` is the batch of
+    the last run, if one of its rows has failed.
     """
 
     name: str
@@ -26,19 +27,22 @@ class HealthReport(NamedTuple):
     failed_batch: Batch | None = None
 
 
-def health_report(ledger: Ledger, standing: Standing) -> HealthReport:
-    if standing.last_run is None:
-        return HealthReport(standing.name, standing.health)
-    [last] = run_views(ledger, [standing.last_run])
-    if batch := standing.failed_batch and find_batch(ledger, standing.failed_batch):
-        return HealthReport(standing.name, standing.health, batch.at, last, batch)
+def health_report(ledger: Ledger, status: ProgramStatus) -> HealthReport:
+    if status.last_run is None:
+        return HealthReport(status.name, status.health)
+    [last] = run_views(ledger, [status.last_run])
+    if batch := status.failed_batch and find_batch(ledger, status.failed_batch):
+        return HealthReport(status.name, status.health, batch.at, last, batch)
 
     first = ledger.read(RunEntry, [_first_of_its_streak(ledger, last)])[0]
-    return HealthReport(standing.name, standing.health, first.began, last)
+    return HealthReport(status.name, status.health, first.began, last)
 
 
 def _first_of_its_streak(ledger: Ledger, last: Run) -> int:
-    """Runs go by when they began, since a recovered or reported one is stored late."""
+    """Return the id of the first run in the streak of passes or failures that ends with `last`.
+
+    Runs are ordered by when they began, since a recovered or reported one is stored late.
+    """
     c, execute = runs.c, ledger.connection.execute
     place = tuple_(c.at, c.seq)
     end = execute(select(c.at, c.seq).where(c.seq == last.id)).one()

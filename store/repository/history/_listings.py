@@ -34,7 +34,10 @@ T = TypeVar("T")
 
 
 class Paging(NamedTuple):
-    """`limit` keeps the newest, or with `after` the oldest. `before` and `after` are ids."""
+    """One page of a list. `before` and `after` are ids.
+
+    `limit` keeps the newest items, or with `after` the oldest.
+    """
 
     limit: int | None = None
     before: int | None = None
@@ -55,7 +58,7 @@ class Paging(NamedTuple):
         return query.order_by(id.desc() if self.keeps_newest else id).limit(self.limit)
 
     def cut(self, items: list[T]) -> list[T]:
-        """Those that it keeps, of some that are in order."""
+        """Apply the limit to a list that is sorted oldest first."""
         if self.keeps_newest:
             return items[max(len(items) - (self.limit or 0), 0) :]
         return items[: self.limit]
@@ -71,14 +74,18 @@ def list_versions(
 
 
 def in_period(since: datetime | None, until: datetime | None) -> list[ColumnElement[bool]]:
-    """For `list_versions`."""
+    """Return the SQL conditions that limit `list_versions` to a period."""
     return _between(versions.c.at, since, until)
 
 
 def list_changed_expects(
     ledger: Ledger, name: str | None, paging: Paging, *where: ColumnElement[bool]
 ) -> list[Version]:
-    """The index has the stored marks. The first release's edits are looked at one by one."""
+    """Return the versions that changed a condition.
+
+    The index has the stored marks. The first release marked fewer changes, so its edits are checked
+    one by one.
+    """
 
     def is_todays(seq: int) -> bool:
         return Traits.MARKS_CHANGED_PARAMS.under(parse_entry(seq, *ledger.bodies([seq])).rules)
@@ -106,7 +113,7 @@ def list_runs(
 def list_single_runs(
     ledger: Ledger, name: str | None, before: int | None = None, limit: int | None = None
 ) -> list[Run]:
-    """Those that no batch stands for."""
+    """Return the runs that are not rows of a batch."""
     seqs = _page(ledger, runs, name, Paging(limit, before), *is_outside_batches(ledger))
     return run_views(ledger, seqs)
 
@@ -153,13 +160,16 @@ def list_repairs(
 
 
 def records_before(ledger: Ledger, before: int | None, limit: int) -> list[tuple[int, Entry]]:
-    """The newest first, each with its number."""
+    """Return the records before a number, the newest first, each with its own number."""
     seqs = range(ledger.size)[:before][::-1][:limit]
     return list(zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True))
 
 
 def list_erasures(ledger: Ledger) -> list[tuple[int, Erasure]]:
-    """Oldest first. One that dropped only pictures stands just before the record of those."""
+    """Return the erasures, the oldest first.
+
+    One that dropped only pictures is in no index, and is found beside the record that pruned them.
+    """
     dropping = ledger.seqs(select(pruned.c.seq).distinct())
     seqs = sorted({near for seq in dropping for near in (seq - 1, seq, seq + 1)} - {ledger.size})
     entries = zip(seqs, map(parse_entry, seqs, ledger.bodies(seqs)), strict=True)
@@ -170,13 +180,16 @@ def erasure_at(ledger: Ledger, id: int) -> Erasure:
     for seq, entry in records_before(ledger, id + 1, 1):
         if seq == id and isinstance(entry, Erasure):
             return entry
-    raise ProgramError(Code.UNKNOWN, f"Record {id} is no erasure.")
+    raise ProgramError(Code.UNKNOWN, f"Record {id} is not an erasure.")
 
 
 def _decided_between(
     ledger: Ledger, since: datetime | None, until: datetime | None
 ) -> ColumnElement[bool]:
-    """A repair that a person decided goes by the time of that review, and any other by its run."""
+    """Return the SQL condition that a repair was decided in this period.
+
+    The time is that of its review if a person decided it, and otherwise that of its run.
+    """
     first, last = timestamp(since) if since else "", timestamp(until) if until else "9"
     seqs = ledger.seqs(select(reviews.c.seq))
     in_time = [

@@ -143,7 +143,7 @@ def fingerprints_for(
 
 
 def _followed(seen: Fingerprints, then: Program, now: Program) -> dict[int, Fingerprint]:
-    """The fingerprints of one definition's steps, for the steps of another that act alike."""
+    """Carry fingerprints over to the steps of `now` that have the same action and target."""
     old = list(map(_what_it_does, then.steps))
     new = list(map(_what_it_does, now.steps))
     for each in seen.steps:
@@ -165,7 +165,7 @@ def put_fingerprints(
     keys: Mapping[int, str],
     edited: str,
 ) -> str:
-    """Runs that saw the same share one copy."""
+    """Store what a run saw, and return its digest. Runs that saw the same share one copy."""
     steps = (
         StepFingerprint.model_construct(
             step_index=i, fingerprint=seen[i], target_key=keys.get(i, "")

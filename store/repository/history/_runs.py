@@ -57,7 +57,7 @@ def find_stored(ledger: Ledger, run_id: str) -> Stored | None:
 
 
 def whole_record(ledger: Ledger, stored: Stored) -> RunRecord | None:
-    """None if its evidence was erased."""
+    """Return the run's full record, or None if its evidence was erased."""
     digest = stored.entry.evidence
     if not digest:
         return stored.hashed
@@ -176,7 +176,7 @@ def _erasure_of(ledger: Ledger, entry: RunEntry) -> Erasure:
 
 
 def _as_committed(ledger: Ledger, stored: Stored, review: Review | None) -> RunRecord:
-    """An outline has no new targets or steps, but the version that the run made has them."""
+    """Return an erased run's outline, with the targets and steps from the version that it made."""
     run = stored.hashed
     was_duplicate = any(each.status == "duplicate" for each in stored.repairs)
     was_approved = review is not None and review.decision != "rejected"

@@ -1,6 +1,6 @@
 """For a program that came from a trace: the source lines of its steps.
 
-They are no history. Each import replaces them, and a bag does not hold them.
+They are not a part of the history. Each import replaces them, and a bag does not hold them.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _LINES = TypeAdapter(tuple[SourceLine, ...], config=ConfigDict(defer_build=True)
 
 
 class Sources(NamedTuple):
-    """The lines are those of the steps of this version."""
+    """Where the steps of one version of a program are in its test's source."""
 
     program: str
     version: int
@@ -31,7 +31,7 @@ def keep_sources(ledger: Ledger, each: Sources) -> None:
 
 
 def all_sources(ledger: Ledger) -> list[Sources]:
-    """Of the programs that are not retired."""
+    """Return the source lines of every program that is not retired."""
     if not ledger.database.has(sources):
         return []
     active = select(programs.c.name).where(programs.c.retired == 0)

@@ -18,12 +18,16 @@ _OF_PROGRAM = (_V.program == bindparam("name"), _V.seq < bindparam("size"))
 _HAS_LATER = select(_V.version).where(*_OF_PROGRAM, _V.version > bindparam("number")).limit(1)
 _ALL = select(_V.version, _V.kind, _V.digest).where(*_OF_PROGRAM).order_by(_V.version)
 
-# A fact is one field of a step or of the program, with its value. Steps may move, and keep theirs.
+# A fact is one field of a step or of the program, with its value. It has no step index, so it stays
+# the same when its step moves.
 _Facts = Counter[str]
 
 
 class _Definition(NamedTuple):
-    """`parts` has the facts of each step, and last those of the program. `facts` counts all."""
+    """A definition as facts.
+
+    `parts` has the facts of each step, and last those of the program. `facts` counts them all.
+    """
 
     parts: list[list[str]]
     facts: _Facts
@@ -33,7 +37,7 @@ _READ = WeakKeyDictionary[Ledger, dict[str, _Definition]]()  # by digest, for on
 
 
 def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = None) -> int | None:
-    """The version since which the program lacks this version's change, if the head lacks it.
+    """Return the version that undid the change of version `number`, or None if it is not undone.
 
     A change is undone when the old values are back, or a whole definition from before it. One that
     a later change built on is not. With `step_index`, only the change to that step counts.
@@ -78,7 +82,10 @@ def undone_in(ledger: Ledger, name: str, number: int, step_index: int | None = N
 def _has_it_in_place(
     old: list[list[str]], new: list[list[str]], now: list[list[str]], step_index: int | None
 ) -> bool | None:
-    """Counting facts cannot tell two steps with the same target apart, and their places can."""
+    """As `has_it`, but step by step. Return None if the numbers of steps differ.
+
+    This tells two steps with the same target apart, which counting facts cannot.
+    """
     if not len(old) == len(new) == len(now):
         return None
     places = [n for n in range(len(old)) if old[n] != new[n] and step_index in (None, n)]

@@ -13,7 +13,7 @@ from store.repository.ledger._ledger import Ledger
 from store.repository.ledger._views import Run
 
 _WAITING = select(runs.c.seq).where(RUN_IS_WAITING).order_by(runs.c.seq)
-_NO_CHOICE = ("", "a secret", "a token")  # a login's value may differ between equal requests
+_NO_CHOICE = ("", "a secret", "a token")  # hidden values that may differ between equal requests
 
 
 class QueueEntry(NamedTuple):
@@ -40,7 +40,7 @@ def waiting_in(ledger: Ledger, names: Collection[str]) -> list[QueueEntry]:
 
 
 def programs_that_wait(ledger: Ledger) -> set[str]:
-    """By the index alone, which costs no record."""
+    """Return the programs that have a held change. This reads only the index."""
     return set(ledger.connection.scalars(_WAITING.with_only_columns(runs.c.program)))
 
 
@@ -72,10 +72,13 @@ def undecided_on(ledger: Ledger, name: str, version: int) -> list[Run]:
 
 
 def entry_key(run: Run) -> tuple[object, ...]:
-    """It begins with the program and the base version."""
+    """Return a key that is equal for the runs of one entry of the queue.
+
+    It begins with the program and the base version.
+    """
     record = run.record
     requests = {(each.step_index, request_key(each, run)) for each in record.differences}
-    # A form that only gained or lost fields is no difference, and its verdict tells of them.
+    # A form that only gained or lost fields has no `Difference`. The gate's verdict names them.
     judged: list[Attempt | Move] = [*record.standing, *record.moves]
     drifted = (each for each in judged if each.effect == "drifted")
     verdicts = frozenset(each.gate for each in drifted if not requests)
@@ -84,9 +87,10 @@ def entry_key(run: Run) -> tuple[object, ...]:
 
 
 def request_key(difference: Difference, run: Run) -> tuple[Difference, int | None]:
-    """What is equal for the same changed request, at any step and with any parameters.
+    """Return a key that is equal for the same changed request, at any step and in any run.
 
-    If a changed value was not kept whole, no other run is known to have sent the same.
+    If a changed value was cut or hidden, another run may have sent a different one. The key then
+    includes the run's id.
     """
     changed = tuple(each for each in difference.fields if each.change != "same")
     is_known = all(each.hidden in _NO_CHOICE and not each.cut for each in changed)

@@ -45,7 +45,10 @@ def stamp(actor: str | None, reason: str) -> Stamp:
 
 
 def admitted(kind: type[M], model: M) -> M:
-    """The model as it will read back. `model_copy` skips validation, so it is done again here."""
+    """Validate a model again, and return it as it will be read back.
+
+    A caller may have made it with `model_copy`, which skips validation.
+    """
     if not isinstance(model, kind):
         code = Code.INVALID if kind is Program else Code.UNVERIFIABLE
         raise ProgramError(code, f"Pass a {kind.__name__}, not a {type(model).__name__}.")
@@ -72,7 +75,7 @@ def _explained(kind: type[Model]) -> Iterator[None]:
 
 
 def admitted_record(record: RunRecord) -> RunRecord:
-    """A new record is judged by the newest rules, whatever it claims."""
+    """Validate a new record, and mark it for the newest rules, whichever it claims."""
     return admitted(RunRecord, record).copy_with(rules=RULES_VERSION)
 
 

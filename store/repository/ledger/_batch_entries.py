@@ -13,7 +13,7 @@ Ranges = tuple[tuple[RowNumber, RowNumber], ...]  # the first and last number of
 
 
 def as_ranges(numbers: Iterable[int]) -> Ranges:
-    """The numbers must come in ascending order."""
+    """Turn ascending numbers into ranges: 3, 17, 18, 19 gives ((3, 3), (17, 19))."""
     ranges = []
     for _, pairs in groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
         neighbours = [number for _, number in pairs]

@@ -35,7 +35,7 @@ class Blobs:
 
     @contextlib.contextmanager
     def fetched(self, digests: Iterable[str]) -> Iterator[None]:
-        """Meanwhile these blobs, and those that they are built from, cost no query of their own."""
+        """Fetch these blobs and their bases at once, so that reads in the block need no query."""
         wanted = {bytes.fromhex(digest) for digest in digests}
         while wanted:
             keys = list(wanted)
@@ -80,7 +80,7 @@ class Blobs:
         return digests
 
     def drop(self, digests: Collection[str]) -> None:
-        """A blob that stays, and was packed against one that goes, is stored whole first."""
+        """Delete these blobs. Any other that was compressed against one is first stored whole."""
         execute = self._connection.execute
         going = {bytes.fromhex(digest) for digest in digests}
         packed = execute(select(blobs.c.digest, blobs.c.base).where(blobs.c.base.is_not(None)))
@@ -92,7 +92,7 @@ class Blobs:
             execute(delete(blobs).where(blobs.c.digest == bindparam("key")), keys)
 
     def _packed(self, content: bytes, like: str | None) -> _Row | None:
-        """None if it is stored already."""
+        """Return the row to insert for this content, or None if it is stored already."""
         digest = hashlib.sha256(content).digest()
         if self._row(digest):
             return None

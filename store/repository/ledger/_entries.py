@@ -73,7 +73,7 @@ class RunEntry(_Entry):
 
     @property
     def began(self) -> str:
-        """A run cannot have begun after it was stored."""
+        """When the run began, but never later than it was stored, in case of a wrong clock."""
         return min(self.run.started, self.at)
 
     @property

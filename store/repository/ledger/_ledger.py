@@ -93,7 +93,10 @@ class Ledger:
             yield from self._proved(seqs[start : start + PAGE])
 
     def every_body(self) -> Iterator[bytes]:
-        """In order. They are proved together, which is quicker, before the last one comes."""
+        """Yield every record's bytes, in order.
+
+        They are checked against the root all together, which is quicker, just before the last one.
+        """
         so_far = Frontier()
         for first in range(0, self.size, PAGE):
             seqs = range(first, min(first + PAGE, self.size))
@@ -201,8 +204,9 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
         case RunEntry(run=run, fingerprints=prints):
             own = {"run_id": run.run_id, "program": run.program, "task": run.task}
             own["at"] = entry.listed_at
-            proposer = [(t.people, {"seq": seq, "actor": run.actor})] * (entry.archive == "held")
-            rows = [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints)), *proposer]
+            rows = [row(t.runs, **own, fingerprints=prints and bytes.fromhex(prints))]
+            if entry.archive == "held":
+                rows.append((t.people, {"seq": seq, "actor": run.actor}))
             if run.row and run.has_written and Traits.MARKS_LOGINS.under(entry.rules):
                 rows.append(row(t.row_writes, run_id=run.run_id))
             return rows
@@ -219,7 +223,8 @@ def derived_rows(seq: int, entry: Entry) -> list[tuple[Table, dict[str, Any]]]:
         case RowsEntry():
             return [of_a_batch(row=entry.rows[-1][0])]
         case StartEntry(row=number, run_id=run_id):
-            return [of_a_batch(row=number, run_id=run_id), *[row(t.row_writes)] * entry.wrote]
+            start = of_a_batch(row=number, run_id=run_id)
+            return [start, row(t.row_writes)] if entry.wrote else [start]
         case ChoiceEntry() | EndEntry():
             return [of_a_batch()]
 

@@ -27,7 +27,7 @@ def retirements_in(ledger: Ledger, name: str | None = None) -> dict[str, Retirem
 
 
 def every_retirement(ledger: Ledger, name: str | None) -> list[tuple[int, Retirement]]:
-    """Those that brought a program back too, each with its record's number."""
+    """Return each record that retired a program or brought it back, with its number."""
     if ledger.database.has(retirements):
         query = select(retirements.c.seq).order_by(retirements.c.seq)
         seqs = ledger.seqs(query.where(retirements.c.program == name) if name else query)
@@ -39,6 +39,9 @@ def every_retirement(ledger: Ledger, name: str | None) -> list[tuple[int, Retire
 
 
 def assert_as_recorded(ledger: Ledger, name: str, *, retired: bool) -> None:
-    """An older schema would have to be searched whole, so there only `verify` tells."""
+    """Raise if the `programs` table and the records disagree on whether a program is retired.
+
+    An older schema has no index for this, so there only `verify` checks it.
+    """
     if ledger.database.has(retirements) and retired != bool(retirement_of(ledger, name)):
         raise Damaged(f"The row of {name!r} in 'programs' differs from its records")

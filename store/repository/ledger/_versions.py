@@ -75,7 +75,7 @@ class Found(NamedTuple):
 
 
 def find_version(ledger: Ledger, name: str, number: int | None = None) -> Found | None:
-    """By default the head. A name finds the program in whichever Unicode form that was stored."""
+    """Return a version, by default the head, or None. The name may be in any Unicode form."""
     if not is_storable(name) or not 0 <= (number or 0) < 2**31:
         return None
     name = name if name.isascii() else _as_stored(ledger, name)
@@ -109,7 +109,11 @@ def version_of(ledger: Ledger, name: str, number: int | None = None) -> Found:
 
 
 def version_as_of(ledger: Ledger, name: str, moment: datetime) -> Found:
-    """Whatever came after a record of a later time came later, whatever its writer's clock said."""
+    """Return the version that was the head at this time.
+
+    Writers' clocks may disagree. So a version does not count if it follows a record of a later time
+    in the ledger, whatever its own time says.
+    """
     first, then, v = version_of(ledger, name, 1).entry, timestamp(moment), versions.c
     query = select(func.max(v.version)).where(v.program == first.program, v.at <= then)
     for c in (versions.c, runs.c):
@@ -121,7 +125,10 @@ def version_as_of(ledger: Ledger, name: str, moment: datetime) -> Found:
 
 
 def view_of(ledger: Ledger, seq: int, entry: VersionEntry, content: bytes | None = None) -> Version:
-    """A version of the first release also shows the mark that today's rules would give it."""
+    """Return a version as callers see it.
+
+    One from the first release is also marked `changes_expect` if today's rules would mark it.
+    """
     database = ledger.database
 
     def load(digest: str) -> bytes:
@@ -199,7 +206,10 @@ def roll_back(ledger: Ledger, name: str, to: int | None, by: Stamp) -> Version:
 
 
 def _as_stored(ledger: Ledger, name: str) -> str:
-    """A released store may hold both forms, so the exact one comes first."""
+    """Return the name in the Unicode form in which it was stored.
+
+    An older store may hold the name in both forms, so an exact match wins.
+    """
     if ledger.connection.scalar(select(programs.c.id).where(programs.c.name == name)) is not None:
         return name
     composed = partial(unicodedata.normalize, "NFC")

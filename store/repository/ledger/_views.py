@@ -46,7 +46,10 @@ class Version:
 
     @property
     def is_from_a_file(self) -> bool:
-        """Earlier releases did not say, so any edit of theirs that no run made may be."""
+        """Whether the version was added from a file.
+
+        Earlier releases did not record that, so any of their edits that no run made counts.
+        """
         would_say = Traits.ADDS_NAME_THEIR_FILE.under(self._entry.rules)
         may_be = not would_say and self.kind == "edit" and not self.run_id
         return bool(self.kind == "add" or self._entry.source or may_be)
@@ -126,7 +129,7 @@ class Run(Model):
 
     @property
     def held_id(self) -> str:
-        """What `store approve` takes for it: its id if it is an edit, else its first repair's."""
+        """The id to give `store approve`: the run's own for an edit, else its first repair's."""
         own = own_repairs(self)
         return str(own[0].id) if own and not self.is_an_edit else self.record.run_id
 
@@ -136,7 +139,7 @@ class Run(Model):
 
 
 def own_repairs(run: Run) -> list[Repair]:
-    """Those that a version gets from the run, and that a review decides."""
+    """Return the run's repairs that would go into a new version, and that a review decides."""
     return [each for each in run.repairs if each.is_a_change]
 
 

@@ -73,4 +73,4 @@ def test_a_timestamp_holds_for_its_checkpoint_and_authority_alone(authority, com
 def test_an_answer_that_is_no_timestamp_leaves_no_token(authority, command, local):
     local.add(program())
     done = command("checkpoint", "--out", "kept.txt", "--timestamp", authority + "x", status=2)
-    assert ("no RFC 3161" in done.stderr, Path("kept.txt.tsr").exists()) == (True, False)
+    assert ("not an RFC 3161" in done.stderr, Path("kept.txt.tsr").exists()) == (True, False)
