@@ -41,7 +41,7 @@ _POINTER = ("click", "double_click", "right_click", "check", "uncheck", "downloa
 
 
 @dataclass(frozen=True)
-class Action:
+class StepAction:
     """One step's action. `wait_ms` is how long its element may stay out of reach."""
 
     step: Step

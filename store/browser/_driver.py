@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from playwright.async_api import Error, FloatRect, Frame
 
-from store.browser._actions import Action
+from store.browser._actions import StepAction
 from store.browser._browser import Browser
 from store.browser._conditions import holds
 from store.browser._cropping import area_around
@@ -425,7 +425,9 @@ class BrowserDriver:
         if isinstance(step, Goto) and (login := split_login(step.url)[1]):
             self._owner.logins[origin_of(step.url) or ""] = login
         downloads = self._options.downloads or Path()
-        action = Action(step, tabs, self._requests, wait_ms, downloads, self.traffic.has_written)
+        action = StepAction(
+            step, tabs, self._requests, wait_ms, downloads, self.traffic.has_written
+        )
         chosen = None
         with self.traffic.action(loads=isinstance(step, Goto | Reload)):
             if frame and ref:
@@ -440,7 +442,7 @@ class BrowserDriver:
                 raise DialogMissing(Code.ACTION_FAILED, message) from None
         return chosen
 
-    async def _without_element(self, action: Action) -> None:
+    async def _without_element(self, action: StepAction) -> None:
         try:
             await action.without_element()
         except Error:

@@ -27,7 +27,7 @@ _BEATS = 5  # this many requests in a row are a poll, however uneven their pace
 
 
 @dataclass
-class _Call:
+class _TimedRequest:
     method: str
     url: str
     address: str
@@ -66,7 +66,7 @@ class Traffic:
         self.is_loading = True  # whether the pages' requests are their own, and no action's
         self.has_shown_its_result = False  # a condition has come true since the last action
         self._prompt_until = 0.0
-        self._calls: dict[Request, _Call] = {}
+        self._calls: dict[Request, _TimedRequest] = {}
         self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_BEATS))
         self._standing: set[str] = set()  # addresses with an open request when the action began
         context.on("request", self._on_request)
@@ -136,7 +136,7 @@ class Traffic:
         calm = time.time() - seconds
         return not any(call.ends >= calm and self._matters(call) for call in self._calls.values())
 
-    def _matters(self, call: _Call) -> bool:
+    def _matters(self, call: _TimedRequest) -> bool:
         if call.kind in ("document", "script"):
             return call.url not in self._shared_scripts
         return (call.kind in _CHANGES_A_VIEW or call.is_a_beacon_home) and not self._polls(
@@ -171,7 +171,7 @@ class Traffic:
         )
         is_home = origin_of(request.url) in (origin_of(each.url) for each in self._tabs)
         is_a_beacon_home = is_the_actions and request.resource_type == "ping" and is_home
-        self._calls[request] = _Call(
+        self._calls[request] = _TimedRequest(
             request.method,
             request.url,
             address,

@@ -40,8 +40,6 @@ from store.gate._request import Request as Request
 from store.gate._request import Response as Response
 from store.gate._request import Source as Source
 from store.gate._showing import Comparison as Comparison
-from store.gate._showing import address_in_words as address_in_words
-from store.gate._showing import fields_to_show as fields_to_show
 from store.gate._showing import in_words as in_words
 from store.gate._sources import Sources as Sources
 from store.gate._sources import ids_in as ids_in

@@ -60,8 +60,17 @@ class Comparison:
         ]
         return tuple(sorted(found, key=lambda each: each.change == "same"))
 
-    def words(self) -> list[str]:
-        """Return a phrase for each change, such as 'plan is now "pro"'.
+    def address_in_words(self) -> list[str]:
+        """Describe a change of origin or of kind, which neither a label nor a field would show."""
+        old, new, words = self._old, self._new, []
+        if (old.origin != new.origin) if old else new.is_out_of_scope:
+            words.append(f"it goes to {new.run.secrets.remove(new.site)}")
+        if old and {old.kind, new.kind} == {"page", "read"}:
+            words.append("only one of the two opens a page")
+        return words
+
+    def fields_in_words(self) -> list[str]:
+        """Return a phrase for each changed field, such as 'plan is now "pro"'.
 
         A change that the labels of the two requests already show is left out.
         """
@@ -70,7 +79,7 @@ class Comparison:
             fields = (name for name in new.values if name.startswith(QUERY) or is_in_the_body(name))
             return [f"{name} is {self._quoted(name)}" for name in fields]
 
-        words = address_in_words(old, new)
+        words = []
         if old.label == new.label and self._has_another_path:
             parts = (self._quoted(name) for name in new.values if name.startswith(PATH))
             words.append(f"its path is another, with the parts {', '.join(parts)}")
@@ -94,22 +103,9 @@ class Comparison:
         return f'"{field.value}"'
 
 
-def fields_to_show(old: BaselineRequest | None, new: ParsedRequest) -> tuple[RequestField, ...]:
-    return Comparison(old, new).fields()
-
-
 def in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
-    return Comparison(old, new).words()
-
-
-def address_in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:
-    """Describe a change of origin or of kind, which neither a label nor a field would show."""
-    words = []
-    if (old.origin != new.origin) if old else new.is_out_of_scope:
-        words.append(f"it goes to {new.run.secrets.remove(new.site)}")
-    if old and {old.kind, new.kind} == {"page", "read"}:
-        words.append("only one of the two opens a page")
-    return words
+    comparison = Comparison(old, new)
+    return [*comparison.address_in_words(), *comparison.fields_in_words()]
 
 
 def _field(

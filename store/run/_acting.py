@@ -187,7 +187,7 @@ def _keep_output(run: ActiveRun, id: int, step: Read, value: str, *, sensitive: 
     run.values[step.into] = value
     if sensitive:
         secrets.add(value)
-    run.log.add(events.Read(step.into, value))
+    run.log.add(events.ValueRead(step.into, value))
     output = REDACTED if sensitive else secrets.remove(value)
     run.log.add(events.Output(step=id, into=step.into, value=output))
 

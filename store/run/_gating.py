@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from store.gate import (
     Action,
+    Comparison,
     Decision,
     Entry,
     GateState,
@@ -12,12 +13,9 @@ from store.gate import (
     Overrides,
     ParsedRequest,
     Request,
-    address_in_words,
     as_baseline,
     decide,
     diff,
-    fields_to_show,
-    in_words,
 )
 from store.program import Difference, Goto, ProgramError, Reload, placeholders
 from store.run import events
@@ -195,17 +193,18 @@ class Gate:
     ) -> ChangedRequest:
         state, entry = self._state, decision.entry
         old = state.baselines[entry.step][entry.place].request if entry else None
-        changes = [*self._why_not_due(request, entry), *address_in_words(old, request)]
+        comparison = Comparison(old, request)
+        changes = (*self._why_not_due(request, entry), *comparison.address_in_words())
         difference = Difference(
             step_index=0 if step is None else state.origin(step),
             fate=decision.override or ("stopped" if decision.action is Action.STOP else "dropped"),
             old=old.label if old else "",
             new=request.label,
-            changes=tuple(changes),
-            fields=fields_to_show(old, request),
+            changes=changes,
+            fields=comparison.fields(),
         )
-        words = dict.fromkeys([*changes, *in_words(old, request)])
-        return ChangedRequest(request, decision, difference, tuple(words))
+        words = (*changes, *comparison.fields_in_words())
+        return ChangedRequest(request, decision, difference, words)
 
     def _why_not_due(self, request: ParsedRequest, entry: Entry | None) -> list[str]:
         state = self._state

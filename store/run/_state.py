@@ -79,7 +79,7 @@ class RunState(Results):
                 self._take_back(step)
             case events.Entered(template=template, text=text):
                 self._know(entered={*self.sources.entered, (template, text)})
-            case events.Read(name=name, text=text):
+            case events.ValueRead(name=name, text=text):
                 self._know(values={**self.sources.values, name: text})
                 self.seen = self.sources.secrets.remove(self.seen)  # it may be a new secret
             case events.Renamed(step=step, name=name):

@@ -266,7 +266,7 @@ class Entered:
 
 
 @dataclass(frozen=True)
-class Read:
+class ValueRead:
     name: str
     text: str
 
@@ -333,7 +333,7 @@ LiveEvent = (
     Adopted
     | Aimed
     | Entered
-    | Read
+    | ValueRead
     | Renamed
     | CookiesSeen
     | SawThePage

@@ -2,7 +2,7 @@
 
 import pytest
 
-from store.gate import address_in_words, fields_to_show, in_words
+from store.gate import Comparison, in_words
 from tests.gate.builders import get, learned, parse, request
 
 SECRET = "plover-quartz"
@@ -12,7 +12,7 @@ UNSAFE = "a value that could hold a secret"
 
 def shown(old, new, **run):
     before, now = (request("/pay", each) for each in (old, new))
-    fields = fields_to_show(learned(parse(before, **run)), parse(now, **run))
+    fields = Comparison(learned(parse(before, **run)), parse(now, **run)).fields()
     return [(e.name, e.change, e.type, e.hidden or e.value) for e in fields]
 
 
@@ -51,7 +51,7 @@ def test_a_field_has_the_type_that_it_was_sent_with():
 
 def test_the_query_is_always_listed_and_the_path_and_headers_where_they_changed():
     def names(old, new):
-        fields = fields_to_show(old and learned(old), parse(new))
+        fields = Comparison(old and learned(old), parse(new)).fields()
         return [(each.name, each.change) for each in fields]
 
     old = request("/a/b?q=1", headers={"x-mode": "1"})
@@ -66,7 +66,7 @@ def test_the_query_is_always_listed_and_the_path_and_headers_where_they_changed(
 
 def test_only_an_unchanged_value_is_cut_short():
     body = {"note": "word " * 50}
-    [field] = fields_to_show(learned(request(body=body)), parse(request(body=body)))
+    [field] = Comparison(learned(request(body=body)), parse(request(body=body))).fields()
     assert (len(field.value), field.cut) == (200, 50)
 
 
@@ -79,8 +79,9 @@ def test_a_change_of_address_is_told_in_words():
     assert words(request("/a/x1?q=1"), request("/a/x2?q=1")) == [
         'its path is another, with the parts "a", "x2"'
     ]
-    assert words(request("/a"), request("/b")) == address_in_words(None, parse(request("/b"))) == []
-    assert address_in_words(None, parse(request("https://b.example/")))
+    assert words(request("/a"), request("/b")) == []
+    assert Comparison(None, parse(request("/b"))).address_in_words() == []
+    assert Comparison(None, parse(request("https://b.example/"))).address_in_words()
 
 
 def test_a_token_is_not_kept_under_any_name_or_as_a_number():
