@@ -216,7 +216,8 @@ def _is_the_forms_own_change(
 ) -> bool:
     """Whether the only change is that a form, which the browser submits, gained or lost fields.
 
-    This is the one difference that the gate allows, and only after a convincing guess.
+    This is the one difference that the gate allows, and only after a convincing guess. A login form
+    may also name another page to show next, since that says nothing about the task.
     """
     form = new.raw.form
     was_filled = any(each.is_from_a_step and each.uses for each in old.values.values())
@@ -225,7 +226,9 @@ def _is_the_forms_own_change(
     in_the_form = set(map(field_name, form.presets))
 
     def is_allowed(name: str, how: str) -> bool:
-        if how == "changed" or not is_in_the_body(name) or name.startswith("("):
+        if how == "changed":
+            return new.is_the_page_after_a_login(name) and not old.values[name].uses
+        if not is_in_the_body(name) or name.startswith("("):
             return False
         if how == "removed":
             lost = old.values[name]

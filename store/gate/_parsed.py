@@ -177,6 +177,14 @@ class ParsedRequest:
         control = self.run.control.name if self.run.control else ""
         return bool(protocols.LOGINS.search(f"{self._path} {control}"))
 
+    def is_the_page_after_a_login(self, name: str) -> bool:
+        """Whether this field of a login only says which of the site's pages to show next."""
+        is_a_login = protocols.LOGIN_PAGES.search(self._path)
+        if not (is_a_login and protocols.RETURN_FIELDS.fullmatch(form_name(name))):
+            return False
+        page = self.values[name].text
+        return bool(re.fullmatch(r"/(?!/)[\w/.-]*", page)) and not protocols.DESTROYS.search(page)
+
     @property
     def unticked(self) -> tuple[str, ...]:
         """The names of the unticked checkboxes, if this is a form that the browser submits."""

@@ -82,6 +82,7 @@ HEARTBEATS = re.compile(
 )
 LOGINS = re.compile(r"\b((log|sign)[ _-]?(in|on)|sessions?)\b", re.IGNORECASE)
 LOGIN_PAGES = re.compile(r"(log|sign)[_-]?in(\.\w+)?/?$", re.I)
+RETURN_FIELDS = re.compile(r"next|(return|redirect)[_-]?(to|url|path)?", re.I)
 TOGGLES = re.compile(r"toggle|switch|flip", re.I)
 DESTROYS = re.compile(
     r"(?<![a-z])(delete|destroy|remove|purge|wipe|erase|revoke|unsubscribe|log_?out)(?![a-z])", re.I

@@ -117,6 +117,24 @@ def test_the_one_allowed_difference_is_a_submitted_form_that_gains_or_loses_fiel
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "leaves"),
+    [
+        ("/accounts/login/?next=/inbox", "/accounts/login/?next=/", True),
+        ("/sign_in?return_to=/a", "/sign_in?return_to=/b/c", True),
+        ("/tickets?next=/inbox", "/tickets?next=/", False),
+        ("/login?realm=/staff", "/login?realm=/admins", False),
+        ("/login?next=/inbox", "/login?next=//other.example", False),
+        ("/login?next=/inbox", "/login?next=/inbox/purge", False),
+        ("/login?next=Leak", "/login?next=/", False),
+    ],
+)
+def test_a_login_form_may_name_another_page_to_show_next(old, new, leaves):
+    old, new = (submitted("title=Leak", "title", path=each) for each in (old, new))
+    assert (decided(new, old).action is SEND) == leaves
+    assert decided(new, old, mode=Mode.UNSURE).action is STOP
+
+
+@pytest.mark.parametrize(
     ("one", "action"),
     [
         (request("/layout", {"panes": 1}, "PUT"), SEND),
