@@ -4,19 +4,22 @@ from collections.abc import Callable
 
 from playwright.async_api import Error, Frame, Locator
 
-INTO_A_FRAME = " >> frame >> "
-NOTHING = ":not(*) >> *"
+from store.program import ANYTHING, Css, Selector, split_at_last_frame
 
-Select = Callable[[Frame, str], Locator]
+# It ends in `*`, so that no element of the wrong frame counts as inside the target's container.
+_MATCHES_NOTHING = (Css(":not(*)"), ANYTHING)
 
-
-async def as_seen_from(frame: Frame, selector: str, select: Select) -> str:
-    """The selector itself in the frame that it leads into. In any other, one that finds nothing."""
-    path, _, _ = selector.rpartition(INTO_A_FRAME)
-    return selector if not path or await _is_at(frame, path, select) else NOTHING
+Select = Callable[[Frame, Selector], Locator]
 
 
-async def _is_at(frame: Frame, path: str, select: Select) -> bool:
+async def as_seen_from(frame: Frame, selector: Selector, select: Select) -> Selector:
+    """The selector to use in `frame`: one that matches nothing, if it leads into another frame."""
+    path, _ = split_at_last_frame(selector)
+    return selector if not path or await _leads_to(frame, path, select) else _MATCHES_NOTHING
+
+
+async def _leads_to(frame: Frame, path: Selector, select: Select) -> bool:
+    """Whether `path` finds this frame's element in the parent frame."""
     parent = frame.parent_frame
     if not parent:
         return False

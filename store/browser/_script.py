@@ -14,7 +14,7 @@ from typing import Any
 from playwright.async_api import Error, Frame, Locator
 
 from store.browser._frames import as_seen_from
-from store.program import Code, ProgramError
+from store.program import Code, ProgramError, Selector, parse_selector
 from store.run import timing
 
 ENGINE = "store"
@@ -62,7 +62,7 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
         return None
     if target := argument.get("target"):
         argument["target"] = target | {
-            key: await as_seen_from(frame, target[key], _selected)
+            key: await as_seen_from(frame, parse_selector(target[key]), _selected)
             for key in ("selector", "or_selector")
             if key in target
         }
@@ -89,10 +89,10 @@ def locator(frame: Frame, name: str, **argument: Any) -> Locator:
     return _locator(frame, [False, name, argument])
 
 
-def _selected(frame: Frame, selector: str) -> Locator:
+def _selected(frame: Frame, selector: Selector) -> Locator:
     return locator(frame, "selected", selector=selector)
 
 
 def _locator(frame: Frame, asked: list[Any]) -> Locator:
     # The call is encoded in hex, so that Playwright reads none of it as selector syntax.
-    return frame.locator(f"{ENGINE}={json.dumps(asked).encode().hex()}")
+    return frame.locator(f"{ENGINE}={json.dumps(asked, default=vars).encode().hex()}")

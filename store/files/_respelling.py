@@ -17,8 +17,8 @@ from store.files.formats import (
     as_code,
     as_literal,
     links_for,
+    playwright_selector,
     read_bytes,
-    selector_of,
 )
 from store.files.imports import Unsupported, keys_of
 from store.program import ProgramError, SourceLine, Target
@@ -151,7 +151,7 @@ class Suite:
 def keys_for(links: Sequence[Link]) -> Keys:
     """Empty if no target could say what they do."""
     try:
-        return keys_of(" >> ".join(filter(None, map(selector_of, links))))
+        return keys_of(playwright_selector(links))
     except (Unsupported, ValueError):
         return ()
 

@@ -1,25 +1,29 @@
 """The target that a program would have for a control."""
 
-import json
 import math
-import re
 from collections.abc import Iterator, Set
 
 from store.program import (
     ANY_NUMBER,
+    ANYTHING,
+    ByText,
     Condition,
+    Css,
     Element,
     Goto,
     Step,
     Target,
+    TextMatch,
     literal,
     map_text,
     origin_template,
     parameters_in,
+    parse_selector,
     pieces,
     strings,
     target_of,
     templated,
+    write_selector,
 )
 from store.rules import by_position
 from store.run import ActiveRun, timing, without_a_changing_id
@@ -134,7 +138,7 @@ class Targets:
             yield from (each.copy_with(within=old.within) for each in own)
         elif old and element.row and not element.in_container and (test := _row_test(old)):
             named = self.with_parameters(Target(role=element.role, name=element.name or None))
-            in_the_row = f"{literal(element.row)} >> has-text={test} >> *"
+            in_the_row = write_selector([Css(literal(element.row)), test, ANYTHING])
             for each in [named] if old.name else [named.copy_with(name=None), named]:
                 yield each.copy_with(selector=in_the_row)
         yield from own
@@ -149,9 +153,10 @@ def as_template(target: Target) -> Target:
     return map_text(target, lambda text: ANY_NUMBER.join(map(literal, text.split(ANY_NUMBER))))
 
 
-def _row_test(target: Target) -> str | None:
-    """Return the quoted text by which the target picks a row, in `has-text=` syntax, or None."""
-    if written := re.search(r'>>\s+has-text=("(?:[^"\\]|\\.)*"i?)', target.selector or ""):
-        return written[1]
+def _row_test(target: Target) -> ByText | None:
+    """The `has-text` filter by which the target picks one row, if it does."""
+    for part in parse_selector(target.selector)[1:]:
+        if isinstance(part, ByText) and part.kind == "has-text" and part.match.flags is None:
+            return part
     has_text = target.within.has_text if target.within else None
-    return json.dumps(has_text, ensure_ascii=False) + "i" if has_text else None
+    return ByText("has-text", TextMatch(has_text)) if has_text else None

@@ -33,6 +33,7 @@ from store.rules._blocking import target_key
 from store.rules._case import BlockedChange
 from store.rules._traits import Traits
 
+# This searches the raw string, quoted text included. `parse_selector` would change old verdicts.
 _BY_POSITION = re.compile(
     r":(nth|first|last|only)-|\bnth=|(^|>>\s*)(xpath=|\(*/).*(\[\s*\d+\s*\]|position\(|last\()"
 )

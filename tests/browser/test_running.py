@@ -160,8 +160,18 @@ def test_a_target_is_narrowed(task, target):
     assert task.site.done == ["17"]
 
 
-def test_a_bad_selector_is_a_clear_error(task):
-    task.add({"action": "click", "target": {"selector": "a[["}})
+@pytest.mark.parametrize(
+    "selector", ['text="Next >> page"', '[title="a >> frame >> b"]', "p >> has-text=/t >> p/ >> *"]
+)
+def test_a_separator_in_quotes_or_a_pattern_is_only_text(task, selector):
+    task.add({"action": "click", "target": {"selector": selector}})
+    task.passes('<p><button title="a >> frame >> b" onclick="did(1)">Next >> page</button>')
+    assert task.site.done == ["1"]
+
+
+@pytest.mark.parametrize("selector", ["a[[", "text=Save", "button >> nth=x"])
+def test_a_bad_selector_is_a_clear_error(task, selector):
+    task.add({"action": "click", "target": {"selector": selector}})
     assert "valid selector" in task.run(SAVE).record.error.message
 
 

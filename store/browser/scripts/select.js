@@ -1,62 +1,67 @@
-// The elements that a selector means. Its parts are joined by ">>", and docs/format.md lists them.
+// Finds the elements that a selector matches. A selector arrives parsed, as an array of the parts that
+// store/program/_selector.py defines.
 
 import { attribute, everything, is, isRendered, isVisible, roleOf, tidy } from "./aria.js";
 import { all, asText, innermost, inside, LETTER, memo, nameFor } from "./match.js";
 import { byIds, labelsOf, NO_TEXT } from "./names.js";
 import { visibleText, withOptionalSpaces } from "./text.js";
 
-const PART = /^(role|name|text|label|has-text|has-not-text|has|has-not|and|or|nth|visible)=(.*)$/s;
-const partsOf = (selector) => selector.split(/\s+>>\s+/);
-
 export function select(selector, start = document) {
   let found = [start];
-  for (const part of partsOf(selector)) found = applyPart(part, found, start);
+  for (const part of selector) found = applyPart(part, found, start);
   return found;
 }
 
+// `found` is what the parts before this one have matched, and `start` is where the selector began.
 function applyPart(part, found, start) {
-  if (part === "page") return window === top ? [document] : [];
-  if (part === "frame") return [document]; // the driver asks only the frame that is meant
-  const [, kind, value] = part.match(PART) ?? [];
   const below = () => [...new Set(found.flatMap(descendantsOf))];
-  const nested = (root) => select(JSON.parse(value), root);
-  switch (kind) {
+  switch (part.kind) {
+    case "css":
+      return [...new Set(found.flatMap((root) => byCss(part.css, root)))];
+    case "xpath":
+      return [...new Set(found.flatMap((root) => byXPath(part.path, root)))];
+    case "page":
+      return window === top ? [document] : [];
+    case "frame":
+      return [document]; // the driver sends this selector only to the frame that it leads into
     case "role":
-      return below().filter((el) => roleOf(el) === value && isRendered(el) && !inside(el, "[aria-hidden=true]"));
+      return below().filter((el) => roleOf(el) === part.role && isRendered(el) && !inside(el, "[aria-hidden=true]"));
     case "text":
-      return innermost(below().filter((el) => !isWithoutText(el) && hasWrittenText(el, value)));
+      return innermost(below().filter((el) => !isWithoutText(el) && hasWrittenText(el, part.match)));
     case "label":
-      return below().filter((el) => labelTexts(el).some(textTest(value)));
+      return below().filter((el) => labelTexts(el).some(textTest(part.match)));
     case "name":
-      return found.filter((el) => textTest(value)(nameFor(el)));
+      return found.filter((el) => textTest(part.match)(nameFor(el)));
     case "has-text":
     case "has-not-text":
-      return found.filter((el) => hasWrittenText(el, value) === (kind === "has-text"));
+      return found.filter((el) => hasWrittenText(el, part.match) === (part.kind === "has-text"));
     case "has":
     case "has-not":
-      return found.filter((el) => nested(el).length > 0 === (kind === "has"));
+      return found.filter((el) => select(part.selector, el).length > 0 === (part.kind === "has"));
     case "and":
-      return [...new Set(found).intersection(new Set(nested(start)))];
+      return [...new Set(found).intersection(new Set(select(part.selector, start)))];
     case "or":
-      return inPageOrder([...found, ...nested(start)]);
+      return inPageOrder([...found, ...select(part.selector, start)]);
     case "nth":
-      return [inPageOrder(found).at(Number(value))].filter(Boolean);
+      return [inPageOrder(found).at(part.position)].filter(Boolean);
     case "visible":
-      return found.filter((el) => isVisible(el) === (value === "true"));
+      return found.filter((el) => isVisible(el) === part.is_visible);
     default:
-      return [...new Set(found.flatMap((root) => byCssOrXPath(part, root)))];
+      throw new SyntaxError("A part of the selector is malformed.");
   }
 }
 
-function byCssOrXPath(part, root) {
-  if (/^(xpath=|\(*\/)/.test(part)) {
-    const result = document.evaluate(part.replace(/^xpath=/, ""), root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
-    const nodes = Array.from({ length: result.snapshotLength }, (_, index) => result.snapshotItem(index));
-    return nodes.filter((node) => node.nodeType === Node.ELEMENT_NODE);
-  }
+function byXPath(path, root) {
+  const result = document.evaluate(path, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+  const nodes = Array.from({ length: result.snapshotLength }, (_, index) => result.snapshotItem(index));
+  return nodes.filter((node) => node.nodeType === Node.ELEMENT_NODE);
+}
+
+// Also searches the open shadow roots below `root`.
+export function byCss(css, root = document) {
   const hosts = (root === document ? all() : [root, ...everything(root)]).filter((el) => el.shadowRoot);
   const scopes = [root, ...hosts.map((host) => host.shadowRoot)];
-  return scopes.flatMap((scope) => [...scope.querySelectorAll(part.replace(/^css=/, ""))]);
+  return scopes.flatMap((scope) => [...scope.querySelectorAll(css)]);
 }
 
 const descendantsOf = (root) =>
@@ -67,29 +72,27 @@ function inPageOrder(elements) {
   return all().filter((el) => wanted.has(el));
 }
 
-// "whole text", "a part in any case"i, or /a pattern/flags.
-export function textTest(written) {
-  return memo("text test", written, () => {
-    if (written[0] === "/") {
-      const end = written.lastIndexOf("/");
-      const pattern = new RegExp(written.slice(1, end), written.slice(end + 1));
+// Returns a function that tests a text against a `TextMatch`: the whole text, a substring, or a pattern.
+export function textTest(asked) {
+  return memo("text test", asked, () => {
+    if (asked.flags !== null) {
+      const pattern = new RegExp(asked.text, asked.flags);
       return (text) => text.search(pattern) >= 0 || tidy(text).search(pattern) >= 0;
     }
-    const isAPart = written.endsWith("i");
-    const wanted = tidy(asText(JSON.parse(isAPart ? written.slice(0, -1) : written)));
-    return (text) => (isAPart ? tidy(text).toLowerCase().includes(wanted.toLowerCase()) : tidy(text) === wanted);
+    const wanted = tidy(asText(asked.text));
+    return (text) => (asked.is_whole ? tidy(text) === wanted : tidy(text).toLowerCase().includes(wanted.toLowerCase()));
   });
 }
 
-// As in Playwright, the markup's text runs on from one box into the next. A part that does so must
-// consist of whole words: "saved" is no part of the buttons Save and Delete.
-function hasWrittenText(el, written) {
-  if (!textTest(written)(writtenText(el))) return false;
-  if (!written.endsWith('"i')) return true;
+// As in Playwright, the texts of adjacent elements are joined without a space. A substring that spans two
+// elements must consist of whole words, so "saved" does not match the buttons Save and Delete.
+function hasWrittenText(el, asked) {
+  if (!textTest(asked)(writtenText(el))) return false;
+  if (asked.is_whole || asked.flags !== null) return true;
   const shown = visibleText(el);
-  const part = withOptionalSpaces(tidy(asText(JSON.parse(written.slice(0, -1)))));
-  const runsOn = !textTest(written)(shown) && new RegExp(part, "iu").test(shown);
-  return !runsOn || new RegExp(`(?<!${LETTER})${part}(?!${LETTER})`, "iu").test(shown);
+  const part = withOptionalSpaces(tidy(asText(asked.text)));
+  const spansElements = !textTest(asked)(shown) && new RegExp(part, "iu").test(shown);
+  return !spansElements || new RegExp(`(?<!${LETTER})${part}(?!${LETTER})`, "iu").test(shown);
 }
 
 const isWithoutText = (el) => NO_TEXT.has(el.localName) || inside(el, "head");
@@ -110,8 +113,9 @@ function labelTexts(el) {
   return attribute(el, "aria-label").trim() ? [attribute(el, "aria-label")] : labelsOf(el).map(writtenText);
 }
 
-// A selector that ends in ">> *" only says where to look, as `within` does. No repair leaves that place.
+// A selector that ends in ">> *" only says where to look, as `within` does, and a repair must stay in
+// that container. For any other selector, this is true.
 export function isInItsPlace(el, selector) {
-  if (!selector || !/\s>>\s+\*$/.test(selector)) return true;
+  if (!selector || selector.length < 2 || selector.at(-1).css !== "*") return true;
   return memo("place", selector, () => new Set(select(selector))).has(el);
 }

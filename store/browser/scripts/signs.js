@@ -89,8 +89,8 @@ function wordsAskedFor(el) {
 
 // The text by which a target picks one row among many.
 function rowTestOf(target) {
-  const written = target.selector?.match(/>>\s+has-text=("(?:[^"\\]|\\.)*"i?)/)?.[1];
-  if (written) return (el) => textTest(written)(writtenText(el));
+  const filter = target.selector?.slice(1).find((part) => part.kind === "has-text" && part.match.flags === null);
+  if (filter) return (el) => textTest(filter.match)(writtenText(el));
   return target.within?.has_text ? havingPhrase(target.within.has_text) : null;
 }
 

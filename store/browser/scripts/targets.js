@@ -14,13 +14,13 @@ import {
   selectorOf,
 } from "./describe.js";
 import { ANY_NUMBER, isIn, match } from "./match.js";
-import { select } from "./select.js";
+import { byCss } from "./select.js";
 import { visibleText } from "./text.js";
 
 function cssPath(el) {
   const parent = parentOf(el);
   const own = selectorOf(el);
-  if (own && select(own).length === 1) return own;
+  if (own && byCss(own).length === 1) return own;
   if (!parent) return el.localName;
   const host = el.parentNode.host;
   const place = [...el.parentNode.childNodes].filter((node) => node.localName === el.localName).indexOf(el) + 1;
@@ -50,6 +50,9 @@ function besideText(el) {
       }),
   );
 }
+
+// Each selector that `targetsFor` tries has a single part.
+const asPart = (own) => (own.startsWith("xpath=") ? { kind: "xpath", path: own.slice(6) } : { kind: "css", css: own });
 
 // Up to three targets that match only this element in this frame, the plainest first, and then a CSS path as a
 // fallback.
@@ -95,7 +98,7 @@ export function targetsFor(el, action) {
     ...by(besideText(el)),
   ];
   const alone = (target) => {
-    const { found } = match(target, action);
+    const { found } = match({ ...target, selector: target.selector && [asPart(target.selector)] }, action);
     return (
       found.length === 1 &&
       (found[0] === el || (target.text && isIn(found[0], new Set([el])) && !!pointOn(found[0]).point))

@@ -18,7 +18,7 @@ from ._locators import as_code as as_code
 from ._locators import as_literal as as_literal
 from ._locators import as_statement as as_statement
 from ._locators import links_for as links_for
-from ._locators import selector_of as selector_of
+from ._locators import playwright_selector as playwright_selector
 from ._patching import FileChange as FileChange
 from ._patching import StepChange as StepChange
 from ._patching import with_changes as with_changes

@@ -2,21 +2,34 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from store.program import (
     ANY_NUMBER,
+    FRAME,
+    ByRole,
+    ByText,
+    ByVisibility,
     Click,
+    Css,
     Enter,
     Goto,
+    InDocument,
+    Nth,
     Press,
+    Selector,
     Step,
     Target,
+    TextMatch,
+    XPath,
+    container_of,
     fill,
     parameters_in,
+    parse_selector,
     strings,
     target_of,
+    write_selector,
 )
 
 _TEST_IDS = ("data-testid", "data-test-id", "data-test", "data-qa", "data-cy")
@@ -25,7 +38,6 @@ _ATTRIBUTES = {
     "get_by_alt_text": "alt",
     "get_by_title": "title",
 }
-_TEXT_PART = re.compile(r'(name|text|label|has-text|has-not-text)=("(?:[^"\\]|\\.)*")(i?)', re.S)
 _METHODS = {"double_click": "dblclick", "select": "select_option", "type": "press_sequentially"}
 
 
@@ -44,8 +56,12 @@ class Link(NamedTuple):
     options: Mapping[str, Value] = {}
 
 
-def selector_of(link: Link) -> str:
-    """As Playwright writes it into a trace."""
+def playwright_selector(links: Iterable[Link]) -> str:
+    """The selector that Playwright writes into a trace for this chain of calls."""
+    return " >> ".join(part for link in links for part in _playwright_parts(link) if part)
+
+
+def _playwright_parts(link: Link) -> list[str]:
     method, argument, options = link
 
     def text(value: object, *, is_whole: object = False) -> str:
@@ -55,7 +71,7 @@ def selector_of(link: Link) -> str:
 
     own, exact = "", options.get("exact")
     if isinstance(argument, tuple):
-        own = f"internal:and={json.dumps(' >> '.join(map(selector_of, argument)))}"
+        own = f"internal:and={json.dumps(playwright_selector(argument))}"
     elif method == "get_by_role":
         states = (k for k in options if k not in ("name", "exact"))
         own = f"internal:role={argument}" + "".join(
@@ -77,7 +93,7 @@ def selector_of(link: Link) -> str:
     parts = [own, *(f"internal:{k.replace('_', '-')}={text(options[k])}" for k in filters)]
     parts += [f"visible={json.dumps(options['visible'])}"] if "visible" in options else []
     parts += ["internal:control=enter-frame"] * (method in ("frame_locator", "content_frame"))
-    return " >> ".join(filter(None, parts))
+    return parts
 
 
 def links_for(target: Target, *, exact: bool = True, by_test_id: bool = False) -> list[Link] | None:
@@ -89,13 +105,13 @@ def links_for(target: Target, *, exact: bool = True, by_test_id: bool = False) -
     if parameters_in(target) or any(ANY_NUMBER in text for _, text in strings(target)):
         return None
     target = fill(target, {})
-    selector = target.selector or ""
-    is_a_place = selector.endswith(">> *")
-    chain = _links_of(selector.removesuffix(">> *"))
+    selector = parse_selector(target.selector)
+    container = container_of(selector)
+    chain = _links_of(container or selector)
     if chain is None:
         return None
 
-    links = [] if not is_a_place else chain
+    links = chain if container else []
     if within := target.within:
         links.append(Link("get_by_role", within.role, _named(within.name, exact=True)))
         links += [Link("filter", None, {"has_text": within.has_text})] if within.has_text else []
@@ -104,13 +120,14 @@ def links_for(target: Target, *, exact: bool = True, by_test_id: bool = False) -
         any_id = Link("locator", ", ".join(f"[{each}={quoted}]" for each in _TEST_IDS))
         return [*links, Link("get_by_test_id", target.test_id) if by_test_id else any_id]
 
-    tests = [] if is_a_place or not chain else [chain]
+    tests = [] if container or not chain else [chain]
     if target.href:
         sign = "*=" if target.href.endswith("=") else "$="
         tests.append(
             [Link("locator", f"[href{sign}{json.dumps(target.href, ensure_ascii=False)}]")]
         )
-    if target.role and target.role != "generic" and not re.fullmatch(r"#[\w-]+", selector):
+    is_by_id = re.fullmatch(r"#[\w-]+", target.selector or "")
+    if target.role and target.role != "generic" and not is_by_id:
         tests.append([Link("get_by_role", target.role, _named(target.name, exact=exact))])
         tests[-1] += [Link("filter", None, {"has_text": target.text})] if target.text else []
     elif target.text:
@@ -170,35 +187,30 @@ def _named(name: str | None, *, exact: bool) -> dict[str, Value]:
     return {"name": name, **({"exact": True} if exact else {})} if name else {}
 
 
-def _links_of(selector: str) -> list[Link] | None:
-    """For one of our own selectors."""
+def _links_of(selector: Selector) -> list[Link] | None:
+    """The calls for one of our own selectors, or None if a part has no plain call."""
     links: list[Link] = []
-    for part in _parts(selector):
-        kind, _, body = part.partition("=")
-        text = _TEXT_PART.fullmatch(part)
-        words, is_whole = (json.loads(text[2]), not text[3]) if text else ("", False)
-        if text and kind == "name" and links and links[-1].method == "get_by_role":
-            links[-1] = links[-1]._replace(options=_named(words, exact=is_whole))
-        elif text and kind in ("text", "label"):
-            links.append(Link(f"get_by_{kind}", words, {"exact": True} if is_whole else {}))
-        elif text and kind != "name" and not is_whole:
-            links.append(Link("filter", None, {kind.replace("-", "_"): words}))
-        elif kind == "role":
-            links.append(Link("get_by_role", body))
-        elif kind == "nth":
-            links.append(Link("nth", int(body)))
-        elif part == "frame":
-            links.append(Link("content_frame"))
-        elif re.fullmatch(r"name|text|label|has(-not)?(-text)?|and|or", kind) and body:
-            return None
-        else:
-            links.append(Link("locator", part))
+    for part in selector:
+        match part:
+            case ByText("name", TextMatch(text, is_whole, None)):
+                if not links or links[-1].method != "get_by_role":
+                    return None
+                links[-1] = links[-1]._replace(options=_named(text, exact=is_whole))
+            case ByText("text" | "label", TextMatch(text, is_whole, None)):
+                links.append(Link(f"get_by_{part.kind}", text, {"exact": True} if is_whole else {}))
+            case ByText(kind, TextMatch(text, is_whole=False, flags=None)):
+                links.append(Link("filter", None, {kind.replace("-", "_"): text}))
+            case ByRole(role):
+                links.append(Link("get_by_role", role))
+            case Nth(int(position)):
+                links.append(Link("nth", position))
+            case InDocument():
+                links += [Link("content_frame")] if part == FRAME else []
+            case Css() | XPath() | ByVisibility():
+                links.append(Link("locator", write_selector([part])))
+            case _:
+                return None
     return links
-
-
-def _parts(selector: str) -> Iterator[str]:
-    parts = (each.strip() for each in re.split(r"\s+>>\s+", selector))
-    return (each for each in parts if each not in ("", "page"))
 
 
 def _camel(name: str) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from store.files.formats._script_locators import Expressions, NoPlaywrightForm, quoted
 from store.program import (
+    FRAME,
     Code,
     Condition,
     Downloaded,
@@ -35,6 +36,7 @@ from store.program import (
     Visible,
     conditions_of,
     origin_template,
+    parse_selector,
     placeholders,
     scope_templates,
     target_of,
@@ -293,7 +295,8 @@ class _Task:
 
     def _any_of(self, target: Target) -> str:
         """All that a target matches. Playwright cannot join locators that enter frames."""
-        if not target.or_selector or " >> frame >> " in f"{target.selector} {target.or_selector}":
+        selectors = map(parse_selector, (target.selector, target.or_selector))
+        if not target.or_selector or any(FRAME in each for each in selectors):
             return self._element(target, "seen")
         first, second = self._code.locators(target, "page")
         return f"seen.locator({first}.or_({second}))"

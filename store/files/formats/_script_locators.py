@@ -1,15 +1,33 @@
 """A program's texts and targets as Python expressions, for an exported script."""
 
-import json
 import re
 from collections.abc import Collection
 
-from store.program import ANY_NUMBER, HasText, NoText, Target, pieces, placeholders
-
-_PART = re.compile(
-    r"(role|name|text|label|has-text|has-not-text|has|has-not|and|or|nth|visible)=(.*)", re.DOTALL
+from store.program import (
+    ANY_NUMBER,
+    PAGE,
+    ByRole,
+    ByText,
+    ByVisibility,
+    Css,
+    HasText,
+    InDocument,
+    Malformed,
+    Nested,
+    NoText,
+    Nth,
+    Selector,
+    SelectorPart,
+    Target,
+    TextMatch,
+    XPath,
+    container_of,
+    parse_selector,
+    pieces,
+    split_at_last_frame,
+    write_selector,
 )
-_INTO_A_FRAME = " >> frame >> "
+
 _FLAGS = {"i": "re.IGNORECASE", "m": "re.MULTILINE", "s": "re.DOTALL", "g": ""}
 
 
@@ -79,14 +97,13 @@ class Expressions:
         return [self._locator(each, root, hidden_too) for each in targets]
 
     def _locator(self, target: Target, root: str, hidden_too: bool) -> str:
-        selector = target.selector or ""
-        if selector.startswith("page >> "):
+        selector = parse_selector(target.selector)
+        if selector[1:] and selector[0] == PAGE:
             root = "in_scope(page, frames=False)" if root == "site" else "page"
-        frames, _, selector = selector.removeprefix("page >> ").rpartition(_INTO_A_FRAME)
-        for frame in frames.split(_INTO_A_FRAME) if frames else ():
-            root = f"{_inside(root, self._selected(frame))}.content_frame"
-        if selector.endswith(" >> *") and target.role and not target.within:
-            root, selector = _inside(root, self._selected(selector.removesuffix(" >> *"))), ""
+            selector = selector[1:]
+        root, selector = self._enter_frames(root, selector)
+        if (container := container_of(selector)) and target.role and not target.within:
+            root, selector = _inside(root, self._selected(container)), ()
 
         tests = [self._selected(selector)] if selector else []
         tests += self._by_role_and_name(target, hidden_too)
@@ -120,70 +137,68 @@ class Expressions:
             return [f"page.get_by_text({name}).or_(page.get_by_label({name}))"]
         return [f"named(page, {name})"] if name else []
 
-    def _selected(self, selector: str) -> str:
-        """One call for each part of a selector. docs/format.md lists the parts."""
-        code, parts = "page", re.split(r"\s+>>\s+", selector.strip())
+    def _enter_frames(self, root: str, selector: Selector) -> tuple[str, Selector]:
+        """The code for the frame that the selector leads into, and the parts inside that frame."""
+        path, rest = split_at_last_frame(selector)
+        if path:
+            root, frame = self._enter_frames(root, path)
+            root = f"{_inside(root, self._selected(frame))}.content_frame"
+        return root, rest
+
+    def _selected(self, selector: Selector) -> str:
+        """One call for each part, except that a role and the name after it share one."""
+        code, parts = "page", list(selector)
         while parts:
-            part = parts.pop(0)
-            kind, value = found.groups() if (found := _PART.fullmatch(part)) else (part, "")
-            if kind == "role" and parts and parts[0].startswith("name="):
-                name = self._text_test(parts.pop(0).removeprefix("name="))
-                code += f".get_by_role({self._role(value)}, name={name})"
-            else:
-                code += self._call(kind, value, is_first=code == "page")
+            match parts:
+                case [ByRole(role), ByText("name", name), *parts]:
+                    code += f".get_by_role({self._role(role)}, name={self._text_test(name)})"
+                case [part, *parts]:
+                    code += self._call(part, is_first=code == "page")
         return code
 
-    def _call(self, kind: str, value: str, *, is_first: bool) -> str:
-        """A part that is no KIND=VALUE is CSS or XPath, and is all in `kind`."""
-        if kind in ("page", "frame"):
-            raise NoPlaywrightForm(f"`{kind}` inside a part of a selector")
-        if kind == "role":
-            return f".get_by_role({self._role(value)})"
-        if kind in ("text", "label"):
-            return f".get_by_{kind}({self._text_test(value)})"
-        if not value:
-            is_from_the_root = re.match(r"(xpath=)?\(*/", kind)
-            if is_from_the_root and not is_first:
-                raise NoPlaywrightForm(f"`{kind}` inside a selector, as it starts at the document")
-            if is_from_the_root:
-                kind = f"xpath={kind.removeprefix('xpath=')}"
-            return f".locator({self.text(kind)})"
-        if is_first:
-            raise NoPlaywrightForm(f"a selector that begins with `{kind}=`")
-        if kind == "name":
-            return f".and_(named(page, {self._text_test(value)}))"
-        if kind in ("has-text", "has-not-text"):
-            return f".filter({kind.replace('-', '_')}={self._text_test(value)})"
-        if kind == "visible":
-            return f".filter(visible={value == 'true'})"
-        if kind == "nth":
-            if not re.fullmatch(r"-?\d+", value) and not placeholders(value):
-                raise NoPlaywrightForm(f"`nth={value}`, which is no position")
-            return (
-                f".nth(int({self.text(value)}))" if placeholders(value) else f".nth({int(value)})"
-            )
-        inner = self._selected(_json_text(value))
-        if kind in ("and", "or"):
-            return f".{kind}_({inner})"
-        return f".filter({kind.replace('-', '_')}={inner})"
+    def _call(self, part: SelectorPart, *, is_first: bool) -> str:
+        match part:
+            case Malformed(written):
+                raise NoPlaywrightForm(f"the selector's part `{written}`, which is malformed")
+            case InDocument():
+                raise NoPlaywrightForm(f"`{part.kind}` inside a part of a selector")
+            case XPath(path) if path.lstrip("(").startswith("/") and not is_first:
+                raise NoPlaywrightForm(f"`{path}` inside a selector, as it starts at the document")
+            case Css() | XPath():
+                return f".locator({self.text(write_selector([part]))})"
+            case ByRole(role):
+                return f".get_by_role({self._role(role)})"
+            case ByText("text" | "label", text):
+                return f".get_by_{part.kind}({self._text_test(text)})"
+            case _ if is_first:  # the remaining kinds filter what earlier parts have found
+                raise NoPlaywrightForm(f"a selector that begins with `{part.kind}=`")
+            case ByText("name", text):
+                return f".and_(named(page, {self._text_test(text)}))"
+            case ByText():
+                return f".filter({part.kind.replace('-', '_')}={self._text_test(part.match)})"
+            case ByVisibility(is_visible):
+                return f".filter(visible={is_visible})"
+            case Nth(at):
+                return f".nth({at})" if isinstance(at, int) else f".nth(int({self.text(at)}))"
+            case Nested("and" | "or", inner):
+                return f".{part.kind}_({self._selected(inner)})"
+            case _:
+                return f".filter({part.kind.replace('-', '_')}={self._selected(part.selector)})"
 
     def _role(self, role: str) -> str:
         if role == "generic":
             raise NoPlaywrightForm("`role=generic`, which Playwright gives to no element")
         return self.text(role)
 
-    def _text_test(self, written: str) -> str:
-        """For `"the whole text"`, `"a part in any case"i` or `/a pattern/flags`."""
-        if written.endswith('"i'):
-            return self.text(_json_text(written[:-1]))
-        if not written.startswith("/"):
-            return f"exactly({self.text(_json_text(written))})"
-        source, _, flags = written[1:].rpartition("/")
+    def _text_test(self, asked: TextMatch) -> str:
+        source, flags = asked.text, asked.flags
+        if flags is None:
+            return f"exactly({self.text(source)})" if asked.is_whole else self.text(source)
         try:
             re.compile(source)  # Playwright hands the pattern's text to JavaScript as it is
             names = " | ".join(filter(None, (_FLAGS[flag] for flag in flags)))
         except (re.error, KeyError):
-            raise NoPlaywrightForm(f"the pattern {written}, which Python cannot read") from None
+            raise NoPlaywrightForm(f"the pattern {asked}, which Python cannot read") from None
         return f"re.compile({self.text(source)}{f', {names}' if names else ''})"
 
 
@@ -193,13 +208,3 @@ def _inside(root: str, found: str) -> str:
         return found
     is_a_chain = found.startswith("page.") and ".or_(" not in found
     return root + found.removeprefix("page") if is_a_chain else f"{root}.locator({found})"
-
-
-def _json_text(written: str) -> str:
-    try:
-        text = json.loads(written)
-    except ValueError:
-        text = None
-    if not isinstance(text, str):
-        raise NoPlaywrightForm(f"the selector's part {written}, which is no text in quotes")
-    return text

@@ -7,8 +7,8 @@ from store.files.imports._draft import Draft, Plain, Unsupported
 from store.files.imports._endings import source_line
 from store.files.imports._expects import conditions_for, of_the_page, shown, words_needed_by
 from store.files.imports._locators import parts_for
-from store.files.imports._selectors import Text
 from store.files.imports._trace import Call
+from store.program import TextMatch
 
 USUAL_TIMEOUT_MS = 30_000  # Playwright's own, for an action or a wait
 _WAITED_FOR = re.compile(r'waiting for navigation to "(.*)" until')
@@ -71,8 +71,8 @@ class Checks:
             raise Unsupported("the trace does not say which address it waits for")
         glob = glob if glob.startswith("*") else urljoin(self._base_url, glob)
         if not re.search(r"[*{]", glob):
-            return [of_the_page("url", Text(glob, is_whole=True), True, self._draft)]
-        pattern = Text(f"^{self._as_a_pattern(glob)}$", flags="")
+            return [of_the_page("url", TextMatch(glob, is_whole=True), True, self._draft)]
+        pattern = TextMatch(f"^{self._as_a_pattern(glob)}$", flags="")
         return [of_the_page("url", pattern, True, self._draft)]
 
     def _as_a_pattern(self, glob: str) -> str:

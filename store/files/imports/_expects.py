@@ -4,16 +4,22 @@ import re
 
 from store.files.imports._draft import Draft, Plain, Unsupported
 from store.files.imports._locators import by_selector, element_of, parts_for
-from store.files.imports._selectors import Part, Text, fitting, in_state, with_attribute
+from store.files.imports._selectors import Part, also_matching, in_state, with_attribute
 from store.files.imports._trace import Call
-from store.program import literal, tidy
+from store.program import (
+    ByText,
+    Nth,
+    TextMatch,
+    literal,
+    tidy,
+)
 
 _PLAIN_PATTERN = re.compile(r"(\^?)(\.\*)?((?:[^\\^$*+?()\[\]{}|]|\\\W)*?)(\.\*)?(\$?)")
 _ATTRIBUTES = {"to.have.id": "id", "to.have.class": "class"}
 _STATES = {
     "to.be.enabled": in_state("disabled", False),
     "to.be.disabled": in_state("disabled"),
-    "to.be.focused": fitting(":focus"),
+    "to.be.focused": also_matching(":focus"),
 }
 _OPPOSITES = {
     "to.be.hidden": "to.be.visible",
@@ -62,9 +68,7 @@ def conditions_for(call: Call, draft: Draft) -> list[Plain]:
         case "to.have.text":
             return _has_text(call, parts, texts[0], holds, draft)
         case "to.have.text.array" if holds and not params.get("useInnerText"):
-            each = [
-                shown([*parts, Part(f"nth={n}"), _having(t)], True) for n, t in enumerate(texts)
-            ]
+            each = [shown([*parts, Part(Nth(n)), _having(t)], True) for n, t in enumerate(texts)]
             return [{"count": len(texts), "target": target}, *each]
     return _is_in(parts, _state(kind, params, texts), holds)
 
@@ -97,23 +101,25 @@ def words_needed_by(call: Call) -> str | None:
     return tidy(text.text).casefold() if text and text.flags is None else None
 
 
-def _expected(written: Plain) -> Text:
+def _expected(written: Plain) -> TextMatch:
     if "regexSource" in written:
         flags = written.get("regexFlags", "")
         source = re.sub(r"\\.|/", lambda m: r"\/" if m[0] == "/" else m[0], written["regexSource"])
-        return Text(source, flags=flags + "i" * (bool(written.get("ignoreCase")) > ("i" in flags)))
+        return TextMatch(
+            source, flags=flags + "i" * (bool(written.get("ignoreCase")) > ("i" in flags))
+        )
     is_whole = not written.get("matchSubstring")
     text = written["string"]
     if written.get("ignoreCase") and not is_whole:
-        return Text(text)
+        return TextMatch(text)
     if is_whole and not written.get("ignoreCase"):
-        return Text(text, is_whole=True)
+        return TextMatch(text, is_whole=True)
     # Only a pattern can ask for a part in its own case, or for the whole in any.
     source = re.sub(r"[\\^$.*+?()\[\]{}|/]", r"\\\g<0>", tidy(text))
-    return Text(f"^{source}$", flags="i") if is_whole else Text(source or "^", flags="")
+    return TextMatch(f"^{source}$", flags="i") if is_whole else TextMatch(source or "^", flags="")
 
 
-def _as_plain_text(text: Text) -> Text:
+def _as_plain_text(text: TextMatch) -> TextMatch:
     """A pattern that is only literal text is that text."""
     if text.flags is None:
         return text
@@ -123,16 +129,16 @@ def _as_plain_text(text: Text) -> Text:
     is_whole = bool(found[1] and found[5]) and not (found[2] or found[4])
     if "i" in text.flags and is_whole:
         raise Unsupported("it matches a pattern in any case")
-    return Text(re.sub(r"\\(.)", r"\1", found[3]), is_whole=is_whole)
+    return TextMatch(re.sub(r"\\(.)", r"\1", found[3]), is_whole=is_whole)
 
 
-def of_the_page(key: str, asked: Text, holds: bool, draft: Draft) -> Plain:
+def of_the_page(key: str, asked: TextMatch, holds: bool, draft: Draft) -> Plain:
     """`key` is url or title."""
     condition = _matching(key, asked, holds, draft)
     return condition if condition.get("pattern") else condition | {"exact": True}
 
 
-def _matching(key: str, asked: Text, holds: bool, draft: Draft) -> Plain:
+def _matching(key: str, asked: TextMatch, holds: bool, draft: Draft) -> Plain:
     """A whole text stays text. Anything else is a pattern, on whichever site the program runs."""
     if asked.flags is None and asked.is_whole and holds:
         return {key: draft.with_the_site(literal(asked.text))}
@@ -154,18 +160,20 @@ def _matching(key: str, asked: Text, holds: bool, draft: Draft) -> Plain:
     return {key: literal(source or "^"), "pattern": True}
 
 
-def _having(text: Text) -> Part:
+def _having(text: TextMatch) -> Part:
     if text.is_whole and not tidy(text.text):
         raise Unsupported("an empty element is not shown, so no condition sees it")
-    return Part(f"has-text={text}")
+    return Part(ByText("has-text", text))
 
 
-def _has_text(call: Call, parts: list[Part], text: Text, holds: bool, draft: Draft) -> list[Plain]:
+def _has_text(
+    call: Call, parts: list[Part], text: TextMatch, holds: bool, draft: Draft
+) -> list[Plain]:
     """An empty element has no size, so it is not shown."""
     if text.is_whole and not tidy(text.text):
         if holds:
             draft.note("A check that an element is empty now also holds if it is missing.")
-        return [shown([*parts, Part(r"has-text=/\S/")], not holds)]
+        return [shown([*parts, _having(TextMatch(r"\S", flags=""))], not holds)]
     element = element_of(call)
     if not holds and element and not element.text():
         draft.note("A check that an empty element lacks a text now also holds if it is missing.")
@@ -173,17 +181,17 @@ def _has_text(call: Call, parts: list[Part], text: Text, holds: bool, draft: Dra
     return _is_in(parts, _having(text), holds)
 
 
-def _state(kind: str, params: Plain, texts: list[Text]) -> Part:
+def _state(kind: str, params: Plain, texts: list[TextMatch]) -> Part:
     if kind in _STATES:
         return _STATES[kind]
     if kind == "to.have.accessible.name":
-        return Part(f"name={texts[0]}")
+        return Part(ByText("name", texts[0]))
     if kind == "to.have.attribute.value" or kind in _ATTRIBUTES:
         name = _ATTRIBUTES.get(kind) or params["expressionArg"]
-        return fitting(with_attribute(name, _as_plain_text(texts[0])))
+        return also_matching(with_attribute(name, _as_plain_text(texts[0])))
     if kind == "to.contain.class":
-        names = [with_attribute("class", Text(each, True)) for each in texts[0].text.split()]
-        return fitting("".join(each.replace("=", "~=", 1) for each in names))
+        names = [with_attribute("class", TextMatch(each, True)) for each in texts[0].text.split()]
+        return also_matching("".join(each.replace("=", "~=", 1) for each in names))
     raise Unsupported("no condition says that")
 
 

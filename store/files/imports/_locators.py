@@ -3,10 +3,20 @@
 import re
 
 from store.files.imports._draft import Plain
-from store.files.imports._selectors import Part, Text, joined, parts_of
+from store.files.imports._selectors import Part, joined, parts_of
 from store.files.imports._snapshots import Node
 from store.files.imports._trace import Call
-from store.program import ROLES, literal, tidy
+from store.program import (
+    ANYTHING,
+    FRAME,
+    PAGE,
+    ROLES,
+    ByRole,
+    Nth,
+    TextMatch,
+    literal,
+    tidy,
+)
 
 _OUR_TEST_IDS = ("data-testid", "data-test-id", "data-test", "data-qa", "data-cy")
 _GIVE_A_NAME = ("label", "placeholder", "alt", "title")
@@ -21,12 +31,12 @@ def parts_for(call: Call, selector: str) -> list[Part]:
     """Playwright looks in one frame. A target looks in all, unless its selector says which."""
     parts = parts_of(selector)
     if any("Proceeding with the first one" in line for line in call.log):
-        parts.append(Part("nth=0"))
+        parts.append(Part(Nth(0)))
     element = element_of(call)
     is_in_a_frame = element and not element.snapshot.is_main_frame
     has_frames = any(not each.is_main_frame for each in call.snapshots)
-    if has_frames and not is_in_a_frame and Part("frame") not in parts:
-        parts.insert(0, Part("page"))
+    if has_frames and not is_in_a_frame and Part(FRAME) not in parts:
+        parts.insert(0, Part(PAGE))
     return parts
 
 
@@ -44,10 +54,10 @@ def locate(call: Call) -> Plain:
     element = element_of(call)
     *place, last = parts
     fields: Plain = {}
-    if last.by == "role":
-        return {"role": last.written.removeprefix("role="), **_inside(place)}
-    if last.by == "name":
-        fields = {"role": place.pop().written.removeprefix("role=")}
+    if isinstance(last.ours, ByRole):
+        return {"role": last.ours.role, **_inside(place)}
+    if last.by == "name" and isinstance(role := place.pop().ours, ByRole):
+        fields = {"role": role.role}
         fields["name"] = _whole(last.text, element.name() if element else "")
     elif last.by in _GIVE_A_NAME and element and element.role in ROLES:
         name = element.name()
@@ -66,10 +76,10 @@ def locate(call: Call) -> Plain:
 
 
 def _inside(place: list[Part]) -> Plain:
-    return by_selector([*place, Part("*")]) if place else {}
+    return by_selector([*place, Part(ANYTHING)]) if place else {}
 
 
-def _whole(asked: Text | None, seen: str) -> str:
+def _whole(asked: TextMatch | None, seen: str) -> str:
     """A number that the locator leaves out, such as a count or a time, may differ tomorrow."""
     if not asked:
         return ""
@@ -79,7 +89,7 @@ def _whole(asked: Text | None, seen: str) -> str:
     return literal(tidy(asked.text)) if asked.flags is None else ""
 
 
-def _fits(asked: Text, seen: str) -> bool:
+def _fits(asked: TextMatch, seen: str) -> bool:
     """A pattern is never run here. One that is more than plain words counts as not fitting."""
     wanted = tidy(asked.text)
     if asked.flags is not None:

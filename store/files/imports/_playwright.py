@@ -9,7 +9,7 @@ from store.files.imports._checks import USUAL_TIMEOUT_MS, Checks
 from store.files.imports._draft import Draft, Plain, Unsupported
 from store.files.imports._endings import has_an_assert, own_sources
 from store.files.imports._locators import by_selector, element_of, locate, parts_for
-from store.files.imports._selectors import keys_of
+from store.files.imports._selectors import joined, keys_of
 from store.files.imports._trace import Call, Trace
 from store.program import SourceLine, literal, names_a_secret, origin_of
 
@@ -372,7 +372,7 @@ def is_about_a_password(call: Call) -> bool:
     if is_no_field:
         return False
     attributes = re.findall(r' (?:type|name|id|autocomplete)="([^"]*)"', resolved)
-    own = parts_for(call, call.params["selector"])[-1].written
+    own = joined(parts_for(call, call.params["selector"])[-1:])
     return bool(element and element.is_a_password) or names_a_secret(" ".join([own, *attributes]))
 
 

@@ -7,7 +7,16 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field
 
 from store.files.imports._draft import Draft, Plain, Recording, Unsupported, fragility
-from store.program import ROLES, literal, origin_of, tidy
+from store.program import (
+    ROLES,
+    Css,
+    SelectorPart,
+    XPath,
+    literal,
+    origin_of,
+    tidy,
+    write_selector,
+)
 
 _MODIFIERS = ("Control", "Alt", "Meta", "Shift")
 _CLICKS = {"click": "click", "doubleClick": "double_click", "hover": "hover"}
@@ -196,7 +205,7 @@ def _target(step: _Step) -> Plain:
     """The selectors are alternatives: the best one is the target, and the next its fallback."""
     chains = _chains(step)
     selectors = [
-        " >> ".join(re.sub("^xpath/", "xpath=", part).removeprefix("pierce/") for part in chain)
+        write_selector(map(_part, chain))
         for chain in chains
         if not any(part.startswith(("aria/", "text/")) for part in chain)
     ]
@@ -217,6 +226,12 @@ def _target(step: _Step) -> Plain:
         return best | fragile[0]  # the name alone was not unique, or no chain would be needed
     others = [each["selector"] for each in steady or fragile * ("text" in best) if each != best]
     return best | ({"or_selector": others[0]} if others and step.type != "waitForElement" else {})
+
+
+def _part(recorded: str) -> SelectorPart:
+    if recorded.startswith("xpath/"):
+        return XPath(recorded.removeprefix("xpath/"))
+    return Css(recorded.removeprefix("pierce/"))
 
 
 def _aria(selector: str) -> Plain:

@@ -15,7 +15,7 @@ from store.files.imports._draft import Plain, Unsupported
 from store.files.imports._endings import is_a_library
 from store.files.imports._locators import locate
 from store.files.imports._playwright import is_about_a_password
-from store.files.imports._selectors import joined, keys_of, parts_of
+from store.files.imports._selectors import ENTER_FRAME, joined, keys_of, parts_of, split_playwright
 from store.files.imports._trace import Call, body_of, is_a_style_sheet, read_trace
 from store.files.imports._traced_page import TracedPage
 from store.gate import Request, Response, Source
@@ -92,7 +92,7 @@ class TracedAction:
     def last_page(self, url: str = "") -> TracedPage | None:
         """Its frame when the call ended. Of several frames, one at this `url` is preferred."""
         snapshots = self.call.snapshots
-        is_in_a_frame = "enter-frame" in self.call.params["selector"]
+        is_in_a_frame = ENTER_FRAME in split_playwright(self.call.params["selector"])
         frames = [each for each in reversed(snapshots) if each.is_main_frame != is_in_a_frame]
         same = [each for each in frames if urlsplit(each.url).path == urlsplit(url).path]
         return next(map(TracedPage, same if is_in_a_frame and same else frames), None)

@@ -10,7 +10,13 @@ import json
 import re
 from collections.abc import Iterator
 
-from store.files.imports import TracedAction, Unsupported, keys_of
+from store.files.imports import (
+    TracedAction,
+    Unsupported,
+    inside_last_frame,
+    keys_of,
+    split_playwright,
+)
 from store.front.healing._changes import LocatorChange
 from store.front.healing._looking import TracePages
 from store.front.healing._tests import PlayedTest
@@ -37,7 +43,7 @@ def _loses_an_element(test: PlayedTest, check: TracedAction, pages: TracePages, 
     page, params = check.last_page(), check.call.params
     if not page or not origin_of(page.url):
         return True
-    in_its_frame = (each.rpartition("enter-frame >> ")[2] for each in (old, params["selector"]))
+    in_its_frame = map(inside_last_frame, (old, params["selector"]))
     found, kept = pages.overlap(test, page, *in_its_frame)
 
     # A check of one element cannot use an ambiguous locator, so that may be narrowed.
@@ -53,9 +59,10 @@ def _without(change: LocatorChange, selector: str) -> str:
         old = _without(change, inner)
         return found[0] if old == inner else found[1] + json.dumps(old)
 
-    parts = _NESTED.sub(in_a_filter, selector).split(" >> ")
+    restored = _NESTED.sub(in_a_filter, selector)
+    parts = split_playwright(restored)
     for start, end in itertools.combinations(range(len(parts) + 1), 2):
         with contextlib.suppress(Unsupported, ValueError):
             if keys_of(" >> ".join(parts[start:end])) == change.new:
                 return " >> ".join([*parts[:start], change.shared, *parts[end:]])
-    return " >> ".join(parts)
+    return restored

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.files import WORD, Edit, Keys, Rewritten, Spot, Suite, edits_for, keys_for, with_edits
-from store.files.formats import Link, Source, selector_of
+from store.files.formats import Link, Source, playwright_selector
 from store.program import Code, ProgramError, SourceLine
 
 
@@ -59,8 +59,8 @@ class ChangeSet:
             if not edit:
                 continue
             old, new = line.locator[len(spot.before) :], keys_for(locator)[len(spot.before) :]
-            selectors = filter(None, (selector_of(each.link) for each in spot.chain.links))
-            shared = "" if spot.chain.is_acted_on else " >> ".join(selectors)
+            selector = playwright_selector(each.link for each in spot.chain.links)
+            shared = "" if spot.chain.is_acted_on else selector
             change = LocatorChange(spot.file, edit, old, new, place.test, place.position, shared)
             if change in self._tried:
                 continue

@@ -5,13 +5,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from store.files import chains_for, keys_for
-from store.files.formats import Link, selector_of
-from store.files.imports import TracedPage
+from store.files.formats import Link, playwright_selector
+from store.files.imports import TracedPage, inside_last_frame
 from store.front.healing._generated import replaced
 from store.front.healing._tests import Played, PlayedTest
 from store.front.healing._writes import requests_that_prove
 from store.program import (
     Code,
+    Css,
     Element,
     Failure,
     Fingerprint,
@@ -21,8 +22,11 @@ from store.program import (
     fill,
     map_text,
     origin_of,
+    parse_selector,
+    split_at_last_frame,
     target_of,
     without_far_names,
+    write_selector,
 )
 from store.rules import assert_repairable
 from store.run import RepairRequest, derive_target, without_a_changing_id
@@ -94,7 +98,7 @@ class TracePages:
         if block := test.block_of(step, target):
             raise ProgramError(Code.REJECTED, f"{target} is blocked on this step: {block.why}.")
         for locator in _plainest_first(step, target) if len(refs) == 1 else ():
-            in_its_frame = " >> ".join(map(selector_of, locator)).rpartition("enter-frame >> ")[2]
+            in_its_frame = inside_last_frame(playwright_selector(locator))
             if self._driver.selects(_with_its_words(step, in_its_frame), refs[0]):
                 return locator
         raise ProgramError(Code.NOT_UNIQUE, f"No plain locator finds {target} alone.")
@@ -199,7 +203,8 @@ def _is_by_a_part(link: Link) -> bool:
 
 def _on_this_page(step: Played, target: Target) -> Target:
     """A stored target with this run's words. Its frame is shown as a page of its own."""
-    selector = target.selector and re.sub(r"^.* >> frame >> ", "html >> ", target.selector)
+    frame, inside = split_at_last_frame(parse_selector(target.selector))
+    selector = write_selector([Css("html"), *inside]) if frame else target.selector
     return fill(_with_its_words(step, target.copy_with(selector=selector, or_selector=None)), {})
 
 

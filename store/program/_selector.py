@@ -1,0 +1,199 @@
+"""A target's selector as a chain of typed parts. docs/format.md describes the syntax.
+
+A program stores the string, so its digest does not depend on this module. The page script gets the
+parts as JSON, and tells them apart by `kind`.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from store.program._text import placeholders
+
+
+@dataclass(frozen=True)
+class TextMatch:
+    """`"the whole text"`, `"a part in any case"i`, or `/a pattern/flags` if `flags` is not None."""
+
+    text: str
+    is_whole: bool = False
+    flags: str | None = None
+
+    def __str__(self) -> str:
+        if self.flags is not None:
+            return "/" + self.text.replace(">>", r"\x3e\x3e") + "/" + self.flags
+        return _quoted(self.text) + ("" if self.is_whole else "i")
+
+
+@dataclass(frozen=True)
+class Css:
+    css: str
+    has_prefix: bool = field(default=False, compare=False)  # as in `css=frame`, which needs it
+    kind: Literal["css"] = "css"
+
+
+@dataclass(frozen=True)
+class XPath:
+    path: str
+    kind: Literal["xpath"] = "xpath"
+
+
+@dataclass(frozen=True)
+class ByRole:
+    role: str
+    kind: Literal["role"] = "role"
+
+
+@dataclass(frozen=True)
+class ByText:
+    kind: Literal["text", "label", "name", "has-text", "has-not-text"]
+    match: TextMatch
+
+
+@dataclass(frozen=True)
+class Nested:
+    kind: Literal["has", "has-not", "and", "or"]
+    selector: "Selector"
+
+
+@dataclass(frozen=True)
+class Nth:
+    position: int | str  # a string has a placeholder that is not filled in yet
+    kind: Literal["nth"] = "nth"
+
+
+@dataclass(frozen=True)
+class ByVisibility:
+    is_visible: bool
+    kind: Literal["visible"] = "visible"
+
+
+@dataclass(frozen=True)
+class InDocument:
+    kind: Literal["frame", "page"]
+
+
+@dataclass(frozen=True)
+class Malformed:
+    """A part such as `text=Save`, which lacks its quotes. The code that uses it reports that."""
+
+    written: str
+    kind: Literal["malformed"] = "malformed"
+
+
+SelectorPart = Css | XPath | ByRole | ByText | Nested | Nth | ByVisibility | InDocument | Malformed
+Selector = tuple[SelectorPart, ...]
+FRAME, PAGE, ANYTHING = InDocument("frame"), InDocument("page"), Css("*")
+
+_XPATH = re.compile(r"xpath=|\(*/")
+# A pattern may have unpaired quotes and brackets, so a part with one is recognised as a whole.
+_PATTERN_PART = re.compile(
+    r"(?!xpath=)[a-z-]+=/(?:\\.|\[(?:\\.|[^\]\\])*+\]|[^\\\[])*?/[a-z]*(?=\s+>>\s|\s*\Z)",
+    re.DOTALL,
+)
+_DELIMITER = r"(?P<open>[(\[])|(?P<close>[)\]])|(?P<end>\s+>>\s+|\s*\Z)|\s+"
+_TOKEN = re.compile(rf"""\\.|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|{_DELIMITER}""", re.DOTALL)
+_XPATH_TOKEN = re.compile(rf""""[^"]*"|'[^']*'|{_DELIMITER}""")  # XPath has no escapes
+
+
+def parse_selector(written: str | None) -> Selector:
+    """Never raises: a part that cannot be read is `Malformed`. CSS and XPath are not checked."""
+    return tuple(map(_parse_part, _split(written or "")))
+
+
+def write_selector(parts: Iterable[SelectorPart]) -> str:
+    return " >> ".join(map(_write_part, parts))
+
+
+def split_at_last_frame(selector: Selector) -> tuple[Selector, Selector]:
+    """The parts that find the innermost frame's element, if any, and the parts inside the frame."""
+    for index in range(len(selector) - 2, 0, -1):
+        if selector[index] == FRAME:
+            return selector[:index], selector[index + 1 :]
+    return (), selector
+
+
+def container_of(selector: Selector) -> Selector:
+    """`form` for `form >> *`, which only says where to look. Empty for any other selector."""
+    return selector[:-1] if selector[-1:] == (ANYTHING,) else ()
+
+
+def _split(written: str) -> Iterator[str]:
+    """Cuts at each ` >> ` that is outside quotes, brackets and patterns."""
+    start = 0
+    while start < len(written):
+        pattern, depth = _PATTERN_PART.match(written, start), 0
+        tokens = _XPATH_TOKEN if _XPATH.match(written, start) else _TOKEN
+        for token in tokens.finditer(written, pattern.end() if pattern else start):
+            depth += (token.lastgroup == "open") - (token.lastgroup == "close")
+            if token.lastgroup == "end" and (depth <= 0 or token.end() == len(written)):
+                yield written[start : token.start()]
+                start = token.end()
+                break
+
+
+def _parse_part(written: str) -> SelectorPart:
+    if _XPATH.match(written):
+        return XPath(written.removeprefix("xpath="))
+    kind: Any
+    kind, equals, value = written.partition("=")
+    if not equals:
+        return InDocument(kind) if kind in ("frame", "page") else Css(written)
+    try:
+        match kind:
+            case "css":
+                return Css(value, has_prefix=True)
+            case "role":
+                return ByRole(value)
+            case "text" | "label" | "name" | "has-text" | "has-not-text":
+                return ByText(kind, _parse_text(value))
+            case "has" | "has-not" | "and" | "or":
+                inner = parse_selector(_unquoted(value))
+                return Nested(kind, inner) if inner else Malformed(written)
+            case "nth":
+                return Nth(value if placeholders(value) else int(value))
+            case "visible":
+                is_valid = value in ("true", "false")
+                return ByVisibility(value == "true") if is_valid else Malformed(written)
+    except ValueError:
+        return Malformed(written)
+    return Css(written)
+
+
+def _parse_text(written: str) -> TextMatch:
+    if pattern := re.fullmatch(r"/(.*)/([a-z]*)", written, re.DOTALL):
+        return TextMatch(pattern[1], flags=pattern[2])
+    return TextMatch(_unquoted(written.removesuffix("i")), is_whole=not written.endswith("i"))
+
+
+def _write_part(part: SelectorPart) -> str:
+    match part:
+        case Css(css, has_prefix):
+            return f"css={css}" if has_prefix else css
+        case XPath(value) | ByRole(value):
+            return f"{part.kind}={value}"
+        case ByText(kind, text):
+            return f"{kind}={text}"
+        case Nested():
+            return f"{part.kind}={_quoted(write_selector(part.selector))}"
+        case Nth(position):
+            return f"nth={position}"
+        case ByVisibility(is_visible):
+            return f"visible={json.dumps(is_visible)}"
+        case InDocument():
+            return part.kind
+        case Malformed(written):
+            return written
+
+
+def _quoted(text: str) -> str:
+    """Stored imports have `>>` escaped, so importing the same trace again must escape it too."""
+    return json.dumps(text, ensure_ascii=False).replace(">>", r"\u003e\u003e")
+
+
+def _unquoted(written: str) -> str:
+    if not written.lstrip().startswith('"'):
+        raise ValueError("not a JSON string")
+    return str(json.loads(written))
