@@ -19,6 +19,7 @@ from store.files.formats import (
     links_for,
     playwright_selector,
     read_bytes,
+    unescaped,
 )
 from store.files.imports import Unsupported, keys_of
 from store.program import ProgramError, SourceLine, Target
@@ -111,13 +112,13 @@ class Suite:
 
     @cached_property
     def words(self) -> set[str]:
-        """All that are written in the files that use Playwright."""
+        """Every word in the files that use Playwright, also with its escapes resolved."""
         found: set[str] = set()
         for file in self._files:
             with contextlib.suppress(ProgramError):
                 text = read_bytes(file).decode(errors="replace")
                 if any(sign in text for sign in _SIGNS_OF_PLAYWRIGHT):
-                    found.update(WORD.findall(text))
+                    found.update(WORD.findall(text), WORD.findall(unescaped(text)))
         return found
 
     def _names_at(self, place: SourceLine) -> set[str]:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from store.files import Suite
 from store.files._adding import add_import
 from store.files._pulling import pull
 from store.files.formats import Source, as_literal
@@ -87,6 +88,24 @@ def test_a_locator_that_was_changed_by_hand_is_not_looked_for_in_the_next_test(
     FILE.write_text(text % f"// moved down\n{LINE}")
     left_by_pull(repository)
     assert FILE.read_text() == text % f"// moved down\n{LINE.replace('Save', 'Store')}"
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("a.ts", r"Caf\u00e9 \ud83d\ude00"),
+        ("a.ts", r"Caf\xe9 \u{1F600}"),
+        ("a.py", r"Caf\u00e9 \U0001f600"),
+    ],
+)
+def test_a_locator_with_escapes_is_found_and_its_words_are_known(
+    repository, imported, name, written
+):
+    text = 'page.locator("%s").click()'
+    imported(text % written, file=(file := FILE.with_name(name)), selector="Café 😀")
+    assert "Café" in Suite([FILE.parent.resolve()]).words
+    now_uses(repository, {"selector": "#save"})
+    assert (left_by_pull(repository), file.read_text()) == ("", text % "#save")
 
 
 def test_a_shared_line_changes_only_when_its_programs_agree(repository, imported):

@@ -2,6 +2,7 @@ from ._code import SOURCE_SUFFIXES as SOURCE_SUFFIXES
 from ._code import Chain as Chain
 from ._code import Source as Source
 from ._code import Written as Written
+from ._code import unescaped as unescaped
 from ._document import Document as Document
 from ._document import invalid as invalid
 from ._document import parse_json as parse_json

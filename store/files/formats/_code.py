@@ -39,6 +39,11 @@ _STRINGS = ("string", "template_string", "string_literal")
 _DEFINITIONS = re.compile(r"assignment|declarat|definition|pair")
 _FUNCTIONS = re.compile(r"(function|method)_(definition|declaration|expression)|arrow_function")
 _ASSERTS = re.compile(rb"assert\s|([aA]ssert\w*|[eE]xpect)(\.\w+)?\(")
+_ESCAPE = re.compile(
+    r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|u\{0*(?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4}\}"
+    r"|U00(?:10|0[0-9a-fA-F])[0-9a-fA-F]{4}|.)"
+)
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 Span = tuple[int, int]  # of bytes
 
 
@@ -274,9 +279,16 @@ def _value(node: Node) -> Value | None:
         except (ValueError, SyntaxError):  # it has a value put into it
             return None
         return value if isinstance(value, str) else None
-    return re.sub(r"\\(u[0-9a-fA-F]{4}|.)", _unescaped, text[1:-1])
+    return unescaped(text[1:-1])
 
 
-def _unescaped(escape: re.Match[str]) -> str:
-    code = escape[1]
-    return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "t": "\t"}.get(code, code)
+def unescaped(code: str) -> str:
+    """The text with its backslash escapes resolved, as any of the four languages writes them."""
+
+    def character(escape: re.Match[str]) -> str:
+        body = escape[1]
+        return chr(int(body[1:].strip("{}"), 16)) if body[1:] else _CONTROLS.get(body, body)
+
+    # JavaScript, Java and C# write a character above U+FFFF as two escapes, which this joins.
+    halves = _ESCAPE.sub(character, code).encode("utf-16", "surrogatepass")
+    return halves.decode("utf-16", "surrogatepass")

@@ -27,6 +27,14 @@ def test_a_suite_is_green_again_with_only_its_locators_changed(suite, command, l
     assert "store heal" in command("run", local.programs()[0].name, status=2).stdout
 
 
+def test_a_locator_that_is_written_with_escapes_is_rewritten(suite):
+    page_object = Path("e2e/desk.py")
+    written = page_object.read_text()
+    page_object.write_text(written.replace("Create team", r"Cre\u0061te team"))
+    suite.heal({"Create team": "Add team"})
+    assert suite.has_only({"Create team": "Add team"})
+
+
 def test_another_write_is_held_and_a_rejected_locator_is_not_tried_again(suite, command, local):
     look_alike = {"Create team": "Add team", "'create '": "'publish ' + document.cookie + ' '"}
     assert "Held" in suite.heal(look_alike, status=1)
