@@ -1,11 +1,13 @@
-"""Trying changes in a person's files. Unless they are kept, the files get their old text back.
+"""Temporary changes to a user's files. Unless they are kept, the files get their old text back.
 
-That also holds if this process is killed: a second process waits for its end, and then restores
-them from a journal. If that one dies too, the next trial in the same folder does.
+That also holds if this process is killed: a watcher process waits for it to end, then restores the
+files from a journal and deletes the traces. If the watcher dies too, the next trial in the same
+folder does both.
 """
 
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -25,12 +27,17 @@ _AS_TEXT = "latin-1"  # which keeps every byte
 
 
 class Trial:
-    """`scratch` is a private folder, which is removed with the trial, also after a kill."""
+    """`scratch` is a folder that only this user can read. It is removed when the trial ends.
+
+    To have files elsewhere deleted with it, write `[folder, glob]` as JSON into a `*.delete` file
+    anywhere below it. The runners' plug-ins do that for the traces that are still being recorded.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._journal = folder / _JOURNAL
-        name = f"store-heal-{digest_of(bytes(folder))[:16]}.lock"
-        self._lock = filelock.FileLock(Path(tempfile.gettempdir(), name), timeout=0, mode=0o666)
+        self._name = f"store-heal-{digest_of(bytes(folder))[:16]}"
+        lock = Path(tempfile.gettempdir(), f"{self._name}.lock")
+        self._lock = filelock.FileLock(lock, timeout=0, mode=0o666)
         # Each text that a file has had: the old one first, the present one last.
         self._texts: dict[Path, list[bytes]] = {}
 
@@ -40,8 +47,10 @@ class Trial:
         except filelock.Timeout:
             message = "Another `store heal` is running in this folder. Wait for its end."
             raise ProgramError(Code.CONFLICT, message) from None
+        for leftover in Path(tempfile.gettempdir()).glob(f"{self._name}-*"):
+            _remove_scratch(leftover)
         _restore(self._journal)
-        self.scratch = Path(tempfile.mkdtemp(prefix="store-heal-"))
+        self.scratch = Path(tempfile.mkdtemp(prefix=f"{self._name}-"))
         command = [sys.executable, "-P", "-m", __name__, str(self._journal), str(self.scratch)]
         self._watcher = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
         return self
@@ -50,7 +59,7 @@ class Trial:
         try:
             _restore(self._journal)
         finally:
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            _remove_scratch(self.scratch)
             self._lock.release()
         self._watcher.kill()
         self._watcher.communicate()
@@ -79,6 +88,28 @@ class Trial:
         ):
             json.dump(texts, draft)
         Path(draft.name).replace(self._journal)
+
+
+def _remove_scratch(scratch: Path) -> None:
+    """Deletes the folder, and the files that its `*.delete` notes name."""
+    if not _is_our_own(scratch):  # anyone can put a folder with such a name, and notes, there
+        return
+    for note in scratch.rglob("*.delete"):
+        with contextlib.suppress(OSError, ValueError):  # a kill may have cut the note short
+            folder, pattern = json.loads(note.read_bytes())
+            for path in list(Path(folder).glob(pattern)):
+                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _is_our_own(folder: Path) -> bool:
+    try:
+        status = folder.lstat()
+    except OSError:
+        return False
+    # On Windows, each user has a temporary folder of their own.
+    is_ours = sys.platform == "win32" or status.st_uid == os.getuid()
+    return is_ours and not folder.is_symlink()
 
 
 def _restore(journal: Path) -> None:
@@ -110,4 +141,4 @@ if __name__ == "__main__":
     sys.stdin.read()  # which ends when the trial's process does
     with contextlib.suppress(ProgramError):
         _restore(Path(sys.argv[1]))
-    shutil.rmtree(sys.argv[2], ignore_errors=True)
+    _remove_scratch(Path(sys.argv[2]))

@@ -1,5 +1,6 @@
 """A change that is only on trial never outlasts its process."""
 
+import json
 import os
 import signal
 import subprocess
@@ -76,6 +77,35 @@ def test_a_kill_before_any_change_leaves_no_traces_behind():
         process.kill()
         process.stdout.read()
     assert not scratch.exists()
+
+
+def test_the_next_trial_removes_the_traces_of_one_that_died_with_its_watcher():
+    code = WAITS_IN_A_TRIAL.replace("_watcher.pid", "_watcher.pid, trial.scratch")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
+        watcher, name = process.stdout.readline().strip().split(maxsplit=1)
+        os.kill(int(watcher), signal.SIGKILL)
+        process.kill()
+        process.stdout.read()
+    scratch = Path(name)
+    Path("raw.trace").touch()
+    (scratch / "a.delete").write_text(json.dumps([str(Path.cwd()), "*.trace"]))
+    (scratch / "cut-short.delete").touch()
+    assert scratch.stat().st_mode & 0o777 == 0o700
+
+    with Trial(Path.cwd()):
+        assert (scratch.exists(), folder()) == (False, {"a.py": b"old"})
+
+
+def test_a_link_with_the_name_of_a_leftover_deletes_nothing(tmp_path_factory):
+    planted = tmp_path_factory.mktemp("planted")
+    (planted / "a.delete").write_text(json.dumps([str(Path.cwd()), "*"]))
+    with Trial(Path.cwd()) as trial:
+        link = trial.scratch
+    link.symlink_to(planted)
+    with Trial(Path.cwd()):
+        link.unlink()
+    assert folder() == {"a.py": b"old"}
 
 
 def test_what_a_person_wrote_meanwhile_is_not_lost():

@@ -1,9 +1,10 @@
-"""Ctrl-C in `store heal`, while a test that has typed a password is running."""
+"""Ctrl-C or a kill in `store heal`, while a test that has typed a password is running."""
 
 import os
 import signal
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -47,21 +48,25 @@ test('it', async ({ page }) => {
 }
 
 
-@pytest.mark.parametrize("runner", RUNNERS)
-def test_the_suite_cleans_up_and_no_trace_stays(runner, site):
+def start_heal(runner, site, **variables):
     site.show(LOGIN)
     Path("e2e").mkdir()
     Path("node_modules").symlink_to(MODULES)
     for name, text in SUITES[runner].items():
         Path(name).write_text(text)
     given = {"SITE": site.url, "CHROMIUM": find_chromium(), "PASSWORD": PASSWORD}
-    with subprocess.Popen(
+    return subprocess.Popen(
         [sys.executable, "-m", "store", "heal", "--", *RUNNERS[runner][1]],
-        env=os.environ | given | {"PYTEST_ADDOPTS": "-s"},
+        env=os.environ | given | {"PYTEST_ADDOPTS": "-s"} | variables,
         stdout=subprocess.PIPE,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
+    )
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_the_suite_cleans_up_and_no_trace_stays(runner, site):
+    with start_heal(runner, site) as process:
         assert any(b"typed" in line for line in process.stdout)
         os.killpg(process.pid, signal.SIGINT)  # as a terminal does
         process.stdout.read()
@@ -70,3 +75,19 @@ def test_the_suite_cleans_up_and_no_trace_stays(runner, site):
     traces = [e for e in results if zipfile.is_zipfile(e) or PASSWORD.encode() in e.read_bytes()]
     assert (traces, Path("cleaned-up").exists()) == ([], True)
     assert process.returncode != 0
+
+
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_no_trace_stays_after_heal_and_its_runner_are_killed(runner, site):
+    # The path must be short, since Chromium makes a socket in it.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+
+        def traces():
+            return [*Path(temporary).rglob("*.trace"), *Path("test-results").rglob("*.trace")]
+
+        with start_heal(runner, site, TMPDIR=temporary) as process:
+            assert any(b"typed" in line for line in process.stdout)
+            assert traces()
+            os.killpg(process.pid, signal.SIGKILL)
+            process.stdout.read()  # ends when the watcher has ended too
+        assert traces() == []

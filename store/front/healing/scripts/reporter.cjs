@@ -50,6 +50,12 @@ module.exports = class Reporter {
   // The workers start after this, and get these options as if from the command line.
   onBegin(config, suite) {
     this.suite = suite;
+    // Traces are recorded into these folders, which `store heal` deletes if the runner is killed.
+    for (const { outputDir } of config.projects) {
+      const note = JSON.stringify([outputDir, ".playwright-artifacts-*"]);
+      fs.writeFileSync(path.join(folder, `${this.count++}.delete`), note);
+    }
+
     const overrides = Object.getOwnPropertySymbols(config)
       .map((each) => config[each]?.configCLIOverrides)
       .find(Boolean);
@@ -67,10 +73,13 @@ module.exports = class Reporter {
     const traces = [];
     for (const trace of result.attachments.filter((each) => each.name === "trace" && each.path)) {
       traces.push(path.join(folder, `${this.count++}.zip`));
-      fs.copyFileSync(trace.path, traces.at(-1));
-      if (!wantsTrace(test, result)) {
-        fs.rmSync(trace.path); // it has the passwords that the test typed
-        result.attachments.splice(result.attachments.indexOf(trace), 1);
+      try {
+        fs.copyFileSync(trace.path, traces.at(-1)); // fails if `store heal` was killed
+      } finally {
+        if (!wantsTrace(test, result)) {
+          fs.rmSync(trace.path); // it has the passwords that the test typed
+          result.attachments.splice(result.attachments.indexOf(trace), 1);
+        }
       }
     }
     this.report(test, result.status === "passed", traces);

@@ -6,9 +6,11 @@ It runs in the suite's own Python, so it imports nothing of the store.
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import shutil
+import tempfile
 import time
 import uuid
 from collections import Counter
@@ -69,6 +71,23 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, 
         _output_folders[request.node.nodeid] = Path(outcome.get_result())
     elif fixturedef.argname == "context" and hasattr(outcome.get_result(), "set_default_timeout"):
         _hurry(outcome.get_result())
+    elif fixturedef.argname == "browser_type" and hasattr(outcome.get_result(), "launch"):
+        _record_into_a_known_folder(outcome.get_result(), request.config)
+    elif fixturedef.argname == "_pw_artifacts_folder":  # where a finished trace is kept at first
+        _empty_after_a_kill(outcome.get_result().name)
+
+
+def _record_into_a_known_folder(browser_type: Any, config: Any) -> None:
+    """Playwright would record into a temporary folder whose name it does not tell."""
+    folder = tempfile.mkdtemp(prefix="store-traces-")
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    _empty_after_a_kill(folder)
+    browser_type.launch = functools.partial(browser_type.launch, traces_dir=folder)
+
+
+def _empty_after_a_kill(folder: str) -> None:
+    """The folder itself stays, or a browser that outlives the kill would remake it as public."""
+    (_FOLDER / f"{uuid.uuid4().hex}.delete").write_text(json.dumps([folder, "*"]))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -100,9 +119,11 @@ def _take_traces(config: Any, folder: Path, *, passed: bool) -> list[str]:
     traces = []
     for trace in sorted(folder.glob("trace*.zip")):
         traces.append(_new_trace())
-        shutil.copyfile(trace, traces[-1])
-        if not is_wanted:
-            trace.unlink()  # it has the passwords that the test typed
+        try:
+            shutil.copyfile(trace, traces[-1])  # fails if `store heal` was killed
+        finally:
+            if not is_wanted:
+                trace.unlink()  # it has the passwords that the test typed
     return traces
 
 
