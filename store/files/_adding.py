@@ -1,10 +1,10 @@
-"""Adding a file that people keep elsewhere, without silently undoing what the store has learned."""
+"""Adding a program file to the store, without silently undoing a repair or an edit."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from store.files._lineage import first_unseen
-from store.files.imports import Recording, with_secrets_apart
+from store.files._lineage import first_undone
+from store.files.imports import Recording, with_distinct_secret_names
 from store.program import (
     Code,
     Program,
@@ -51,7 +51,7 @@ def add_file(
     actor: str | None,
     source: str = "",
 ) -> tuple[Version, bool]:
-    """The head afterwards, and whether it is new."""
+    """Stores the program. Returns the head afterwards, and whether that version is new."""
     [added] = add_files(repository, [(program, source)], force=force, reason=reason, actor=actor)
     return added
 
@@ -64,14 +64,14 @@ def add_files(
     reason: str,
     actor: str | None,
 ) -> list[tuple[Version, bool]]:
-    """All of them, or none. Each comes with the name of its file."""
+    """Stores all of the programs or none. Each is paired with the name of its file."""
     by, additions = stamp(actor, reason), []
     for program, source in programs:
         head, source = head_of(repository, program.name), printable(source)
         if head and not force and head.digest != program.digest:
             history, as_stored = repository.history(head.program), {"name": head.program}
-            if unseen := first_unseen(history, program.copy_with(**as_stored), source, by["actor"]):
-                raise _would_undo(unseen)
+            if undone := first_undone(history, program.copy_with(**as_stored), source, by["actor"]):
+                raise _would_undo(undone)
         additions.append(Addition(program, head.version if head else 0, source))
 
     pairs = zip(repository.write(add_all, additions, by), additions, strict=True)
@@ -91,10 +91,10 @@ def _would_undo(version: Version) -> ProgramError:
 
 
 def with_secret_names(repository: Repository, recordings: Sequence[Recording]) -> list[Recording]:
-    """No secret of theirs gets a name that may stand for another value in a stored program."""
+    """Renames imported secrets whose names may stand for other values in stored programs."""
     has_secrets = any(each.secrets for each in recordings)
     active = (each.name for each in repository.read(standings) if has_secrets and not each.retired)
-    return with_secrets_apart(
+    return with_distinct_secret_names(
         recordings, {each: repository.get(each).definition for each in active}
     )
 
@@ -109,15 +109,16 @@ def add_import(
     reason: str,
     actor: str | None,
 ) -> tuple[Version, bool]:
-    """As `add_file`, but what was imported before stays as it has since been repaired or edited.
+    """Like `add_file`, but importing the same test again keeps its later repairs and edits.
 
-    A program from another source keeps its name, and this one gets its source's added.
+    If a program from another source already has the name, the source's name is appended to this
+    one.
     """
     source = printable(source)
     for name in (program.name, f"{program.name[:150]} ({tidy(Path(source).stem)[:40]})"):
         program = program.copy_with(name=name)
         history = repository.history(name) if head_of(repository, name) else []
-        same = [each for each in history if not force and _says_the_same(program, each.definition)]
+        same = [each for each in history if not force and _is_same_test(program, each.definition)]
         if same or not history or any(each.came_from(source) for each in history):
             break
     if same:
@@ -131,8 +132,11 @@ def add_import(
     return head, is_new
 
 
-def _says_the_same(imported: Program, stored: Program) -> bool:
-    """A test that got its repairs back imports without what a repair adds, and with fallbacks."""
+def _is_same_test(imported: Program, stored: Program) -> bool:
+    """Whether the two are equal, apart from what writing a repair back into a test loses.
+
+    An import of the rewritten test lacks the learned role and wait, and has an `or_selector` again.
+    """
 
     def as_stored(step: Step, other: Step) -> Step:
         target, repaired = target_of(step), target_of(other)

@@ -1,4 +1,4 @@
-"""Which version a file came from. No file says so, so it is the one that the file is most like."""
+"""Finding the version that a file was based on. Files do not record it, so the nearest is used."""
 
 from collections.abc import Sequence
 from itertools import takewhile
@@ -9,9 +9,10 @@ from store.repository import Version
 
 
 def base_of(history: Sequence[Version], file: Program, source: str, actor: str) -> Version:
-    """Not one from before this person last added the same file, which has seen all of those.
+    """The base for a three-way merge: the version most like the file.
 
-    Of several that are as near, it is the oldest that merges without a conflict.
+    Versions from before this actor last added the file are ruled out. Among equally near versions,
+    the oldest that merges without a conflict wins.
     """
     own = (n for n, e in enumerate(history) if source and e.came_from(source) and e.actor == actor)
     nearest = _nearest(history[max(own, default=0) :], file)
@@ -21,19 +22,21 @@ def base_of(history: Sequence[Version], file: Program, source: str, actor: str) 
 
 
 def last_added_from(history: Sequence[Version], source: str) -> Version | None:
-    """The file once had this version, though perhaps in someone else's checkout."""
+    """The newest version that may have been added from this file, in anyone's checkout."""
     return next((each for each in reversed(history) if each.may_be_from(source)), None)
 
 
 def as_near_as(base: Version, history: Sequence[Version], file: Program) -> list[Version]:
-    """The later versions that the file is as much like."""
+    """The versions after `base` that are equally near to the file."""
     return [each for each in _nearest(history[base.version - 1 :], file) if each != base]
 
 
-def taken_back(history: Sequence[Version], base: Version, file: Program) -> Version | None:
-    """A change of the store's that was added with the file, and that the file now lacks.
+def pulled_but_uncommitted(
+    history: Sequence[Version], base: Version, file: Program
+) -> Version | None:
+    """Finds a change that was pulled and added with this file, but that the file now lacks.
 
-    A job that pulls and adds has such a file for as long as nobody commits what it pulled.
+    This happens when a CI job pulls and adds, and nobody commits what it pulled.
     """
 
     def lacks(program: Program, version: Version) -> bool:
@@ -58,13 +61,13 @@ def _nearest(candidates: Sequence[Version], file: Program) -> list[Version]:
     return [each for each, far in zip(candidates, distances, strict=True) if far == least]
 
 
-def first_unseen(
+def first_undone(
     history: Sequence[Version], file: Program, source: str, actor: str
 ) -> Version | None:
-    """A version whose change the head has, and that storing the file would undo.
+    """The first version whose change is in the head and would be undone by storing the file.
 
-    A file may have only some of what the store made since a file was last added, so that version
-    is tried as its base too.
+    The file may have only some of the changes made since a file was last added, so that last added
+    version is tried as the base too.
     """
     head, base = history[-1].definition, base_of(history, file, source, actor)
     added = next(each for each in reversed(history[: base.version]) if each.is_from_a_file)

@@ -1,4 +1,4 @@
-"""One three-way merge: of the version that a file came from, the file, and the head."""
+"""A three-way merge of a file and the head, against the version that the file was based on."""
 
 from collections import defaultdict
 from itertools import groupby
@@ -10,9 +10,9 @@ _ABSENT = object()
 
 
 class Merged(NamedTuple):
-    """`places` has each step's index in the file, if it is there.
+    """`places` has each step's index in the file, or None for a step that only the head has.
 
-    `conflicts` names where both sides changed the same thing. There the file's own stands.
+    `conflicts` names what both sides changed. For those, `program` has the file's value.
     """
 
     program: Program
@@ -21,10 +21,11 @@ class Merged(NamedTuple):
 
 
 class _Side(NamedTuple):
-    """Where it has each step of the base, and which steps it inserted before each.
+    """How one side of the merge differs from the base.
 
-    A step is `in_doubt` if it or its neighbour was dropped, and the other got a new target. Then
-    nothing says which of the two is left.
+    `kept` maps a base step's index to its index on this side, and `inserted` maps it to the new
+    steps before it. Base steps are `in_doubt` when one was dropped and its neighbour got a new
+    target, since it is then unclear which of the two remains.
     """
 
     kept: dict[int, int]
@@ -45,10 +46,10 @@ class _Side(NamedTuple):
         indexes = range(len(base.steps))
         same = {i for i, j in kept.items() if base.steps[i] == other.steps[j]}
         known = {i for i, j in kept.items() if str(base.steps[i]) == str(other.steps[j])}
-        stretches = (
+        segments = (
             set(each) for is_known, each in groupby(indexes, known.__contains__) if not is_known
         )
-        doubtful = (each for each in stretches if each & kept.keys() and each - kept.keys())
+        doubtful = (each for each in segments if each & kept.keys() and each - kept.keys())
         return cls(kept, inserted, set(indexes) - same, set[int]().union(*doubtful))
 
 
@@ -86,7 +87,7 @@ def merge(base: Program, file: Program, head: Program) -> Merged:
 
 
 def distance(a: Program, b: Program) -> int:
-    """In how many steps and fields the two differ."""
+    """How far apart two programs are: 1 for each changed field, 2 for each unpaired step."""
 
     def fields(x: Model, y: Model) -> int:
         return sum(value != vars(y).get(key) for key, value in vars(x).items() if key != "steps")
@@ -97,7 +98,10 @@ def distance(a: Program, b: Program) -> int:
 
 
 def _merged(was: Any, mine: Any, now: Any, what: str, conflicts: list[str]) -> Any:
-    """A target or a condition is one value. Of a list, only additions at its end are joined."""
+    """Merges one value, and appends `what` to `conflicts` if both sides changed it.
+
+    A target or a condition is merged as a whole. Lists merge only if both sides just appended.
+    """
     sides = (was, mine, now)
     if now in (was, mine):
         return mine

@@ -1,4 +1,4 @@
-"""Writing what the store has learned back into the files that people keep."""
+"""`store pull`: writing the store's repairs and edits back into the user's files."""
 
 import contextlib
 from collections import defaultdict
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from store.files._adding import head_of
-from store.files._lineage import as_near_as, base_of, last_added_from, taken_back
+from store.files._lineage import as_near_as, base_of, last_added_from, pulled_but_uncommitted
 from store.files._merging import Merged, merge
 from store.files._rewriting import rewrite
 from store.files._writing_back import write_back
@@ -28,7 +28,7 @@ from store.repository import Repository, Version, stamp
 
 
 class Pulled(NamedTuple):
-    """A change to a file, in words too. A step is counted in its own file, as that was."""
+    """One change that was written. `step_index` counts in that file, before the change."""
 
     file: str
     step_index: int | None
@@ -41,8 +41,8 @@ class Pulled(NamedTuple):
         return f"{self.file}{place}: {self.words}"
 
 
-class _Wish(NamedTuple):
-    """What one program wants of one step of a file."""
+class _StepUpdate(NamedTuple):
+    """The change that one program needs in one step of a file. Programs may share the file."""
 
     program: str
     document: Document
@@ -55,11 +55,11 @@ class _Wish(NamedTuple):
 
 
 class Pull(NamedTuple):
-    """`left` says what was not written, and why."""
+    """The result of a pull. `left` has a message for each change that was not written."""
 
     written: list[Pulled]
     left: list[str]
-    has_left_a_file: bool = False  # a program file, which therefore lacks a change of the head
+    has_left_a_file: bool = False  # a program file could not be brought up to date
 
 
 def pull(repository: Repository | None, paths: Sequence[Path], actor: str | None = None) -> Pull:
@@ -79,12 +79,12 @@ def pull(repository: Repository | None, paths: Sequence[Path], actor: str | None
     problems = programs.problems
     texts = programs.texts()
     for path, (old, new, changes) in suite.texts.items():
-        told = [Pulled(f"{path}:{line}", None, words) for line, words in changes]
-        texts[path] = _Text(old, new, told)
-    for path, (old, new, told) in texts.items():
+        reported = [Pulled(f"{path}:{line}", None, words) for line, words in changes]
+        texts[path] = _Text(old, new, reported)
+    for path, (old, new, reported) in texts.items():
         try:
             rewrite(path, old, new)
-            written += told
+            written += reported
         except ProgramError as error:
             problems.append(error.message)
     return Pull(written, [*suite.left, *programs.notes, *problems], bool(problems))
@@ -93,18 +93,18 @@ def pull(repository: Repository | None, paths: Sequence[Path], actor: str | None
 class _Text(NamedTuple):
     old: bytes
     new: bytes
-    told: list[Pulled]
+    reported: list[Pulled]
 
 
 class _Programs:
-    """The new texts of the named programs' files. Those of one program are written all, or none."""
+    """Computes the new content of program files. A program's files all change, or none does."""
 
     def __init__(self, repository: Repository, named: Sequence[ProgramFile], actor: str) -> None:
         self.notes: list[str] = []
         self.problems: list[str] = []
         self._named = named
         self._merges: dict[Path, tuple[ProgramFile, Merged]] = {}
-        self._left: set[Path] = set()
+        self._skipped: set[Path] = set()
         for file in [*named, *_other_users(named)]:
             if head := head_of(repository, file.program.name):
                 self._merge(file, repository.history(head.program), actor)
@@ -112,31 +112,31 @@ class _Programs:
                 self.notes.append(f"{file.path} is not in the store. `store add` stores it.")
 
     def texts(self) -> dict[Path, _Text]:
-        wishes = defaultdict[Path, dict[int, list[_Wish]]](lambda: defaultdict(list))
+        updates = defaultdict[Path, dict[int, list[_StepUpdate]]](lambda: defaultdict(list))
         for file, merged in self._merges.values():
-            for place, wish in _wishes(file, merged):
-                wishes[Path(wish.document.source).resolve()][place].append(wish)
+            for place, update in _step_updates(file, merged):
+                updates[Path(update.document.source).resolve()][place].append(update)
 
         texts = {}
         asked = {path for each in self._named for path in each.files}
-        for path in sorted(asked & (wishes.keys() | self._merges.keys())):
+        for path in sorted(asked & (updates.keys() | self._merges.keys())):
             try:
-                texts[path] = _text_of(wishes[path], self._merges.get(path))
+                texts[path] = _text_of(updates[path], self._merges.get(path))
             except ProgramError as error:
                 self.problems.append(error.message)
-                self._left.add(path)
+                self._skipped.add(path)
 
-        while True:  # a file that is left may be a part of another program too
-            texts = {k: v for k, v in texts.items() if k not in self._left and v.told}
+        while True:  # skipping one file may break another program that includes it
+            texts = {k: v for k, v in texts.items() if k not in self._skipped and v.reported}
             contents = {path: each.new for path, each in texts.items()}
             touched = (each for each in self._merges.values() if each[0].files & texts.keys())
             wrong = next((e for e, m in touched if not self._reads_back(e, m, contents)), None)
             if not wrong:
                 return texts
             self.problems.append(
-                f"{wrong.path} is left, with its includes: not all can be written."
+                f"{wrong.path} and its includes were not changed: one of them cannot be written."
             )
-            self._left |= wrong.files
+            self._skipped |= wrong.files
 
     def _merge(self, file: ProgramFile, history: list[Version], actor: str) -> None:
         head, own = history[-1], file.program
@@ -145,14 +145,14 @@ class _Programs:
         merged = merge(base.definition, as_stored, head.definition)
         name = f"{head.program}@{head.version}"
         if merged.conflicts:
-            self._left |= file.files
+            self._skipped |= file.files
             self.problems += [
-                f"{file.path} is left, since both it and {name} have changed "
+                f"{file.path} was not changed, since both it and {name} have changed "
                 f"{merged.conflicts[0]}. `store show NAME --format yaml` prints that version."
             ] * (file in self._named)
             return
-        if other := _in_doubt(file, history, base, merged):
-            self._left |= file.files
+        if other := _possibly_reverted(file, history, base, merged):
+            self._skipped |= file.files
             self.problems += [_reverted_or_old(file, other)] * (file in self._named)
             return
         if merged.program != head.definition and file in self._named:
@@ -163,34 +163,37 @@ class _Programs:
         self._merges[file.path.resolve()] = file, merged._replace(program=program)
 
     def _reads_back(self, file: ProgramFile, merged: Merged, contents: dict[Path, bytes]) -> bool:
-        """A program that was not named only has to agree on the files that it shares."""
+        """Whether the new contents parse to the merged program.
+
+        A program that the user did not name only has to stay readable.
+        """
         with contextlib.suppress(ProgramError):
             found = program_file(file.path, contents)
             return file not in self._named or bool(found and found.program == merged.program)
         return False
 
 
-def _in_doubt(
+def _possibly_reverted(
     file: ProgramFile, history: list[Version], base: Version, merged: Merged
 ) -> Version | None:
-    """A version that the file either reverts or is older than, where nothing says which."""
+    """Finds a version whose change the file lacks, when it is unclear if that is deliberate."""
     head = history[-1].definition
     own = file.program.copy_with(name=head.name)
     added = last_added_from(history[base.version :], file.path.name)
-    # A file that a program shares may have been pulled without the program's other files.
+    # A shared include may have been pulled already, while the program's other files were not.
     behind = _files_unlike(file, base.definition)
     near = (e for e in as_near_as(base, history, own) if behind & _files_unlike(file, e.definition))
     for other in (*filter(None, [added]), *near):
         if merge(other.definition, own, head).program != merged.program:
             return other
-    return taken_back(history, base, own)
+    return pulled_but_uncommitted(history, base, own)
 
 
 def _files_unlike(file: ProgramFile, definition: Program) -> set[str]:
-    """Those of a program's files that have other steps or fields than this definition."""
+    """The program's files whose steps or fields differ from this definition."""
     own = file.program.copy_with(name=definition.name)
-    wishes = (wish for _, wish in _wishes(file, merge(own, own, definition)))
-    unlike = {wish.document.source for wish in wishes if wish.is_a_change}
+    updates = (update for _, update in _step_updates(file, merge(own, own, definition)))
+    unlike = {update.document.source for update in updates if update.is_a_change}
     has_its_fields = own.copy_with(steps=definition.steps) == definition
     return unlike if has_its_fields else unlike | {file.top.source}
 
@@ -198,13 +201,13 @@ def _files_unlike(file: ProgramFile, definition: Program) -> set[str]:
 def _reverted_or_old(file: ProgramFile, version: Version) -> str:
     name = f"{version.program}@{version.version}"
     changes = diff(version.definition, file.program.copy_with(name=version.program))
-    told = "; ".join(
+    summary = "; ".join(
         f"{each.place} is {_value(each.new)}, not {_value(each.old)}" for each in changes[:3]
     )
     return (
-        f"{file.path} is left, since it may revert {name} (by {version.actor}), or be older than "
-        f"that: {told}. If the file is right, `store add --force` stores it. If not, update it: "
-        "`store show NAME --format yaml` prints the head."
+        f"{file.path} was not changed, since it may revert {name} (by {version.actor}), or be "
+        f"older than that: {summary}. If the file is right, `store add --force` stores it. "
+        "If not, update it: `store show NAME --format yaml` prints the head."
     )
 
 
@@ -212,29 +215,32 @@ def _value(data: object) -> str:
     return "absent" if data is None else as_text(data)
 
 
-def _text_of(wishes: dict[int, list[_Wish]], own: tuple[ProgramFile, Merged] | None) -> _Text:
-    """`own` is set for a program's own file, which also holds all that is not a step."""
-    if disagreement := _disagreement(wishes):
+def _text_of(
+    updates: dict[int, list[_StepUpdate]], own: tuple[ProgramFile, Merged] | None
+) -> _Text:
+    """The new content of one file. `own` is None for an included file, where only steps change."""
+    if disagreement := _disagreement(updates):
         raise ProgramError(Code.CONFLICT, disagreement)
-    first = {place: each[0] for place, each in sorted(wishes.items())}
+    first = {place: each[0] for place, each in sorted(updates.items())}
     document = own[0].top if own else next(iter(first.values())).document
-    changed = {n: wish for n, wish in first.items() if wish.is_a_change}
-    told = [_told(document.source, place, wish) for place, wish in changed.items()]
+    changed = {n: update for n, update in first.items() if update.is_a_change}
+    reported = [_describe(document.source, place, update) for place, update in changed.items()]
 
-    change = FileChange({place: wish.change for place, wish in changed.items()})
+    change = FileChange({place: update.change for place, update in changed.items()})
     if own:
         was, now = (each.program.plain() for each in own)
         keys = [key for key in was | now if key != "steps" and was.get(key) != now.get(key)]
         rests = ({key: each[key] for key in keys if key in each} for each in (was, now))
         change = FileChange(change.steps, *rests)
-        told += [Pulled(document.source, None, _changed(key, was, now)) for key in keys]
-    return _Text(document.content, with_changes(document, change) if told else b"", told)
+        reported += [Pulled(document.source, None, _changed(key, was, now)) for key in keys]
+    return _Text(document.content, with_changes(document, change) if reported else b"", reported)
 
 
-def _wishes(file: ProgramFile, merged: Merged) -> Iterator[tuple[int, _Wish]]:
-    """A new step goes into the file of the step that it replaces, confirms or opens.
+def _step_updates(file: ProgramFile, merged: Merged) -> Iterator[tuple[int, _StepUpdate]]:
+    """Yields each step's index in the file that holds it, with the change to make there.
 
-    A step that confirms another has taken over its conditions.
+    A new step goes into the file of the step that it replaces, confirms or prepares. A confirming
+    step is recognised by having taken over the conditions of the step before it.
     """
     old = file.program.steps
     steps: dict[int, Step] = {}
@@ -257,33 +263,33 @@ def _wishes(file: ProgramFile, merged: Merged) -> Iterator[tuple[int, _Wish]]:
     for index, step in enumerate(old):
         document, (_, number) = file.whole.origins["steps", index]
         change = StepChange(tuple(before[index]), steps.get(index), tuple(after[index]))
-        yield int(number), _Wish(file.program.name, document, step, change)
+        yield int(number), _StepUpdate(file.program.name, document, step, change)
 
 
-def _disagreement(wishes: dict[int, list[_Wish]]) -> str | None:
-    for place, (first, *others) in sorted(wishes.items()):
+def _disagreement(updates: dict[int, list[_StepUpdate]]) -> str | None:
+    for place, (first, *others) in sorted(updates.items()):
         for other in others:
             if other.change != first.change:
                 return (
-                    f"{first.document.source} is left, since its programs disagree on step "
+                    f"{first.document.source} was not changed: its programs disagree on step "
                     f"{place + 1}: {first.program} has {_in_words(first.change)}, and "
                     f"{other.program} has {_in_words(other.change)}."
                 )
     return None
 
 
-def _told(source: str, place: int, wish: _Wish) -> Pulled:
-    change = wish.change
-    old, new = target_of(wish.old), target_of(change.step) if change.step else None
-    if new and change == StepChange((), wish.old.with_target(new), ()):
+def _describe(source: str, place: int, update: _StepUpdate) -> Pulled:
+    change = update.change
+    old, new = target_of(update.old), target_of(change.step) if change.step else None
+    if new and change == StepChange((), update.old.with_target(new), ()):
         return Pulled(source, place, f"{old} -> {new}", old, new)
 
-    words = [f"{wish.old} -> {_in_words(change)}"]
-    if change.step and change.step.action == wish.old.action:
-        was, now = wish.old.plain(), change.step.plain()
+    words = [f"{update.old} -> {_in_words(change)}"]
+    if change.step and change.step.action == update.old.action:
+        was, now = update.old.plain(), change.step.plain()
         keys = [key for key in was | now if was.get(key) != now.get(key)]
         if len(change.steps) == 1:
-            words = [f"{wish.old}: {'; '.join(_changed(key, was, now) for key in keys)}"]
+            words = [f"{update.old}: {'; '.join(_changed(key, was, now) for key in keys)}"]
         else:
             words += [_changed(key, was, now) for key in keys if key not in ("target", "expect")]
     return Pulled(source, place, "; ".join(words), old, new)
@@ -302,7 +308,7 @@ def _in_words(change: StepChange) -> str:
 
 
 def _other_users(named: Sequence[ProgramFile]) -> Iterator[ProgramFile]:
-    """A program that includes a file lies in its folder, or in one above it."""
+    """Other programs that may include the same files: those in a file's folder or above it."""
     tops = {each.path.resolve().parent for each in named}
     folders = {folder for each in named for file in each.files for folder in file.parents}
     near = (folder for folder in folders if any(folder.is_relative_to(top) for top in tops))

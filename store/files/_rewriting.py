@@ -1,4 +1,4 @@
-"""Changing a file that belongs to a person."""
+"""Safely replacing the content of a user's file."""
 
 import os
 import shutil
@@ -9,14 +9,16 @@ from store.program import Code, ProgramError, writing_to
 
 
 def rewrite(path: Path, old: bytes, new: bytes) -> None:
-    """In place, so that its owner, mode and links stay. If that fails, it has its old text again.
+    """Writes in place, so that the file keeps its owner, mode and links.
 
-    Meanwhile a copy lies beside it, for the case that the process dies.
+    If the write fails, the old content is put back. During the write a backup lies beside the file,
+    in case the process dies.
     """
     copy = path.with_name(f".{path.name}.before-pull")
     with writing_to(path), FileIO(path, "r+") as file:
         if file.readall() != old:
-            raise ProgramError(Code.CONFLICT, f"{path} is left, since it has just been changed.")
+            message = f"{path} was not written, since something else has just changed it."
+            raise ProgramError(Code.CONFLICT, message)
         try:
             with FileIO(copy, "w") as kept:
                 shutil.copymode(path, copy)
@@ -29,7 +31,7 @@ def rewrite(path: Path, old: bytes, new: bytes) -> None:
             _replace_content(file, new)
         except BaseException:
             try:
-                _replace_content(file, old)  # which needs no more room than the file had
+                _replace_content(file, old)  # fits even on a full disk
             except OSError as error:
                 message = f"Cannot write {path}: {error.strerror}. Its old text is in {copy}."
                 raise ProgramError(Code.INVALID, message) from None
@@ -39,7 +41,7 @@ def rewrite(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _replace_content(file: FileIO, content: bytes) -> None:
-    """On a disk that fills, a write takes only a part of its bytes, and the next one raises."""
+    """Loops because a nearly full disk accepts part of a write, and only fails on the next."""
     file.seek(0)
     while content:
         content = content[file.write(content) :]

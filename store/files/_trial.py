@@ -18,12 +18,12 @@ from typing import Self
 
 import filelock
 
-from store.files._respelling import Rewritten
 from store.files._rewriting import rewrite
+from store.files._source_edits import Rewritten
 from store.program import Code, ProgramError, digest_of, writing_to
 
 _JOURNAL = ".store-heal.json"
-_AS_TEXT = "latin-1"  # which keeps every byte
+_AS_TEXT = "latin-1"  # maps every byte to a character, so JSON can hold any file
 
 
 class Trial:
@@ -45,7 +45,7 @@ class Trial:
         try:
             self._lock.acquire()
         except filelock.Timeout:
-            message = "Another `store heal` is running in this folder. Wait for its end."
+            message = "Another `store heal` is running in this folder. Wait until it ends."
             raise ProgramError(Code.CONFLICT, message) from None
         for leftover in Path(tempfile.gettempdir()).glob(f"{self._name}-*"):
             _remove_scratch(leftover)
@@ -65,7 +65,7 @@ class Trial:
         self._watcher.communicate()
 
     def write(self, texts: Mapping[Path, Rewritten]) -> None:
-        """Each of these files goes from its old text to its new one. Any other goes back."""
+        """Gives these files their new text. Files changed earlier and not named go back."""
         for file, text in texts.items():
             self._texts.setdefault(file, [text.old])
         for file, known in self._texts.items():
@@ -76,7 +76,7 @@ class Trial:
                 rewrite(file, present, new)
 
     def keep(self) -> None:
-        """The files stay as they are now."""
+        """Makes the current changes permanent."""
         self._journal.unlink(missing_ok=True)
 
     def _note_the_texts(self) -> None:
@@ -113,7 +113,7 @@ def _is_our_own(folder: Path) -> bool:
 
 
 def _restore(journal: Path) -> None:
-    """A file that someone else has changed meanwhile is left, with its old text beside it."""
+    """Undoes the journal's changes. A file that was edited meanwhile only gets a backup copy."""
     try:
         texts = json.loads(journal.read_bytes())
     except FileNotFoundError:
@@ -138,7 +138,7 @@ def _restore(journal: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.stdin.read()  # which ends when the trial's process does
+    sys.stdin.read()  # returns when the trial's process ends
     with contextlib.suppress(ProgramError):
         _restore(Path(sys.argv[1]))
     _remove_scratch(Path(sys.argv[2]))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.files._merging import Merged, merge
-from store.files._respelling import (
+from store.files._source_edits import (
     Edit,
     Keys,
     Rewritten,
@@ -16,7 +16,7 @@ from store.files._respelling import (
     chain_for,
     chains_for,
     edits_for,
-    finds_alike,
+    is_same_locator,
     keys_for,
     with_edits,
 )
@@ -34,7 +34,10 @@ from store.repository import Repository, Sources, all_sources, start_of
 
 
 class WriteBack(NamedTuple):
-    """`left` has what a person must write. `elsewhere` is a test's file outside the paths."""
+    """`left` has advice on the changes that the user must make by hand.
+
+    `elsewhere` is an imported test's file that lies outside the given paths, if there is one.
+    """
 
     has_sources: bool
     elsewhere: str
@@ -42,10 +45,11 @@ class WriteBack(NamedTuple):
     left: list[str]
 
 
-class _Wish(NamedTuple):
-    """What one step wants of its locator. `forms` is what may stand there today.
+class _LocatorUpdate(NamedTuple):
+    """The locator that one step needs in the source.
 
-    `settled` are the forms that have the step's target already.
+    `forms` are the locators that the source may have now. `settled` are those that already find the
+    step's target, and so need no edit.
     """
 
     program: str
@@ -58,9 +62,9 @@ class _Wish(NamedTuple):
 
 
 def write_back(repository: Repository, paths: Sequence[Path]) -> WriteBack:
-    """Changes no file. Only those in or below `paths` are read, whatever a trace has named."""
+    """Computes the new texts, and writes nothing. It never reads a file outside `paths`."""
     suite = Suite([each.resolve() for each in paths])
-    wishes: list[_Wish] = []
+    updates: list[_LocatorUpdate] = []
     left: list[str] = []
     elsewhere = ""
     has_sources = False
@@ -69,14 +73,14 @@ def write_back(repository: Repository, paths: Sequence[Path]) -> WriteBack:
         has_sources |= bool(inside)
         elsewhere = next((each.file for each in sources.lines if each not in inside), elsewhere)
         for each in _changes(repository, sources._replace(lines=inside)) if inside else ():
-            left.append(each) if isinstance(each, str) else wishes.append(each)
+            left.append(each) if isinstance(each, str) else updates.append(each)
 
-    texts = _rewritten(suite, wishes, left)
+    texts = _rewritten(suite, updates, left)
     return WriteBack(has_sources, elsewhere, texts, list(dict.fromkeys(left)))
 
 
-def _changes(repository: Repository, sources: Sources) -> Iterator[_Wish | str]:
-    """A wish for each step that still has a locator, and advice for the rest."""
+def _changes(repository: Repository, sources: Sources) -> Iterator[_LocatorUpdate | str]:
+    """Yields the locator that each step needs, and advice on changes that are not locators."""
     imported = repository.get(sources.program, sources.version)
     base = imported.definition
     later = [each.definition for each in repository.history(sources.program, after=imported.id)]
@@ -99,10 +103,12 @@ def _changes(repository: Repository, sources: Sources) -> Iterator[_Wish | str]:
         remembered = seen.get(head.places.index(place.step_index))
         is_alone = bool(remembered and remembered.has_a_name_of_its_own)
         steps = (each[place.step_index] for each in between if place.step_index in each)
-        earlier = {each for each in map(target_of, steps) if each and not finds_alike(was, each)}
+        earlier = {
+            each for each in map(target_of, steps) if each and not is_same_locator(was, each)
+        }
         spelt = (chain for each in earlier for chain in chains_for(place, each))
         forms = [place.locator, *filter(None, map(keys_for, spelt))]
-        has_changed = not finds_alike(was, target)
+        has_changed = not is_same_locator(was, target)
         was_exact = any(re.fullmatch(r'name=".*"', each) for each in place.locator)
         exact = not is_alone if has_changed else was_exact
         links = chain_for(place, target, exact=exact)
@@ -113,7 +119,7 @@ def _changes(repository: Repository, sources: Sources) -> Iterator[_Wish | str]:
             continue
         if not has_changed and remembered and _has_become_ambiguous(place, remembered):
             yield _advice(place, new, "Its name may now be a part of another control's name too")
-        yield _Wish(sources.program, place, new, links, forms, has_changed, settled)
+        yield _LocatorUpdate(sources.program, place, new, links, forms, has_changed, settled)
 
     if changed_conditions(base, head.program):
         yield f"{sources.program} has other conditions than its test. `store diff` shows them."
@@ -121,7 +127,7 @@ def _changes(repository: Repository, sources: Sources) -> Iterator[_Wish | str]:
 
 
 def _has_become_ambiguous(place: SourceLine, remembered: Fingerprint) -> bool:
-    """Whether it goes by a role and a part of a name alone, which the last run saw in two."""
+    """Whether the locator is only a role and a partial name that now fits two controls."""
     is_by_a_part = len(place.locator) == 2 and re.fullmatch(r'name=".*"i', place.locator[1])
     return bool(is_by_a_part) and not (remembered.has_a_name_of_its_own or remembered.more_peers)
 
@@ -131,31 +137,37 @@ def _by_place(merged: Merged) -> dict[int, Step]:
     return {place: step for place, step in pairs if place is not None}
 
 
-def _rewritten(suite: Suite, wishes: list[_Wish], left: list[str]) -> dict[Path, Rewritten]:
-    """Programs that share a locator must agree about it."""
+def _rewritten(
+    suite: Suite, updates: list[_LocatorUpdate], left: list[str]
+) -> dict[Path, Rewritten]:
+    """The new text of each file. A shared locator changes only if all its programs agree."""
     forms = defaultdict[Keys, list[Keys]](list)
-    for wish in wishes:
-        forms[wish.place.locator] += wish.forms
-    sharing = defaultdict[tuple[Path, int], list[tuple[Spot, _Wish]]](list)
-    for wish in (
-        each for each in wishes if each.has_changed or len(set(forms[each.place.locator])) > 1
+    for update in updates:
+        forms[update.place.locator] += update.forms
+    sharing = defaultdict[tuple[Path, int], list[tuple[Spot, _LocatorUpdate]]](list)
+    for update in (
+        each for each in updates if each.has_changed or len(set(forms[each.place.locator])) > 1
     ):
-        known = list(filter(None, dict.fromkeys(forms[wish.place.locator])))
-        if wish.place.locator and (spot := suite.spot_of(wish.place, known)):
-            sharing[spot.file, spot.chain.links[0].span[0]].append((spot, wish))
-        elif wish.has_changed:
-            left.append(_advice(wish.place, wish.step, "Its locator is not written out just once"))
+        known = list(filter(None, dict.fromkeys(forms[update.place.locator])))
+        if update.place.locator and (spot := suite.spot_of(update.place, known)):
+            sharing[spot.file, spot.chain.links[0].span[0]].append((spot, update))
+        elif update.has_changed:
+            left.append(
+                _advice(update.place, update.step, "Its locator is not written out just once")
+            )
 
     edits = defaultdict[Path, list[Edit]](list)
     for (file, _), users in sorted(sharing.items()):
         source = suite.source(file)
-        wanted = [_edits(spot, wish, source) if source else None for spot, wish in users]
-        wish = next((each for _, each in users if each.has_changed), users[0][1])
+        wanted = [_edits(spot, update, source) if source else None for spot, update in users]
+        update = next((each for _, each in users if each.has_changed), users[0][1])
         if None in wanted:
-            left.append(_advice(wish.place, wish.step, "Its locator cannot be rewritten in place"))
+            left.append(
+                _advice(update.place, update.step, "Its locator cannot be rewritten in place")
+            )
         elif len({_finds(each) for _, each in users}) > 1:
             names = " and ".join(list(dict.fromkeys(each.program for _, each in users))[:3])
-            left.append(_advice(wish.place, wish.step, f"{names} disagree about it"))
+            left.append(_advice(update.place, update.step, f"{names} disagree about it"))
         else:  # the longest is the one that asks for an exact name
             own = [edit for each in wanted for edit in each or ()]
             edits[file] += sorted(own, key=lambda each: len(each.text))[-1:]
@@ -167,29 +179,34 @@ def _rewritten(suite: Suite, wishes: list[_Wish], left: list[str]) -> dict[Path,
             if Source(text.new, file.suffix).is_sound >= source.is_sound:
                 texts[file] = text
             else:
-                left.append(f"{file} is left, since it would no longer parse.")
+                left.append(f"{file} was not changed, since it would no longer parse.")
     return texts
 
 
-def _finds(wish: _Wish) -> Target | None:
-    target = target_of(wish.step) if wish.has_changed else None
+def _finds(update: _LocatorUpdate) -> Target | None:
+    target = target_of(update.step) if update.has_changed else None
     return target and target.copy_with(lookup_wait_ms=None, or_selector=None)
 
 
-def _edits(spot: Spot, wish: _Wish, source: Source) -> list[Edit] | None:
-    """A locator that is as it was traced stays so, unless its target has changed."""
+def _edits(spot: Spot, update: _LocatorUpdate, source: Source) -> list[Edit] | None:
+    """The edits for one step: empty if the source is right already, None if they are impossible."""
     written = (*spot.before, *keys_for([each.link for each in spot.chain.links]))
-    if written == wish.place.locator and not wish.has_changed:
+    if written == update.place.locator and not update.has_changed:
         return []
-    if written != wish.place.locator and written in wish.settled:
+    if written != update.place.locator and written in update.settled:
         return []
-    return edits_for(spot, wish.links, source.content, wish.place.language) if wish.links else None
+    return (
+        edits_for(spot, update.links, source.content, update.place.language)
+        if update.links
+        else None
+    )
 
 
 def _new_steps(base: Program, head: Merged, sources: Sources) -> Iterator[str]:
-    """A new step goes where the step that it replaces was.
+    """Yields advice on where to add each new step to the test.
 
-    One that took over the conditions of the step before it finishes that step.
+    It goes where the step that it replaces was. If it took over the conditions of the step before
+    it, it goes after that step.
     """
     dropped = [each for each in sources.lines if each.step_index not in head.places]
     by_step = {each.step_index: each for each in sources.lines}
@@ -226,8 +243,9 @@ def _dialog_advice(step: Step, language: str) -> str:
 
 def _glyph_advice(place: SourceLine, name: str) -> str:
     return (
-        f'{_named(place)} is left. Its control is now called "{name}", and Playwright counts its '
-        rf"icon as a part of that name. Match the name by the pattern ^\W*{re.escape(name)}\W*$"
+        f'{_named(place)} was not changed. Its control is now called "{name}", and Playwright '
+        "counts its icon as a part of that name. "
+        rf"Match the name by the pattern ^\W*{re.escape(name)}\W*$"
     )
 
 
@@ -236,4 +254,4 @@ def _named(place: SourceLine) -> str:
 
 
 def _advice(place: SourceLine, step: Step, why: str) -> str:
-    return f"{_named(place)} is left. {why}. Write: {as_statement(step, place.language)}"
+    return f"{_named(place)} was not changed. {why}. Write: {as_statement(step, place.language)}"

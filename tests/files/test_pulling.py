@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from store import ProgramError, Step, Target, load_program
 from store.files import add_file
 from store.files._merging import merge
-from store.files._pulling import _text_of, _wishes, pull
+from store.files._pulling import _step_updates, _text_of, pull
 from store.files._rewriting import rewrite
 from store.files.formats import program_file
 from store.files.formats._document import Document
@@ -114,7 +114,7 @@ def test_a_file_that_cannot_be_merged_is_left_and_named_and_the_others_are_writt
     Path("note.yaml").write_text(text := "name: note\n" + HEAD + FLOW.replace("Save", "Go"))
     head = local.get("note").definition
     local.add(head.copy_with(steps=(*head.steps[:2], Step(action="reload"), head.steps[2])))
-    assert "note.yaml is left" in command("pull", ".", status=1).stdout
+    assert "note.yaml was not changed" in command("pull", ".", status=1).stdout
     assert (Path("note.yaml").read_text(), "Store" in Path("other.yaml").read_text()) == (
         text,
         True,
@@ -279,8 +279,8 @@ def test_random_edits_on_both_sides_lose_nothing(looks, ours, theirs):
 
     Path("note.yaml").write_text(texts[1])
     opened = program_file(Path("note.yaml"))
-    wishes = {place: [wish] for place, wish in _wishes(opened, merged)}
-    written = _text_of(wishes, (opened, merged)).new or texts[1].encode()
+    updates = {place: [update] for place, update in _step_updates(opened, merged)}
+    written = _text_of(updates, (opened, merged)).new or texts[1].encode()
     assert parse_program(written, "note.yaml") == merged.program
     comments = (re.findall(r"# \w+ \w+", each) for each in (texts[1], written.decode()))
     assert len(set(map(frozenset, comments))) == 1

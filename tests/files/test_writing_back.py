@@ -83,7 +83,10 @@ def test_a_locator_that_was_changed_by_hand_is_not_looked_for_in_the_next_test(
     imported(text % LINE, line=2)
     repair(repository, "Store")
     FILE.write_text(by_hand := text % "await page.getByTestId('save').click();")
-    assert ("a.spec.ts:2 is left" in left_by_pull(repository), FILE.read_text()) == (True, by_hand)
+    assert ("a.spec.ts:2 was not changed" in left_by_pull(repository), FILE.read_text()) == (
+        True,
+        by_hand,
+    )
 
     FILE.write_text(text % f"// moved down\n{LINE}")
     left_by_pull(repository)
@@ -205,7 +208,10 @@ def test_another_page_with_the_same_words_stays(repository, imported, other):
     )
     imported(text)
     repair(repository, "Store")
-    assert ("a.spec.ts:1 is left" in left_by_pull(repository), FILE.read_text()) == (True, text)
+    assert ("a.spec.ts:1 was not changed" in left_by_pull(repository), FILE.read_text()) == (
+        True,
+        text,
+    )
 
 
 @pytest.mark.parametrize(

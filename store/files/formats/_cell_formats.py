@@ -28,7 +28,7 @@ Part = tuple[str, str]  # a code such as "0.00" or "yyyy", or else "" and a lite
 
 
 class UnknownFormat(ValueError):
-    """The message follows "the cell A1"."""
+    """The message completes a sentence that begins with "the cell A1"."""
 
 
 def as_shown(value: object, number_format: str) -> str:
@@ -57,7 +57,7 @@ def as_shown(value: object, number_format: str) -> str:
 
 
 def _sections(number_format: str) -> list[list[Part]]:
-    """For a positive number, a negative one, and zero."""
+    """The format's sections: for a positive number, for a negative one, and for zero."""
     sections: list[list[Part]] = [[]]
     for part in _PART.finditer(number_format):
         literal = part["quoted"] or part["escaped"] or part["currency"] or part["plain"]

@@ -48,10 +48,11 @@ Span = tuple[int, int]  # of bytes
 
 
 class Written(NamedTuple):
-    """A link in the source. `span` is from its method's name to its end.
+    """One call in the source. `span` runs from the method's name to the end of the call.
 
-    `strings` has the span of each string, by its option's name, or by "" for the argument. `acts`
-    is set for a call that also acts: its method, and where its other arguments begin.
+    `strings` has the span of each string literal, by option name, or by "" for the positional
+    argument. `acts` is set for a call such as `page.click("#save")`: it has the method's name, and
+    the offset of the remaining arguments.
     """
 
     link: Link
@@ -61,11 +62,11 @@ class Written(NamedTuple):
 
 
 class Chain(NamedTuple):
-    """Links with only literals in them, and the code of the `root` that they are called on.
+    """A locator whose arguments are all literals. `root` is the code that it is called on.
 
-    `name` is what it is assigned to or returned from, if it is not acted on at once. `lines` are
-    those of its whole expression, counted from 1. One that `is_asserted` is a part of an assertion.
-    `function` has the lines of the function that it stands in, or else of the file.
+    `name` is the variable that it is assigned to, or the function that returns it. `lines` are
+    those of the whole expression, and `function` those of the enclosing function or file, counted
+    from 1. `is_asserted` says that it is inside an assertion.
     """
 
     links: list[Written]
@@ -78,7 +79,7 @@ class Chain(NamedTuple):
 
 
 class Use(NamedTuple):
-    """An action. Its locator has a `name` if it was made elsewhere."""
+    """An action in the source. `name` is that of its locator, if that is defined elsewhere."""
 
     name: str
     lines: range
@@ -89,7 +90,7 @@ class Source:
         self.content = content
         self.chains: list[Chain] = []
         self.uses: list[Use] = []
-        self.computed: set[str] = set()  # the names of the locators that are no literals
+        self.computed: set[str] = set()  # the names of locators with computed arguments
         tree = _parser(suffix).parse(content)
         self.is_sound = not tree.root_node.has_error
 
@@ -141,7 +142,7 @@ def _lines(node: Node) -> range:
 
 
 def _call(node: Node) -> _Call | None:
-    """A method's call, or a property that is not called."""
+    """The node as a method call or a property access, or None if it is neither."""
     member = node.child_by_field_name("function") if node.type in _CALLS else node
     is_only_called = node.parent and node.parent.child_by_field_name("function") == node
     if not member or member.type not in _MEMBERS or (is_only_called and member is node):
@@ -155,7 +156,7 @@ def _call(node: Node) -> _Call | None:
 
 
 def _name_of(node: Node) -> str:
-    """Of `save`, `self.save` or `this.save()`. A locator that is made on the spot has none."""
+    """Returns "save" for `save`, `self.save` or `this.save()`, and "" for an inline locator."""
     call = _call(node)
     if call:
         return "" if _FINDS.fullmatch(call.method) else call.method
@@ -176,7 +177,7 @@ def _chain(outermost: Node, taken: set[int]) -> Chain | None:
 
     whole, following = [outermost, *_calls_on(outermost)][-1], _next_method(outermost)
     if _FINDS.fullmatch(following) or following in ("or", "or_"):
-        return None  # it goes on with something that is no literal
+        return None  # the chain continues with a computed argument
     is_acted_on = bool(following or links[-1].acts)
     name, function = _defined_as(whole), _lines(_function_around(whole))
     return Chain(
@@ -201,7 +202,7 @@ def _next_method(node: Node) -> str:
 
 
 def _is_asserted(node: Node | None) -> bool:
-    """Whether it stands in an `assert`, or in the arguments of an `expect`."""
+    """Whether the node is inside an `assert`, or in the arguments of an `expect`."""
     while node and "statement" not in node.type:
         node = node.parent
         if node and _ASSERTS.match(node.text or b""):
@@ -217,11 +218,11 @@ def _defined_as(node: Node | None) -> str:
 
 
 def _written(node: Node, call: _Call) -> Written | None:
-    """None unless it finds elements, by literals alone."""
+    """The call as a link, or None unless it finds elements and has only literal arguments."""
     span = call.start, node.end_byte
     arguments = [e.named_children[-1] if e.type == "argument" else e for e in call.arguments]
     if _ACTS.fullmatch(call.method):
-        # A page takes a selector before all that a locator takes.
+        # On a page, an action takes one more argument than on a locator: the selector.
         plain = [each for each in arguments if next(_options(each), ("",))[0] == ""]
         is_on_a_page = len(plain) > bool(_TAKES_A_VALUE.fullmatch(call.method))
         css = _value(arguments[0]) if arguments and is_on_a_page else None
@@ -276,7 +277,7 @@ def _value(node: Node) -> Value | None:
     if not text.startswith("`") and any(e.type == "string_start" for e in node.children):
         try:
             value = ast.literal_eval(text)
-        except (ValueError, SyntaxError):  # it has a value put into it
+        except (ValueError, SyntaxError):  # an f-string
             return None
         return value if isinstance(value, str) else None
     return unescaped(text[1:-1])

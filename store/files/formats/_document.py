@@ -21,7 +21,7 @@ _MARKS = {BOM_UTF8: "utf-8-sig", BOM_UTF16_LE: "utf-16", BOM_UTF16_BE: "utf-16"}
 
 
 class Blank(str):
-    """Nothing, `~` or `null` in YAML: text where text is wanted, and otherwise no value."""
+    """An empty value, `~` or `null` in YAML. It is text in a text field, and no value elsewhere."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Document:
 
 
 def read_document(path: Path, drafts: Mapping[Path, bytes] = {}) -> Document:
-    """`drafts` has, by real path, what some files are about to hold."""
+    """Reads a file. `drafts` maps real paths to content that is used in place of the disk's."""
     return Document.of((drafts and drafts.get(path.resolve())) or read_bytes(path), str(path))
 
 
@@ -110,7 +110,7 @@ def _composed(data: Any, depth: int) -> Any:
 
 
 def parse_yaml(content: bytes, source: str) -> tuple[Any, dict[Place, int]]:
-    """The data, and the line of each place in it."""
+    """The data, and the line number of each value in it by its path."""
     builder = _Builder(source, yaml.parse(content, Loader=yaml.CBaseLoader))
     try:
         return builder.document(), builder.lines
@@ -192,7 +192,7 @@ class _Builder:
         self.characters += characters
         if self.values > MAX_VALUES or self.characters > MAX_BYTES:
             limits = f"{MAX_VALUES:,} values or {MAX_BYTES // 10**6} MB"
-            raise self._error(f"with its aliases written out, this passes {limits}", event)
+            raise self._error(f"with its aliases written out, this exceeds {limits}", event)
 
     def _error(self, cause: str, event: Any) -> ProgramError:
         return invalid(self.source, cause, event.start_mark.line + 1)

@@ -21,13 +21,13 @@ class ProgramFile(NamedTuple):
 
     @property
     def files(self) -> set[Path]:
-        """Its own, and those that it includes."""
+        """The program's own file, and those that it includes."""
         parts = {document for document, _ in self.whole.origins.values()}
         return {self.path.resolve(), *(Path(each.source).resolve() for each in parts)}
 
 
 def program_file(path: Path, drafts: Mapping[Path, bytes] = {}) -> ProgramFile | None:
-    """None for a file that is only for including."""
+    """Reads a program with its includes. Returns None for a file that is only for including."""
     document = read_document(path, drafts)
     data = document.data
     if isinstance(data, dict) and "steps" in data and not {"name", "title"} & data.keys():
@@ -37,7 +37,7 @@ def program_file(path: Path, drafts: Mapping[Path, bytes] = {}) -> ProgramFile |
 
 
 def program_files(paths: Sequence[Path]) -> tuple[list[ProgramFile], list[Path]]:
-    """The programs, and the files without a name that none of them includes."""
+    """The programs under `paths`, and the nameless files that no program includes."""
     files = {file.resolve(): file for path in paths for file in _files_in(path)}
     found = dict[str, ProgramFile]()
     for each in filter(None, map(program_file, files.values())):
@@ -54,7 +54,7 @@ def program_files(paths: Sequence[Path]) -> tuple[list[ProgramFile], list[Path]]
 
 
 def programs_among(paths: Sequence[Path]) -> list[ProgramFile]:
-    """In a suite's folder, most YAML and JSON files are something else."""
+    """Like `program_files`, but skips invalid files: a suite has other YAML and JSON too."""
     found = []
     for file in (each for path in paths for each in _files_in(path)):
         with contextlib.suppress(ProgramError):

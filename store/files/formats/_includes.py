@@ -1,4 +1,4 @@
-"""Writing out `{include: FILE}`, so that a version is whole by itself."""
+"""Expanding `{include: FILE}`, so that a stored version depends on no other file."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ Origin = tuple[Document, Place]
 
 
 class Whole(NamedTuple):
-    """A document without includes. `origins` says where each step and parameter was written."""
+    """A document with its includes expanded. `origins` says where each step and parameter is."""
 
     document: Document
     origins: Mapping[Place, Origin]
@@ -47,7 +47,7 @@ class _Writer:
         for index, step in enumerate(document.data["steps"]):
             self._count += 1
             if len(chain) > 1 and self._count > 2 * MAX_STEPS:
-                cause = f"with its includes, this passes the limit of {MAX_STEPS:,} steps"
+                cause = f"with its includes, this exceeds the limit of {MAX_STEPS:,} steps"
                 raise chain[0].error(("steps",), cause)
             if isinstance(step, dict) and "include" in step:
                 yield from self.steps_of([*chain, self._included(chain, index, step)])

@@ -1,4 +1,4 @@
-"""A Playwright locator as a chain of calls: for a target, as a selector, and as code."""
+"""Playwright locators as chains of calls: made from a target, written as a selector or as code."""
 
 import json
 import re
@@ -49,7 +49,7 @@ Value = str | int | bool
 
 
 class Link(NamedTuple):
-    """One call, with the names that Python has. The argument of `and_` is a chain of its own."""
+    """One call of a chain, named as in Python. The argument of `and_` is a chain of its own."""
 
     method: str
     argument: "Value | tuple[Link, ...] | None" = None
@@ -97,10 +97,10 @@ def _playwright_parts(link: Link) -> list[str]:
 
 
 def links_for(target: Target, *, exact: bool = True, by_test_id: bool = False) -> list[Link] | None:
-    """None if no plain chain says what the target does.
+    """The chain that finds a target, or None if literal calls cannot express it.
 
-    Without `exact`, its name may match as a part. With `by_test_id`, the suite is known to have
-    the page's attribute for test ids.
+    Without `exact`, the name may match as a substring. `by_test_id` says that the suite's
+    `get_by_test_id` is known to use the page's attribute.
     """
     if parameters_in(target) or any(ANY_NUMBER in text for _, text in strings(target)):
         return None
@@ -138,7 +138,7 @@ def links_for(target: Target, *, exact: bool = True, by_test_id: bool = False) -
 
 
 def as_code(links: Sequence[Link], language: str, quote: str = '"', page: str = "page") -> str:
-    """Without what it is called on. Java and .NET get it as JavaScript has it."""
+    """The calls as source code, without the leading `page.`. Java and .NET get JavaScript."""
     is_python = language == "python"
 
     def value(given: object) -> str:
@@ -167,7 +167,7 @@ def as_literal(text: str, quote: str) -> str:
 
 
 def as_statement(step: Step, language: str) -> str:
-    """For a person to paste. A step that no one call does is given in words."""
+    """The step as a line of code to paste, or in words if no single call performs it."""
     target, fields = target_of(step), vars(step)
     links = links_for(target) if target else []
     if links is None or not isinstance(step, Click | Enter | Press | Goto):

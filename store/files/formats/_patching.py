@@ -14,7 +14,7 @@ from store.program import ProgramError, Step
 
 
 class StepChange(NamedTuple):
-    """What takes the place of one step. `step` is that step itself, or None if it goes."""
+    """What replaces one step. `step` is its new form, or None if it is removed."""
 
     before: tuple[Step, ...]
     step: Step | None
@@ -26,7 +26,7 @@ class StepChange(NamedTuple):
 
 
 class FileChange(NamedTuple):
-    """`steps` is by their indexes in this file. `was` and `now` have other keys that change."""
+    """`steps` is keyed by index in this file. `was` and `now` have the other keys that change."""
 
     steps: Mapping[int, StepChange]
     was: Mapping[str, Any] = {}
@@ -34,7 +34,7 @@ class FileChange(NamedTuple):
 
 
 def with_changes(document: Document, change: FileChange) -> bytes:
-    """The file's new content, which is read back for its steps and its comments."""
+    """The file's new content. It is parsed again, to check its steps and its comments."""
     encoding = encoding_of(document.content)
     with contextlib.suppress(YAMLError, ProgramError, LookupError, UnicodeError, ValueError):
         is_json = document.source.lower().endswith(".json")
@@ -50,7 +50,8 @@ def with_changes(document: Document, change: FileChange) -> bytes:
     steps = change.steps[first].steps if change.steps else ()
     wanted = "; ".join(map(str, steps)) or "as the head has it"
     cause = (
-        f"it is left, since this cannot be changed alone; an anchor may share it. Make it {wanted}."
+        "this step cannot be changed alone, perhaps because a YAML anchor shares it. "
+        f"Edit the file to make it {wanted}."
     )
     raise document.error(("steps", first), cause)
 
@@ -81,7 +82,7 @@ def _splices(splicer: Splicer, document: Document, change: FileChange) -> Iterat
 
 
 def _steps(document: Document, changes: Mapping[int, StepChange]) -> list[Any]:
-    """Those that the file has, or is to have after these changes."""
+    """The steps that the file would have after these changes."""
     steps: list[Any] = []
     for index, data in enumerate(document.data["steps"]):
         if index in changes:

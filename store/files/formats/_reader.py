@@ -50,7 +50,7 @@ def program_in(whole: Whole) -> Program:
         raise invalid(source, "holds no program. A program has a name and steps.")
     if "tests" in data or ("title" in data and "name" not in data):
         raise invalid(source, "looks like a recording. Use `store import`.")
-    data = {key: item for key, item in _as_meant(data, ()).items() if key != "$schema"}
+    data = {key: item for key, item in _normalised(data, ()).items() if key != "$schema"}
     try:
         return Program.model_validate(data)
     except ValidationError as error:
@@ -71,14 +71,14 @@ def part_from(kind: Any, data: Any) -> Any:
     if not isinstance(data, dict):
         raise invalid("That line", "write it as in a program, such as {role: link, name: Export}")
     try:
-        return TypeAdapter(kind).validate_python(_as_meant(data, ("steps", 0)))
+        return TypeAdapter(kind).validate_python(_normalised(data, ("steps", 0)))
     except ValidationError as error:
         problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         raise invalid("That line", _explain(problem)[1]) from None
 
 
-def _as_meant(data: Any, place: Place) -> Any:
-    """Settle what people type in several ways: letter case, and keys left without a value."""
+def _normalised(data: Any, place: Place) -> Any:
+    """Normalises what people type in several ways: letter case, and keys without a value."""
     key = place[-1] if place else ""
     is_param = len(place) == 2 and place[0] == "params"
     if is_param and (data is None or isinstance(data, Blank)):
@@ -86,9 +86,9 @@ def _as_meant(data: Any, place: Place) -> Any:
     if len(place) > 8:  # deeper than any program
         return data
     if isinstance(data, list):
-        return [_as_meant(item, (*place, index)) for index, item in enumerate(data)]
+        return [_normalised(item, (*place, index)) for index, item in enumerate(data)]
     if isinstance(data, dict):
-        items = ((name, _as_meant(item, (*place, name))) for name, item in data.items())
+        items = ((name, _normalised(item, (*place, name))) for name, item in data.items())
         return {name: item for name, item in items if item is not None}
     if isinstance(data, Blank):
         return str(data) if key in _TEXT_KEYS else None

@@ -22,7 +22,7 @@ Line = tuple[int, list[str]]  # its number in a spreadsheet, and its cells
 
 
 class Sheet(NamedTuple):
-    """`rows` is by the numbers that a spreadsheet gives them."""
+    """`rows` is keyed by row number, as a spreadsheet shows it."""
 
     rows: dict[int, dict[str, str]]
     separator: str

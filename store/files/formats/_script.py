@@ -65,7 +65,7 @@ _ENGINES = {
     "leading_to": ("href", "HREF_ENGINE"),
     "showing": ("text-shown", "TEXT_ENGINE"),
 }
-# Where locators start. An action keeps to the scope, and a condition may read any page.
+# Where locators start. An action must stay in scope, but a condition may read any page.
 _ROOTS = {"site": "in_scope(page)", "seen": "in_scope(page, or_top=True)"}
 
 
@@ -171,7 +171,7 @@ class _Task:
         yield "outputs = {}"
 
     def _with_roots(self, lines: list[str]) -> Iterator[str]:
-        """The lines, after a definition of each root that they are the first to use."""
+        """Yields the lines, preceded by a definition of each root that they use first."""
         for name in sorted((_names_in("\n".join(lines)) & _ROOTS.keys()) - self._roots):
             self._roots.add(name)
             yield f"{name} = {_ROOTS[name]}"
@@ -294,7 +294,7 @@ class _Task:
         return [call(f"expect({element}).{'' if condition.editable else 'not_'}to_be_editable")]
 
     def _any_of(self, target: Target) -> str:
-        """All that a target matches. Playwright cannot join locators that enter frames."""
+        """The code for all of a target's matches. Playwright's `or_` cannot enter frames."""
         selectors = map(parse_selector, (target.selector, target.or_selector))
         if not target.or_selector or any(FRAME in each for each in selectors):
             return self._element(target, "seen")
@@ -302,7 +302,7 @@ class _Task:
         return f"seen.locator({first}.or_({second}))"
 
     def _page_test(self, condition: UrlHas | TitleHas) -> tuple[str, str]:
-        """A test in Python, whose patterns are not JavaScript's, and what it waits for."""
+        """A Python test for the condition, and its description. JavaScript's patterns differ."""
         if isinstance(condition, UrlHas):
             wanted, what = self._code.text(condition.url), "the address"
             forms = ["page.url", "unquote(page.url)"]

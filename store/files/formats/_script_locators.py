@@ -32,7 +32,7 @@ _FLAGS = {"i": "re.IGNORECASE", "m": "re.MULTILINE", "s": "re.DOTALL", "g": ""}
 
 
 class NoPlaywrightForm(Exception):
-    """Its text names the part of a program that a script could not do faithfully."""
+    """A script cannot do this part of a program faithfully. The message names the part."""
 
 
 def quoted(text: str) -> str:
@@ -41,10 +41,10 @@ def quoted(text: str) -> str:
 
 
 class Expressions:
-    """`params` are the names in `values`, and `codes` those of them that are one-time codes.
+    """`params` are the parameters' names, and `codes` those that are one-time codes.
 
-    In what it writes, `page` is the tab. Playwright reads a locator that begins with `page`, and is
-    an argument of `and_`, `or_` or `has`, from the frame or element that it is applied to.
+    In the generated code, `page` is the current tab. When a locator that begins with `page` is an
+    argument of `and_`, `or_` or `has`, Playwright resolves it relative to the outer locator.
     """
 
     def __init__(self, params: Collection[str], codes: Collection[str]) -> None:
@@ -73,12 +73,12 @@ class Expressions:
         return f'f"{body}"'
 
     def counted(self, template: str) -> str:
-        """The arguments of a helper that takes texts and NUMBERs."""
+        """The arguments for a helper such as `exactly`: the texts, and NUMBER for each {{#}}."""
         parts = re.split(f"({re.escape(ANY_NUMBER)})", template)
         return ", ".join("NUMBER" if p == ANY_NUMBER else self.text(p) for p in parts if p)
 
     def container(self, owner: Target | HasText | NoText, root: str) -> str:
-        """For its `within`. Without one, that is the root."""
+        """The code for the owner's `within`, or `root` if it has none."""
         if not (within := owner.within):
             return root
         role = quoted(within.role)
@@ -88,7 +88,7 @@ class Expressions:
         return f"{root}.get_by_role({role}{name})"
 
     def locators(self, target: Target, root: str, *, hidden_too: bool = False) -> list[str]:
-        """One for the target's own fields, and one for its `or_selector` if it has one."""
+        """The code for the target's own fields, and for its `or_selector` if it has one."""
         if target.in_viewport:
             raise NoPlaywrightForm("`in_viewport`, which depends on how the store scrolls")
         targets = [target]
@@ -203,7 +203,11 @@ class Expressions:
 
 
 def _inside(root: str, found: str) -> str:
-    """`found` begins with `page` or with a helper. An `or_` would look outside a bare chain."""
+    """The code for `found` inside `root`.
+
+    A plain chain is appended. One with `or_` is wrapped, or the alternative would match outside
+    `root`.
+    """
     if root == "page":
         return found
     is_a_chain = found.startswith("page.") and ".or_(" not in found

@@ -34,12 +34,12 @@ class Splicer:
             each for each in yaml.scan(readable) if isinstance(each, yaml.ScalarToken)
         ]
         self._scalars = [(each.start_mark.index, _end(each)) for each in tokens]
-        self.comments = dict(_comments(text, self._scalars))  # by their places
+        self.comments = dict(_comments(text, self._scalars))  # by offset
 
     def spliced(self, splices: Iterable[Splice]) -> str:
-        """Of two that insert at one place, the one that was given first comes first.
+        """The text with the splices applied. Insertions at one offset keep their order.
 
-        A comment in what is replaced gets a line of its own, above the line where that began.
+        A comment inside replaced text is moved to a line of its own above it.
         """
         text, given = self._text, list(splices)
         rescued = [each for splice in given for each in self._rescue(splice, given)]
@@ -67,7 +67,7 @@ class Splicer:
     def changed(
         self, mapping: Node, was: Mapping[str, Any], now: Mapping[str, Any]
     ) -> Iterator[Splice]:
-        """The splices that turn a mapping which says `was` into one that says `now`."""
+        """The splices that change the mapping's data from `was` to `now`."""
         pairs = _pairs(mapping)
         stay = [pair for name, pair in pairs.items() if name not in map(_plain, was.keys() - now)]
         added = []
@@ -135,14 +135,14 @@ class Splicer:
         return Splice(self._after(mapping, before), self._after(mapping, value), "")
 
     def _gap(self, sequence: Node, item: Node) -> str:
-        """What stands between this item and a new one."""
+        """The separator to write between this item and a new one."""
         line = re.split("[\r\n]", self._text[: item.start_mark.index])[-1]
         if sequence.flow_style:
             return ", " if line.strip() else "," + self._newline + line
         return self._newline + " " * int(sequence.start_mark.column) + "- "
 
     def _after(self, collection: Node, value: Node) -> int:
-        """In a block, a value's comment belongs to it."""
+        """The offset just after a value. In block style, that is after its trailing comment."""
         end = _end(value)
         if collection.flow_style:
             return end
@@ -156,7 +156,7 @@ class Splicer:
 
 
 def _node(value: Any, style: str | None = None) -> Node:
-    """YAML 1.1 and 1.2 differ on which signs need quotes, so any sign gets them."""
+    """The value as a YAML node. Most punctuation is quoted, since YAML 1.1 and 1.2 differ on it."""
     if isinstance(value, dict):
         pairs = [(_node(key), _node(item)) for key, item in value.items()]
         return MappingNode(_TAG + "map", pairs, flow_style=True)
@@ -170,7 +170,7 @@ def _node(value: Any, style: str | None = None) -> Node:
 
 
 def _comments(text: str, scalars: Sequence[tuple[int, int]]) -> Iterator[tuple[int, str]]:
-    """Outside the scalars, a `#` begins one. So it does on the first line of a block of text."""
+    """Yields each comment with its offset. A block scalar may have one on its first line."""
     start = 0
     for begin, end in (*scalars, (len(text), len(text))):
         is_a_block = text[begin : begin + 1] in ("|", ">")
@@ -185,12 +185,12 @@ def _pairs(mapping: Node) -> dict[str, tuple[Node, Node]]:
 
 
 def _plain(key: str) -> str:
-    """`testId` is also a way to write `test_id`."""
+    """The key in a form in which `testId` and `test_id` are equal."""
     return key.replace("_", "").lower()
 
 
 def _end(node: Node) -> int:
-    """A block's own end is the start of whatever comes next."""
+    """The offset where a node's text ends. PyYAML's end mark for a block is at the next token."""
     if getattr(node, "style", None) in ("|", ">"):
         return len(node.end_mark.buffer[: node.end_mark.index].rstrip())
     if not isinstance(node, MappingNode | SequenceNode) or node.flow_style:

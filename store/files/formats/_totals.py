@@ -15,7 +15,7 @@ _AMOUNT = re.compile(
 
 
 def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
-    """For the last of the rows."""
+    """The reason why the last row looks like a row of totals, or None."""
     label = _label_of(rows[-1])
     if len(rows) > 1 and _LABEL.match(label):
         return f"it begins with '{label[:40]}'"

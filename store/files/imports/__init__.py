@@ -4,7 +4,9 @@ from store.files.imports._draft import Draft as Draft
 from store.files.imports._draft import Recording as Recording
 from store.files.imports._draft import Unsupported as Unsupported
 from store.files.imports._files import read_recordings as read_recordings
-from store.files.imports._secret_names import with_secrets_apart as with_secrets_apart
+from store.files.imports._secret_names import (
+    with_distinct_secret_names as with_distinct_secret_names,
+)
 from store.files.imports._selectors import inside_last_frame as inside_last_frame
 from store.files.imports._selectors import keys_of as keys_of
 from store.files.imports._selectors import split_playwright as split_playwright

@@ -24,7 +24,7 @@ def is_a_blob_report(file: Path) -> bool:
 
 
 def traces_in(file: Path) -> Iterator[tuple[Path, str]]:
-    """Each trace as a file, which lasts until the next is asked for, and its test's status."""
+    """Yields each trace as a temporary file, valid until the next one, with its test's status."""
     try:
         with zipfile.ZipFile(file) as archive, tempfile.TemporaryDirectory() as private:
             for name, status in _traces_named(archive, str(file)):

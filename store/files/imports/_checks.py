@@ -24,7 +24,7 @@ class Checks:
         self._waits: list[tuple[Plain, str]] = []  # conditions, with the words that each needs
 
     def conditions_of(self, call: Call) -> list[Plain]:
-        """None, and a note, if no condition means the same."""
+        """The call's conditions. If it has no equivalent, this adds a note and returns none."""
         try:
             return self._conditions_of(call)
         except Unsupported as cause:
@@ -35,7 +35,7 @@ class Checks:
 
     def add(self, call: Call, conditions: list[Plain]) -> None:
         draft, is_a_wait = self._draft, call.method != "expect"
-        self._forget_passing_states(call)
+        self._drop_temporary_states(call)
         for condition in conditions:
             draft.expect(condition, call.params.get("timeout") or USUAL_TIMEOUT_MS * is_a_wait)
         if not is_a_wait and (words := words_needed_by(call)):
@@ -55,7 +55,7 @@ class Checks:
         return self._address_waited_for(call)
 
     def _address_waited_for(self, call: Call) -> list[Plain]:
-        """If the page was there already, only the test's source says what it waited for."""
+        """The condition for `wait_for_url`. If it did not have to wait, only the source has it."""
         logged = next(filter(None, map(_WAITED_FOR.search, call.log)), None)
         line = source_line(*call.place[:2]) if call.place else ""
         written = _WAIT_FOR_URL.search(line)
@@ -80,8 +80,11 @@ class Checks:
         special = _IN_A_GLOB | {"{{site}}": "https?://[^/]+", ",": "|" if "}" in pieces else ","}
         return "".join(special.get(each) or re.escape(each) for each in pieces)
 
-    def _forget_passing_states(self, call: Call) -> None:
-        """A step's conditions must hold together, and "Saving" is gone when "Saved" is there."""
+    def _drop_temporary_states(self, call: Call) -> None:
+        """Drops conditions that held only briefly, such as "Saving" before "Saved".
+
+        All the conditions of a step must hold at the same time.
+        """
         steps = self._draft.steps
         conditions = steps[-1].get("expect", []) if steps else []
         self._waits = [wait for wait in self._waits if any(c is wait[0] for c in conditions)]
@@ -92,4 +95,4 @@ class Checks:
         for condition, words in self._waits:
             if words not in page_text:
                 conditions.remove(condition)
-                self._draft.note(f"Step {len(steps)}: a wait for a passing state is left out.")
+                self._draft.note(f"Step {len(steps)}: a wait for a temporary state is left out.")

@@ -1,4 +1,4 @@
-"""A program in the making, from a recording of any kind."""
+"""A program that is being built from a recording of any kind."""
 
 import re
 from collections import Counter
@@ -32,7 +32,7 @@ Plain = dict[str, Any]
 
 _URL = re.compile(r"([a-zA-Z][\w+.-]*://)(?:([^/?#]*)@)?([^/?#]*)(.*)", re.DOTALL)
 _USUAL_WAIT_MS = 10_000
-_WHO = re.compile(r"user|login|mail|name|account", re.IGNORECASE)
+_USER_NAME_FIELD = re.compile(r"user|login|mail|name|account", re.IGNORECASE)
 
 
 class Unsupported(Exception):
@@ -41,11 +41,11 @@ class Unsupported(Exception):
 
 @dataclass(frozen=True)
 class Recording:
-    """One test of a file: its program, or else the `reason` why it has none.
+    """One imported test: its program, or the `reason` why it has none.
 
-    `notes` names everything that was left out or changed. A traced test also has the `source` that
-    it is known by from one import to the next, the `lines` of its steps, and the value of each of
-    its `secrets`, which is never stored.
+    `notes` lists everything that was left out or changed. A traced test also has a `source` that
+    identifies it across imports, the `lines` of its steps, and the values of its `secrets`, which
+    are never stored.
     """
 
     name: str
@@ -58,7 +58,7 @@ class Recording:
 
 
 class Draft:
-    """Text that is passed in is a template already; `literal` makes one of a site's words."""
+    """Collects a program's parts. Texts are templates, so pass a site's text through `literal`."""
 
     def __init__(self, name: str) -> None:
         self.name = re.sub(r"@(\d+)$", r" \1", tidy(printable(name))[:190].strip()) or "untitled"
@@ -77,7 +77,7 @@ class Draft:
         self._notes[text[:300]] = None
 
     def new_name(self, wanted: str) -> str:
-        """Names differ in more than case, as a secret's variable has none."""
+        """An unused parameter name. Case is ignored, since a secret's variable is in upper case."""
         name = base = as_name(wanted)
         while name.lower() in self._taken:
             self._repeats[base.lower()] += 1
@@ -105,13 +105,13 @@ class Draft:
         self.steps.append({"action": action, **({"target": target} if target else {}), **fields})
 
     def enter(self, action: str, target: Plain, value: str, clues: str) -> None:
-        """`clues` is all that the recording says about the field."""
+        """Adds a step that enters a value, as a secret if the `clues` about its field say so."""
         if value and names_a_secret(clues):
             value = self.as_secret(value)
         self.add(action, target, value=value)
 
     def upload(self, target: Plain, path: str) -> None:
-        """A browser hides where a file is, so such a path becomes a parameter."""
+        """Adds an upload. If the browser hid the file's real path, the path becomes a parameter."""
         if not path or "fakepath" in path.lower():
             path = self.param("file")
             self.note("A browser does not tell where a file is, so its path is a parameter.")
@@ -166,7 +166,7 @@ class Draft:
         return template
 
     def with_the_site(self, template: str) -> str:
-        """A value that has the site's origin in it follows that parameter."""
+        """The template with the site's origin replaced by {{site}}."""
         origin = rf"{re.escape(self._site)}(?![\w:-]|\.\w)"
         return re.sub(origin, "{{site}}", template) if origin_of(self._site) else template
 
@@ -174,7 +174,7 @@ class Draft:
         return "{{site}}" if origin == self._site else origin
 
     def expect(self, condition: Plain, wait_ms: float = 0) -> None:
-        """A pause before a check is a wait for it, too."""
+        """Adds a condition to the last step. A pause before the check lengthens its wait."""
         if (wait_ms := max(wait_ms, self.wait_ms)) > _USUAL_WAIT_MS:
             condition = condition | {"wait_ms": min(int(wait_ms), MAX_CONDITION_WAIT_MS)}
         if not self.steps:
@@ -185,7 +185,7 @@ class Draft:
         for earlier in [each for each in conditions if _subject(each) == _subject(condition)]:
             conditions.remove(earlier)
             if earlier != condition:  # a step's conditions must hold together
-                self.note(f"Step {len(self.steps)}: a wait for a passing state is left out.")
+                self.note(f"Step {len(self.steps)}: a wait for a temporary state is left out.")
         conditions.append(condition)
 
     def finish(self) -> Recording:
@@ -196,7 +196,7 @@ class Draft:
         if all(self._scope.values()) and not any("@" in s.get("url", "") for s in self.steps):
             del data["scope"]
         try:
-            program = program_from(self._with_placeholders(data), "it makes no program")
+            program = program_from(self._with_placeholders(data), "the imported program is invalid")
         except ProgramError as error:
             return self.skipped(error.message)
         return Recording(
@@ -212,7 +212,7 @@ class Draft:
         return Recording(self.name, reason=reason)
 
     def without_secrets(self, lines: list[SourceLine]) -> tuple[SourceLine, ...]:
-        """A line whose locator has a secret in it keeps only its place."""
+        """The lines, with each locator that contains a secret removed."""
         secrets = Secrets(self._secrets)
         return tuple(
             each if secrets.remove(each.locator) == each.locator else each.copy_with(locator=())
@@ -237,12 +237,14 @@ class Draft:
         return pair[0]
 
     def _with_placeholders(self, data: Plain) -> Plain:
-        """A secret may stand again: typed into a second field, or echoed by the page.
+        """Replaces other occurrences of each secret, as in a second field or in the page's text.
 
-        One that is a plain word ("admin") is replaced only where it is all of a field's value.
+        A short secret such as "admin" is replaced only where it is a field's whole value.
         """
         for each in (part for step in self.steps for part in (step, *step.get("expect", ()))):
-            if each.get("value") in self._secrets and not _WHO.search(str(each["target"])):
+            if each.get("value") in self._secrets and not _USER_NAME_FIELD.search(
+                str(each["target"])
+            ):
                 each["value"] = self._secrets[each["value"]]
                 each.pop("pattern", None)
         for value, placeholder in self._secrets.items():
@@ -250,12 +252,12 @@ class Draft:
                 for name, param in self.params.items():
                     if value in param.get("default", ""):
                         self.params[name] = {"secret": True}
-                data["steps"] = _replaced(data["steps"], _finder_of(value), placeholder)
+                data["steps"] = _replaced(data["steps"], _redactor_of(value), placeholder)
         return data
 
 
 def fragility(selector: str) -> int:
-    """For choosing among selectors: a made-up id fails at once, and a position soon."""
+    """Ranks a selector: 2 if it has a generated id, 1 if it goes by position, and otherwise 0."""
     ids = re.findall(r"""#((?:[\w-]|\\.)+)|id=["']([^"']+)""", selector)
     made_up = any(MADE_UP_ID.search((a or b).replace("\\", "")) for a, b in ids)
     return 2 if made_up else int(by_position(selector))
@@ -276,8 +278,8 @@ def _subject(condition: Plain) -> object:
     )
 
 
-def _finder_of(value: str) -> Callable[[str], str]:
-    """It redacts the secret. A secret of one word is not in the two words "Outdated token"."""
+def _redactor_of(value: str) -> Callable[[str], str]:
+    """A function that redacts the secret. A one-word secret is not matched across two words."""
     remove = Secrets([value]).remove
     if len(value.split()) > 1:
         return remove

@@ -1,4 +1,4 @@
-"""Whether a traced test passed, and went straight to its end. A trace does not always say."""
+"""Deciding whether a traced test passed and ran to its end. A trace does not always say."""
 
 import contextlib
 import itertools
@@ -31,19 +31,19 @@ def assert_passed(trace: Trace, file: Path) -> None:
 
     runner_would_say = trace.by_the_runner and trace.version >= 10
     stacks = (each.stack for each in reversed(trace.calls) if each.owner == "Frame")
-    if not runner_would_say and any(_comes_before(_SKIPS, each) for each in next(stacks, ())):
+    if not runner_would_say and any(_follows_in_test(_SKIPS, each) for each in next(stacks, ())):
         raise Unsupported(
             "it ends before a call that skips it, so it may not have reached its checks"
         )
 
 
 def source_line(file: str, line: int) -> str:
-    """Empty if the test's source is not on this machine."""
+    """One line of a test's source, or "" if the file is not on this machine."""
     return linecache.getline(file, line) if "\0" not in file and Path(file).is_file() else ""
 
 
 def own_sources(trace: Trace) -> list[str]:
-    """The text of each file that made one of the test's calls, as far as it can be had."""
+    """The text of each file that made one of the test's calls, if it is available."""
     files = {frame.file for call in trace.calls for frame in call.stack if not is_a_library(frame)}
     here = ("".join(linecache.getlines(each)) for each in sorted(files) if source_line(each, 1))
     return trace.sources or list(here)
@@ -61,13 +61,13 @@ def files_above(file: Path, pattern: str) -> Iterator[str]:
 
 
 def has_an_assert(trace: Trace) -> bool:
-    """Whether a test of pytest has one. A trace shows none, so only the source can say."""
+    """Whether a pytest test has an `assert`. Traces do not show those, so this reads the source."""
     frames = {e for call in trace.calls for e in call.stack if e.function.startswith("test")}
-    return bool(trace.title) and any(_comes_before(_ASSERT, each) for each in frames)
+    return bool(trace.title) and any(_follows_in_test(_ASSERT, each) for each in frames)
 
 
-def _comes_before(code: re.Pattern[str], frame: Frame) -> bool:
-    """Whether the rest of this frame's test has such code."""
+def _follows_in_test(code: re.Pattern[str], frame: Frame) -> bool:
+    """Whether `code` occurs between this frame's line and the end of its test."""
     if is_a_library(frame):
         return False
     rest = (source_line(frame.file, number) for number in itertools.count(frame.line + 1))
@@ -76,9 +76,10 @@ def _comes_before(code: re.Pattern[str], frame: Frame) -> bool:
 
 
 def _failed_in_pytest(trace: Trace, file: Path) -> bool:
-    """A failed `assert` leaves no mark in a trace, but pytest's cache names its test.
+    """Whether pytest's cache lists the test as failed. A trace does not show a failed `assert`.
 
-    A title is that name in ASCII, and may be cut. So the test's function is looked for too.
+    A trace's title is the test's name in ASCII, and may be truncated. So the test's function is
+    looked for too.
     """
     title = _letters(trace.title)
     functions = {(Path(e.file).name, e.function) for call in trace.calls for e in call.stack}

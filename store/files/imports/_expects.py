@@ -1,4 +1,4 @@
-"""The conditions for a traced `expect`. One that no condition can say raises `Unsupported`."""
+"""Translating a traced `expect` into conditions. Raises `Unsupported` if there are none for it."""
 
 import re
 
@@ -37,7 +37,7 @@ _ANY_ORIGIN = "https?://[^/]+"
 def conditions_for(call: Call, draft: Draft) -> list[Plain]:
     params = call.params
     if unknown := sorted(params.keys() - _KNOWN_OPTIONS):
-        raise Unsupported(f"its option {unknown[0]} has no meaning here")
+        raise Unsupported(f"its option {unknown[0]} is not supported")
     asked: str = params["expression"]
     kind = _OPPOSITES.get(asked, asked)
     holds = bool(params.get("isNot")) == (asked in _OPPOSITES)
@@ -74,7 +74,7 @@ def conditions_for(call: Call, draft: Draft) -> list[Plain]:
 
 
 def _is_in(parts: list[Part], state: Part, holds: bool) -> list[Plain]:
-    """A check that an element is not in some state fails if there is no element."""
+    """Conditions for an element's state. A negated check also needs the element to exist."""
     in_that_state = shown([*parts, state], holds)
     return [in_that_state] if holds else [{"visible": by_selector(parts)}, in_that_state]
 
@@ -114,13 +114,13 @@ def _expected(written: Plain) -> TextMatch:
         return TextMatch(text)
     if is_whole and not written.get("ignoreCase"):
         return TextMatch(text, is_whole=True)
-    # Only a pattern can ask for a part in its own case, or for the whole in any.
+    # A case-sensitive substring, or a case-insensitive whole text, needs a pattern.
     source = re.sub(r"[\\^$.*+?()\[\]{}|/]", r"\\\g<0>", tidy(text))
     return TextMatch(f"^{source}$", flags="i") if is_whole else TextMatch(source or "^", flags="")
 
 
 def _as_plain_text(text: TextMatch) -> TextMatch:
-    """A pattern that is only literal text is that text."""
+    """Turns a pattern without special characters into plain text. Any other is unsupported."""
     if text.flags is None:
         return text
     found = _PLAIN_PATTERN.fullmatch(text.text)
@@ -133,13 +133,16 @@ def _as_plain_text(text: TextMatch) -> TextMatch:
 
 
 def of_the_page(key: str, asked: TextMatch, holds: bool, draft: Draft) -> Plain:
-    """`key` is url or title."""
+    """A condition on the page's "url" or "title", whichever `key` is."""
     condition = _matching(key, asked, holds, draft)
     return condition if condition.get("pattern") else condition | {"exact": True}
 
 
 def _matching(key: str, asked: TextMatch, holds: bool, draft: Draft) -> Plain:
-    """A whole text stays text. Anything else is a pattern, on whichever site the program runs."""
+    """A condition with the text itself if it must match whole, and otherwise with a pattern.
+
+    Either way it holds on whichever site the program runs against.
+    """
     if asked.flags is None and asked.is_whole and holds:
         return {key: draft.with_the_site(literal(asked.text))}
 
@@ -169,7 +172,7 @@ def _having(text: TextMatch) -> Part:
 def _has_text(
     call: Call, parts: list[Part], text: TextMatch, holds: bool, draft: Draft
 ) -> list[Plain]:
-    """An empty element has no size, so it is not shown."""
+    """Conditions for `to_have_text`. An empty element needs care, since it counts as hidden."""
     if text.is_whole and not tidy(text.text):
         if holds:
             draft.note("A check that an element is empty now also holds if it is missing.")
@@ -192,10 +195,10 @@ def _state(kind: str, params: Plain, texts: list[TextMatch]) -> Part:
     if kind == "to.contain.class":
         names = [with_attribute("class", TextMatch(each, True)) for each in texts[0].text.split()]
         return also_matching("".join(each.replace("=", "~=", 1) for each in names))
-    raise Unsupported("no condition says that")
+    raise Unsupported("there is no condition for this check")
 
 
 def _options(params: Plain) -> dict[str, bool]:
-    """Those that are set, of an object as Playwright serializes it."""
+    """The boolean options that are set in `expectedValue`, as Playwright serializes it."""
     pairs = params.get("expectedValue", {}).get("value", {}).get("o", ())
     return {each["k"]: each["v"]["b"] for each in pairs if "b" in each["v"]}

@@ -28,7 +28,10 @@ def element_of(call: Call) -> Node | None:
 
 
 def parts_for(call: Call, selector: str) -> list[Part]:
-    """Playwright looks in one frame. A target looks in all, unless its selector says which."""
+    """The translated selector, with `page` in front if it must be kept out of frames.
+
+    Playwright looks in one frame, but a target looks in all unless its selector says which.
+    """
     parts = parts_of(selector)
     if any("Proceeding with the first one" in line for line in call.log):
         parts.append(Part(Nth(0)))
@@ -45,10 +48,10 @@ def by_selector(parts: list[Part]) -> Plain:
 
 
 def locate(call: Call) -> Plain:
-    """With a role and a whole name where it can, since that is what a repair works on.
+    """The target for a call: a role and a whole name if possible, since those repair best.
 
-    The trace has no styles, so the whole name may be a little off. The locator itself stays as the
-    fallback, which counts only for a name that never fitted.
+    The trace has no styles, so the computed name may be slightly wrong. The original locator is
+    therefore kept as `or_selector`.
     """
     parts = parts_for(call, call.params["selector"])
     element = element_of(call)
@@ -80,7 +83,10 @@ def _inside(place: list[Part]) -> Plain:
 
 
 def _whole(asked: TextMatch | None, seen: str) -> str:
-    """A number that the locator leaves out, such as a count or a time, may differ tomorrow."""
+    """The element's whole text if that is safe to store, or else the text that was asked for.
+
+    It is not safe if it has a number that the locator leaves out, such as a count or a time.
+    """
     if not asked:
         return ""
     has_other_numbers = re.findall(r"\d+", seen) != re.findall(r"\d+", asked.text)
@@ -90,7 +96,7 @@ def _whole(asked: TextMatch | None, seen: str) -> str:
 
 
 def _fits(asked: TextMatch, seen: str) -> bool:
-    """A pattern is never run here. One that is more than plain words counts as not fitting."""
+    """Whether `seen` matches. A pattern is never run, so it matches only if it is plain words."""
     wanted = tidy(asked.text)
     if asked.flags is not None:
         wanted = wanted.strip("^$")

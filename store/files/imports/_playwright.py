@@ -57,7 +57,7 @@ _ACTIONS = {
     *_POINTER, *_KEYS, "fill", "type", "press", "focus", "blur", "selectOption",
     "setInputFiles", "dragAndDrop", "goto", "reload", "goBack", "goForward",
 }  # fmt: skip
-# What an action is given, and the options that change only its pace or are dealt with below.
+# An action's arguments, and the options that only affect its timing or are handled below.
 _KNOWN_OPTIONS = {
     "selector", "strict", "value", "text", "key", "options", "localPaths", "payloads", "url",
     "source", "target", "timeout", "delay", "noWaitAfter", "waitUntil", "steps", "trial", "force",
@@ -66,7 +66,7 @@ _KNOWN_OPTIONS = {
 
 
 class Replay:
-    """`sources` has the place in the test's source of each step that has a locator."""
+    """Adds a trace's calls to a draft. `sources` has the source line of each step's locator."""
 
     def __init__(self, trace: Trace, draft: Draft) -> None:
         self._trace = trace
@@ -78,8 +78,8 @@ class Replay:
         self._is_closing = False
         self._is_in_a_password = False
         self._awaits_a_download = False
-        self._question: str | None = None  # of the last dialog
-        self._focus: Call | None = None  # until the keys come that it is for
+        self._question: str | None = None  # the last dialog's message
+        self._focus: Call | None = None  # a `focus` call whose keys have not come yet
         self._checks = Checks(draft, trace.options.get("baseURL") or "")
         self._passwords = trace.passwords
         self._default_timeout = _default_timeout(trace.calls)
@@ -103,7 +103,7 @@ class Replay:
             return
         if self._checks.has_left_out_an_expect:
             raise Unsupported(
-                "no condition can say any of its checks, so its program could never fail. "
+                "none of its checks has a matching condition, so its program could never fail. "
                 "Give it an `expect` on a text, or keep it in its runner with `store heal`"
             )
         looks = any(_only_reads(each) or each.method == "expectScreenshot" for each in calls)
@@ -129,7 +129,7 @@ class Replay:
             steps[-1]["dialog"] = {"answer": "dismiss"}  # as Playwright does, with no handler
 
     def _on_closed(self, page: str) -> None:
-        if self._is_closing:  # and not the page by itself
+        if self._is_closing:  # the test closed it, rather than the page itself
             self._switch_to(page)
             self._draft.add("close_tab")
         self._is_closing = False
@@ -138,13 +138,13 @@ class Replay:
     def _on_call(self, call: Call) -> None:
         if call.method in _IDLE or call.params.get("trial"):
             return
-        self._mind_the_focus(call)
+        self._apply_focus(call)
         draft, method = self._draft, call.method
-        if call.page and self._trace.version == 7:  # it has no events for tabs
+        if call.page and self._trace.version == 7:  # version 7 has no events for tabs
             self._tabs += [call.page] * (call.page not in self._tabs)
         if call.failed:
             if method != "__waitInfo__":
-                draft.note("A call that failed, and that the test went on after, is left out.")
+                draft.note("A failed call that the test ignored is left out.")
         elif _only_reads(call):
             draft.note(
                 "The test reads values into its own code. What it checks or decides there is not "
@@ -179,7 +179,7 @@ class Replay:
             if re.search(methods, method):
                 raise Unsupported(cause)
         for option in sorted(params.keys() - _KNOWN_OPTIONS) if method in _ACTIONS else ():
-            raise Unsupported(f"its option {option} has no meaning here"[:200])
+            raise Unsupported(f"its option {option} is not supported"[:200])
         if params.get("force"):
             draft.note("A forced action now waits until its element can be reached.")
         self._go_to_its_tab(call)
@@ -203,7 +203,7 @@ class Replay:
         elif call.owner == "Frame" and "selector" in params:
             self._act_on_an_element(call)
         else:
-            raise Unsupported(f"no action does what {call.owner}.{method} does"[:200])
+            raise Unsupported(f"there is no action for {call.owner}.{method}"[:200])
 
     def _act_on_an_element(self, call: Call) -> None:
         draft, method, params = self._draft, call.method, call.params
@@ -236,15 +236,15 @@ class Replay:
         elif method == "setInputFiles":
             draft.add("upload", target, file=self._file_of(call))
         else:
-            raise Unsupported(f"no action does what this call of {method} does"[:200])
+            raise Unsupported(f"there is no action for this call of {method}"[:200])
         if call.place:
             place = {"file": call.place.file, "line": call.place.line}
             known_by = {"language": self._trace.language, "locator": keys_of(params["selector"])}
             steps = range(first, len(draft.steps))
             self.sources += [SourceLine(step_index=each, **place | known_by) for each in steps]
 
-    def _mind_the_focus(self, call: Call) -> None:
-        """Keys that follow a `focus` are for its element. Without any, it types nothing there."""
+    def _apply_focus(self, call: Call) -> None:
+        """Directs keys after a `focus` to its element. A lone `focus` becomes an empty `type`."""
         focus, self._focus = self._focus, None
         if focus and call.method in _KEYS:
             call.owner, call.method = "Frame", _KEYS[call.method]
@@ -254,7 +254,7 @@ class Replay:
             self._draft.add("type", locate(focus), value="")
 
     def _file_of(self, call: Call) -> str:
-        """A parameter, since the path is that of the machine on which the test ran."""
+        """A placeholder for the uploaded file, whose path is only valid where the test ran."""
         paths = call.params.get("localPaths") or ()
         if len(paths) != 1:
             raise Unsupported("an upload takes one file, from the disk")
@@ -284,7 +284,7 @@ class Replay:
             )
 
     def _type(self, call: Call, text: str, target: Plain) -> None:
-        """A `type` step adds to a field's end. If the caret may be elsewhere, keys are pressed."""
+        """Adds a `type` step, which appends. If the caret may be elsewhere, it presses each key."""
         steps, element = self._draft.steps, element_of(call)
         may_have_a_selection = bool(steps) and steps[-1]["action"] in ("press", "double_click")
         is_after_a_tab = bool(steps) and steps[-1].get("key") == "Tab"
@@ -295,7 +295,9 @@ class Replay:
             for key in text:
                 self._press("Space" if key == " " else key, target if element else None)
         else:
-            raise Unsupported("it types into the middle of a text, and no key has its letters")
+            raise Unsupported(
+                "it types into the middle of a text, with characters that have no key"
+            )
 
     def _press(self, key: str, target: Plain | None) -> None:
         if len(key) == 1 and self._is_in_a_password:
@@ -310,7 +312,7 @@ class Replay:
         steps[-1] |= {"action": "upload", "file": self._file_of(call)}
 
     def _answer(self, call: Call) -> None:
-        """Version 7 has no event for a dialog, so there its question is not known."""
+        """Records a dialog's answer. Version 7 has no dialog event, so the message is unknown."""
         steps, question = self._draft.steps, self._question
         if (
             call.method == "accept"
@@ -329,11 +331,11 @@ class Replay:
         self._draft.goto(literal(url))
 
     def _revisit(self, call: Call) -> None:
-        """An address that the site made, with a number in it, may name a record of that day."""
+        """Turns back or forward into a `goto`, unless the address may hold a generated id."""
         url = next((each.url for each in reversed(call.snapshots) if each.is_main_frame), "")
         path = url.removeprefix(origin_of(url) or "")
         if not url or "#" in url or (url not in self._visited and re.search(r"\d", path)):
-            raise Unsupported(f"no action does what {call.method} does at this address")
+            raise Unsupported(f"there is no action for {call.method} to this address")
         self._draft.note(f"{call.method} is now a visit to the address that it led to.")
         self._goto(url)
 
@@ -382,7 +384,7 @@ def _pointer_action(call: Call) -> str:
     actions = {("left", 1): _POINTER[call.method], ("left", 2): "double_click"}
     action = (actions | {("right", 1): "right_click"}).get(how)
     if not action or params.get("modifiers") or params.get("position"):
-        raise Unsupported("no click holds a key, aims at a position or uses that button")
+        raise Unsupported("its click holds a key, aims at a position or uses an unsupported button")
     return action
 
 
@@ -392,8 +394,8 @@ def _only_reads(call: Call) -> bool:
 
 
 def _assert_no_retry(calls: list[Call]) -> None:
-    """The same action from the same code, after a look or a failure, is another attempt at it."""
-    done: dict[object, int] = {}  # how many looks there had been before each action
+    """Refuses a retry loop: the same line repeats an action after a read or a failure."""
+    done: dict[object, int] = {}  # the number of reads and failures before each action
     looks = 0
     for call in calls:
         looks += _only_reads(call) or (call.failed and call.method != "__waitInfo__")
@@ -405,7 +407,10 @@ def _assert_no_retry(calls: list[Call]) -> None:
 
 
 def _choice_of(call: Call) -> tuple[str, str]:
-    """`select` goes by a label. `fill` takes the first option with this value or label."""
+    """The action and value for `select_option`.
+
+    `select` takes a label. `fill` takes the first option with this value or label.
+    """
     [asked], [value] = call.params["options"], call.result["values"]
     if asked.keys() == {"valueOrLabel"}:
         return "fill", asked["valueOrLabel"]

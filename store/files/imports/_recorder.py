@@ -104,7 +104,9 @@ class _Reader:
             draft.add("close_tab")
         else:
             raise Unsupported(
-                "it needs JavaScript" if kind == "waitForExpression" else "no action does that"
+                "it needs JavaScript"
+                if kind == "waitForExpression"
+                else "there is no action for it"
             )
         for event in step.assertedEvents:
             if origin_of(event.url) and draft.steps:
@@ -145,10 +147,10 @@ class _Reader:
     def _change(self, step: _Step) -> None:
         target = _target(step)
         if "fakepath" in step.value:
-            self.draft.take_back("click", target)  # it opened the chooser
+            self.draft.take_back("click", target)  # that click opened the file chooser
             self.draft.upload(target, "")
             return
-        self.draft.take_back("fill", target)  # the Recorder saves a value as it grows
+        self.draft.take_back("fill", target)  # the Recorder also saves partial values
         # A text/ selector of a field quotes its value, which says nothing about the field.
         clues = [part for chain in _chains(step) for part in chain if not part.startswith("text/")]
         self.draft.enter("fill", target, literal(step.value), " ".join(clues))
@@ -168,7 +170,7 @@ class _Reader:
     def _wait(self, step: _Step, timeout: float) -> None:
         target, draft = _target(step), self.draft
         conditions: list[Plain] = []
-        # `visible: false` says nothing about being seen. It turns the comparison round.
+        # Despite its name, `visible: false` negates the whole comparison.
         asks_for_none = step.count == 0 and step.operator != ">="
         if step.operator == "==" and step.visible:
             conditions.append({"count": step.count, "target": target})
@@ -214,7 +216,7 @@ def _target(step: _Step) -> Plain:
     fragile = [{"selector": literal(each)} for each in selectors if fragility(each)]
     aria = next(([_aria(p) for p in chain] for chain in chains if chain[0][:5] == "aria/"), [])
     if len(aria) == 2 and "name" not in aria[1] and aria[1].get("role") in (None, "generic", "img"):
-        aria = aria[:1]  # the click met the control's own icon or text
+        aria = aria[:1]  # the click hit an icon or a text inside the control
     named = [each for each in aria[-1:] if "name" in each]
     texts = [{"text": literal(chain[-1][5:])} for chain in chains if chain[-1][:5] == "text/"]
     # A text/ selector is only a part of the text, and on a field it quotes the value.

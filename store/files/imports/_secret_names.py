@@ -11,13 +11,13 @@ from store.files.imports._draft import Recording
 from store.program import Program, map_text, variable_for
 
 
-def with_secrets_apart(
+def with_distinct_secret_names(
     recordings: Sequence[Recording], stored: Mapping[str, Program]
 ) -> list[Recording]:
-    """Tests that typed the same secret share its name, and no others do.
+    """Renames secrets, so that two tests share a name exactly when they typed the same value.
 
-    The store keeps no value, so the name of a `stored` program's secret is shared only if its
-    variable has this very value now. A test that was imported before keeps its names.
+    The store keeps no values, so a `stored` program's secret name is reused only if its environment
+    variable has this value now. A test that was imported before keeps its names.
     """
     users = defaultdict[str, list[tuple[Recording, str]]](list)
     for recording in recordings:
@@ -51,7 +51,7 @@ def _is_plain(name: str, recording: Recording) -> bool:
 
 
 def _earlier_name(recording: Recording, name: str, stored: Mapping[str, Program]) -> str | None:
-    """That of the secret in the same place, when this test was last imported."""
+    """The name that the secret in this position had when the test was last imported."""
     old, new = stored.get(recording.name), recording.program
     if not old or not new:
         return None

@@ -1,4 +1,4 @@
-"""From Playwright's selectors to those of docs/format.md, part by part."""
+"""Translating Playwright's selectors into those of docs/format.md, part by part."""
 
 import json
 import re
@@ -90,9 +90,10 @@ def parts_of(selector: str, *, is_nested: bool = False) -> list[Part]:
 
 
 def keys_of(selector: str) -> tuple[str, ...]:
-    """By which a locator in a trace is known again in the source.
+    """A Playwright selector in a form that lets a traced locator be compared with source code.
 
-    The source does not show the attribute for test ids, nor how a pattern is sent.
+    The name of the test id attribute and the text of a pattern are left out, since the source does
+    not show them as the trace does.
     """
 
     def key(part: Part) -> str:
@@ -141,7 +142,7 @@ def _translated(part: str, *, is_inside: bool) -> list[Part]:
             return [Part(FRAME)]
         case "describe":
             return []
-    raise Unsupported(f"no target can say what its locator does ({engine})")
+    raise Unsupported(f"its locator uses a feature that targets lack ({engine})")
 
 
 def _role(body: str) -> Iterator[Part]:
@@ -159,11 +160,11 @@ def _role(body: str) -> Iterator[Part]:
         elif key == "level" and value.isdecimal():
             yield also_matching(f'h{value}:not([aria-level]),[aria-level="{value}"]')
         else:
-            raise Unsupported(f"no target can say what its locator does ({key})")
+            raise Unsupported(f"its locator uses a feature that targets lack ({key})")
 
 
 def _css(css: str) -> Iterator[Part]:
-    """Playwright's own pseudo-classes become parts of their own, where they end a compound."""
+    """Translates CSS. A trailing `:has-text()`, `:text()` or `:visible` becomes a separate part."""
     found = _PSEUDO.search(css)
     before = css[: found.start()] if found else css
     bare = re.sub(_QUOTED, "", before)
@@ -185,7 +186,7 @@ def _css(css: str) -> Iterator[Part]:
         own_text = Nested("and", (ByText("text", text),))
         yield Part(ByText("has-text", text) if found[1] == "has-text" else own_text)
     rest = list(_css(after)) if after.strip() else []
-    if after.startswith(":"):  # it goes on about the same element
+    if after.startswith(":"):  # another pseudo-class of the same element
         if not _PSEUDO.match(after):
             raise Unsupported("its CSS has one of Playwright's own pseudo-classes inside it")
         rest = rest[1:]

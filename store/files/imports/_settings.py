@@ -1,4 +1,4 @@
-"""The settings of a test's browser context. Each comes along, or is named in a note."""
+"""The settings of a test's browser context. Each is imported, or reported in a note."""
 
 import dataclasses
 import json
@@ -27,7 +27,7 @@ _BROWSERS_HEADERS = re.compile(
     r":.*|sec-.*|accept(-encoding|-language)?|connection|proxy-.*|host|user-agent|cookie|referer"
     r"|upgrade-insecure-requests|priority|cache-control|pragma|te|dnt"
 )
-# The options that come along or change nothing for a page, and those whose default does not.
+# Options that are imported or do not affect a page, and then the harmless defaults of others.
 _KNOWN_OPTIONS = {
     "viewport", "screen", "baseURL", "locale", "timezoneId", "extraHTTPHeaders", "userAgent",
     "storageState", "httpCredentials", "selectorEngines", "testIdAttributeName", "recordVideo",
@@ -41,8 +41,8 @@ def take_settings(trace: Trace, draft: Draft, file: Path) -> None:
     settings = list(files_above(file, pattern))
     _take_time_zone(trace, draft, settings)
     _take_headers(trace, draft)
-    _mind_the_saved_login(trace, draft, settings)
-    _mind_the_tokens(trace, draft)
+    _note_saved_login(trace, draft, settings)
+    _note_tokens(trace, draft)
     for name, value in trace.options.items():
         if name not in _KNOWN_OPTIONS and value and value != _DEFAULTS.get(name):
             draft.note(f"The context's option {name} is left out.")
@@ -55,7 +55,7 @@ def take_settings(trace: Trace, draft: Draft, file: Path) -> None:
 
 
 def with_logins_settled(suite: list[Recording]) -> list[Recording]:
-    """Where a suite's saved login has cookies, a test that began with none began logged out."""
+    """Marks tests that began without cookies as logged out, if the suite's login has cookies."""
     has_cookies = any(_HAS_A_LOGIN in each.notes for each in suite)
 
     def settled(each: Recording) -> Recording:
@@ -69,7 +69,7 @@ def with_logins_settled(suite: list[Recording]) -> list[Recording]:
 
 
 def _take_time_zone(trace: Trace, draft: Draft, settings: list[str]) -> None:
-    """The newest traces do not name it."""
+    """Imports the time zone. The newest traces lack it, so the source is searched too."""
     if zone := trace.options.get("timezoneId"):
         draft.settings["timezone_id"] = zone
         return
@@ -96,8 +96,8 @@ def _take_headers(trace: Trace, draft: Draft) -> None:
             draft.settings.setdefault("headers", {})[name] = template
 
 
-def _mind_the_saved_login(trace: Trace, draft: Draft, settings: list[str]) -> None:
-    """The newest traces show only a login's cookies. For the rest, the source has to say."""
+def _note_saved_login(trace: Trace, draft: Draft, settings: list[str]) -> None:
+    """Notes a saved login. The newest traces show only its cookies, so the source is read too."""
     own = own_sources(trace)
     in_own_files, in_settings = (_STORAGE_STATE.findall("\n".join(e)) for e in (own, settings))
     if trace.first_request and trace.first_request["request"].get("cookies"):
@@ -108,7 +108,7 @@ def _mind_the_saved_login(trace: Trace, draft: Draft, settings: list[str]) -> No
         draft.settings["logged_out"] = True
 
 
-def _mind_the_tokens(trace: Trace, draft: Draft) -> None:
+def _note_tokens(trace: Trace, draft: Draft) -> None:
     request = trace.first_request["request"] if trace.first_request else {"headers": []}
     later_logins = trace.logins - {header_of(request, "authorization")}
     if any(each.startswith("Basic ") for each in later_logins):

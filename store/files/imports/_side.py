@@ -97,7 +97,7 @@ class _Reader:
                 raise Unsupported(f"it needs {need} ({each.command})")
         for number, each in enumerate(test.commands, 1):
             if next(self.budget, None) is None:
-                raise Unsupported(f"the file passes the limit of {_MAX_COMMANDS:,} commands")
+                raise Unsupported(f"the file exceeds the limit of {_MAX_COMMANDS:,} commands")
             name = (each.command or "").strip()
             if each.skip or name.startswith("//"):
                 self.draft.note("Disabled commands are left out.")
@@ -166,19 +166,19 @@ class _Reader:
             path = start + path if path else self.base
         self.draft.goto(self._text(path))
 
-    def _mouse(self, deed: str, whole: _Command) -> None:
+    def _mouse(self, event: str, whole: _Command) -> None:
         """Down and up on one spot is a click. On two elements, it is a drag."""
-        if deed == "Down":
+        if event == "Down":
             self.pressed = whole
-        elif not self.pressed and deed == "Move":
+        elif not self.pressed and event == "Move":
             self._act("mouseOver", "", whole)
         elif self.pressed and self.pressed.target != whole.target:
-            if deed == "Up":
+            if event == "Up":
                 self.draft.add("drag", self._target(self.pressed), to=self._target(whole))
                 self.pressed = None
         elif not self.pressed or not _same_spot(self.pressed, whole):
             raise Unsupported("no action drags by a distance")
-        elif deed == "Up":
+        elif event == "Up":
             self._act("click", "", whole)
             self.pressed, self.released = None, self.draft.steps[-1]
 
@@ -192,7 +192,7 @@ class _Reader:
             if name.endswith("At"):
                 draft.note("A click at a position is now a click on the element's centre.")
         elif name in ("type", "sendKeys") and _is_an_upload(value, clues):
-            draft.take_back("click", self._target(whole))  # it opened the chooser
+            draft.take_back("click", self._target(whole))  # it opened the file chooser
             draft.upload(self._target(whole), self._text(value))
         elif name in ("type", "editContent"):
             text = _unescaped(value)
@@ -220,7 +220,7 @@ class _Reader:
             draft.add("read", self._target(whole), into=into)
             self.variables[value] = "{{" + into + "}}"
         else:
-            raise Unsupported("no action does that")
+            raise Unsupported("there is no action for it")
         if self.next_dialog and name in _CLICKS:
             draft.steps[-1]["dialog"], self.next_dialog = self.next_dialog, {}
         if whole.opensWindow:
@@ -238,7 +238,7 @@ class _Reader:
             return {"hidden" if shown[1] else "visible": self._target(whole)}
         if state := _STATES.get(kind.removeprefix("Element")):
             return state | {"target": self._target(whole)}
-        raise Unsupported("no condition says that")
+        raise Unsupported("there is no condition for this check")
 
     def _dialog(self, name: str, text: str) -> None:
         """The IDE answers a dialog before it opens, after, or both. A step carries its answer."""
@@ -335,7 +335,7 @@ def _same_spot(down: _Command, up: _Command) -> bool:
 
 
 def _is_an_upload(value: str, clues: str) -> bool:
-    """The file does not say which kind a field is. A file's path tells, with a hint beside it."""
+    """Guesses whether a field takes a file, from its value and clues. The IDE does not say."""
     hinted = re.search("file|upload|attach", clues, re.IGNORECASE)
     if _FILE.fullmatch(value):
         return bool(hinted or _OWN_FOLDER.match(value))

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from store.files.imports._draft import Plain
 from store.program import tidy
 
-_MAX_NODES = 500_000  # that one walk looks at
+_MAX_NODES = 500_000  # visited in one walk
 _MAX_UNPACKED_BYTES = 8_000_000
 _TARGET = "__playwright_target__"
 _VALUE = "__playwright_value_"
@@ -43,22 +43,22 @@ class Snapshot:
     url: str
     is_main_frame: bool
     viewport: Plain
-    packed: bytes  # its whole line
+    packed: bytes  # its line of the trace
     has_a_password: bool
-    shelf: "Snapshots"
-    earlier: "list[Snapshot]"  # all of its frame's
-    index: int  # its own place among them
+    owner: "Snapshots"
+    earlier: "list[Snapshot]"  # every snapshot of the same frame
+    index: int  # its position in `earlier`
 
     @property
     def own_nodes(self) -> list[Any]:
-        return self.shelf.unpacked(self).own_nodes
+        return self.owner.unpacked(self).own_nodes
 
     def root(self) -> "Node":
-        return Node.of(self.shelf.unpacked(self).html, self)
+        return Node.of(self.owner.unpacked(self).html, self)
 
     def whole(self) -> Any:
         """Its tree, with every reference to an earlier snapshot written out."""
-        return _written_out(self.shelf.unpacked(self).html, self)
+        return _written_out(self.owner.unpacked(self).html, self)
 
     def target(self) -> "Node | None":
         """The element that its call was about. Before version 9, the mark names that call."""
@@ -75,7 +75,7 @@ class Snapshot:
 
 
 class Snapshots:
-    """They stay packed but for a few, since a tree takes over ten times the room of its text."""
+    """A trace's snapshots. Only a few are kept parsed, since that takes ten times the memory."""
 
     def __init__(self) -> None:
         self._by_frame = defaultdict[str, list[Snapshot]](list)
@@ -92,7 +92,7 @@ class Snapshots:
             viewport=facts.get("viewport") or {},
             packed=zlib.compress(line, 1),
             has_a_password=b'"password"' in line.lower(),
-            shelf=self,
+            owner=self,
             earlier=earlier,
             index=len(earlier),
         )
@@ -130,7 +130,7 @@ def _written_out(raw: Any, snapshot: Snapshot) -> Any:
 
 
 class Node(NamedTuple):
-    """`snapshot` is the one that wrote it out."""
+    """An element of a page. `snapshot` is the one that has it in full, not as a reference."""
 
     raw: Any
     snapshot: Snapshot
@@ -163,7 +163,7 @@ class Node(NamedTuple):
 
     @property
     def role(self) -> str | None:
-        """Only where the markup leaves no doubt."""
+        """The element's role, or None unless the markup makes it certain."""
         attributes = self.attributes
         if "role" in attributes:
             return attributes["role"]
@@ -174,7 +174,7 @@ class Node(NamedTuple):
         return None if self.tag == "A" and "href" not in attributes else _ROLE_OF_TAG.get(self.tag)
 
     def walk(self, *, named_parts_only: bool = False) -> Iterator["Node"]:
-        """Itself and all below it, in the page's order."""
+        """Yields this node and its descendants, in document order."""
         stack = [self]
         for _ in range(_MAX_NODES):
             if not stack:

@@ -11,7 +11,7 @@ from store.files.imports._blobs import is_a_blob_report, traces_in
 from store.files.imports._draft import Draft, Recording, Unsupported
 from store.files.imports._endings import assert_passed, source_line
 from store.files.imports._playwright import Replay
-from store.files.imports._secret_names import with_secrets_apart
+from store.files.imports._secret_names import with_distinct_secret_names
 from store.files.imports._settings import take_settings, with_logins_settled
 from store.files.imports._trace import MALFORMED, Trace, read_trace
 from store.program import ProgramError
@@ -25,7 +25,7 @@ _API_CALL = re.compile(r"\.(get|post|put|patch|delete|fetch|head)(Async)?\(", re
 
 
 def recordings_in(path: Path) -> list[Recording]:
-    """One for each test. Of a test's retries and browsers, the first that can be imported."""
+    """One recording for each test: the first of its retries and browsers that can be imported."""
     tests = defaultdict[Path, list[Path]](list)
     for file in sorted(path.rglob("*.zip")) if path.is_dir() else [path]:
         is_one_context = re.fullmatch(r"trace-\d+", file.stem)
@@ -42,7 +42,7 @@ def recordings_in(path: Path) -> list[Recording]:
             found[each.name, each.source] = dataclasses.replace(
                 earlier, notes=(*earlier.notes, note)
             )
-    return with_secrets_apart(with_logins_settled(list(found.values())), {})
+    return with_distinct_secret_names(with_logins_settled(list(found.values())), {})
 
 
 def _recordings(place: Path, files: list[Path]) -> Iterator[Recording]:
@@ -57,7 +57,7 @@ def _recordings(place: Path, files: list[Path]) -> Iterator[Recording]:
 
 
 def recording_of(files: list[Path], place: Path, status: str = "passed") -> Recording:
-    """The suite's settings lie above `place`. `status` is what a report says of the test."""
+    """Imports one test. Settings are sought above `place`, and `status` comes from a report."""
     trace = read_trace(files)
     titled = _RUNNERS_TITLE.fullmatch(trace.title)
     file_name = files[0].stem if files[0].stem != "trace" else files[0].resolve().parent.name
@@ -83,7 +83,7 @@ def recording_of(files: list[Path], place: Path, status: str = "passed") -> Reco
 
 
 def _assert_no_hidden_request(trace: Trace) -> None:
-    """`page.request` leaves only its place in a trace. So does saving a download, which is fine."""
+    """Refuses `page.request`, which a trace shows only as a line number, like a saved download."""
     has_a_download = any(each.method == "download" for each in trace.calls)
     for file, line in sorted(trace.untraced):
         source = source_line(file, line)

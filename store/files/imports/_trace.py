@@ -26,7 +26,7 @@ _SHORTEST_TOKEN = 12
 _READ = (".trace", ".stacks", ".network")
 DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-_TELLING_LOG = re.compile("resolved to|Proceeding with the first one|navigat(ion|ed) to")
+_USEFUL_LOG = re.compile("resolved to|Proceeding with the first one|navigat(ion|ed) to")
 _EVENTS = ("page", "pageClosed", "download", "dialog")
 
 
@@ -38,7 +38,7 @@ class Frame(NamedTuple):
 
 @dataclass
 class Call:
-    """A call that the test made, or with `is_event` something that the browser told it."""
+    """A call that the test made or, with `is_event`, an event from the browser."""
 
     owner: str  # Playwright's class, such as Frame
     method: str
@@ -66,7 +66,7 @@ class Call:
 
 @dataclass
 class Trace:
-    """All that one test left."""
+    """Everything that is read from the trace files of one test."""
 
     title: str = ""
     language: str = ""
@@ -74,7 +74,7 @@ class Trace:
     calls: list[Call] = field(default_factory=list)
     first_request: Plain | None = None  # as an entry of a HAR file
     requests: list[tuple[Path, Plain]] = field(default_factory=list)  # writes and style sheets
-    cookies: set[str] = field(default_factory=set)  # the values of all that were sent
+    cookies: set[str] = field(default_factory=set)  # the value of each cookie that was sent
     logins: set[str] = field(default_factory=set)  # each Authorization header
     sources: list[str] = field(default_factory=list)
     version: int = 0
@@ -82,24 +82,24 @@ class Trace:
     browser_contexts: int = 0
     by_the_runner: bool = False
     runner_saw_a_failure: bool = False
-    untraced: set[tuple[str, int]] = field(default_factory=set)  # calls that left only their place
+    untraced: set[tuple[str, int]] = field(default_factory=set)  # calls with only a file and line
     own_checks: int = 0  # expects on the test's own values, which never reach the browser
 
     @property
     def tokens(self) -> set[str]:
-        """The cookies and Authorization headers that are long enough to be a login's."""
+        """The cookie and Authorization values that are long enough to be session tokens."""
         sent = self.cookies | {each.partition(" ")[2] for each in self.logins}
         return {each for each in sent if len(each) >= _SHORTEST_TOKEN}
 
     @property
     def passwords(self) -> set[str]:
-        """All that stood in a password field."""
+        """Every value that was in a password field."""
         snapshots = (each for call in self.calls for each in call.snapshots)
         return {typed for each in snapshots for typed in each.passwords()}
 
 
 def read_trace(files: Sequence[Path]) -> Trace:
-    """pytest-playwright writes one file for each context of a test."""
+    """Reads one test's trace. pytest-playwright writes a file for each browser context."""
     trace = Trace()
     for file in files:
         try:
@@ -150,7 +150,7 @@ def is_a_style_sheet(entry: Plain) -> bool:
 
 
 def body_of(file: Path, content: Plain) -> bytes | None:
-    """That of a request or a response. None if the trace lacks it, or it is too large."""
+    """The body of a request or a response, or None if it is missing or too large."""
     name = content.get("_file") or (content.get("_sha1") and f"resources/{content['_sha1']}")
     if not name:
         return str(content.get("text", "")).encode(errors="surrogatepass")
@@ -227,7 +227,7 @@ def _read_context(
             snapshot = snapshots.add(line["snapshot"], text)
             if owner := calls.get(snapshot.call_id):
                 owner.snapshots.append(snapshot)
-        elif kind == "log" and call and _TELLING_LOG.search(line["message"]):
+        elif kind == "log" and call and _USEFUL_LOG.search(line["message"]):
             call.log = [*call.log[:10], line["message"]]
         elif kind == "after" and call:
             result = line.get("result") or {}
@@ -248,9 +248,9 @@ def _read_context(
 
 
 def _call_of(line: Plain) -> Call:
-    """It counts as failed until its end is seen. Earlier versions name two things otherwise."""
+    """A call, marked as failed until its end is read. Older versions' names are normalised."""
     method, params = line["method"], line.get("params", {})
-    params.pop("arg", None)  # a script's, which may be large
+    params.pop("arg", None)  # a script's argument, which may be large
     if method == "waitForEventInfo":
         method, params = "__waitInfo__", params["info"]
     elif method == "waitForTimeout":

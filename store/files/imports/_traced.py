@@ -54,13 +54,13 @@ class TracedAction:
 
     @property
     def has_lost_its_element(self) -> bool:
-        """Whether its locator found none, or several."""
+        """Whether the action failed because its locator found no element, or several."""
         has_found_one = any("resolved to" in line for line in self.call.log)
         return self.call.failed and (self.call.is_ambiguous or not has_found_one)
 
     @cached_property
     def selector(self) -> str:
-        """Its locator, in our own syntax if that can say it."""
+        """The locator in our selector syntax, or in Playwright's if it cannot be translated."""
         try:
             return joined(parts_of(self.call.params["selector"]))
         except (Unsupported, ValueError):
@@ -75,7 +75,7 @@ class TracedAction:
 
     @cached_property
     def line(self) -> SourceLine:
-        """Its step's index is still to be set."""
+        """Where the action is in the source. The caller must set `step_index`."""
         try:
             keys = keys_of(self.call.params["selector"])
         except (Unsupported, ValueError):
@@ -84,13 +84,13 @@ class TracedAction:
         return SourceLine(step_index=0, file=file, line=line, language=self.language, locator=keys)
 
     def page(self, url: str = "") -> TracedPage | None:
-        """The frame that it acted in. If it failed, the last state of the frame at this `url`."""
+        """The frame that the action ran in. For a failed action, this is `last_page(url)`."""
         if self.call.failed:
             return self.last_page(url)
         return next((TracedPage(each) for each in self.call.snapshots if each.target()), None)
 
     def last_page(self, url: str = "") -> TracedPage | None:
-        """Its frame when the call ended. Of several frames, one at this `url` is preferred."""
+        """The action's frame when the call ended. Of several, one at this `url` is preferred."""
         snapshots = self.call.snapshots
         is_in_a_frame = ENTER_FRAME in split_playwright(self.call.params["selector"])
         frames = [each for each in reversed(snapshots) if each.is_main_frame != is_in_a_frame]
@@ -99,7 +99,7 @@ class TracedAction:
 
 
 class TracedWrite(NamedTuple):
-    """`started` is on the clock of the actions. One `by_the_test` was its own call of an API."""
+    """`started` is comparable with a call's. `by_the_test` marks the test's own API calls."""
 
     request: Request
     response: Response
@@ -127,7 +127,7 @@ class TracedTest:
 
     @property
     def addresses(self) -> list[str]:
-        """Those that the test opened by itself."""
+        """The URLs that the test opened with `goto`."""
         return [each.params["url"] for each in self._calls if each.method == "goto"]
 
     @property
@@ -167,7 +167,7 @@ class TracedTest:
             method=sent["method"],
             url=sent["url"],
             source=_SOURCES.get(kind, "script"),
-            headers={name: text for name, text in headers.items() if _is_the_pages(name)},
+            headers={name: text for name, text in headers.items() if _is_set_by_the_page(name)},
             body=body_of(file, sent.get("postData", {})),
             at=datetime.fromisoformat(entry["startedDateTime"]).timestamp(),
             loading=["goto", *causes][-1] in _LOADS,
@@ -181,8 +181,8 @@ def _acts(call: Call) -> bool:
     return call.method in (*_ACTIONS, *_LOADS) or call.method.startswith(("keyboard", "mouse"))
 
 
-def _is_the_pages(header: str) -> bool:
-    """A trace also has the headers that the network stack adds."""
+def _is_set_by_the_page(header: str) -> bool:
+    """Whether the page set this header. A trace also has those of the network stack."""
     return header != "connection" and not header.startswith(":")
 
 

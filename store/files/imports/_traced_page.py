@@ -31,7 +31,7 @@ class TracedPage:
 
     @property
     def outline(self) -> str:
-        """A digest of the names of the target and its kind. Words with a digit do not count."""
+        """A digest of the names of the target and similar elements, ignoring words with digits."""
         tags = ("LABEL", self.target and self.target[0])
         alike = {_names(each) for each in _elements(self.tree) if each[0] in tags}
         text = "\n".join([_names(self.target) if self.target else "", *sorted(alike)])
@@ -39,7 +39,7 @@ class TracedPage:
 
     @property
     def form(self) -> Form:
-        """The target's form, as the gate wants to know it."""
+        """The target's form, as the gate needs it."""
         elements = list(_elements(self.tree))
         forms = (each for each in elements if each[0] == "FORM")
         own = next((e for e in forms if any(n is self.target for n in _elements(e))), self.tree)

@@ -1,7 +1,7 @@
-"""The assertions that a change would alter, because they share a page object's locator.
+"""Finding the assertions that a change would alter, because they share a page object's locator.
 
-An assertion may follow a rename: its old locator then finds nothing on its page. If that locator
-still finds an element there, the assertion is about that element, and no change may turn it away.
+An assertion may follow a rename, since its old locator then finds nothing on its page. But if the
+old locator still finds an element there, the assertion must keep checking that element.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from store.files.imports import (
     split_playwright,
 )
 from store.front.healing._changes import LocatorChange
-from store.front.healing._looking import TracePages
+from store.front.healing._pages import TracePages
 from store.front.healing._tests import PlayedTest
 from store.program import SourceLine, origin_of
 
@@ -39,7 +39,7 @@ def altered_assertions(
 
 
 def _loses_an_element(test: PlayedTest, check: TracedAction, pages: TracePages, old: str) -> bool:
-    """Also true if the trace lacks the page that would show it."""
+    """Whether the new locator misses what the old one finds. True if the trace lacks the page."""
     page, params = check.last_page(), check.call.params
     if not page or not origin_of(page.url):
         return True
@@ -52,7 +52,7 @@ def _loses_an_element(test: PlayedTest, check: TracedAction, pages: TracePages, 
 
 
 def _without(change: LocatorChange, selector: str) -> str:
-    """Playwright's selector as it was before this change, also inside a filter."""
+    """The Playwright selector with this change undone, also inside its filters."""
 
     def in_a_filter(found: re.Match[str]) -> str:
         inner = json.loads(found[2])

@@ -1,4 +1,4 @@
-"""The locators that are on trial in a suite's source."""
+"""The new locators that are being tried in a suite's source."""
 
 import itertools
 from collections import defaultdict
@@ -12,10 +12,10 @@ from store.program import Code, ProgramError, SourceLine
 
 
 class LocatorChange(NamedTuple):
-    """One expression in the source. `old` and `new` are the keys of the locator that it makes.
+    """An edit to one locator expression. `old` and `new` are its keys before and after.
 
-    It was made for the step at `position` of the test with the name `test`. `shared` is
-    Playwright's selector for the old expression, if other code can use what that makes.
+    It was made for the step at `position` in the test named `test`. If other code can use the
+    expression, as in a page object, `shared` is its old Playwright selector.
     """
 
     file: Path
@@ -27,7 +27,7 @@ class LocatorChange(NamedTuple):
     shared: str
 
     def applied_to(self, locator: Keys) -> Keys | None:
-        """What it makes of a locator that ends with its expression."""
+        """The locator after this change, or None unless it ends with the changed expression."""
         start = locator[: -len(self.old)]
         return (*start, *self.new) if (*start, *self.old) == locator else None
 
@@ -44,13 +44,13 @@ class Place(NamedTuple):
 class ChangeSet:
     def __init__(self, suite: Suite) -> None:
         self.on_trial: list[LocatorChange] = []
-        self.words = set(suite.words)  # that are written in the source, or have been
+        self.words = set(suite.words)  # every word that is or was in the source
         self._suite = suite
         self._tried: list[LocatorChange] = []
         self._closed: list[tuple[Spot, str]] = []  # each with the reason
 
     def add(self, place: Place, locator: Sequence[Link]) -> bool:
-        """Put the locator into the next spot where that of this action may be written, if any."""
+        """Tries the locator in the next untried spot for this action. False if none remains."""
         line = place.line
         for spot in self._spots_of(place):
             if why := next((why for each, why in self._closed if each == spot), None):
@@ -72,7 +72,7 @@ class ChangeSet:
         return False
 
     def close(self, place: Place, why: str) -> None:
-        """No test may change this action's locator, since this test would act through it too."""
+        """Forbids any change to this action's locator, since it would affect this test too."""
         for spot in self._spots_of(place)[:1]:
             self._closed.append((spot, why))
             self.on_trial = [each for each in self.on_trial if not _is_in(each, spot)]
@@ -103,7 +103,7 @@ class ChangeSet:
         return edits[0] if edits and is_sound else None
 
     def _content(self, file: Path) -> bytes:
-        """As it was before the trial."""
+        """The file's content before any change."""
         source = self._suite.source(file)
         return source.content if source else b""
 
@@ -114,7 +114,7 @@ class ChangeSet:
         return self._suite.spots_of(line, [line.locator])
 
     def _line_before_the_trial(self, place: Place) -> int:
-        """A new locator takes one line, where the old one may have had several."""
+        """The action's line in the original file. A new locator may have replaced several lines."""
         file, number = Path(place.line.file).resolve(), place.line.line
         for start, end, _ in sorted(each.edit for each in place.changes if each.file == file):
             if self._content(file).count(b"\n", 0, start) + 1 < number:

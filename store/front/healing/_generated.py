@@ -1,7 +1,7 @@
-"""The words that a test makes up for each run, such as the name of a new team.
+"""The words that a test generates in each run, such as the name of a new team.
 
-A word counts as generated if the suite's source does not have it. What the store keeps has a
-stand-in for each, so that two runs of a test look the same.
+A word counts as generated if it is not in the suite's source. The store keeps a stand-in for each,
+so that two runs of a test look the same.
 """
 
 import re
@@ -29,7 +29,7 @@ def generated_in(texts: Iterable[str], written: Set[str]) -> list[str]:
 
 
 def numbered(words: Iterable[str]) -> dict[str, str]:
-    """A stand-in for each word of one locator, by which it can be put back."""
+    """A numbered stand-in for each word of one locator, so that the words can be put back."""
     return {word: f"‹generated {number}›" for number, word in enumerate(words, 1)}
 
 

@@ -9,11 +9,12 @@ from store.front.healing._records import Findings
 def proved_changes(
     findings: Sequence[Findings], were_green: Collection[str], in_doubt: set[LocatorChange]
 ) -> set[LocatorChange]:
-    """A change needs one test that proves it, with no other changes than proved ones.
+    """The changes that a passing test proves, and that no test disproves.
 
-    No test may speak against it: by another write, or by failing where it passed before.
-    `in_doubt` are the changes that alter an assertion or may have made a test skip, and those
-    whose test could not be judged.
+    A test counts as proof only if none of the changes that it used is disproved. It disproves a
+    change by sending a different write, or by failing where it passed before. The changes
+    `in_doubt` count as disproved: they alter an assertion, may have made a test skip, or were used
+    by a test that could not be judged.
     """
     disproved = set(in_doubt)
     for each in findings:

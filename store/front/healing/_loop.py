@@ -12,18 +12,18 @@ from store.files.formats import as_code
 from store.front.healing._assertions import altered_assertions
 from store.front.healing._changes import ChangeSet, LocatorChange, Place
 from store.front.healing._keeping import proved_changes
-from store.front.healing._looking import TracePages
+from store.front.healing._pages import TracePages
 from store.front.healing._records import Findings
 from store.front.healing._runner import Result, Runner, SuiteRun
 from store.front.healing._tests import PlayedTest
 from store.program import Code, Failure, ProgramError, counted
 from store.repository import Repository, Run, all_sources, stamp
 
-MAX_RUNS = 30  # each shows one more break of each test
+MAX_RUNS = 30  # each run reveals at most one more broken locator in each test
 
 
 class Healed(NamedTuple):
-    """`left` says, by a test's name, why it was not repaired or remembered."""
+    """The result of `heal`. `left` maps a test's name to why it was not repaired or stored."""
 
     is_green: bool
     written: dict[Path, Rewritten]
@@ -39,7 +39,7 @@ def heal(
     actor: str | None = None,
     reason: str = "",
 ) -> Healed:
-    """It changes only files in or below the current folder."""
+    """Repairs the suite that `command` runs. Only files in or below the current folder change."""
     by, folder = stamp(actor, reason), Path.cwd().resolve()
     with Trial(folder) as trial, contextlib.closing(TracePages()) as pages:
         runner = Runner(command, trial.scratch)
@@ -78,7 +78,7 @@ class _Healer:
         self._repository = repository
         self._pages = pages
         self._sources = {each.program: each for each in repository.read(all_sources)}
-        self._looked_again: set[str] = set()  # the tests whose trace lacked their last page
+        self._rerun_already: set[str] = set()  # the tests whose trace lacked their last page
 
     def try_new_locators(self, run: SuiteRun) -> set[str]:
         """Put a change on trial for each broken test. Returns the files to run again, if any."""
@@ -88,12 +88,12 @@ class _Healer:
             self._withdraw_what_did_not_help(test)
 
         files = set()
-        # A test with a blocked change goes first, as it may close a locator that others share.
+        # Tests with a blocked change go first, since they may forbid changing a shared locator.
         for test in sorted(tests, key=lambda each: not (each.start and each.start.blocked)):
-            with self._noting_why_it_is_left(test.name):
+            with self._recording_failure(test.name):
                 if self._try_a_new_locator(test):
                     files.add(test.result.file)
-        # A failed set-up hides the tests that need it, and those leave no trace.
+        # Tests that did not run after a failed set-up have no trace, and must run again too.
         hidden = {each.file for each in failed if not each.traces}
         return files | hidden if files else set()
 
@@ -112,10 +112,10 @@ class _Healer:
         for name in run.skipped.intersection(were_green) if judged else ():
             message = "It passed as it was written, and with the new locators it is skipped."
             self.left[name] = Failure(code=Code.UNVERIFIABLE, message=message)
-            in_doubt.update(judged)  # nothing says which of them made it skip
+            in_doubt.update(judged)  # any of them may have caused the skip
 
         def store(findings: Findings, *, review: bool = False) -> Run | None:
-            with self._noting_why_it_is_left(findings.test.name):
+            with self._recording_failure(findings.test.name):
                 stored = findings.store(self._repository, review=review, actor=actor, reason=reason)
                 runs.extend(filter(None, [stored]))
                 return stored
@@ -127,7 +127,7 @@ class _Healer:
             in_doubt |= altered
             if not test.trace.actions or (altered and not test.changes):
                 continue
-            with self._noting_why_it_is_left(test.name):
+            with self._recording_failure(test.name):
                 findings = Findings(test, self._pages, failure)
             if not findings:
                 in_doubt |= test.changes
@@ -156,7 +156,7 @@ class _Healer:
         return set(altered)
 
     def _try_a_new_locator(self, test: PlayedTest) -> bool:
-        """Whether the test is worth another run."""
+        """Tries a change for the test's broken step. Returns whether to run the test again."""
         step = test.broken
         if not step:
             return False
@@ -167,8 +167,8 @@ class _Healer:
             message = "Its locator found an element, and the action on that failed."
             raise ProgramError(Code.ACTION_FAILED, message)
         if not step.action.has_ended:
-            is_the_first_time = test.name not in self._looked_again
-            self._looked_again.add(test.name)
+            is_the_first_time = test.name not in self._rerun_already
+            self._rerun_already.add(test.name)
             return is_the_first_time
 
         place = Place(test.name, test.steps.index(step), step.line, test.in_the_source)
@@ -186,7 +186,7 @@ class _Healer:
         return True
 
     def _withdraw_what_did_not_help(self, test: PlayedTest) -> None:
-        """A change stays on trial while the test that it was made for gets past its step."""
+        """Withdraws the changes made for this test whose step it still does not get past."""
         passed = len(test.steps) - bool(test.broken)
         self.changes.on_trial = [
             each
@@ -197,17 +197,17 @@ class _Healer:
     def _played(
         self, results: Collection[Result], changes: Sequence[LocatorChange]
     ) -> Iterator[PlayedTest]:
-        """The tests whose trace can be read."""
+        """Yields the tests whose trace can be read."""
         for result in (each for each in results if each.traces):
             test = None
-            with self._noting_why_it_is_left(result.name):
+            with self._recording_failure(result.name):
                 test = PlayedTest(result, self._repository, self._sources, self.changes, changes)
             if test:
                 yield test
 
     @contextlib.contextmanager
-    def _noting_why_it_is_left(self, name: str) -> Iterator[None]:
-        """One test's trouble does not end the others' repair."""
+    def _recording_failure(self, name: str) -> Iterator[None]:
+        """Records an error in `left`, so that the other tests are still repaired."""
         try:
             yield
         except ProgramError as error:
@@ -215,7 +215,7 @@ class _Healer:
                 raise
             self.left[name] = Failure(code=error.code, message=error.message)
         except (ValidationError, RecursionError):
-            message = "Its trace is beyond the limits of a program, or has too deep a page."
+            message = "Its trace exceeds the limits of a program, or a page is nested too deeply."
             self.left[name] = Failure(code=Code.INVALID, message=message)
 
 

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from store.front.healing._changes import LocatorChange
-from store.front.healing._looking import NO_ELEMENT, TracePages
+from store.front.healing._pages import NO_ELEMENT, TracePages
 from store.front.healing._tests import PlayedTest
 from store.front.healing._writes import compare_writes, proving_step
 from store.gate import learn
@@ -25,7 +25,7 @@ from store.repository import Repository, Run, Sources, keep_sources, start_of
 from store.rules import candidate_of, judge
 
 _NOT_AT_A_LOCATOR = Failure(
-    code=Code.EXPECT_FAILED, message="It failed elsewhere than at a locator that once passed."
+    code=Code.EXPECT_FAILED, message="It failed, but not at a locator that once passed."
 )
 _WORDS = {
     "same": "led to the same write as before",
@@ -35,7 +35,7 @@ _WORDS = {
 
 
 class Findings:
-    """What a run of a test shows about the changes that it used. Steps are counted in that run."""
+    """What one run of a test shows about the changes it used. Step positions refer to that run."""
 
     def __init__(self, test: PlayedTest, pages: TracePages, failure: Failure | None) -> None:
         self.test, self._failure = test, failure or _NOT_AT_A_LOCATOR
@@ -59,7 +59,7 @@ class Findings:
 
     @property
     def disproved(self) -> set[LocatorChange]:
-        """The changes whose control is ruled out or blocked, or that led to another write."""
+        """The changes whose control is excluded or blocked, or that led to a different write."""
         return {
             step.change
             for position, step in enumerate(self.test.steps)
@@ -68,7 +68,7 @@ class Findings:
 
     @cached_property
     def is_a_proof(self) -> bool:
-        """Whether the store would commit it."""
+        """Whether the store would commit this run's repairs."""
         if not self.test.result.passed or self.differences:
             return False
         record = self._passed(version=1, review=False)
@@ -78,11 +78,11 @@ class Findings:
             return False
 
     def store(self, repository: Repository, *, review: bool, actor: str, reason: str) -> Run | None:
-        """With `review`, its changes are held even if it proves them."""
+        """Archives the run. With `review`, its changes are held even if it proves them."""
         test, start, by = self.test, self.test.start, {"actor": actor, "reason": reason}
         if not test.result.passed:
             if not start:
-                message = "It has not passed under `store heal` yet, so nothing is known of it."
+                message = "It has not passed under `store heal` yet, so it has no baseline."
                 raise ProgramError(Code.UNVERIFIABLE, message)
             return repository.archive(self._failed().copy_with(**by))
         if not test.steps:
@@ -106,7 +106,7 @@ class Findings:
         return repository.archive(record, fingerprints=self._fingerprints(salt))
 
     def _passed(self, version: int, *, review: bool) -> RunRecord:
-        """Another role is an edit, and then every change of this run is a part of that."""
+        """The record of a passing run. If a role changed, all its changes become one edit."""
         base, guesses = self.test.program(), self._guesses
         attempts = tuple(map(self._attempt, guesses))
         record = RunRecord.of(
@@ -137,7 +137,7 @@ class Findings:
         return record.copy_with(candidate_digest=candidate.digest)
 
     def _failed(self) -> RunRecord:
-        """Its steps are counted in the stored program."""
+        """The record of a failed run, with step indexes that refer to the stored program."""
         test = self.test
         assert test.start
         stored = {position: e.old.number for position, e in enumerate(test.steps) if e.old}
@@ -194,7 +194,10 @@ class Findings:
         return self._has_another_write(position)
 
     def _has_another_write(self, position: int) -> bool:
-        """As at the gate, a guess answers for the writes up to the first that could prove it."""
+        """Whether a write differs between this guess and the first write that could prove it.
+
+        As at the gate, an unsure guess is checked to the end of the test.
+        """
         guess = self._guesses.get(position)
         last = (
             len(self.test.steps) if guess and guess.is_unsure else proving_step(self.test, position)

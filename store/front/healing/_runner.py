@@ -1,4 +1,4 @@
-"""The team's own command, with tracing on. Only its environment is changed, so it may be any."""
+"""Running the user's test command with tracing on. Only its environment is changed."""
 
 import contextlib
 import json
@@ -14,16 +14,16 @@ from store.program import Code, Model, ProgramError
 
 _SCRIPTS = Path(__file__).parent / "scripts"
 _PLUGIN = "store_heal_plugin"
-_HURRIED_MS = 10_000  # for an action, in a run that only looks for the next break
+_SHORT_TIMEOUT_MS = 10_000  # for an action, in a run that only looks for the next break
 # Together they leave time to restore the files before `docker stop` kills, after 10 seconds.
 _SECONDS_TO_CLEAN_UP, _SECONDS_TO_END = 7, 2
 _SIGNALS = range(129, 160)  # as a shell reports them
 
 
 class Result(Model):
-    """One test's last attempt. A fixture of pytest has no `file`.
+    """One test's last attempt. `file` is empty for a pytest fixture.
 
-    `case` counts the cases of a parametrized test, from 1.
+    `case` numbers the cases of a parametrized test, from 1.
     """
 
     runner: str
@@ -35,7 +35,7 @@ class Result(Model):
 
 
 class SuiteRun(NamedTuple):
-    """It `is_whole` if our plug-in has left no test out.
+    """One run of the command. `is_whole` says that our plug-in left no test out.
 
     A test that was `skipped`, or is expected to fail, has no result.
     """
@@ -47,21 +47,21 @@ class SuiteRun(NamedTuple):
 
 
 class Runner:
-    """The traces lie in `folder`, which only its owner may read."""
+    """Runs the command, and collects its traces in `folder`, which must be private."""
 
     def __init__(self, command: Sequence[str], folder: Path) -> None:
         self._command = [shutil.which(command[0]) or command[0], *command[1:]]
         self._folder = folder
-        # In a folder of its own, the plug-in is all that the suite's Python gains.
+        # The plug-in is copied, so that nothing else of ours gets onto the suite's PYTHONPATH.
         shutil.copy(_SCRIPTS / f"{_PLUGIN}.py", folder)
 
     def run(self, files: Collection[str] = ()) -> SuiteRun:
-        """The whole suite as it is, or only these `files`, with a short wait for each action."""
+        """Runs the whole suite, or only these `files` with a short timeout for each action."""
         folder = tempfile.mkdtemp(dir=self._folder)
         settings = {
             "folder": folder,
             "files": sorted(files) or None,
-            "timeout_ms": _HURRIED_MS if files else None,
+            "timeout_ms": _SHORT_TIMEOUT_MS if files else None,
         }
         status = self._wait_for_the_command(json.dumps(settings))
         if status < 0 or status in _SIGNALS:
@@ -95,7 +95,7 @@ class Runner:
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
-    """Ctrl-C has reached the runner too. It gets time to clean up, and to delete its traces."""
+    """Gives the runner, which got the Ctrl-C too, time to clean up. Then ends it."""
     for wait, end in (_SECONDS_TO_CLEAN_UP, process.terminate), (_SECONDS_TO_END, process.kill):
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""One run of a test, step by step beside what the store remembers of that test."""
+"""One run of a test, with each of its actions paired with the stored step that it matches."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -33,15 +33,15 @@ from store.rules import BlockedChange, target_key
 T = TypeVar("T")
 
 _LONGEST_NAME = 180
-# The store keeps no value that a test gives: it may be a secret, or another in each run.
+# The field of each action's value. It is never stored, since it may be secret or generated.
 _GIVEN = {"fill": "value", "type": "value", "select": "value", "press": "key", "upload": "file"}
 
 
 class StoredStep(NamedTuple):
     """A step of the stored program.
 
-    `written` is its target as the source last had it, and `locator` that locator's keys. The step
-    itself has another target if the store has a change that has not reached the source.
+    `written` is its target as the source last had it, and `locator` has that locator's keys. The
+    target of `step` differs if the store has a repair that is not in the source yet.
     """
 
     number: int  # its index
@@ -53,7 +53,7 @@ class StoredStep(NamedTuple):
 
 @dataclass(eq=False)
 class Played:
-    """An action of this run. `change` is set if its locator is one that is on trial."""
+    """An action of this run. `change` is set if it used a locator that is being tried."""
 
     action: TracedAction
     stand_ins: dict[str, str]  # for each generated word of its locator
@@ -67,7 +67,7 @@ class Played:
 
     @property
     def is_behind(self) -> bool:
-        """Whether the store has a repair of it already, which the source lacks."""
+        """Whether the store has a repair of this step that the source lacks."""
         return bool(self.old and target_of(self.old.step) != self.old.written)
 
     @cached_property
@@ -77,7 +77,10 @@ class Played:
 
 
 class PlayedTest:
-    """`steps` ends with the `broken` one, if the test failed at a locator that once passed."""
+    """One run of a test. If it failed at a locator that once passed, that step is `broken`.
+
+    The broken step is the last of `steps`.
+    """
 
     def __init__(
         self,
@@ -119,7 +122,7 @@ class PlayedTest:
 
     @cached_property
     def sites(self) -> dict[str, str]:
-        """The origins that it acted on, by the name of their parameter."""
+        """The origins that the test acted on, by parameter name."""
         origins = dict.fromkeys(origin_of(each.page.url) or "" for each in self.steps if each.page)
         return {f"site_{n}" if n > 1 else "site": each for n, each in enumerate(origins, 1)}
 
@@ -153,14 +156,14 @@ class PlayedTest:
         return Step(action=action, target=target, **given)  # type: ignore[call-arg]
 
     def _passes_later(self, place: int) -> bool:
-        """A test may try an action again until it passes."""
+        """Whether the test retried this failed action, and it then passed."""
         failed, *later = self.trace.actions[place:]
         return any(each.selector == failed.selector and not each.has_failed for each in later)
 
     def _paired(
         self, action: TracedAction, remembered: Sequence[StoredStep], change_set: ChangeSet
     ) -> Played:
-        """With the next remembered step that has its locator, or had the one that it replaces."""
+        """Pairs the action with the next stored step that has its locator, or its old locator."""
         stand_ins = numbered(generated_in([action.selector], change_set.words))
         keys = replaced(self.secrets.remove(action.line.locator), stand_ins)
         line = action.line.copy_with(locator=keys)
@@ -178,7 +181,7 @@ class PlayedTest:
 
 
 def _program_name(result: Result, secrets: Secrets, stored: Collection[str]) -> str:
-    """The test's title. If that loses a password, the case's number tells it from the others."""
+    """The program's name: the test's title, with a case number if a password was removed."""
     title = secrets.remove(result.name)
     number = f" #{result.case}" if result.case > 1 else ""
     if title != result.name:
@@ -187,7 +190,7 @@ def _program_name(result: Result, secrets: Secrets, stored: Collection[str]) -> 
     if result.passed or name in stored:
         return name
 
-    # It may have failed before it typed the password in its title.
+    # A test that failed early never typed the password in its title, so that was not redacted.
     for each in (each for each in stored if REDACTED in each):
         pattern = ".+".join(map(re.escape, each.split(REDACTED)))
         if re.fullmatch(pattern, name + number) and _case_in(each) == result.case:
@@ -210,7 +213,7 @@ def _start_of(repository: Repository, name: str) -> Start | None:
     if not (head := head_of(repository, name)):
         return None
     if not head.definition.runner:
-        raise ProgramError(Code.CONFLICT, "A program that is no suite's test has its name.")
+        raise ProgramError(Code.CONFLICT, "Its name is taken by a program that is not a test.")
     return repository.start(name)
 
 

@@ -1,4 +1,4 @@
-"""A test's writes, put to the gate after they have left: would it have let them pass?"""
+"""Asking the gate, after the fact, whether it would have allowed a test's writes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -21,12 +21,12 @@ from store.gate import (
 )
 from store.program import BaselineRequest, Difference, Element, Secrets
 
-_POLL = 3  # this many equal requests after one action are the page's own
+_POLL = 3  # this many equal requests after one action count as polling
 
 
 @dataclass
 class Writes:
-    """Steps are counted in this run. `matched` has those whose baseline write has left."""
+    """A test's writes by step position. `matched` has the steps that sent their baseline write."""
 
     sent: defaultdict[int, list[SentRequest]] = field(default_factory=lambda: defaultdict(list))
     matched: set[int] = field(default_factory=set)
@@ -36,10 +36,10 @@ class Writes:
 def compare_writes(
     test: PlayedTest, elements: Sequence[Element], unsure: Collection[int]
 ) -> Writes:
-    """The gate is strict from the first changed locator to the end of the test.
+    """Compares the writes with the baseline, strictly from the first changed locator on.
 
-    `elements` has that of each step, and `unsure` the steps whose guess was not convincing.
-    What the site answers is for the test's own assertions to judge.
+    `elements` has each step's element, and `unsure` the steps whose guess was not convincing. The
+    site's responses are left for the test's own assertions to judge.
     """
     entries = [
         Entry(position, place, request)
@@ -101,7 +101,7 @@ def proving_step(test: PlayedTest, position: int) -> int:
 def _difference(
     test: PlayedTest, position: int, entry: Entry | None, request: ParsedRequest
 ) -> Difference:
-    """The write has left, as it may on a disposable site."""
+    """The difference for a changed write. It was already sent, as on a disposable site."""
     old = entry.request if entry else None
     return Difference(
         step_index=position,
@@ -144,7 +144,7 @@ def _requests(test: PlayedTest, elements: Sequence[Element]) -> Iterator[tuple[i
 
 
 def _sources(test: PlayedTest, elements: Sequence[Element]) -> Sources:
-    """What the test gave is named by its turn, so that it may be another in each run."""
+    """Where a request's values may come from. Typed texts may vary, so they go by their order."""
     values = {f"text_{number}": text for number, text in enumerate(test.trace.typed, 1)}
     ids = {
         f"address {number}: {key}": text

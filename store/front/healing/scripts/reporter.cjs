@@ -12,7 +12,7 @@ function fileOf(test) {
   return suite.location.file;
 }
 
-// Its number among the tests that one line declares, as in a loop.
+// The test's number among the tests that one line declares, as in a loop.
 function caseOf(test) {
   return test.parent.tests.filter((each) => each.location.line === test.location.line).indexOf(test) + 1;
 }
@@ -33,7 +33,7 @@ module.exports = class Reporter {
     return false;
   }
 
-  // A release without this hook runs every file again.
+  // Playwright releases that lack this hook run every file again.
   async preprocess({ suite, testRun }) {
     if (!files) return;
     testRun.skipSharding();
@@ -85,7 +85,7 @@ module.exports = class Reporter {
     this.report(test, result.status === "passed", traces);
   }
 
-  // A test that has not run, as after a failed set-up, is still to be made green.
+  // A test that has not run, as after a failed set-up, counts as failed.
   onEnd() {
     for (const test of this.suite?.allTests() ?? []) if (!this.reported.has(test)) this.report(test, false, []);
   }

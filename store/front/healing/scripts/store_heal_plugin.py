@@ -34,7 +34,7 @@ def pytest_configure(config: Any) -> None:
 
 
 def _own_tracing(config: Any) -> str:
-    """A worker of xdist gets the options that this plug-in has changed already."""
+    """The suite's own tracing option. An xdist worker inherits the one that we changed."""
     return str(getattr(config.option, "own_tracing", config.option.tracing))
 
 
@@ -70,7 +70,7 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, 
     if fixturedef.argname == "output_path":
         _output_folders[request.node.nodeid] = Path(outcome.get_result())
     elif fixturedef.argname == "context" and hasattr(outcome.get_result(), "set_default_timeout"):
-        _hurry(outcome.get_result())
+        _shorten_timeout(outcome.get_result())
     elif fixturedef.argname == "browser_type" and hasattr(outcome.get_result(), "launch"):
         _record_into_a_known_folder(outcome.get_result(), request.config)
     elif fixturedef.argname == "_pw_artifacts_folder":  # where a finished trace is kept at first
@@ -113,7 +113,10 @@ def pytest_unconfigure(config: Any) -> None:
 
 
 def _take_traces(config: Any, folder: Path, *, passed: bool) -> list[str]:
-    """Returns the copies. A trace stays only if the suite's own settings would have kept it."""
+    """Copies a test's traces, and returns the copies.
+
+    The originals are deleted, unless the suite's own settings would have kept them.
+    """
     own = getattr(config.option, "own_tracing", "off")
     is_wanted = own == "on" or (own != "off" and not passed)
     traces = []
@@ -129,7 +132,10 @@ def _take_traces(config: Any, folder: Path, *, passed: bool) -> list[str]:
 
 @contextlib.contextmanager
 def _tracing_new_contexts() -> Iterator[list[str]]:
-    """Each trace ends when its context is closed, or traced by the fixture itself, or at last."""
+    """Traces each context that a fixture opens, and yields the list of trace files.
+
+    A trace ends when its context closes, when the fixture starts its own, or when the block ends.
+    """
     browser_class = pytest.importorskip("playwright.sync_api").Browser
     traces: list[str] = []
     open_contexts: list[Any] = []
@@ -158,7 +164,7 @@ def _tracing_new_contexts() -> Iterator[list[str]]:
         def opening(*args: Any, **options: Any) -> Any:
             opened = original(*args, **options)
             context = getattr(opened, "context", opened)
-            _hurry(context)
+            _shorten_timeout(context)
             context.tracing.start(snapshots=True)
             open_contexts.append(context)
             for owner in {opened, context}:
@@ -174,7 +180,7 @@ def _tracing_new_contexts() -> Iterator[list[str]]:
         stop(each)
 
 
-def _hurry(context: Any) -> None:
+def _shorten_timeout(context: Any) -> None:
     if _SETTINGS["timeout_ms"]:
         context.set_default_timeout(_SETTINGS["timeout_ms"])
 

@@ -41,7 +41,10 @@ NO_ELEMENT = Fingerprint(element=Element(role="generic"))
 
 
 class FoundControl(NamedTuple):
-    """The control that a changed locator found. `proposal` is None if the repairer would not."""
+    """The control that a changed locator found.
+
+    `proposal` is None if the built-in repairer would not have chosen it.
+    """
 
     target: Target
     matches: int
@@ -55,7 +58,7 @@ class FoundControl(NamedTuple):
 
 
 class TracePages:
-    """The browser starts when it is first needed, which on a green suite is seldom."""
+    """Examines a trace's pages in a browser, which only starts when it is first needed."""
 
     @cached_property
     def _driver(self) -> "SnapshotDriver":
@@ -68,7 +71,7 @@ class TracePages:
             self._driver.close()
 
     def fingerprint(self, test: PlayedTest, step: Played) -> Fingerprint:
-        """Of the element that the step acted on."""
+        """The fingerprint of the element that the step acted on."""
         old, page = step.fingerprint, step.page
         if not page:
             return old or NO_ELEMENT
@@ -84,7 +87,7 @@ class TracePages:
         return without_far_names(_cleaned(test, step, seen)).copy_with(outline=outline)
 
     def new_locator(self, test: PlayedTest, step: Played) -> list[Link]:
-        """For a step whose locator has lost its element. Raises if no control is fit to try."""
+        """A replacement for a locator that lost its element. Raises if there is no candidate."""
         assert test.start and step.old
         assert_repairable(test.start.version.definition, step.old.number)
         request = self._request(test, step)
@@ -99,12 +102,12 @@ class TracePages:
             raise ProgramError(Code.REJECTED, f"{target} is blocked on this step: {block.why}.")
         for locator in _plainest_first(step, target) if len(refs) == 1 else ():
             in_its_frame = inside_last_frame(playwright_selector(locator))
-            if self._driver.selects(_with_its_words(step, in_its_frame), refs[0]):
+            if self._driver.selects(_with_generated_words(step, in_its_frame), refs[0]):
                 return locator
         raise ProgramError(Code.NOT_UNIQUE, f"No plain locator finds {target} alone.")
 
     def guess(self, test: PlayedTest, step: Played) -> FoundControl:
-        """For a step that has acted through a changed locator. Each test is graded by itself."""
+        """Grades the control that a changed locator found, separately for each test."""
         from store.repair import built_in, grade
 
         request = self._request(test, step)
@@ -130,7 +133,7 @@ class TracePages:
         self._driver.show(page.url, page.tree, page.viewport, test.trace.style_sheet)
 
     def _request(self, test: PlayedTest, step: Played) -> RepairRequest:
-        """It shows the step's page."""
+        """Shows the step's page, and builds the repairer's request from it."""
         old, remembered = step.old, step.fingerprint
         if not old or not remembered or remembered.element == NO_ELEMENT.element:
             raise ProgramError(Code.UNVERIFIABLE, "No passing run has shown its element.")
@@ -162,7 +165,7 @@ class TracePages:
 
 
 def _choice(request: RepairRequest) -> Element:
-    """The repairer's, or else the one control that is the old one in another role."""
+    """The repairer's choice, or else the only control that matches the old one in another role."""
     from store.repair import built_in, is_a_namesake, rank
 
     answer = built_in(request)
@@ -178,16 +181,16 @@ def _choice(request: RepairRequest) -> Element:
         if each.grade == "convincing" or is_a_namesake(old, each.element)
     ]
     if len(others) != 1:
-        raise ProgramError(Code.TARGET_NOT_FOUND, f"{old} is gone: {answer.reasons[0]}.")
+        raise ProgramError(Code.TARGET_NOT_FOUND, f"{old} was not found: {answer.reasons[0]}.")
     return others[0]
 
 
 def _plainest_first(step: Played, target: Target) -> list[list[Link]]:
-    """The kind of locator that the test has comes first. One that was exact stays so."""
+    """Candidate locators, with the kind that the test uses first. An exact one stays exact."""
     last = step.line.locator[-1]
     was_exact = bool(re.fullmatch(r'\w+=".*"|\[(placeholder|title)=".*"\]', last))
     locators = [
-        e for e in chains_for(step.line, target) if not was_exact or not _is_by_a_part(e[-1])
+        e for e in chains_for(step.line, target) if not was_exact or not _matches_a_substring(e[-1])
     ]
 
     def kind(key: str) -> str:
@@ -196,24 +199,29 @@ def _plainest_first(step: Played, target: Target) -> list[list[Link]]:
     return sorted(locators, key=lambda each: [kind(last)] != list(map(kind, keys_for(each)[-1:])))
 
 
-def _is_by_a_part(link: Link) -> bool:
+def _matches_a_substring(link: Link) -> bool:
     has_words = link.method.startswith("get_by_") and link.method != "get_by_test_id"
     return has_words and not link.options.get("exact")
 
 
 def _on_this_page(step: Played, target: Target) -> Target:
-    """A stored target with this run's words. Its frame is shown as a page of its own."""
+    """The target for the shown snapshot: with this run's words, and without its frame path.
+
+    A frame's snapshot is shown as a page of its own.
+    """
     frame, inside = split_at_last_frame(parse_selector(target.selector))
     selector = write_selector([Css("html"), *inside]) if frame else target.selector
-    return fill(_with_its_words(step, target.copy_with(selector=selector, or_selector=None)), {})
+    return fill(
+        _with_generated_words(step, target.copy_with(selector=selector, or_selector=None)), {}
+    )
 
 
-def _with_its_words(step: Played, part: T) -> T:
+def _with_generated_words(step: Played, part: T) -> T:
     return replaced(part, {stand_in: word for word, stand_in in step.stand_ins.items()})
 
 
 def _cleaned(test: PlayedTest, step: Played, part: T) -> T:
-    """In the row of a generated record, a link has that record's number, which is new each time."""
+    """Removes secrets and generated words, and the ids in the links of a generated record."""
     part = test.cleaned(part)
     if not step.stand_ins:
         return part

@@ -1,4 +1,4 @@
-"""One locator in a test's source: where it is written, and the least change that gives another."""
+"""Finding a locator in a test's source, and the smallest edit that turns it into another."""
 
 import contextlib
 import io
@@ -24,16 +24,16 @@ from store.files.formats import (
 from store.files.imports import Unsupported, keys_of
 from store.program import ProgramError, SourceLine, Target
 
-Keys = tuple[str, ...]
+Keys = tuple[str, ...]  # a locator in comparable form; see `keys_of`
 WORD = re.compile(r"\w+(?:-\w+)*")
 _BY_WORDS = ("get_by_label", "get_by_placeholder", "get_by_title", "get_by_text")
 _SIGNS_OF_PLAYWRIGHT = ("playwright", "page.", "locator", "get_by_", "getBy")
-_MOVED_LINES = 20  # by which code may have moved since the import, as when a chain got shorter
-_NOT_A_SUITES = ("node_modules", "site-packages", "test-results", "playwright-report")
+_MOVED_LINES = 20  # how far code may have moved since the import, as when a chain got shorter
+_SKIPPED_FOLDERS = ("node_modules", "site-packages", "test-results", "playwright-report")
 
 
 class Spot(NamedTuple):
-    """`before` has the keys of the locator's start, if other code makes that."""
+    """Where a locator is written. `before` has the keys of any start that is built elsewhere."""
 
     file: Path
     chain: Chain
@@ -47,7 +47,7 @@ class Edit(NamedTuple):
 
 
 class Rewritten(NamedTuple):
-    """A file's content, and each change by its line."""
+    """A file's old and new content, with a line number and a description for each change."""
 
     old: bytes
     new: bytes
@@ -76,7 +76,7 @@ class Suite:
         return any(Path(file).resolve().is_relative_to(root) for root in self._roots)
 
     def spot_of(self, place: SourceLine, forms: Collection[Keys]) -> Spot | None:
-        """The one place where the locator of this line's action is written, if that is certain."""
+        """Where the locator that this line acts on is written, or None if that is uncertain."""
         found = self.spots_of(place, forms)
         if len(found) != 1 or found[0].chain.is_acted_on:
             return found[0] if len(found) == 1 else None
@@ -86,9 +86,10 @@ class Suite:
         return found[0] if name in self._names_at(place) and not is_also_computed else None
 
     def spots_of(self, place: SourceLine, forms: Collection[Keys]) -> list[Spot]:
-        """Where that locator may be written, in one of these forms, with the likeliest first.
+        """Each place where the line's locator may be written, the likeliest first.
 
-        That is on the line, or else where a page object or a fixture makes it.
+        The locator may have any of these `forms`. It is on the line itself, or in a page object or
+        a fixture.
         """
         file = Path(place.file).resolve()
         source, here = self.source(file), list(self._spots(file, forms))
@@ -102,8 +103,8 @@ class Suite:
             found = [each for each in every if not each.chain.is_acted_on]
             found = [each for each in found if each.chain.name in names] or found
             found = [each for each in found if each.file == file] or found
-        elif not found and not self._acts_by_a_value(source, place.line):
-            # The line may have moved. The same words in another function are another test's.
+        elif not found and not self._acts_on_a_variable(source, place.line):
+            # The line may have moved, but a match in another function belongs to another test.
             near = (e for e in direct if 0 < abs(e.chain.lines[0] - place.line) <= _MOVED_LINES)
             found = [each for each in near if place.line in each.chain.function]
         return sorted(
@@ -122,13 +123,13 @@ class Suite:
         return found
 
     def _names_at(self, place: SourceLine) -> set[str]:
-        """Those of the locators that this line acts on."""
+        """The names of the variables or properties whose locators this line acts on."""
         source = self.source(Path(place.file).resolve())
         return {each.name for each in source.uses if place.line in each.lines} if source else set()
 
     @staticmethod
-    def _acts_by_a_value(source: Source, line: int) -> bool:
-        """Then this line's locator is no literal, and one like it nearby is another."""
+    def _acts_on_a_variable(source: Source, line: int) -> bool:
+        """Whether the line acts on a locator that is not written out there."""
         is_literal = any(each.is_acted_on and line in each.lines for each in source.chains)
         return not is_literal and any(line in each.lines for each in source.uses)
 
@@ -150,7 +151,7 @@ class Suite:
 
 
 def keys_for(links: Sequence[Link]) -> Keys:
-    """Empty if no target could say what they do."""
+    """The keys of a chain of calls, or none if it cannot be expressed as a target."""
     try:
         return keys_of(playwright_selector(links))
     except (Unsupported, ValueError):
@@ -158,18 +159,18 @@ def keys_for(links: Sequence[Link]) -> Keys:
 
 
 def chain_for(place: SourceLine, target: Target, *, exact: bool) -> list[Link] | None:
-    """The locator that says what the target does, for the suite that has this line."""
+    """The locator for a target. It uses `get_by_test_id` only if the line did before."""
     by_test_id = any(each.startswith("test id=") for each in place.locator)
     return links_for(target, exact=exact, by_test_id=by_test_id)
 
 
 def chains_for(place: SourceLine, target: Target) -> Iterator[list[Link]]:
-    """Each locator that may find the target. Only its page shows which of them do."""
+    """Candidate locators for a target. The caller must check them against the page."""
     for exact in (False, True):
         if not (chain := chain_for(place, target, exact=exact)):
             continue
         yield chain
-        # Its words may also be a label, a placeholder, a title or a text, in the same place.
+        # The name may also work as a label, a placeholder, a title or a text.
         by_name = target.copy_with(role="button", name=target.name or target.text, text=None)
         *start, last = chain_for(place, by_name, exact=exact) or chain
         if last.method == "get_by_role" and (words := last.options.get("name")):
@@ -180,8 +181,11 @@ def chains_for(place: SourceLine, target: Target) -> Iterator[list[Link]]:
 def edits_for(
     spot: Spot, wanted: Sequence[Link], content: bytes, language: str
 ) -> list[Edit] | None:
-    """None if the code there cannot become this locator. In Java and .NET, only a string can."""
-    edits = _least_edits(spot, wanted, content, language)
+    """The edits that turn the code at `spot` into `wanted`, or None if that is impossible.
+
+    In Java and .NET, only a string literal can be replaced.
+    """
+    edits = _smallest_edits(spot, wanted, content, language)
     is_ascii = all(each.text.isascii() for each in edits or ())
     return edits if is_ascii or _is_utf_8(content) else None
 
@@ -196,7 +200,7 @@ def _is_utf_8(content: bytes) -> bool:
     return declared.startswith("utf-8")
 
 
-def _least_edits(
+def _smallest_edits(
     spot: Spot, wanted: Sequence[Link], content: bytes, language: str
 ) -> list[Edit] | None:
     chain = spot.chain
@@ -236,15 +240,18 @@ def with_edits(content: bytes, edits: Collection[Edit]) -> Rewritten:
     return Rewritten(content, new, changes[::-1])
 
 
-def finds_alike(old: Target, new: Target) -> bool:
-    """A repair also notes a role and a wait, and the name of what a selector or a test id finds."""
+def is_same_locator(old: Target, new: Target) -> bool:
+    """Whether two targets are equal, ignoring what a repair adds: a role, a wait or a name."""
     ignored = {"or_selector", "lookup_wait_ms"} | ({"role"} if not old.role else set())
     ignored |= set() if old.name or not (old.selector or old.test_id) else {"name"}
     return old.model_dump(exclude=ignored) == new.model_dump(exclude=ignored)
 
 
 def _only_string(old: Link, new: Link) -> str | None:
-    """The one string in which the two differ, if that is all. A name that was exact stays so."""
+    """The key of the one string in which two calls differ, or None if more differs.
+
+    The key is "" for the positional argument. A call that had `exact` keeps it.
+    """
     was, now = ({"": each.argument, **each.options} for each in (old, new))
     now |= {"exact": True} if was.get("exact") else {}
     changed = [key for key in was | now if was.get(key) != now.get(key)]
@@ -255,5 +262,5 @@ def _only_string(old: Link, new: Link) -> str | None:
 def _sources_in(path: Path) -> Iterator[Path]:
     if path.suffix in SOURCE_SUFFIXES and path.is_file():
         yield path
-    elif path.is_dir() and not path.is_symlink() and path.name not in _NOT_A_SUITES:
+    elif path.is_dir() and not path.is_symlink() and path.name not in _SKIPPED_FOLDERS:
         yield from (file for each in path.glob("[!.]*") for file in _sources_in(each))
