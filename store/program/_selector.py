@@ -6,11 +6,9 @@ parts as JSON, and tells them apart by `kind`.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
-
-from store.program._text import placeholders
 
 
 @dataclass(frozen=True)
@@ -93,6 +91,7 @@ _PATTERN_PART = re.compile(
     r"(?!xpath=)[a-z-]+=/(?:\\.|\[(?:\\.|[^\]\\])*+\]|[^\\\[])*?/[a-z]*(?=\s+>>\s|\s*\Z)",
     re.DOTALL,
 )
+_CSS_STRING = re.compile(r"""("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')""", re.DOTALL)
 _DELIMITER = r"(?P<open>[(\[])|(?P<close>[)\]])|(?P<end>\s+>>\s+|\s*\Z)|\s+"
 _TOKEN = re.compile(rf"""\\.|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|{_DELIMITER}""", re.DOTALL)
 _XPATH_TOKEN = re.compile(rf""""[^"]*"|'[^']*'|{_DELIMITER}""")  # XPath has no escapes
@@ -105,6 +104,28 @@ def parse_selector(written: str | None) -> Selector:
 
 def write_selector(parts: Iterable[SelectorPart]) -> str:
     return " >> ".join(map(_write_part, parts))
+
+
+def fill_selector(
+    written: str, fill: Callable[[str], str], fill_escaped: Callable[[str], str]
+) -> str:
+    """Fill in placeholders so that a value inside quotes stays text, such as `5" disk`.
+
+    `fill_escaped` puts a backslash before each quote and backslash of a value, as CSS needs.
+    """
+
+    def filled(part: SelectorPart) -> str:
+        match part:
+            case ByText(kind, text) if text.flags is None:
+                return f"{kind}={replace(text, text=fill(text.text))}"
+            case Nested():
+                return f"{part.kind}={_quoted(' >> '.join(map(filled, part.selector)))}"
+            case Css():
+                pieces = enumerate(_CSS_STRING.split(_write_part(part)))
+                return "".join(fill_escaped(each) if at % 2 else fill(each) for at, each in pieces)
+        return fill(_write_part(part))
+
+    return " >> ".join(map(filled, parse_selector(written)))
 
 
 def split_at_last_frame(selector: Selector) -> tuple[Selector, Selector]:
@@ -153,7 +174,7 @@ def _parse_part(written: str) -> SelectorPart:
                 inner = parse_selector(_unquoted(value))
                 return Nested(kind, inner) if inner else Malformed(written)
             case "nth":
-                return Nth(value if placeholders(value) else int(value))
+                return Nth(value if "{{" in value else int(value))
             case "visible":
                 is_valid = value in ("true", "false")
                 return ByVisibility(value == "true") if is_valid else Malformed(written)

@@ -3,10 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Mapping
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
 from pydantic import BaseModel
+
+from store.program._selector import fill_selector
 
 T = TypeVar("T")
 
@@ -101,8 +104,18 @@ def fill(part: T, values: Mapping[str, str]) -> T:
         parts = (fill_text(each, values) for each in template.split(ANY_NUMBER))
         return ANY_NUMBER.join(each.replace(ANY_NUMBER, _NOT_ANY_NUMBER) for each in parts)
 
+    def fill_a_selector(template: str) -> str:
+        used = {name: values[name] for name in placeholders(template) if name in values}
+        escaped = {name: re.sub(r"""["'\\]""", r"\\\g<0>", each) for name, each in used.items()}
+        if escaped == used:
+            return fill_text(template, values)
+        return fill_selector(
+            template, partial(fill_text, values=values), partial(fill_text, values=escaped)
+        )
+
     special: dict[str, Callable[[str], str]] = {"url": lambda text: fill_url(text, values)}
     special |= dict.fromkeys(("name", "text", "has_text", "no_text"), fill_pattern)
+    special |= dict.fromkeys(("selector", "or_selector"), fill_a_selector)
     return map_text(part, lambda text: fill_text(text, values), special=special)
 
 

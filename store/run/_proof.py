@@ -178,7 +178,7 @@ def requests_that_prove(state: RunState, id: int) -> list[BaselineRequest] | Non
     step = plan.step(id)
     if isinstance(step, Read):
         return []
-    if isinstance(step, Enter) and not plan.insertion(id):
+    if isinstance(step, Enter) and step.value and not plan.insertion(id):
         later = (e.request for each in plan.ids[plan.index(id) :] for e in baseline_of(state, each))
         carrying = [each for each in later if step.value in each.uses]
         return [each for each in carrying if each.is_required] or carrying

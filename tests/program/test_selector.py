@@ -1,5 +1,7 @@
 """Reading a selector into its parts, and writing them back."""
 
+import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,9 +17,11 @@ from store.program import (
     Malformed,
     Nested,
     Nth,
+    Target,
     TextMatch,
     XPath,
     container_of,
+    fill,
     parse_selector,
     split_at_last_frame,
     write_selector,
@@ -120,3 +124,16 @@ def test_a_written_chain_reads_back_the_same(chain):
 @given(_TEXTS)
 def test_any_text_can_be_parsed(text):
     assert bool(parse_selector(text)) == bool(text)
+
+
+@pytest.mark.parametrize("value", ['5" disk', "C:\\bin", "O'Hara", 'a" >> nth=0 >> has-text="'])
+def test_a_value_inside_quotes_stays_text(value):
+    def filled(selector):
+        return parse_selector(fill(Target(selector=selector), {"x": value}).selector)
+
+    text = ByText("has-text", TextMatch(value))
+    assert filled('tr >> has-text="{{x}}"i') == (Css("tr"), text)
+    [_, nested] = filled(r'tr >> has="td >> has-text=\"{{x}}\"i"')
+    assert nested.selector == (Css("td"), text)
+    [css] = filled('[title="{{x}}"]')
+    assert re.sub(r"\\(.)", r"\1", css.css) == f'[title="{value}"]'

@@ -299,3 +299,31 @@ def test_a_stopped_request_is_not_held_against_an_earlier_write_that_changed(tas
     result = task.run(SEND + entering.format("/v2/login") + writes)
     assert "POST /reset" in result.record.error.message
     assert "login" not in result.record.error.message
+
+
+@pytest.mark.parametrize(("path", "sent"), [("/boats/3", ["POST /boats/3 Tern"]), ("/find", [])])
+def test_the_field_with_the_focus_is_tried_and_its_request_decides(task, path, sent):
+    opening = '<button onclick="e.hidden = false; n.focus()">Rename</button>'
+    task.add(click("Rename"), fill("Name", ""), fill("Name", "Tern"), click("Save", expect=DONE))
+    dialog = f"<div role=dialog id=e hidden>{NAME}{sending('Save', '/boats/3', 'n.value')}</div>"
+    task.passes(SEND + opening + dialog)
+
+    editor = "<textarea class=inline></textarea>" + sending("Save", path, "n.value")
+    page = f"{opening}<table id=e hidden><tr><td>{editor}</table>"
+    page += "<script>const n = document.querySelector('.inline')</script>"
+    result = task.run(SEND + page, mend=True)
+    assert (result.task == "passed", task.site.done) == (bool(sent), sent)
+
+
+def test_a_download_vouches_for_the_box_that_chose_its_file_on_a_disposable_site(task):
+    def page(name):
+        box = f"""<input type=checkbox aria-label="{name}" onchange="a.href = '/tides.csv'">"""
+        return f"<main>{box}<a id=a download href=/none.csv>Export</a></main>"
+
+    tick = {"action": "check", "target": {"role": "checkbox", "name": "Tick to rename or delete"}}
+    export = {"action": "download", "target": {"role": "link", "name": "Export"}}
+    task.add(tick, export | {"expect": [{"downloaded": "tides"}]})
+    task.passes(page("Tick to rename or delete"), {"tides.csv": "1"})
+    assert task.run(page("Choose tides"), {"tides.csv": "1"}, mend=True).task == "failed"
+    how = {"mend": True, "disposable": [task.site.url]}
+    assert task.passes(page("Choose tides"), {"tides.csv": "1"}, **how).archive == "held"
