@@ -18,8 +18,8 @@ from store.program import (
 )
 from store.repository import (
     Addition,
+    ProgramSource,
     Repository,
-    Sources,
     Version,
     add_all,
     keep_sources,
@@ -128,7 +128,7 @@ def add_import(
         how = {"reason": reason, "source": source}
         head, is_new = add_file(repository, program, force=force, actor=actor, **how)
     if lines:
-        repository.write(keep_sources, Sources(name, (same or [head])[-1].version, lines))
+        repository.write(keep_sources, ProgramSource(name, (same or [head])[-1].version, lines))
     return head, is_new
 
 

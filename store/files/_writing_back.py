@@ -30,7 +30,7 @@ from store.program import (
     changed_conditions,
     target_of,
 )
-from store.repository import Repository, Sources, all_sources, start_of
+from store.repository import ProgramSource, Repository, all_sources, start_of
 
 
 class WriteBack(NamedTuple):
@@ -79,7 +79,7 @@ def write_back(repository: Repository, paths: Sequence[Path]) -> WriteBack:
     return WriteBack(has_sources, elsewhere, texts, list(dict.fromkeys(left)))
 
 
-def _changes(repository: Repository, sources: Sources) -> Iterator[_LocatorUpdate | str]:
+def _changes(repository: Repository, sources: ProgramSource) -> Iterator[_LocatorUpdate | str]:
     """Yields the locator that each step needs, and advice on changes that are not locators."""
     imported = repository.get(sources.program, sources.version)
     base = imported.definition
@@ -202,7 +202,7 @@ def _edits(spot: Spot, update: _LocatorUpdate, source: Source) -> list[Edit] | N
     )
 
 
-def _new_steps(base: Program, head: Merged, sources: Sources) -> Iterator[str]:
+def _new_steps(base: Program, head: Merged, sources: ProgramSource) -> Iterator[str]:
     """Yields advice on where to add each new step to the test.
 
     It goes where the step that it replaces was. If it took over the conditions of the step before

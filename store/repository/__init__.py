@@ -73,7 +73,7 @@ from store.repository.history._past import earlier_targets as earlier_targets
 from store.repository.history._past import start_of as start_of
 from store.repository.history._runs import find_run as find_run
 from store.repository.history._runs import origin_of_edit as origin_of_edit
-from store.repository.history._sources import Sources as Sources
+from store.repository.history._sources import ProgramSource as ProgramSource
 from store.repository.history._sources import all_sources as all_sources
 from store.repository.history._sources import keep_sources as keep_sources
 from store.repository.history._undone import undoing_version as undoing_version

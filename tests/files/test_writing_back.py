@@ -12,7 +12,7 @@ from store.files._pulling import pull
 from store.files.formats import Source, as_literal
 from store.files.imports import keys_of
 from store.program import SourceLine
-from store.repository import Sources, keep_sources
+from store.repository import ProgramSource, keep_sources
 from tests.builders import DONE, fill, program, repair
 
 LINE = 'await page.getByRole("button", { name: "Save" }).click();'
@@ -261,7 +261,7 @@ def pulled_after(task, before, after):
     line = SourceLine(
         step_index=1, file=str(FILE.absolute()), line=1, language="js", locator=keys_of(SAVE)
     )
-    task.repository.write(keep_sources, Sources("task", 1, [line]))
+    task.repository.write(keep_sources, ProgramSource("task", 1, [line]))
     for page in (before, after):
         task.passes(page)
     return left_by_pull(task.repository)

@@ -62,7 +62,7 @@ class RecorderFile(BaseModel):
     steps: list[_Step]
 
     def recordings(self, stem: str) -> list[Recording]:
-        reader = _Reader(Draft(self.title.strip() or stem), self.timeout)
+        reader = _RecorderReader(Draft(self.title.strip() or stem), self.timeout)
         for number, step in enumerate(self.steps, 1):
             try:
                 reader.read(step)
@@ -71,7 +71,7 @@ class RecorderFile(BaseModel):
         return [reader.draft.finish()]
 
 
-class _Reader:
+class _RecorderReader:
     def __init__(self, draft: Draft, timeout: float) -> None:
         self.timeout, self.origin = timeout, ""
         self.draft, self.tab, self.held = draft, "main", set[str]()

@@ -71,14 +71,14 @@ class SideFile(BaseModel):
             draft = Draft(test.name.strip() or stem)
             draft.name += f" {number}" if draft.name in found else ""
             try:
-                _Reader(draft, self.url, tests, budget).run(test)
+                _SideReader(draft, self.url, tests, budget).run(test)
                 found[draft.name] = draft.finish()
             except Unsupported as cause:
                 found[draft.name] = draft.skipped(str(cause))
         return list(found.values())
 
 
-class _Reader:
+class _SideReader:
     def __init__(
         self, draft: Draft, base: str, tests: dict[str, _Test], budget: Iterator[int]
     ) -> None:

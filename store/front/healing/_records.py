@@ -21,7 +21,7 @@ from store.program import (
     StepResult,
     Write,
 )
-from store.repository import Repository, Run, Sources, keep_sources, start_of
+from store.repository import ProgramSource, Repository, Run, keep_sources, start_of
 from store.rules import candidate_of, judge
 
 _NOT_AT_A_LOCATOR = Failure(
@@ -100,7 +100,7 @@ class Findings:
         ).version
         if not is_behind:
             lines = [step.line.copy_with(step_index=n) for n, step in enumerate(test.steps)]
-            repository.write(keep_sources, Sources(test.name, version, lines))
+            repository.write(keep_sources, ProgramSource(test.name, version, lines))
         salt = (start or repository.read(start_of, test.name)).salt
         record = self._passed(version, review=review).copy_with(**by)
         return repository.archive(record, fingerprints=self._fingerprints(salt))

@@ -27,7 +27,7 @@ from store.program import (
     target_of,
     tidy,
 )
-from store.repository import Repository, Sources, Start
+from store.repository import ProgramSource, Repository, Start
 from store.rules import BlockedChange, target_key
 
 T = TypeVar("T")
@@ -86,7 +86,7 @@ class PlayedTest:
         self,
         result: Result,
         repository: Repository,
-        sources: dict[str, Sources],
+        sources: dict[str, ProgramSource],
         change_set: ChangeSet,
         in_the_source: Sequence[LocatorChange],
     ) -> None:
@@ -218,7 +218,7 @@ def _start_of(repository: Repository, name: str) -> Start | None:
 
 
 def _remembered(
-    repository: Repository, start: Start | None, sources: Sources | None
+    repository: Repository, start: Start | None, sources: ProgramSource | None
 ) -> Iterator[StoredStep]:
     if not start:
         return

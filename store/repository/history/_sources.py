@@ -16,7 +16,7 @@ from store.repository.ledger._ledger import Ledger
 _LINES = TypeAdapter(tuple[SourceLine, ...], config=ConfigDict(defer_build=True))
 
 
-class Sources(NamedTuple):
+class ProgramSource(NamedTuple):
     """Where the steps of one version of a program are in its test's source."""
 
     program: str
@@ -24,19 +24,19 @@ class Sources(NamedTuple):
     lines: Sequence[SourceLine]
 
 
-def keep_sources(ledger: Ledger, each: Sources) -> None:
+def keep_sources(ledger: Ledger, each: ProgramSource) -> None:
     ledger.connection.execute(delete(sources).filter_by(program=each.program))
     lines = _LINES.dump_json(tuple(each.lines))
     ledger.connection.execute(insert(sources), each._asdict() | {"lines": lines})
 
 
-def all_sources(ledger: Ledger) -> list[Sources]:
+def all_sources(ledger: Ledger) -> list[ProgramSource]:
     """Return the source lines of every program that is not retired."""
     if not ledger.database.has(sources):
         return []
     active = select(programs.c.name).where(programs.c.retired == 0)
     query = select(sources).where(sources.c.program.in_(active)).order_by(sources.c.program)
     return [
-        Sources(row.program, row.version, _LINES.validate_json(bytes(row.lines)))
+        ProgramSource(row.program, row.version, _LINES.validate_json(bytes(row.lines)))
         for row in ledger.connection.execute(query)
     ]
