@@ -1,5 +1,6 @@
 """The entry point. Commands import what they need when they run, so that each starts quickly."""
 
+import atexit
 import gc
 import io
 import os
@@ -106,4 +107,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # the search for them is slow
     gc.set_threshold(50_000)  # imports make many objects, and hardly any garbage
+    atexit.register(gc.freeze)  # or Python would spend 0.2 s on collecting them as it exits
     store(prog_name="store")
