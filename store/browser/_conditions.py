@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from playwright.async_api import Error, Frame, Page
 
 from store.browser._script import call
+from store.browser._tabs import Tabs
 from store.program import (
     Condition,
     HasCount,
@@ -24,7 +25,7 @@ from store.program import (
 )
 
 
-async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool | None:
+async def holds(condition: Condition, page: Page, tabs: Tabs) -> bool | None:
     """Whether the condition holds, or None if the page cannot tell.
 
     Text is compared here and not in the page, which must never be told a secret.
@@ -43,19 +44,34 @@ async def holds(condition: Condition, page: Page, frames: list[Frame]) -> bool |
         except Error:
             return None
     if isinstance(condition, HasText | NoText):
-        present = isinstance(condition, HasText)
-        wanted = tidy(vars(condition)["text" if present else "no_text"]).casefold()
-        texts = await _gather(frames, "text", within=condition.within and condition.within.plain())
-        if texts is None:
-            return None
-        return (
-            bool(texts)
-            and any(with_any_number(wanted).search(text.casefold()) for text in texts) == present
-        )
+        return await _text_fits(condition, page, tabs)
     target = next(part for part in vars(condition).values() if isinstance(part, Target))
     with_values = isinstance(condition, HasValue)
+    frames = [page.main_frame, *await _inner_frames(page, tabs)]
     states = await _gather(frames, "states", target=target.plain(), with_values=with_values)
     return None if states is None else _states_fit(condition, states)
+
+
+async def _text_fits(condition: HasText | NoText, page: Page, tabs: Tabs) -> bool | None:
+    """Inner frames are slow to ask, so they are read only if the page itself lacks the text."""
+    must_be_there = isinstance(condition, HasText)
+    written = condition.text if isinstance(condition, HasText) else condition.no_text
+    wanted = with_any_number(tidy(written).casefold())
+    within = condition.within and condition.within.plain()
+
+    def has_it(texts: list[str]) -> bool:
+        return any(wanted.search(each.casefold()) for each in texts)
+
+    texts = await _gather([page.main_frame], "text", within=within)
+    if texts is not None and not has_it(texts):
+        inner = await _gather(await _inner_frames(page, tabs), "text", within=within)
+        texts = None if inner is None else texts + inner
+    return None if texts is None else bool(texts) and has_it(texts) == must_be_there
+
+
+async def _inner_frames(page: Page, tabs: Tabs) -> list[Frame]:
+    """The shown frames that are in scope. The page itself is read even if it has left the scope."""
+    return [each for each in await tabs.shown_frames(page) if each.parent_frame]
 
 
 def _states_fit(condition: Condition, states: list[dict[str, Any]]) -> bool:

@@ -201,13 +201,14 @@ class BrowserDriver:
 
     @blocking
     async def find(self, target: Target, action: str) -> Lookup:
-        answers, since = [], self.traffic.since * 1000
-        for frame in await self.tabs.shown_frames():
-            answer = await self.ask(
-                frame, "find", target=target.plain(), action=action, since=since
-            )
-            if answer and answer["refs"] and (not target.in_viewport or await on_screen(frame)):
-                answers.append((frame, answer))
+        asked = {"target": target.plain(), "action": action, "since": self.traffic.since * 1000}
+        frames = await self.tabs.shown_frames()
+        replies = await asyncio.gather(*(self.ask(each, "find", **asked) for each in frames))
+        answers = [
+            (frame, answer)
+            for frame, answer in zip(frames, replies, strict=True)
+            if answer and answer["refs"] and (not target.in_viewport or await on_screen(frame))
+        ]
         best = min((answer["level"] for _, answer in answers), default=0)
         answers = [(frame, answer) for frame, answer in answers if answer["level"] == best]
         refs = [
@@ -276,11 +277,8 @@ class BrowserDriver:
         if isinstance(condition, Downloaded):
             names = (each.suggested_filename for each, whole in self.tabs.arrived.items() if whole)
             return any(condition.downloaded in name for name in names)
-        results = []
-        for page in self.tabs.context.pages if any_tab else [self.tabs.page]:
-            # Reading is not acting, so the tab's own page counts wherever it has gone.
-            frames = dict.fromkeys([page.main_frame, *await self.tabs.shown_frames(page)])
-            results.append(await holds(condition, page, list(frames)))
+        pages = self.tabs.context.pages if any_tab else [self.tabs.page]
+        results = [await holds(condition, page, self.tabs) for page in pages]
         if True not in results:
             self._untrue.add(str(condition))
             return None if None in results else False

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Sequence
+from itertools import compress
 
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Frame, Page
 
@@ -49,7 +50,8 @@ class Tabs:
         return [each for each in frames if each.url and in_scope(self.url_of(each), self.scope)]
 
     async def shown_frames(self, page: Page | None = None) -> list[Frame]:
-        return [frame for frame in self.frames(page) if await _is_shown(frame)]
+        frames = self.frames(page)
+        return list(compress(frames, await asyncio.gather(*map(_is_shown, frames))))
 
     async def switch(self, step: SwitchTab, wait_ms: int) -> None:
         deadline = time.monotonic() + wait_ms / 1000

@@ -20,17 +20,7 @@ from tests.benchmarks.upgrades.application import HERE, Application
 APPLICATIONS = ("django-helpdesk", "django-wiki", "piccolo-admin")
 STORE = ("-m", "store", "run")
 SCRIPT = ("test_tasks.py",)
-PYTEST = (
-    "-m",
-    "pytest",
-    "-q",
-    "-p",
-    "no:cacheprovider",
-    "-p",
-    "pytest_playwright.pytest_playwright",
-    "-p",
-    "pytest_base_url.plugin",
-)
+PYTEST = ("-m", "pytest", "-q", "-p", "pytest_playwright.pytest_playwright")
 
 
 def seconds(*arguments, check=True):
@@ -49,7 +39,7 @@ def prepare(app):
         app.provide_for(name)
         with Repository("store.db") as store:
             store.add(Program(name=name, **app.fields_of(task)))
-    for subject in (SCRIPT, STORE, SCRIPT, STORE):
+    for subject in (SCRIPT, STORE):
         with app.serving("old", "timing"):
             for name in list(app.tasks):
                 if seconds(*subject, name, check=False) is None:
