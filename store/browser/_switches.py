@@ -25,6 +25,8 @@ _PLAYWRIGHT_ENABLES = ("CDPScreenshotNewSurface", "SkipListAccountsWithoutGaiaCo
 
 # Chromium would build a hidden page for its address bar in every context.
 _ADDRESS_BAR = ("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup")
+# It would also start a renderer in advance, which the next context cannot use.
+_NO_SPARE_RENDERER = "SpareRendererForSitePerProcess"
 # No interception sees what a page's speculation rules fetch ahead. Chromium has no switch that
 # turns that off, so the number of prefetches at a time is set to none.
 _NO_PRERENDER = "Prerender2"
@@ -50,6 +52,7 @@ SWITCHES = (
         [
             *_PLAYWRIGHT_DISABLES,
             *_ADDRESS_BAR,
+            _NO_SPARE_RENDERER,
             _NO_PRERENDER,
             _NO_AUTOFILL_SERVER,
             _NO_LOCAL_NETWORK_CHECKS,
