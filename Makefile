@@ -92,6 +92,7 @@ bench: $(BIN)/store
 	@$(BIN)/python -m tests.benchmarks.storage
 
 bench-run: setup
+	@$(BIN)/python -m tests.benchmarks.real_tasks
 	@$(BIN)/python -m tests.benchmarks.healthy
 
 bench-large: $(BIN)/store

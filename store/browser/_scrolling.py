@@ -10,9 +10,6 @@ from store.browser._script import call
 from store.browser._traffic import Traffic
 from store.run import timing
 
-_TO_DRAW = 0.05  # seconds for a list to draw its rows
-_TO_ASK = 0.25  # for a feed to ask for more at its end
-
 
 class Scroller:
     def __init__(
@@ -34,18 +31,21 @@ class Scroller:
     async def _has_more_rows(self, index: int) -> bool:
         before = await self._content(index)
         for end in ("end", "top"):
-            if await self._scroll(index, end, _TO_ASK) and await self._content(index) != before:
+            if (
+                await self._scroll(index, end, timing.FEED_SECONDS)
+                and await self._content(index) != before
+            ):
                 return True
         return False
 
     async def _goes_through(self, index: int) -> bool:
-        await self._scroll(index, "top", _TO_DRAW)
+        await self._scroll(index, "top", timing.RENDER_SECONDS)
         while time.monotonic() < self._deadline:
             if await self._is_there():
                 return True
             before = await self._content(index)
-            if not await self._scroll(index, "next", _TO_DRAW):
-                await self._settle(_TO_ASK)
+            if not await self._scroll(index, "next", timing.RENDER_SECONDS):
+                await self._settle(timing.FEED_SECONDS)
                 if await self._content(index) == before:
                     return False
         return False

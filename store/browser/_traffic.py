@@ -13,16 +13,10 @@ from typing import NamedTuple
 from playwright.async_api import BrowserContext, Error, Page, Request, Response
 
 from store.program import in_scope, origin_of, stored_url
+from store.run import timing
 
 _CHANGES_A_VIEW = ("document", "fetch", "xhr", "script")
-_TO_RENDER = 0.05  # seconds from a response to the view that shows it
-_TO_FOLLOW = 0.02  # from a response to the request that it sets off
-_TO_READ = 0.25  # Chromium never reports the end of a body that the page does not read
 _SMALL_BODY = 10_000  # bytes, which come with their headers
-# a request that begins this soon after an action, or after a response to it, belongs to that action
-_PROMPT = 0.3
-_OWN_SCRIPT = 15  # seconds
-_FOREIGN_SCRIPT = 3
 _BEATS = 5  # this many requests in a row are a poll, however uneven their pace
 
 
@@ -71,7 +65,7 @@ class Traffic:
         self._standing: set[str] = set()  # addresses with an open request when the action began
         context.on("request", self._on_request)
         context.on("response", self._on_response)
-        context.on("requestfinished", lambda request: self._on_end(request, _TO_RENDER))
+        context.on("requestfinished", lambda request: self._on_end(request, timing.RENDER_SECONDS))
         context.on("requestfailed", self._on_failure)
 
     @contextlib.contextmanager
@@ -94,7 +88,7 @@ class Traffic:
         try:
             yield
         finally:
-            self._prompt_until = time.time() + _PROMPT
+            self._prompt_until = time.time() + timing.REACTION_SECONDS
 
     def is_late(self) -> bool:
         return time.time() > self._prompt_until
@@ -120,14 +114,20 @@ class Traffic:
     def is_writing(self) -> bool:
         """Whether a write has no answer yet, or has had it so lately that another may follow."""
         writes = (each for each in self.under_way(self.since) if each.method != "GET")
-        return any(self._calls[each].answered > time.time() - _TO_FOLLOW for each in writes)
+        return any(
+            self._calls[each].answered > time.time() - timing.FOLLOW_UP_SECONDS for each in writes
+        )
 
     def awaits_scripts(self, scope: Sequence[str]) -> bool:
         """Whether the page's code is still on its way. Another site's script gets less time."""
         now = time.time()
         for call in list(self._calls.values()):
             if call.kind == "script" and call.ends > now and self._matters(call):
-                patience = _OWN_SCRIPT if in_scope(call.url, scope) else _FOREIGN_SCRIPT
+                patience = (
+                    timing.OWN_SCRIPT_SECONDS
+                    if in_scope(call.url, scope)
+                    else timing.FOREIGN_SCRIPT_SECONDS
+                )
                 if now - call.began < patience:
                     return True
         return False
@@ -186,10 +186,10 @@ class Traffic:
             call.answered = time.time()
             call.ends = call.answered + grace
             if call.began >= self.since and call.is_the_actions and self._matters(call):
-                self._prompt_until = max(self._prompt_until, time.time() + _PROMPT)
+                self._prompt_until = max(self._prompt_until, time.time() + timing.REACTION_SECONDS)
 
     def _on_failure(self, request: Request) -> None:
-        self._on_end(request, _TO_RENDER)
+        self._on_end(request, timing.RENDER_SECONDS)
         failure = request.failure or "ABORTED"  # as a download is, or a page that was left
         if "INVALID_AUTH_CREDENTIALS" in failure:
             self._note_status(request, 401)
@@ -201,7 +201,7 @@ class Traffic:
         if request.resource_type != "script":
             size = response.headers.get("content-length", "")
             is_small = size.isdecimal() and len(size) < 10 and int(size) < _SMALL_BODY
-            self._on_end(request, _TO_RENDER if is_small else _TO_READ)
+            self._on_end(request, timing.RENDER_SECONDS if is_small else timing.BODY_SECONDS)
         self._note_status(request, response.status)
         # The navigation belongs to the action. What the new page then loads does not, unless it is
         # in a new tab: the page that opened that is still at work.

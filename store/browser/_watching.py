@@ -9,9 +9,9 @@ from playwright.async_api import Error, Request
 from store.browser._driver import BrowserDriver, blocking
 from store.browser._script import call, script
 from store.program import Viewport
+from store.run import timing
 
 _TIMERS = "[...globalThis[Symbol.for('program-store timers')] ?? []]"
-_BACKLOG_SECONDS = 12
 
 
 class WatchingDriver(BrowserDriver):
@@ -32,7 +32,7 @@ class WatchingDriver(BrowserDriver):
     @blocking
     async def wait_for_backlog(self) -> None:
         """Let the requests and timers that are pending now come to their end."""
-        traffic, deadline = self.traffic, time.monotonic() + _BACKLOG_SECONDS
+        traffic, deadline = self.traffic, time.monotonic() + timing.BACKLOG_SECONDS
         requests, timers = traffic.under_way() - self._stuck, await self._timers()
         while time.monotonic() < deadline and (
             requests & traffic.under_way() or timers & await self._timers()

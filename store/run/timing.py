@@ -35,6 +35,25 @@ OVERLAY_MS = 300
 # After this, a missing target is worth a look at other programs' renames.
 RENAME_LOOKUP_SECONDS = 0.3
 
+# --- Which requests belong to an action
+
+# A request that begins this soon after an action, or after a response to it, is that action's.
+REACTION_SECONDS = 0.3
+# From a response or a scroll to the view that shows it.
+RENDER_SECONDS = 0.05
+# From a write's response to the next request that it sets off.
+FOLLOW_UP_SECONDS = 0.02
+# For a large body. Chromium never reports the end of one that the page does not read.
+BODY_SECONDS = 0.25
+# For a script of the site, without which its controls may do nothing.
+OWN_SCRIPT_SECONDS = 15
+# For another site's script, which is more often an advertisement than a part of the page.
+FOREIGN_SCRIPT_SECONDS = 3
+# For a feed to ask for more rows once it is scrolled to its end.
+FEED_SECONDS = 0.25
+# For pending requests and timers, before `store suggest` looks at what the next step changes.
+BACKLOG_SECONDS = 12
+
 # --- A fix session waits little, since it tries many things
 
 # For a menu to fade in, or a form to check its fields.

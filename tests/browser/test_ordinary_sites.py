@@ -37,7 +37,7 @@ def test_a_step_waits_for_the_script_that_gives_its_button_a_handler(task):
 
 def test_no_step_waits_for_a_shared_workers_script(task, monkeypatch):
     """Its end is never reported, so a step that waited would find the button gone."""
-    monkeypatch.setattr("store.browser._traffic._OWN_SCRIPT", 60)
+    monkeypatch.setattr("store.run.timing.OWN_SCRIPT_SECONDS", 60)
     task.add(click("Send", expect=DONE))
     page = """<button id=b onclick="did('sent')">Send</button>
       <script>new SharedWorker("/shared"); setTimeout(() => b.remove(), 30_000)</script>"""
