@@ -62,7 +62,7 @@ class Traffic:
         self._prompt_until = 0.0
         self._calls: dict[Request, _TimedRequest] = {}
         self._starts: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_BEATS))
-        self._standing: set[str] = set()  # addresses with an open request when the action began
+        self._left_open: set[str] = set()  # addresses with an open request when the action began
         context.on("request", self._on_request)
         context.on("response", self._on_response)
         context.on("requestfinished", lambda request: self._on_end(request, timing.RENDER_SECONDS))
@@ -84,7 +84,7 @@ class Traffic:
         self._prompt_until = math.inf
         self._calls = {each: call for each, call in self._calls.items() if call.ends > self.since}
         waiting = (call for call in self._calls.values() if call.ends == math.inf)
-        self._standing = {call.address for call in waiting if call.kind != "document"}
+        self._left_open = {call.address for call in waiting if call.kind != "document"}
         try:
             yield
         finally:
@@ -151,8 +151,8 @@ class Traffic:
         """
         starts = list(self._starts.get(address, ()))
         gaps = [later - earlier for earlier, later in pairwise(starts)]
-        if address in self._standing or len(gaps) < 2:
-            return address in self._standing
+        if address in self._left_open or len(gaps) < 2:
+            return address in self._left_open
         is_steady = min(gaps[-2:]) > 0.75 * max(gaps[-2:]) > 0.005
         keeps_coming = len(starts) == _BEATS and sum(gaps) > 0.05
         has_ended = time.time() - starts[-1] > 3 * max(gaps) + 0.2

@@ -24,7 +24,7 @@ from store.repository import (
     add_all,
     keep_sources,
     stamp,
-    standings,
+    program_statuses,
 )
 
 _ADVICE = (
@@ -93,7 +93,7 @@ def _would_undo(version: Version) -> ProgramError:
 def with_secret_names(repository: Repository, recordings: Sequence[Recording]) -> list[Recording]:
     """Renames imported secrets whose names may stand for other values in stored programs."""
     has_secrets = any(each.secrets for each in recordings)
-    active = (each.name for each in repository.read(standings) if has_secrets and not each.retired)
+    active = (each.name for each in repository.read(program_statuses) if has_secrets and not each.retired)
     return with_distinct_secret_names(
         recordings, {each: repository.get(each).definition for each in active}
     )

@@ -71,8 +71,8 @@ from ._params import variable_for as variable_for
 from ._printable import counted as counted
 from ._printable import inert as inert
 from ._printable import printable as printable
-from ._promises import changes_a_condition as changes_a_condition
-from ._promises import changes_expect as changes_expect
+from ._expectations import changes_a_condition as changes_a_condition
+from ._expectations import changes_expect as changes_expect
 from ._record import INSERTING as INSERTING
 from ._record import RULES_VERSION as RULES_VERSION
 from ._record import Attempt as Attempt

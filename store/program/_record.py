@@ -262,7 +262,7 @@ class RunRecord(Model):
         return [digest for digest in named if digest]
 
     @property
-    def standing(self) -> list[Attempt]:
+    def kept_repairs(self) -> list[Attempt]:
         """The repairs that the run did not withdraw."""
         return [each for each in self.repairs if not each.withdrawn]
 

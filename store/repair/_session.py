@@ -52,7 +52,7 @@ class FixSession:
         self.run = run
         self.stop: Stop | None = None
         self.failure: Ending | None = None  # the failure to record, if not the last stop's
-        self._earlier: list[Stop] = []  # the stop at which each standing move was made
+        self._earlier: list[Stop] = []  # the stop at which each kept move was made
         self._pages: dict[tuple[int, ...], PageSnapshot] = {}  # by the steps that had acted
 
     # ---- Showing the stop.

@@ -58,7 +58,7 @@ from store.repository.history._fixes import unfinished_fix as unfinished_fix
 from store.repository.history._fixes import waiting_edit as waiting_edit
 from store.repository.history._health import overview as overview
 from store.repository.history._health import program_status as program_status
-from store.repository.history._health import standings as standings
+from store.repository.history._health import program_statuses as program_statuses
 from store.repository.history._health_report import HealthReport as HealthReport
 from store.repository.history._health_report import health_report as health_report
 from store.repository.history._listings import Paging as Paging

@@ -26,7 +26,7 @@ def _contradictions(base: Program, run: RunRecord, stored: Program) -> Iterator[
             yield f"{moment} is not a time"
     places = [each.step_index for each in run.checks]
     places += [each.step_index for each in run.steps]
-    places += [each.step_index for each in run.standing]
+    places += [each.step_index for each in run.kept_repairs]
     stops = [
         *(each.step_index for each in run.declines),
         run.error.step_index if run.error else None,

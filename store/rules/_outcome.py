@@ -20,13 +20,13 @@ def decide(case: Case) -> Outcome:
         return Outcome("failed", ["refused"] * len(run.repairs), version, refusal=refused)
     try:
         assert_coherent(run.edited or base, run, stored=base)
-        if run.task != "passed" or not (run.standing or run.edited):
+        if run.task != "passed" or not (run.kept_repairs or run.edited):
             statuses: list[Status] = ["refused" if a.refusal else "failed" for a in run.repairs]
             return Outcome("unchanged", statuses, version)
         held_because = (judge_edit if run.edited else judge)(base, run, blocked_by(past))
     except ProgramError as error:
         return Outcome("failed", ["refused"] * len(run.repairs), version, refusal=Failure.of(error))
-    if not run.edited and all(attempt.known for attempt in run.standing):
+    if not run.edited and all(attempt.known for attempt in run.kept_repairs):
         return Outcome("unchanged", all_are("known"), version)
     if head.version != version and head.digest == run.candidate_digest:
         return Outcome("unchanged", all_are("duplicate"), head.version)

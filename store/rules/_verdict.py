@@ -51,18 +51,18 @@ def judge(base: Program, run: RunRecord, blocked: Sequence[BlockedChange] = ()) 
     """
     assert_coherent(base, run)
     _assert_bound(base, run)
-    if not run.standing:
+    if not run.kept_repairs:
         raise unverifiable("it has none")
     _assert_passed(base, run, blocked)
     reasons = list(_doubts(base, run))
     reasons += [
         f"the guess for step {each.step_index + 1} was unsure, and no request proved it"
-        for each in run.standing
+        for each in run.kept_repairs
         if each.proposal and each.proposal.unsure and each.effect != "same" and not each.known
     ]
     reasons += [
         f"the request of step {each.step_index + 1} does not say what it calls"
-        for each in run.standing
+        for each in run.kept_repairs
         if each.effect == "opaque" and not each.known
     ]
     if _moves_scope(base, run):
@@ -145,7 +145,7 @@ def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str,
     assert_coherent(base, run)
     assert_only_targets(base, version)
     changed = {i for i, step in enumerate(base.steps) if step != version.steps[i]}
-    if not changed <= {attempt.step_index for attempt in run.standing}:
+    if not changed <= {attempt.step_index for attempt in run.kept_repairs}:
         raise unverifiable("a step changed that it did not repair")
     for index in changed:
         assert_repairable(base, index)
@@ -157,7 +157,7 @@ def judge_outline(base: Program, run: RunRecord, version: Program) -> tuple[str,
 def candidate_of(base: Program, run: RunRecord) -> Program:
     """The base, or a person's edit of it, with each new target that the run acted on."""
     base = run.edited or base
-    for attempt in run.standing:
+    for attempt in run.kept_repairs:
         if attempt.new_target and not (attempt.refusal or attempt.known):
             step = patch_target(base.steps[attempt.step_index], attempt.new_target)
             base = base.with_step(attempt.step_index, step)
@@ -180,7 +180,7 @@ def _assert_bound(base: Program, run: RunRecord) -> None:
 
 
 def _assert_passed(base: Program, run: RunRecord, blocked: Sequence[BlockedChange]) -> None:
-    for attempt in run.standing:
+    for attempt in run.kept_repairs:
         assert_attempt(base, attempt, run, blocked)
     _assert_whole_task(base, run)
     if run.candidate_digest != candidate_of(base, run).digest:
@@ -189,10 +189,10 @@ def _assert_passed(base: Program, run: RunRecord, blocked: Sequence[BlockedChang
 
 
 def _assert_whole_task(base: Program, run: RunRecord) -> None:
-    repaired = [attempt.step_index for attempt in run.standing]
+    repaired = [attempt.step_index for attempt in run.kept_repairs]
     if len(set(repaired)) != len(repaired):
         raise unverifiable("it must hold one repair for each repaired step")
-    if any(attempt.refusal for attempt in run.standing):
+    if any(attempt.refusal for attempt in run.kept_repairs):
         raise unverifiable("one of its repairs was refused")
     if run.task != "passed":
         raise unverifiable("the task did not pass")
@@ -243,7 +243,7 @@ def _moves_scope(base: Program, run: RunRecord) -> bool:
 
 
 def _doubts(base: Program, run: RunRecord) -> Iterator[str]:
-    for attempt in (each for each in run.standing if not (each.known or base.runner)):
+    for attempt in (each for each in run.kept_repairs if not (each.known or base.runner)):
         step, next_conditions = attempt.step_index + 1, postconditions_of(base, attempt.step_index)
         false_before = [(c.step_index, c.condition) for c in attempt.before if not c.held]
         if not next_conditions:

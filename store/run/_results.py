@@ -57,7 +57,7 @@ class Results:
                 self.steps[step] = StepResult(step_index=0, status="failed", at=at, url=url)
             case events.Acted(step=step, dispatched=dispatched, element=element, url=url):
                 self._change(step, dispatched=dispatched, element=element, url=url)
-                self.acted_on |= {each.id for each in self.standing if each.step_id == step}
+                self.acted_on |= {each.id for each in self.kept_guesses if each.step_id == step}
             case events.Output(step=step, into=into, value=value):
                 self.outputs[into] = value
                 self._change(step, output=value if isinstance(value, str) else None)
@@ -90,7 +90,7 @@ class Results:
                     self._change(step, status="failed")
 
     @property
-    def standing(self) -> list[Guess]:
+    def kept_guesses(self) -> list[Guess]:
         return [self.guesses[id] for id in self.planned.guesses]
 
     def has_acted(self, step: int) -> bool:
@@ -141,7 +141,7 @@ def record_of(
     then = Results(began, happened[: failed.events]) if failed else now
     ids = then.planned.ids
     places: list[tuple[int | None, int | None]] = [*enumerate(ids), (None, None)]
-    repairs = (_at(e.attempt, ids.index(e.step_id)) for e in then.standing if e.is_a_repair)
+    repairs = (_at(e.attempt, ids.index(e.step_id)) for e in then.kept_guesses if e.is_a_repair)
 
     record = began.run.copy_with(
         edited=then.planned.edited,
@@ -156,7 +156,7 @@ def record_of(
             for check in then.checks.get(id, ())
         ),
         outputs=then.outputs,
-        moves=tuple(moves_of(then.standing, ids)),
+        moves=tuple(moves_of(then.kept_guesses, ids)),
         differences=tuple(each for step in then.differences.values() for each in step),
         repairs=(*_withdrawn(now, then), *repairs),
         declines=tuple(now.declined),

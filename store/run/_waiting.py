@@ -134,6 +134,8 @@ class TargetWait:
         if not why:
             return None
         old = remembered.element
+        if str(old) == str(seen.element):
+            return f"The {old.role} that it finds is not the one of the last passing run: {why}."
         return f"It finds {seen.element}, which is not the {old} of the last passing run: {why}."
 
     def _nearest(self, observation: Observation) -> str:

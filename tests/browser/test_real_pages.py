@@ -97,7 +97,9 @@ def test_a_selector_that_now_finds_another_control_is_no_hit(task, selector, bef
     task.passes(before)
     result = task.run(now)
     assert task.site.done == (allowed if result.task == "passed" else [])
-    assert "of the last passing run" in (result.record.error or result.repairs[0].error).message
+    message = (result.record.error or result.repairs[0].error).message
+    assert "of the last passing run" in message
+    assert 'not the button ""' not in message
 
 
 @pytest.mark.parametrize(

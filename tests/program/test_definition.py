@@ -10,7 +10,7 @@ from store import Program, diff
 from store.program._definition import scope_of
 from store.program._diff import align
 from store.program._element import Fingerprints
-from store.program._promises import changes_expect
+from store.program._expectations import changes_expect
 from store.program._text import fill_text, literal
 from store.program._urls import origin_of, stored_url
 from store.repository.ledger._entries import entry_adapter

@@ -26,7 +26,7 @@ import {
   isIn,
   match,
   nameFor,
-  standing,
+  reachability,
 } from "./match.js";
 import { messages } from "./scene.js";
 import { filledForms, isSubmit, noteShown } from "./signs.js";
@@ -169,7 +169,7 @@ export function aim(asked) {
   const { action, target } = asked;
   if (!el) return { state: "gone" };
   if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
-  if (standing(el) === BLOCKED && action !== "upload")
+  if (reachability(el) === BLOCKED && action !== "upload")
     return { state: "covered", cover: coverInWords(shownDialogs().at(-1)) };
   if (action === "click" && leavesThePage(el) && hasPendingTimer()) return { state: "saving" };
   const lost = beforeAnAction(asked) ?? wouldBeCut(el, asked);

@@ -19,7 +19,7 @@ import {
   isDisabled,
   match,
   PLAIN,
-  standing,
+  reachability,
   testIdOf,
 } from "./match.js";
 import { ERROR_CLASS, isMessage, rowsOf, sight } from "./scene.js";
@@ -67,7 +67,7 @@ const calls = {
       (role !== "generic" && (target.role ? role === target.role : /heading|status|alert/.test(role))) ||
       ((target.selector || target.test_id) && (testIdOf(el) || isText(el))) ||
       (target.text && hasOwnText(el));
-    const found = all().filter((el) => wanted(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
+    const found = all().filter((el) => wanted(el, roleOf(el)) && reachability(faceOf(el) ?? el) === PLAIN);
     const elements = found.slice(0, MAX_ELEMENTS).flatMap((el) => describedIfReadable(el, target));
     return {
       page: pageOf(),
@@ -79,7 +79,7 @@ const calls = {
 
   inspect({ ref, target }) {
     const el = nodeOf(ref);
-    return el && standing(el) < BLOCKED ? describe(el, target) : null;
+    return el && reachability(el) < BLOCKED ? describe(el, target) : null;
   },
 
   aim,
@@ -174,7 +174,7 @@ const calls = {
     };
     const roleAround = (el) => [el, ...ancestors(el)].slice(0, 5).map(kindOf).find(Boolean);
     const passages = all()
-      .filter((el) => hasOwnText(el) && !inside(el, CONTROL) && standing(el) === PLAIN)
+      .filter((el) => hasOwnText(el) && !inside(el, CONTROL) && reachability(el) === PLAIN)
       .slice(0, 2000)
       .flatMap((el) => {
         const parts = el.querySelector(CONTROL) ? [...el.childNodes].map((node) => node.data ?? "") : visibleLines(el);

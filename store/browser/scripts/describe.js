@@ -26,7 +26,7 @@ import {
   nameFor,
   PLAIN,
   resolved,
-  standing,
+  reachability,
   testIdOf,
   withRole,
 } from "./match.js";
@@ -337,7 +337,7 @@ export function fingerprint(el, target) {
   const own = nameFor(el).toLowerCase();
   const rest = [...kin.slice(0, from), ...kin.slice(to)];
   if (own) peers.push(...rest.filter((each) => nameFor(each).toLowerCase().includes(own)).slice(0, ALIKE_PEERS));
-  const counts = (each) => nameFor(each) !== nameFor(el) || standing(each) === PLAIN;
+  const counts = (each) => nameFor(each) !== nameFor(el) || reachability(each) === PLAIN;
   // Hidden controls are listed too, so that one which appears later is not taken for the renamed target.
   const names = (list) => list.filter(counts).map((each) => cut(nameFor(each), 100));
   const close = kin

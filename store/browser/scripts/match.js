@@ -53,8 +53,8 @@ export const inside = (el, selector) =>
 export const faceOf = (el) =>
   (is(el, "input[type=checkbox],input[type=radio]") && labelsOf(el).find(isVisible)) || null;
 
-export function standing(el) {
-  if (!isVisible(el)) return faceOf(el) ? Math.max(CONCEALED, standing(faceOf(el))) : ABSENT;
+export function reachability(el) {
+  if (!isVisible(el)) return faceOf(el) ? Math.max(CONCEALED, reachability(faceOf(el))) : ABSENT;
   const modal = memo("modal", 0, () => document.querySelector(":modal"));
   if (inside(el, "[inert]") || (modal && !inside(el, ":modal"))) return BLOCKED;
   if (inside(el, "[aria-hidden=true]")) {
@@ -232,7 +232,7 @@ function matchFields(target, action) {
   if (target.name) found = named(found, target.name);
   if (target.text) found = innermost(found.filter(havingText(target.text)).filter(isVisible));
   if (target.in_viewport) found = found.filter((el) => inViewport(el));
-  const rank = (el) => (action === "upload" && el.type === "file" ? Math.min(standing(el), CONCEALED) : standing(el));
+  const rank = (el) => (action === "upload" && el.type === "file" ? Math.min(reachability(el), CONCEALED) : reachability(el));
   const ranked = Map.groupBy(found, rank);
   const level = [PLAIN, CONCEALED, BLOCKED].find((each) => ranked.has(each)) ?? ABSENT;
   found = level === ABSENT ? [] : ranked.get(level);
@@ -261,7 +261,7 @@ export function hiddenMatches(target) {
       (!target.test_id || testIdOf(el) === target.test_id) &&
       (!target.href || leadsTo(el, target.href)) &&
       (!containers || isIn(el, containers)) &&
-      standing(el) === ABSENT &&
+      reachability(el) === ABSENT &&
       (!equal || says(el)),
   );
 }

@@ -7,7 +7,7 @@ import { FIELD } from "./calls.js";
 import { hasOwnText } from "./describe.js";
 import { isAnEditor } from "./entries.js";
 import { reportDrag, reportSlider, sliderValues } from "./gestures.js";
-import { ABSENT, afresh, faceOf, isDisabled, standing } from "./match.js";
+import { ABSENT, afresh, faceOf, isDisabled, reachability } from "./match.js";
 import { MARK } from "./settings.js";
 import { targetsFor } from "./targets.js";
 import { visibleLines, visibleText } from "./text.js";
@@ -190,7 +190,7 @@ on("input", (event, el) => {
   if (el.type === "file") {
     send(deedOn(el, "upload"));
     if (el.files.length > 1) leaveOut("every file of an upload but the first");
-  } else if (standing(el) === ABSENT) return;
+  } else if (reachability(el) === ABSENT) return;
   else if (el.localName === "select") choose(el);
   else if (/^(range|color)$/.test(el.type)) send({ ...deedOn(el, "fill"), value: el.value });
   else if (event.isTrusted) send(deedOn(el, el.checked ? "check" : "uncheck"));

@@ -16,7 +16,7 @@ import {
 } from "./aria.js";
 import { cameSince, changes } from "./changes.js";
 import { hasClassLike, hasOwnText } from "./describe.js";
-import { all, faceOf, inside, inViewport, nameFor, PLAIN, standing, valueOf } from "./match.js";
+import { all, faceOf, inside, inViewport, nameFor, PLAIN, reachability, valueOf } from "./match.js";
 import { dialogInWords, newDialog } from "./surroundings.js";
 import { visibleText } from "./text.js";
 
@@ -48,7 +48,7 @@ export function messages(counts = isMessage) {
 }
 
 export function sight({ since }) {
-  const shown = all().filter((el) => standing(faceOf(el) ?? el) === PLAIN);
+  const shown = all().filter((el) => reachability(faceOf(el) ?? el) === PLAIN);
   const isNew = (el) =>
     cameSince(el, since) || [...el.childNodes].some((node) => node.data && changes.born.get(node) >= since);
   const fresh = shown.filter((el) => hasOwnText(el) && !inside(el, "a,button,label,select,nav") && isNew(el));

@@ -1,7 +1,7 @@
 // Scrolling through a list that puts its rows into the page only on demand.
 
 import { shortHash } from "./describe.js";
-import { all, PLAIN, standing } from "./match.js";
+import { all, PLAIN, reachability } from "./match.js";
 
 let scrolled = []; // each box, with where it stood before
 
@@ -10,7 +10,7 @@ export function scrollingBoxes() {
     el.scrollHeight > el.clientHeight + 20 &&
     el.clientHeight > 40 &&
     (el === document.scrollingElement || /auto|scroll/.test(getComputedStyle(el).overflowY)) &&
-    standing(el) === PLAIN;
+    reachability(el) === PLAIN;
   const boxes = all()
     .filter(scrolls)
     .filter((el) => el.localName !== "textarea");

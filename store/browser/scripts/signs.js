@@ -21,7 +21,7 @@ import { FIELD } from "./calls.js";
 import { changes } from "./changes.js";
 import { classesOf, hasClassLike, prose, RECORD } from "./describe.js";
 import { isEmpty } from "./entries.js";
-import { all, faceOf, havingPhrase, memo, nameFor, PLAIN, standing } from "./match.js";
+import { all, faceOf, havingPhrase, memo, nameFor, PLAIN, reachability } from "./match.js";
 import { select, textTest, writtenText } from "./select.js";
 import { DIALOG } from "./surroundings.js";
 import { visibleText } from "./text.js";
@@ -32,7 +32,7 @@ export const filledForms = new WeakSet();
 let shownBefore = null;
 const saidBy = (el) => (is(el, FIELD) ? "" : `${attribute(el, "aria-label")} ${el.textContent.replace(/\d+/g, "")}`);
 export function noteShown() {
-  const shown = all().filter((el) => isControl(el, roleOf(el)) && standing(faceOf(el) ?? el) === PLAIN);
+  const shown = all().filter((el) => isControl(el, roleOf(el)) && reachability(faceOf(el) ?? el) === PLAIN);
   shownBefore = new WeakMap(shown.map((el) => [el, saidBy(el)]));
 }
 

@@ -17,7 +17,7 @@ import {
   match,
   nameFor,
   PLAIN,
-  standing,
+  reachability,
 } from "./match.js";
 import { filledForms, isSubmit } from "./signs.js";
 import { targetsFor } from "./targets.js";
@@ -30,8 +30,8 @@ const DECLARES =
   "[popovertarget],[commandfor],[data-toggle],[data-bs-toggle]";
 
 export const shownDialogs = () =>
-  [...document.querySelectorAll(DIALOG)].filter((el) => isVisible(el) && standing(el) < BLOCKED);
-const isShownControl = (el) => isControl(el, roleOf(el)) && standing(el) === PLAIN && !isDisabled(el);
+  [...document.querySelectorAll(DIALOG)].filter((el) => isVisible(el) && reachability(el) < BLOCKED);
+const isShownControl = (el) => isControl(el, roleOf(el)) && reachability(el) === PLAIN && !isDisabled(el);
 export const controlsIn = (whole) => everything(whole).filter(isShownControl).slice(0, 50);
 
 // The dialogs that were open at the last action.
@@ -88,7 +88,7 @@ function hoverPlaceOf(hidden) {
 const hiddenControlsIn = (rows) =>
   [...rows]
     .flatMap((row) => everything(row))
-    .filter((el) => isControl(el, roleOf(el)) && standing(el) === ABSENT && !is(el, "input[type=hidden]"));
+    .filter((el) => isControl(el, roleOf(el)) && reachability(el) === ABSENT && !is(el, "input[type=hidden]"));
 export function surroundings({ target }) {
   const hidden = target ? hiddenMatches(target) : [];
   const holdsTarget = (el) =>

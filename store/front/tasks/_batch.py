@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from store.front.tasks._run_result import RunResult
 from store.front.tasks._running import execute
 from store.program import Code, Failure, Press, ProgramError, split_version
-from store.repository import Repository, standings
+from store.repository import Repository, program_statuses
 from store.run import RunOptions
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def select_programs(repository: Repository, patterns: Sequence[str]) -> list[str
 
     A pattern skips retired programs, and the tests that `store heal` keeps.
     """
-    active = [each.name for each in repository.read(standings) if not each.retired]
+    active = [each.name for each in repository.read(program_statuses) if not each.retired]
 
     def is_a_match(name: str, pattern: str) -> bool:
         return fnmatch.fnmatchcase(name, pattern) and not repository.get(name).definition.runner

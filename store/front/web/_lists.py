@@ -26,7 +26,7 @@ from store.repository import (
     read_checkpoint,
     records_before,
     rows_in_state,
-    standings,
+    program_statuses,
     waiting_in,
 )
 
@@ -102,7 +102,7 @@ def batch(store: Repository, q: Query) -> Facts:
 def repairs(store: Repository, q: Query) -> Facts:
     since, until = q.period
     proposer = q.proposer and q.proposer.strip()
-    names = [each.name for each in store.read(standings, q.name)] if q.name else None
+    names = [each.name for each in store.read(program_statuses, q.name)] if q.name else None
     names = [q.name] if q.name in (names or ()) else names
 
     def fetch(before: int | None, limit: int) -> list[Repair]:

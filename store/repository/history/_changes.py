@@ -206,7 +206,7 @@ def _rejection(ledger: Ledger, seq: int, review: Review) -> Changed:
         at=review.at,
         program=review.program,
         kind="rejection",
-        by=_made_by(record, is_an_edit=run.is_an_edit or not record.standing),
+        by=_made_by(record, is_an_edit=run.is_an_edit or not record.kept_repairs),
         details=tuple(f"rejected {each}" for each in details),
         proposed_by=record.actor,
         decided_by=review.actor,
@@ -229,7 +229,7 @@ def _proposed_another_condition(base: Program, run: RunRecord) -> bool:
 def _made_by(run: RunRecord, *, is_an_edit: bool) -> str:
     if is_an_edit:
         return f"agent {run.agent}" if run.agent else "search" if run.mend else "fix"
-    return ", ".join(dict.fromkeys(each.proposer for each in run.standing))
+    return ", ".join(dict.fromkeys(each.proposer for each in run.kept_repairs))
 
 
 def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) -> Changed:
@@ -238,7 +238,7 @@ def _view(ledger: Ledger, seq: int, entry: VersionEntry, stored: Stored | None) 
     evidence = stored.entry.evidence if stored else None
     was_held = stored is not None and stored.entry.archive == "held"
     needed_no_person = entry.kind == "repair" and not was_held
-    effects = [e.effect for e in run.moves] + [e.effect for e in run.standing] if run else []
+    effects = [e.effect for e in run.moves] + [e.effect for e in run.kept_repairs] if run else []
     return Changed(
         id=seq,
         at=entry.at,

@@ -78,7 +78,7 @@ class ProgramStatus(NamedTuple):
         return {self.health, "held"} if self.waits else {self.health}
 
 
-def standings(ledger: Ledger, search: str = "") -> list[ProgramStatus]:
+def program_statuses(ledger: Ledger, search: str = "") -> list[ProgramStatus]:
     """Return the programs whose name contains `search`, sorted by name."""
     wanted = _searchable(search)
     found = (each for each in _statuses(ledger) if not wanted or wanted in _searchable(each.name))
@@ -163,7 +163,7 @@ def overview(
     ledger: Ledger, search: str, health: Health | None, after: str | None, limit: int | None
 ) -> tuple[list[ProgramStatus], list[Summary]]:
     """Every program that matches the search, and one page of those with this health."""
-    everything = standings(ledger, search)
+    everything = program_statuses(ledger, search)
     return everything, list(summaries(ledger, everything, health, after, limit))
 
 

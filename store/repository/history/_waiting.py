@@ -79,7 +79,7 @@ def entry_key(run: Run) -> tuple[object, ...]:
     record = run.record
     requests = {(each.step_index, request_key(each, run)) for each in record.differences}
     # A form that only gained or lost fields has no `Difference`. The gate's verdict names them.
-    judged: list[Attempt | Move] = [*record.standing, *record.moves]
+    judged: list[Attempt | Move] = [*record.kept_repairs, *record.moves]
     drifted = (each for each in judged if each.effect == "drifted")
     verdicts = frozenset(each.gate for each in drifted if not requests)
     digest = record.candidate_digest

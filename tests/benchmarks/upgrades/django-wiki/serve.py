@@ -60,9 +60,12 @@ django.setup()
 
 def routes():
     from django.contrib import admin
+    from django.http import HttpResponse
     from django.urls import include, path
 
     return [
+        # The wiki would redirect this to its login page, whose new session can undo a login.
+        path("favicon.ico", lambda request: HttpResponse(status=204)),
         path("admin/", admin.site.urls),
         path("notifications/", include("django_nyt.urls")),
         path("", include("wiki.urls")),
