@@ -16,7 +16,8 @@ _WINDOWS_FOLDERS = ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA")
 def find_chromium() -> str | None:
     if setting := os.environ.get("STORE_BROWSER"):
         return shutil.which(setting) or setting
-    applications = (Path("/Applications"), Path("~/Applications").expanduser())
+    # Unlike `Path.expanduser`, this does not raise for a user who has no home folder.
+    applications = (Path("/Applications"), Path(os.path.expanduser("~/Applications")))  # noqa: PTH111
     programs = [Path(os.environ[name]) for name in _WINDOWS_FOLDERS if name in os.environ]
     places = [
         *_ON_THE_PATH,

@@ -14,7 +14,7 @@ from typing import Any
 from playwright.async_api import Error, Frame, Locator
 
 from store.browser._frames import as_seen_from
-from store.program import Code, ProgramError, Selector, parse_selector
+from store.program import Code, ProgramError, Selector, parse_selector, why_malformed
 from store.run import timing
 
 ENGINE = "store"
@@ -62,7 +62,7 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
         return None
     if target := argument.get("target"):
         argument["target"] = target | {
-            key: await as_seen_from(frame, parse_selector(target[key]), _selected)
+            key: await as_seen_from(frame, _parsed(target[key]), _selected)
             for key in ("selector", "or_selector")
             if key in target
         }
@@ -87,6 +87,13 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
 def locator(frame: Frame, name: str, **argument: Any) -> Locator:
     """The elements that a function in calls.js returns."""
     return _locator(frame, [False, name, argument])
+
+
+def _parsed(written: str) -> Selector:
+    selector = parse_selector(written)
+    if why := why_malformed(selector):
+        raise ProgramError(Code.TARGET_NOT_FOUND, why)
+    return selector
 
 
 def _selected(frame: Frame, selector: Selector) -> Locator:

@@ -29,15 +29,16 @@ class _Wanted(NamedTuple):
     chromium: Chromium
     settings: dict[str, Any]
     is_traced: bool
+    login_saved_at: int | None  # a job may refresh its saved login between two runs
 
 
 async def new_session(browser: Browser, options: RunOptions, settings: dict[str, Any]) -> Session:
     """If more runs are to come, the next one's session is opened while this one runs.
 
-    Such a spare session is as empty as any other. It is used only if its settings are the same.
+    No run has used that spare session. It is taken only if its settings are the same.
     """
     settings = context_settings(options) | settings
-    wanted = _Wanted(await browser.chromium(), settings, bool(options.trace))
+    wanted = _Wanted(await browser.chromium(), settings, bool(options.trace), _saved_at(options))
     spare, browser.spare = browser.spare, None
     browser.runs_to_come -= 1
     if spare and spare[0] != wanted:
@@ -53,6 +54,13 @@ async def new_session(browser: Browser, options: RunOptions, settings: dict[str,
         browser.spare = wanted, opening
     session.tabs.context.set_default_timeout(max(timing.LOAD_MS, options.expect_wait_ms))
     return session
+
+
+def _saved_at(options: RunOptions) -> int | None:
+    with contextlib.suppress(OSError):  # opening the context reports that
+        if options.storage_state:
+            return options.storage_state.stat().st_mtime_ns
+    return None
 
 
 async def _open(browser: Browser, wanted: _Wanted) -> Session:

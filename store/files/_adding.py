@@ -23,8 +23,8 @@ from store.repository import (
     Version,
     add_all,
     keep_sources,
-    stamp,
     program_statuses,
+    stamp,
 )
 
 _ADVICE = (
@@ -93,7 +93,9 @@ def _would_undo(version: Version) -> ProgramError:
 def with_secret_names(repository: Repository, recordings: Sequence[Recording]) -> list[Recording]:
     """Renames imported secrets whose names may stand for other values in stored programs."""
     has_secrets = any(each.secrets for each in recordings)
-    active = (each.name for each in repository.read(program_statuses) if has_secrets and not each.retired)
+    active = (
+        each.name for each in repository.read(program_statuses) if has_secrets and not each.retired
+    )
     return with_distinct_secret_names(
         recordings, {each: repository.get(each).definition for each in active}
     )

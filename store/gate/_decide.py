@@ -9,6 +9,7 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from store.gate._diff import FieldChange, diff, has_same_address, is_same_operation
 from store.gate._fields import (
@@ -172,8 +173,12 @@ def _watch_a_write(request: ParsedRequest, state: GateState) -> Decision:
 def _decide_a_read(request: ParsedRequest, state: GateState) -> Decision:
     raw = request.raw
     is_background = request.kind == "read" and (raw.loading or raw.polls or raw.source != "script")
-    if state.mode in (Mode.WATCH, Mode.RELOAD) or raw.source == "asset":
+    if state.mode in (Mode.WATCH, Mode.RELOAD):
         return Decision(Action.SEND, is_background=is_background)
+    if raw.source == "asset":
+        # A page can pass what was typed to another site in the query of a script.
+        leaks = _gives_away_a_secret(request, urlsplit(raw.url).query)
+        return Decision(Action.DROP if leaks else Action.SEND, is_background=is_background)
 
     own_first = sorted(state.repeatable, key=lambda each: each.step != state.step)
     if entry := _match(request, [each for each in own_first if each.step in state.begun]):
@@ -200,9 +205,12 @@ def _match(request: ParsedRequest, entries: Sequence[Entry]) -> Entry | None:
     return next((each for each in alike if not diff(each.request, request)), None)
 
 
+def _gives_away_a_secret(request: ParsedRequest, text: str) -> bool:
+    return request.is_out_of_scope and request.run.secrets.remove(text) != text
+
+
 def _may_read(request: ParsedRequest, reads: Reads) -> bool:
-    url = request.raw.url
-    if request.is_out_of_scope and request.run.secrets.remove(url) != url:
+    if _gives_away_a_secret(request, request.raw.url):
         return False
     if reads is Reads.ALL or (request.raw.loading and request.kind == "read"):
         return True  # a page that was allowed to load may load its data
@@ -214,10 +222,9 @@ def _may_read(request: ParsedRequest, reads: Reads) -> bool:
 def _is_the_forms_own_change(
     old: BaselineRequest, new: ParsedRequest, changes: Sequence[FieldChange]
 ) -> bool:
-    """Whether the only change is that a form, which the browser submits, gained or lost fields.
+    """Whether a form that the browser submits differs only as it may after a convincing guess.
 
-    This is the one difference that the gate allows, and only after a convincing guess. A login form
-    may also name another page to show next, since that says nothing about the task.
+    Any form may gain or lose fields. A login form may also name another page to show next.
     """
     form = new.raw.form
     was_filled = any(each.is_from_a_step and each.uses for each in old.values.values())

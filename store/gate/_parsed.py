@@ -178,12 +178,17 @@ class ParsedRequest:
         return bool(protocols.LOGINS.search(f"{self._path} {control}"))
 
     def is_the_page_after_a_login(self, name: str) -> bool:
-        """Whether this field of a login only says which of the site's pages to show next."""
+        """Whether this field of a login only names a page to show next.
+
+        An address with a digit does not count, since it may name a record.
+        """
         is_a_login = protocols.LOGIN_PAGES.search(self._path)
         if not (is_a_login and protocols.RETURN_FIELDS.fullmatch(form_name(name))):
             return False
         page = self.values[name].text
-        return bool(re.fullmatch(r"/(?!/)[\w/.-]*", page)) and not protocols.DESTROYS.search(page)
+        return bool(re.fullmatch(r"/(?!/)[A-Za-z_/.-]*", page)) and not protocols.DESTROYS.search(
+            page
+        )
 
     @property
     def unticked(self) -> tuple[str, ...]:

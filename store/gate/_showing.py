@@ -7,7 +7,7 @@ from typing import Literal
 from store.gate._diff import diff
 from store.gate._fields import COOKIE, HEADER, PATH, QUERY, Value, is_in_the_body
 from store.gate._parsed import TOKEN, ParsedRequest, ParsedValue
-from store.gate._shapes import has_a_code, looks_random
+from store.gate._shapes import has_a_code, looks_random, without_random_uuids
 from store.program import BaselineRequest, RequestField, names_a_secret
 
 _MAX_CHANGED = 100_000  # characters of a changed value that a record keeps
@@ -139,21 +139,25 @@ def _why_hidden(name: str, value: ParsedValue, *, is_changed: bool) -> str:
     if any(_is_a_token(each, value, is_of_interest=is_of_interest) for each in names):
         return "a token"
     # Not "a token": this may be an id after all, so the review queue must not group runs by it.
-    if _may_be_a_token(names, value):
+    if _may_be_a_token(names, value, is_from_a_response=bool(in_responses)):
         return _UNSAFE
     return _UNSAFE if not in_responses and value.run.may_reveal_a_secret(value.text) else ""
 
 
-def _may_be_a_token(names: Sequence[str], value: ParsedValue) -> bool:
+def _may_be_a_token(names: Sequence[str], value: ParsedValue, *, is_from_a_response: bool) -> bool:
     """Whether the value looks random, and nothing shows that it is the id of a record.
 
-    An id is a UUID, a part of the path, an option that a step chose, a value under a name such as
-    `customer_id`, or a reference in capitals such as an IBAN.
+    An id is a part of the path, an option that a step chose, or a value under a name such as
+    `customer_id`. So is a UUID or a reference in capitals, such as an IBAN, unless a response gave
+    it: a login may answer with a token of that shape.
     """
-    if _type_of(value.value) != "text" or not looks_random(value.text):
-        return False
+    text = value.text
     is_named_as_an_id = any(each.startswith(PATH) or _NAMES_AN_ID.search(each) for each in names)
-    return not (is_named_as_an_id or value.is_from_a_step or _REFERENCE.fullmatch(value.text))
+    if _type_of(value.value) != "text" or is_named_as_an_id or value.is_from_a_step:
+        return False
+    if is_from_a_response:
+        return looks_random(text) or without_random_uuids(text) != text
+    return looks_random(text) and not _REFERENCE.fullmatch(text)
 
 
 def _is_a_token(name: str, value: ParsedValue, *, is_of_interest: bool) -> bool:

@@ -53,6 +53,8 @@ from ._errors import ProgramError as ProgramError
 from ._errors import did_you_mean as did_you_mean
 from ._errors import needs_extra as needs_extra
 from ._errors import writing_to as writing_to
+from ._expectations import changes_a_condition as changes_a_condition
+from ._expectations import changes_expect as changes_expect
 from ._model import PRODUCT_VERSION as PRODUCT_VERSION
 from ._model import Count as Count
 from ._model import Digest as Digest
@@ -71,8 +73,6 @@ from ._params import variable_for as variable_for
 from ._printable import counted as counted
 from ._printable import inert as inert
 from ._printable import printable as printable
-from ._expectations import changes_a_condition as changes_a_condition
-from ._expectations import changes_expect as changes_expect
 from ._record import INSERTING as INSERTING
 from ._record import RULES_VERSION as RULES_VERSION
 from ._record import Attempt as Attempt
@@ -125,6 +125,7 @@ from ._selector import XPath as XPath
 from ._selector import container_of as container_of
 from ._selector import parse_selector as parse_selector
 from ._selector import split_at_last_frame as split_at_last_frame
+from ._selector import why_malformed as why_malformed
 from ._selector import write_selector as write_selector
 from ._source import SourceLine as SourceLine
 from ._statuses import Status as Status

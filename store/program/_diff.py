@@ -7,8 +7,8 @@ from typing import Any
 
 from store.program._conditions import Condition
 from store.program._definition import Program, conditions_of
-from store.program._model import Model
 from store.program._expectations import changes_expected_values, kept_checks
+from store.program._model import Model
 from store.program._steps import Step
 
 _LIKENESSES: tuple[Callable[[Step], Hashable], ...] = (

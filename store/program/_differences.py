@@ -66,6 +66,9 @@ class Difference(Model):
     def __str__(self) -> str:
         if self.fate == "missing":
             return self.old
-        was = f"in place of {self.old}" if self.old != self.new else "as before"
-        request = f"{self.new} {was}" if self.old else self.new
+        request = self.new
+        if self.old == self.new:
+            request += " as before" if self.changes else " with other values"
+        elif self.old:
+            request += f" in place of {self.old}"
         return f"{request}, but {'; '.join(self.changes)}" if self.changes else request

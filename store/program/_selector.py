@@ -6,9 +6,11 @@ parts as JSON, and tells them apart by `kind`.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+
+from store.program._target import ROLES
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class InDocument:
 
 @dataclass(frozen=True)
 class Malformed:
-    """A part such as `text=Save`, which lacks its quotes. The code that uses it reports that."""
+    """A part such as `text=Save`, which lacks its quotes. Using it is an error."""
 
     written: str
     kind: Literal["malformed"] = "malformed"
@@ -85,6 +87,7 @@ SelectorPart = Css | XPath | ByRole | ByText | Nested | Nth | ByVisibility | InD
 Selector = tuple[SelectorPart, ...]
 FRAME, PAGE, ANYTHING = InDocument("frame"), InDocument("page"), Css("*")
 
+_HOW_TO_WRITE_A_PART = 'Write parts such as `role=button >> name="Save" >> nth=0`.'
 _XPATH = re.compile(r"xpath=|\(*/")
 # A pattern may have unpaired quotes and brackets, so a part with one is recognised as a whole.
 _PATTERN_PART = re.compile(
@@ -92,6 +95,7 @@ _PATTERN_PART = re.compile(
     re.DOTALL,
 )
 _CSS_STRING = re.compile(r"""("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')""", re.DOTALL)
+_XPATH_STRING = re.compile(r"""("[^"]*"|'[^']*')""")
 _DELIMITER = r"(?P<open>[(\[])|(?P<close>[)\]])|(?P<end>\s+>>\s+|\s*\Z)|\s+"
 _TOKEN = re.compile(rf"""\\.|"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'|{_DELIMITER}""", re.DOTALL)
 _XPATH_TOKEN = re.compile(rf""""[^"]*"|'[^']*'|{_DELIMITER}""")  # XPath has no escapes
@@ -106,13 +110,26 @@ def write_selector(parts: Iterable[SelectorPart]) -> str:
     return " >> ".join(map(_write_part, parts))
 
 
-def fill_selector(
-    written: str, fill: Callable[[str], str], fill_escaped: Callable[[str], str]
-) -> str:
-    """Fill in placeholders so that a value inside quotes stays text, such as `5" disk`.
+def why_malformed(selector: Selector) -> str | None:
+    """Name the first part that cannot be read. A part with a placeholder may yet become valid."""
+    for part in selector:
+        if isinstance(part, Malformed) and "{{" not in part.written:
+            return f"`{part.written}` is no valid selector. {_HOW_TO_WRITE_A_PART}"
+        if isinstance(part, Nested) and (why := why_malformed(part.selector)):
+            return why
+    return None
 
-    `fill_escaped` puts a backslash before each quote and backslash of a value, as CSS needs.
-    """
+
+def fill_selector(
+    written: str, values: Mapping[str, str], fill_text: Callable[[str, Mapping[str, str]], str]
+) -> str:
+    """Fill in placeholders so that a value inside quotes stays text, such as `5" disk`."""
+    in_css = {name: _for_a_css_string(value) for name, value in values.items()}
+    if in_css == values:
+        return fill_text(written, values)
+
+    def fill(text: str) -> str:
+        return fill_text(text, values)
 
     def filled(part: SelectorPart) -> str:
         match part:
@@ -122,7 +139,13 @@ def fill_selector(
                 return f"{part.kind}={_quoted(' >> '.join(map(filled, part.selector)))}"
             case Css():
                 pieces = enumerate(_CSS_STRING.split(_write_part(part)))
-                return "".join(fill_escaped(each) if at % 2 else fill(each) for at, each in pieces)
+                return "".join(fill_text(each, in_css if at % 2 else values) for at, each in pieces)
+            case XPath(path):
+                pieces = enumerate(_XPATH_STRING.split(path))
+                return "xpath=" + "".join(
+                    _as_an_xpath_string(fill(each[1:-1])) if at % 2 else fill(each)
+                    for at, each in pieces
+                )
         return fill(_write_part(part))
 
     return " >> ".join(map(filled, parse_selector(written)))
@@ -167,7 +190,8 @@ def _parse_part(written: str) -> SelectorPart:
             case "css":
                 return Css(value, has_prefix=True)
             case "role":
-                return ByRole(value)
+                is_valid = value in ROLES or "{{" in value
+                return ByRole(value) if is_valid else Malformed(written)
             case "text" | "label" | "name" | "has-text" | "has-not-text":
                 return ByText(kind, _parse_text(value))
             case "has" | "has-not" | "and" | "or":
@@ -212,6 +236,17 @@ def _write_part(part: SelectorPart) -> str:
 def _quoted(text: str) -> str:
     """Stored imports have `>>` escaped, so importing the same trace again must escape it too."""
     return json.dumps(text, ensure_ascii=False).replace(">>", r"\u003e\u003e")
+
+
+def _for_a_css_string(text: str) -> str:
+    escaped = re.sub(r"""["'\\]""", r"\\\g<0>", text)
+    return re.sub(r"[\x00-\x1f]", lambda control: f"\\{ord(control[0]):06x} ", escaped)
+
+
+def _as_an_xpath_string(text: str) -> str:
+    """XPath has no escapes, so a text with double quotes is joined from pieces."""
+    pieces = [f'"{each}"' for each in text.split('"')]
+    return pieces[0] if len(pieces) == 1 else "concat(" + """, '"', """.join(pieces) + ")"
 
 
 def _unquoted(written: str) -> str:

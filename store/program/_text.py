@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Mapping
-from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -106,12 +105,7 @@ def fill(part: T, values: Mapping[str, str]) -> T:
 
     def fill_a_selector(template: str) -> str:
         used = {name: values[name] for name in placeholders(template) if name in values}
-        escaped = {name: re.sub(r"""["'\\]""", r"\\\g<0>", each) for name, each in used.items()}
-        if escaped == used:
-            return fill_text(template, values)
-        return fill_selector(
-            template, partial(fill_text, values=values), partial(fill_text, values=escaped)
-        )
+        return fill_selector(template, used, fill_text)
 
     special: dict[str, Callable[[str], str]] = {"url": lambda text: fill_url(text, values)}
     special |= dict.fromkeys(("name", "text", "has_text", "no_text"), fill_pattern)

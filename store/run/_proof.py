@@ -49,6 +49,8 @@ def open_guesses(state: RunState, *, is_loading: bool = False) -> list[Guess]:
         proof = None if guess.unsure else proof_of(state, guess)
         if not proof or not proof.decision.is_a_match or proof.step is None:
             return False
+        if any(each.how == "changed" for each in proof.decision.changes):
+            return False  # a login has led to another page, where later steps could act wrongly
         if _gives_a_value(state, guess) and not _has_left_for_good(state, guess, proof):
             return False
         has_loaded_its_page = is_loading and proof.request.raw.source == "page"
@@ -178,7 +180,7 @@ def requests_that_prove(state: RunState, id: int) -> list[BaselineRequest] | Non
     step = plan.step(id)
     if isinstance(step, Read):
         return []
-    if isinstance(step, Enter) and step.value and not plan.insertion(id):
+    if isinstance(step, Enter) and not plan.insertion(id):
         later = (e.request for each in plan.ids[plan.index(id) :] for e in baseline_of(state, each))
         carrying = [each for each in later if step.value in each.uses]
         return [each for each in carrying if each.is_required] or carrying

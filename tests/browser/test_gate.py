@@ -364,3 +364,14 @@ def test_the_site_is_the_same_one_on_staging_also_under_a_written_scope(task):
     task.passes(page("Load", "post('/load')"))
     result = task.passes(page("Open", "post('/load')"), params={"site": staging})
     assert (result.archive, result.repairs[0].effect) == ("held", "same")
+
+
+def test_the_gate_stays_strict_after_a_login_that_leads_to_another_page(task):
+    def site(label, boat):
+        login = f"<form method=post action=/login?next=/{boat}><button>{label}</button></form>"
+        return login, {"login": f"Welcome {page('Archive', f'post(`/{boat}/archive`)')}"}
+
+    task.add(click("Log in", expect=[{"text": "Welcome"}]), click("Archive", expect=DONE))
+    task.passes(*site("Log in", "tern"))
+    assert task.run(*site("Sign in", "skua")).record.error.code == CHANGED
+    assert task.site.done == ["POST /login?next=/skua"]

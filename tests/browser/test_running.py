@@ -1,5 +1,6 @@
 """Actions, conditions and lookups in a real browser."""
 
+import html
 import json
 from pathlib import Path
 
@@ -169,10 +170,33 @@ def test_a_separator_in_quotes_or_a_pattern_is_only_text(task, selector):
     assert task.site.done == ["1"]
 
 
-@pytest.mark.parametrize("selector", ["a[[", "text=Save", "button >> nth=x"])
+@pytest.mark.parametrize("selector", ["a[[", "text=Save", "button >> nth=x", "role=buton"])
 def test_a_bad_selector_is_a_clear_error(task, selector):
     task.add({"action": "click", "target": {"selector": selector}})
     assert "valid selector" in task.run(SAVE).record.error.message
+
+
+def test_a_condition_with_a_bad_selector_does_not_hold(task):
+    task.add(click("Save", expect=[{"hidden": {"selector": 'role=alert[name="Declined"]'}}]))
+    assert "valid selector" in task.run(SAVE + "<p role=alert>Declined").record.error.message
+
+
+def test_an_xpath_stays_inside_the_parts_before_it(task):
+    selector = 'role=row >> has-text="Ann"i >> xpath=//button'
+    task.add({"action": "click", "target": {"selector": selector}})
+    assert task.run(f"<table><tr><td>Ann<tr><td>Bo<td>{SAVE}</table>").task == "failed"
+    assert task.site.done == []
+
+
+@pytest.mark.parametrize("value", ["O'Hara", """5" or 'six'""", "two\nlines"])
+@pytest.mark.parametrize(
+    "selector", ["xpath=//*[@title='{{x}}']", '//*[@title="{{x}}"]', '[title="{{x}}"]']
+)
+def test_a_value_inside_quotes_finds_its_element(task, selector, value):
+    task.add({"action": "click", "target": {"selector": selector}}, params={"x": {}})
+    button = f'<button title="{html.escape(value)}" onclick="did(1)">Go</button>'
+    task.passes(SAVE + button, params={"x": value})
+    assert task.site.done == ["1"]
 
 
 def test_dialogs_are_answered_as_planned_and_otherwise_dismissed(task):

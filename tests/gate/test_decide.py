@@ -126,6 +126,7 @@ def test_the_one_allowed_difference_is_a_submitted_form_that_gains_or_loses_fiel
         ("/login?next=/inbox", "/login?next=//other.example", False),
         ("/login?next=/inbox", "/login?next=/inbox/purge", False),
         ("/login?next=Leak", "/login?next=/", False),
+        ("/login?next=/boats/4", "/login?next=/boats/7", False),
     ],
 )
 def test_a_login_form_may_name_another_page_to_show_next(old, new, leaves):
@@ -356,3 +357,15 @@ def test_the_search_repeats_no_write_on_a_disposable_origin():
     state = {"overrides": Overrides(disposable={SITE})}
     assert decided(BURN, **state).action is SEND
     assert decided(BURN, recent_writes=[parse(BURN)], **state).action is STOP
+
+
+@pytest.mark.parametrize(
+    ("url", "action"),
+    [
+        (f"{OTHER_SITE}/suggest.js?q=plover", DROP),
+        (f"{OTHER_SITE}/plover/theme.js?v=2", SEND),
+        ("/suggest.js?q=plover", SEND),
+    ],
+)
+def test_an_asset_gives_no_secret_to_another_site_in_its_query(url, action):
+    assert decided(parse(get(url, source="asset"), secret="plover")).action is action

@@ -153,3 +153,11 @@ def test_a_random_value_from_a_response_is_kept_only_if_it_is_an_id(given_as, ex
     known = {"ids": {f"POST /start: {given_as}": RANDOM}}
     for old in ({"n": 1}, {"v": RANDOM}):
         assert shown(old, {"v": RANDOM}, known=known)[0][-1] == expected
+
+
+@pytest.mark.parametrize("token", ["3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b", "QM7T4XQ7ZP2M9WK3TB6R"])
+def test_a_uuid_or_a_reference_that_a_response_gave_may_be_a_token(token):
+    def given_as(name):
+        return shown({"n": 1}, {"v": token}, known={"ids": {f"POST /start: {name}": token}})[0][-1]
+
+    assert (given_as("ticket"), given_as("id")) == (UNSAFE, token)

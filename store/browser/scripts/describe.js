@@ -25,8 +25,8 @@ import {
   memo,
   nameFor,
   PLAIN,
-  resolved,
   reachability,
+  resolved,
   testIdOf,
   withRole,
 } from "./match.js";

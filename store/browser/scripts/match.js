@@ -232,7 +232,8 @@ function matchFields(target, action) {
   if (target.name) found = named(found, target.name);
   if (target.text) found = innermost(found.filter(havingText(target.text)).filter(isVisible));
   if (target.in_viewport) found = found.filter((el) => inViewport(el));
-  const rank = (el) => (action === "upload" && el.type === "file" ? Math.min(reachability(el), CONCEALED) : reachability(el));
+  const rank = (el) =>
+    action === "upload" && el.type === "file" ? Math.min(reachability(el), CONCEALED) : reachability(el);
   const ranked = Map.groupBy(found, rank);
   const level = [PLAIN, CONCEALED, BLOCKED].find((each) => ranked.has(each)) ?? ABSENT;
   found = level === ABSENT ? [] : ranked.get(level);

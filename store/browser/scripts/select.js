@@ -51,8 +51,10 @@ function applyPart(part, found, start) {
   }
 }
 
+// As in Playwright, a path that begins with "/" searches inside `root`, and not the whole document.
 function byXPath(path, root) {
-  const result = document.evaluate(path, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
+  const relative = path.startsWith("/") && root.nodeType !== Node.DOCUMENT_NODE ? `.${path}` : path;
+  const result = document.evaluate(relative, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
   const nodes = Array.from({ length: result.snapshotLength }, (_, index) => result.snapshotItem(index));
   return nodes.filter((node) => node.nodeType === Node.ELEMENT_NODE);
 }

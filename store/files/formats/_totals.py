@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-_LABEL = re.compile(
-    r"\W*((grand[ -]|sub[ -]?)?tota(ls?|le|al|ux)|sum|summe|gesamt\w*|합계|총계|合計|合计|итого)\b",
+_TOTAL = re.compile(
+    r"\b((grand[ -]|sub[ -]?)?tota(ls?|le|al|ux)|sum|(zwischen)?summe|gesamt\w*"
+    r"|합계|총계|소계|合計|小計|合计|小计|итого)\b",
     re.IGNORECASE,
 )
+_IN_BRACKETS = re.compile(r"[(\[].*[)\]]")
 # A number, perhaps with a sign, brackets for a minus, a currency or a unit around it.
 _AMOUNT = re.compile(
     r"(?P<before>[^\w]{0,4}|[A-Z]{3} [-(]?)(?P<digits>\d[\d.,' \u00a0]{0,30})\D{0,6}"
@@ -17,26 +19,49 @@ _AMOUNT = re.compile(
 def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
     """The reason why the last row looks like a row of totals, or None."""
     label = _label_of(rows[-1])
-    if len(rows) > 1 and _LABEL.match(label):
+    if len(rows) > 1 and _TOTAL.match(re.sub(r"^\W+", "", label)):
         return f"it begins with '{label[:40]}'"
     return _why_it_is_a_sum(rows)
 
 
 def place_of_a_subtotal(rows: Sequence[Mapping[str, str]]) -> int | None:
-    """The index of the first row with a word such as "Total", if it also sums the rows above."""
-    place = next((at for at, row in enumerate(rows) if _LABEL.match(_label_of(row))), None)
-    return place if place and _why_it_is_a_sum(rows[: place + 1]) else None
+    """The index of the first row that has a word such as "Total", and sums its group of rows.
+
+    A group begins after the last such word. It may also begin after the one before that, since a
+    real row can have the word, as "Total Wine" does.
+    """
+    starts = [0]
+    for place, row in enumerate(rows):
+        if _TOTAL.search(_label_of(row)):
+            groups = (rows[start : place + 1] for start in starts[-2:])
+            if any(_why_it_is_a_sum(each) or _is_the_total_of_one(each) for each in groups):
+                return place
+            starts.append(place + 1)
+    return None
 
 
 def why_it_holds_units(rows: Sequence[Mapping[str, str]]) -> str | None:
     """Why the first row seems to be a second line of the header, such as "kg" over the weights."""
     first, *rest = rows
-    if len(rest) < 2 or any(_AMOUNT.fullmatch(cell.strip()) for cell in first.values()):
+    if any(_AMOUNT.fullmatch(cell.strip()) for cell in first.values()):
         return None
+    has_brackets = any(_IN_BRACKETS.fullmatch(cell.strip()) for cell in first.values())
     for name, cell in first.items():
-        if cell.strip() and all(_AMOUNT.fullmatch(row[name].strip()) for row in rest):
-            return f"its '{name}' is '{cell.strip()[:40]}', where every other row has a number"
+        below = [text for row in rest if (text := row[name].strip())]
+        is_a_column = len(below) >= (1 if has_brackets else 2)
+        if cell.strip() and is_a_column and all(map(_AMOUNT.fullmatch, below)):
+            return f"its '{name}' is '{cell.strip()[:40]}', where the other rows have numbers"
     return None
+
+
+def _is_the_total_of_one(group: Sequence[Mapping[str, str]]) -> bool:
+    """Whether the second of two rows repeats an amount of the first, as "Acme Total" or "Total"."""
+    if len(group) != 2:
+        return False
+    row, total = group
+    rest_of_the_label = _TOTAL.sub("", _label_of(total)).strip(" :-")
+    repeats = any(_AMOUNT.fullmatch(cell) and cell == row[name] for name, cell in total.items())
+    return repeats and rest_of_the_label in ("", _label_of(row))
 
 
 def _label_of(row: Mapping[str, str]) -> str:

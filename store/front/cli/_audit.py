@@ -186,7 +186,7 @@ def held(name: str | None, **form: bool) -> None:
         say(f"{run.held_id}  {run.record.program}@{run.version}", bold=True)
         for line in in_words(run):
             say(f"  {line}")
-        by_replay = f", {entry.replays} passed by replay" if run.is_an_edit else ""
+        by_replay = f", {entry.replays} passed by replay" if entry.replays else ""
         runs = f"{counted(len(entry.runs), 'run')}{by_replay}, the last at {when(run.at)} UTC"
         say(f"  Held, because {'; '.join(run.held_because)}. {runs}.\n")
     say("Decide with `store approve ID` or `store reject ID`.")

@@ -41,9 +41,14 @@ class Told(NamedTuple):
 def counts(results: Iterable[Told]) -> str:
     found = Counter[str]()
     for each in results:
-        has_passed = isinstance(each.result, RunResult) and each.result.task == "passed"
-        found.update(["passed" if has_passed else "failed", each.mark])
-    return ", ".join(f"{found[each]} {each}" for each in ("passed", "failed", "held", "repaired"))
+        result = each.result
+        if isinstance(result, RunResult):
+            found.update([result.task, each.mark])
+        else:
+            had_no_turn = result == NotRun.before_its_turn(result.program)
+            found["not run" if had_no_turn else "failed"] += 1
+    shown = ["passed", "failed", "held", "repaired", *(["not run"] if found["not run"] else [])]
+    return ", ".join(f"{found[each]} {each}" for each in shown)
 
 
 def as_junit(results: Sequence[Told], fail_on: FailOn = None) -> str:

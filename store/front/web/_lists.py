@@ -23,10 +23,10 @@ from store.repository import (
     list_single_runs,
     newest_waiting,
     overview,
+    program_statuses,
     read_checkpoint,
     records_before,
     rows_in_state,
-    program_statuses,
     waiting_in,
 )
 

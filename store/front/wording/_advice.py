@@ -11,9 +11,11 @@ from store.program import (
     Program,
     Step,
     names_a_secret,
+    parse_selector,
     placeholders,
     strings,
     target_of,
+    why_malformed,
 )
 from store.rules import postconditions_of, why_unrepairable
 
@@ -24,13 +26,13 @@ _SECRET_VALUE = re.compile(
 
 
 class Finding(Model):
-    kind: Literal["unrepairable", "always held", "secret"]
+    kind: Literal["unrepairable", "always held", "secret", "bad selector"]
     step_index: int | None
     message: str
 
 
 def findings(program: Program) -> Iterator[Finding]:
-    """Yield the program's likely secrets, and its steps that cannot be repaired unattended.
+    """Yield the program's likely secrets, bad selectors, and steps that a repair cannot commit.
 
     No message quotes a value that may be a secret.
     """
@@ -39,7 +41,9 @@ def findings(program: Program) -> Iterator[Finding]:
         if param.default and (names_a_secret(name) or _SECRET_VALUE.search(param.default)):
             message = f"The default of '{name}' looks like a secret. {advice}"
             yield Finding(kind="secret", step_index=None, message=message)
+    yield from _bad_selectors(program.expect, None)
     for index, step in enumerate(program.steps):
+        yield from _bad_selectors(step, index)
         if _holds_a_secret(step):
             message = f"It has a literal value that looks like a secret. {advice}"
             yield Finding(kind="secret", step_index=index, message=message)
@@ -49,6 +53,12 @@ def findings(program: Program) -> Iterator[Finding]:
             elif not postconditions_of(program, index):
                 message = "A goto comes before the next condition, so a repair would need review."
                 yield Finding(kind="always held", step_index=index, message=message)
+
+
+def _bad_selectors(part: object, index: int | None) -> Iterator[Finding]:
+    for path, text in strings(part):
+        if path[-1] in ("selector", "or_selector") and (why := why_malformed(parse_selector(text))):
+            yield Finding(kind="bad selector", step_index=index, message=why)
 
 
 def _holds_a_secret(step: Step) -> bool:

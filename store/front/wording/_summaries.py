@@ -34,7 +34,9 @@ def drifts(view: RunView) -> list[str]:
     The gate allows that difference, so the record has no table of fields for such a request.
     """
     record = view.record
-    judged: list[Attempt | Move] = [] if record.differences else [*record.moves, *record.kept_repairs]
+    judged: list[Attempt | Move] = (
+        [] if record.differences else [*record.moves, *record.kept_repairs]
+    )
     drifted = (each for each in judged if each.effect == "drifted")
     return list(dict.fromkeys(f"It {effect_in_words(each)}." for each in drifted))
 

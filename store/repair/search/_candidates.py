@@ -1,7 +1,6 @@
 """Listing the fixes that could get past a stop. Nothing here acts on the page."""
 
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import NamedTuple
 
 from store.gate import Entry
@@ -26,7 +25,7 @@ from store.program import (
 from store.repair._limits import is_a_login
 from store.repair._replay import approved_fixes
 from store.repair._targets import Targets, names_a_row
-from store.repair.matching import SWITCHES, old_control, only_agrees, was_there
+from store.repair.matching import SWITCHES, old_control, only_agrees
 from store.repair.search._controls import confirmers, dismissers, likely_openers, suits
 from store.repair.search._pages import goto_instead_of_a_link, goto_the_usual_page
 from store.rules import target_key
@@ -261,7 +260,6 @@ class _BeforeAnAction:
         yield from self._other_controls()
         if len(stop.matches) > 1:
             return
-        yield from self._focused_field()
         if may_insert:
             yield from self._openings(around.openers)
         if not self.has_opened:
@@ -281,18 +279,6 @@ class _BeforeAnAction:
             unsure = match.grade == "unsure" or len(self.stop.matches) > 1
             kind = "unsure control" if unsure else "convincing control"
             yield from (CandidateFix(kind, each) for each in self._using(match.element, unsure))
-
-    def _focused_field(self) -> Iterator[CandidateFix]:
-        """Try the field that has the focus, as when an inline editor has replaced a dialog."""
-        if self.step.action not in ("fill", "type"):
-            return
-        focused = self.run.find(Target(selector=":focus"), self.step.action).refs
-        for match in (each for each in self.stop.ranking if each.element.ref in focused):
-            field = match.element
-            is_unknown = match.grade is None and not (field.name or was_there(self.request, field))
-            if is_unknown and suits(self.step.action, self.old, field):
-                fixes = self._using(field, unsure=True)
-                yield from (CandidateFix("unsure control", each) for each in fixes)
 
     def _may_be_used(self, match: Match) -> bool:
         element, matches = match.element, self.stop.matches
@@ -453,13 +439,15 @@ def _going(goto: Goto | None, at: int, *, follows: bool) -> Iterator[CandidateFi
 
 
 def _leads_to_a_download(stop: Stop, id: int) -> bool:
-    """Whether a download follows this step on its page. The file then shows what was chosen."""
-    later = (stop.plan.step(each) for each in stop.plan.ids[stop.plan.index(id) :])
-    return any(each.action == "download" for each in takewhile(_stays_on_its_page, later))
-
-
-def _stays_on_its_page(step: Step) -> bool:
-    return not isinstance(step, Goto | Reload)
+    """Whether a download follows on this page, and has a request that the gate can compare."""
+    plan = stop.plan
+    for later in plan.ids[plan.index(id) :]:
+        step = plan.step(later)
+        if isinstance(step, Goto | Reload):
+            break
+        if step.action == "download" and baseline_of(stop.run.state, later):
+            return True
+    return False
 
 
 def _may_insert(stop: Stop, id: int) -> bool:

@@ -94,6 +94,31 @@ def test_a_row_of_units_under_the_header_is_no_run(units):
         read(f"who,what\n{units}\nAnn,4\nBo,12.5")
 
 
+@pytest.mark.parametrize("rows", ["(name),EUR\nAnn,4", "text,EUR\nAnn,4\nBo,\nCy,7"])
+def test_units_are_known_above_one_row_and_above_empty_cells(rows):
+    with pytest.raises(ProgramError, match="row 2 seems to hold units"):
+        read("who,what\n" + rows)
+
+
+@pytest.mark.parametrize(
+    ("rows", "number"),
+    [
+        ("Ann,10\nAnn,20\nAnn Total,30\nBo,5", 4),
+        ("Ann,10\nAnn Total,10\nBo,5", 3),
+        ("Ann,10\nSubtotal,10\nBo,5\nBo,7\nSubtotal,12\nCy,4", 3),
+        ("Total Care,10\nAnn,20\nSubtotal,30\nBo,7", 4),
+    ],
+)
+def test_a_subtotal_is_no_run(rows, number):
+    with pytest.raises(ProgramError, match=f"row {number} seems to hold a subtotal"):
+        read("who,what\n" + rows)
+
+
+@pytest.mark.parametrize("rows", ["Ann,1\nTotal Care,1\nBo,1", "Ann,4\nBo,5\nCare Total,7"])
+def test_a_name_with_the_word_total_runs(rows):
+    assert len(read("who,what\n" + rows)) == 3
+
+
 @pytest.mark.parametrize("rows", ["Ann,\nBo,4\nCy,9", "7,none\n8,4\n9,9", "Ann,x\nBo,4\nCy,y"])
 def test_an_ordinary_first_row_runs(rows):
     assert len(read("who,what\n" + rows)) == 3

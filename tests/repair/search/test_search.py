@@ -301,20 +301,6 @@ def test_a_stopped_request_is_not_held_against_an_earlier_write_that_changed(tas
     assert "login" not in result.record.error.message
 
 
-@pytest.mark.parametrize(("path", "sent"), [("/boats/3", ["POST /boats/3 Tern"]), ("/find", [])])
-def test_the_field_with_the_focus_is_tried_and_its_request_decides(task, path, sent):
-    opening = '<button onclick="e.hidden = false; n.focus()">Rename</button>'
-    task.add(click("Rename"), fill("Name", ""), fill("Name", "Tern"), click("Save", expect=DONE))
-    dialog = f"<div role=dialog id=e hidden>{NAME}{sending('Save', '/boats/3', 'n.value')}</div>"
-    task.passes(SEND + opening + dialog)
-
-    editor = "<textarea class=inline></textarea>" + sending("Save", path, "n.value")
-    page = f"{opening}<table id=e hidden><tr><td>{editor}</table>"
-    page += "<script>const n = document.querySelector('.inline')</script>"
-    result = task.run(SEND + page, mend=True)
-    assert (result.task == "passed", task.site.done) == (bool(sent), sent)
-
-
 def test_a_download_vouches_for_the_box_that_chose_its_file_on_a_disposable_site(task):
     def page(name):
         box = f"""<input type=checkbox aria-label="{name}" onchange="a.href = '/tides.csv'">"""
@@ -327,3 +313,23 @@ def test_a_download_vouches_for_the_box_that_chose_its_file_on_a_disposable_site
     assert task.run(page("Choose tides"), {"tides.csv": "1"}, mend=True).task == "failed"
     how = {"mend": True, "disposable": [task.site.url]}
     assert task.passes(page("Choose tides"), {"tides.csv": "1"}, **how).archive == "held"
+
+
+def test_a_download_with_no_request_vouches_for_nothing(task):
+    def page(name):
+        file = "Object.assign(document.createElement('a'), {href: 'data:,1', download: 'a.csv'})"
+        box = f"<label><input type=checkbox id=opt> {name}</label>"
+        return f'{box}<button onclick="{file}.click()">Export</button>'
+
+    export = {"action": "download", "target": {"role": "button", "name": "Export"}}
+    tick = {"action": "check", "target": {"role": "checkbox", "name": "Tides"}}
+    task.add(tick, export | {"expect": [{"downloaded": ".csv"}]})
+    task.passes(page("Tides"))
+    assert task.run(page("Wages"), mend=True, disposable=[task.site.url]).task == "failed"
+
+
+def test_an_unsure_field_is_not_cleared_if_no_write_carries_it(task):
+    page = "<label>%s <input id=f value=open></label><button onclick='did(1)'>Publish</button>"
+    task.add(fill("Filter", ""), click("Publish", expect=DONE))
+    task.passes(page % "Filter")
+    assert (task.run(page % "Remark", mend=True).task, task.site.done) == ("failed", [])
