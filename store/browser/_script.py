@@ -26,6 +26,7 @@ _PAGE_MODULES = (
     "editors", "aim", "scrolling", "targets", "scene", "surroundings", "signs", "layout", "calls",
 )  # fmt: skip
 RECORDER_MODULES = ("record", "typing", "gestures", "calendars")
+_SELECTORS = ("selector", "or_selector")
 _MODULE_SYNTAX = re.compile(r"^import [^;]+;$|^export ", re.MULTILINE)
 
 
@@ -63,7 +64,7 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
     if target := argument.get("target"):
         argument["target"] = target | {
             key: await as_seen_from(frame, _parsed(target[key]), _selected)
-            for key in ("selector", "or_selector")
+            for key in _SELECTORS
             if key in target
         }
     try:
@@ -77,8 +78,9 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
             raise
         return None
     if answer.get("error") == "SyntaxError":
-        message = "The target has no valid selector: it is neither CSS nor XPath. Edit the target."
-        raise ProgramError(Code.TARGET_NOT_FOUND, message)
+        written = " or ".join(f"`{target[key]}`" for key in _SELECTORS if key in (target or ()))
+        message = f"{written or 'That'} is not a valid selector: the browser cannot read it."
+        raise ProgramError(Code.INVALID, message)
     if "error" in answer:
         raise ProgramError(Code.ACTION_FAILED, f"Cannot read the page: {answer['message']}")
     return answer.get("value")
@@ -92,7 +94,7 @@ def locator(frame: Frame, name: str, **argument: Any) -> Locator:
 def _parsed(written: str) -> Selector:
     selector = parse_selector(written)
     if why := why_malformed(selector):
-        raise ProgramError(Code.TARGET_NOT_FOUND, why)
+        raise ProgramError(Code.INVALID, why)
     return selector
 
 

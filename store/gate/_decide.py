@@ -20,6 +20,7 @@ from store.gate._fields import (
 )
 from store.gate._moved import has_the_values_of, keeps_the_task
 from store.gate._parsed import TOKEN, ParsedRequest
+from store.gate._protocols import RETURN_FIELDS
 from store.program import BaselineRequest, Override
 
 
@@ -106,6 +107,11 @@ class Decision(NamedTuple):
         """Whether the request was sent because it matched the baseline, and not by an override."""
         is_the_baselines = self.entry is not None and self.override in (None, "decided")
         return self.action is Action.SEND and is_the_baselines
+
+    @property
+    def leads_elsewhere(self) -> bool:
+        """Whether a field such as `next`, which names the page to show, came, went or changed."""
+        return any(RETURN_FIELDS.fullmatch(form_name(each.name)) for each in self.changes)
 
 
 def decide(request: ParsedRequest, state: GateState) -> Decision:

@@ -25,7 +25,8 @@ _WRITTEN_AS_A_TOKEN = re.compile(
 _NAMES_AN_ID = re.compile(
     r"((?<![A-Za-z])(?i:(uu|gu)?ids?|pk)|(?<=[a-z])(Id|ID|Uuid|UUID)s?|^location \d+)[\W\d]*$"
 )
-_REFERENCE = re.compile(r"[A-Z0-9/.-]{1,31}")  # from 32 on, it may be a 128-bit key in hexadecimal
+_REFERENCE = re.compile(r"[A-Z0-9/.-]+")
+_SHORTEST_KEY = 32  # characters, as 128 bits have in hexadecimal
 _UNSAFE = "a value that could hold a secret"
 
 
@@ -118,6 +119,8 @@ def _field(
     limit = _MAX_UNCHANGED if change == "same" else _MAX_CHANGED
     text = value.run.secrets.scrub(value.text[: 2 * limit])
     text = _WRITTEN_AS_A_TOKEN.sub("(a token)", text)
+    if not (value.templates or value.is_from_a_step):
+        text = re.sub(r"\w+", lambda word: "(a token)" if _is_a_key(word[0]) else word[0], text)
     text = text.encode(errors="backslashreplace").decode()
     return field.copy_with(value=text[:limit], cut=max(len(value.text) - limit, 0))
 
@@ -147,17 +150,23 @@ def _why_hidden(name: str, value: ParsedValue, *, is_changed: bool) -> str:
 def _may_be_a_token(names: Sequence[str], value: ParsedValue, *, is_from_a_response: bool) -> bool:
     """Whether the value looks random, and nothing shows that it is the id of a record.
 
-    An id is a part of the path, an option that a step chose, or a value under a name such as
-    `customer_id`. So is a UUID or a reference in capitals, such as an IBAN, unless a response gave
-    it: a login may answer with a token of that shape.
+    An id is an option that a step chose, a part of the path, or a value under a name such as
+    `customer_id`. So is a reference in capitals, such as an IBAN, unless a response gave it.
     """
     text = value.text
-    is_named_as_an_id = any(each.startswith(PATH) or _NAMES_AN_ID.search(each) for each in names)
-    if _type_of(value.value) != "text" or is_named_as_an_id or value.is_from_a_step:
+    if _type_of(value.value) != "text" or value.is_from_a_step:
         return False
-    if is_from_a_response:
-        return looks_random(text) or without_random_uuids(text) != text
-    return looks_random(text) and not _REFERENCE.fullmatch(text)
+    if _is_a_key(text):
+        return True
+    if any(each.startswith(PATH) or _NAMES_AN_ID.search(each) for each in names):
+        return False
+    is_a_reference = bool(_REFERENCE.fullmatch(text)) and not is_from_a_response
+    return not without_random_uuids(text) or (looks_random(text) and not is_a_reference)
+
+
+def _is_a_key(word: str) -> bool:
+    """Whether the word is random, and longer than ids usually are, whatever its field is called."""
+    return len(word) >= _SHORTEST_KEY and looks_random(word)
 
 
 def _is_a_token(name: str, value: ParsedValue, *, is_of_interest: bool) -> bool:

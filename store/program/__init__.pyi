@@ -125,6 +125,7 @@ from ._selector import XPath as XPath
 from ._selector import container_of as container_of
 from ._selector import parse_selector as parse_selector
 from ._selector import split_at_last_frame as split_at_last_frame
+from ._selector import split_at_quotes as split_at_quotes
 from ._selector import why_malformed as why_malformed
 from ._selector import write_selector as write_selector
 from ._source import SourceLine as SourceLine

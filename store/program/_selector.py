@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Literal
 
 from store.program._target import ROLES
@@ -87,7 +88,6 @@ SelectorPart = Css | XPath | ByRole | ByText | Nested | Nth | ByVisibility | InD
 Selector = tuple[SelectorPart, ...]
 FRAME, PAGE, ANYTHING = InDocument("frame"), InDocument("page"), Css("*")
 
-_HOW_TO_WRITE_A_PART = 'Write parts such as `role=button >> name="Save" >> nth=0`.'
 _XPATH = re.compile(r"xpath=|\(*/")
 # A pattern may have unpaired quotes and brackets, so a part with one is recognised as a whole.
 _PATTERN_PART = re.compile(
@@ -111,13 +111,17 @@ def write_selector(parts: Iterable[SelectorPart]) -> str:
 
 
 def why_malformed(selector: Selector) -> str | None:
-    """Name the first part that cannot be read. A part with a placeholder may yet become valid."""
-    for part in selector:
-        if isinstance(part, Malformed) and "{{" not in part.written:
-            return f"`{part.written}` is no valid selector. {_HOW_TO_WRITE_A_PART}"
-        if isinstance(part, Nested) and (why := why_malformed(part.selector)):
-            return why
-    return None
+    """Name the first part that cannot be read. CSS and XPath are left to the browser."""
+    for before, part in pairwise((PAGE, *selector)):
+        is_a_filter = isinstance(part, ByText) and part.kind not in ("text", "label")
+        if is_a_filter and isinstance(before, InDocument):
+            return f"`{_write_part(part)}` is not a valid selector: it needs a part to filter."
+    return next(map(_why_unreadable, _malformed_parts(selector)), None)
+
+
+def split_at_quotes(part: Css | XPath) -> list[str]:
+    """The written part in pieces. Every second one is a string, with its quotes."""
+    return (_CSS_STRING if isinstance(part, Css) else _XPATH_STRING).split(_write_part(part))
 
 
 def fill_selector(
@@ -138,11 +142,11 @@ def fill_selector(
             case Nested():
                 return f"{part.kind}={_quoted(' >> '.join(map(filled, part.selector)))}"
             case Css():
-                pieces = enumerate(_CSS_STRING.split(_write_part(part)))
+                pieces = enumerate(split_at_quotes(part))
                 return "".join(fill_text(each, in_css if at % 2 else values) for at, each in pieces)
-            case XPath(path):
-                pieces = enumerate(_XPATH_STRING.split(path))
-                return "xpath=" + "".join(
+            case XPath():
+                pieces = enumerate(split_at_quotes(part))
+                return "".join(
                     _as_an_xpath_string(fill(each[1:-1])) if at % 2 else fill(each)
                     for at, each in pieces
                 )
@@ -162,6 +166,20 @@ def split_at_last_frame(selector: Selector) -> tuple[Selector, Selector]:
 def container_of(selector: Selector) -> Selector:
     """`form` for `form >> *`, which only says where to look. Empty for any other selector."""
     return selector[:-1] if selector[-1:] == (ANYTHING,) else ()
+
+
+def _malformed_parts(selector: Selector) -> Iterator[Malformed]:
+    """A part that ends in a placeholder is left out, since the value may make it valid."""
+    for part in selector:
+        if isinstance(part, Malformed) and not part.written.endswith("}}"):
+            yield part
+        elif isinstance(part, Nested):
+            yield from _malformed_parts(part.selector)
+
+
+def _why_unreadable(part: Malformed) -> str:
+    example = 'role=button >> name="Save" >> nth=0'
+    return f"`{part.written}` is not a valid selector. Write parts as in `{example}`."
 
 
 def _split(written: str) -> Iterator[str]:
@@ -190,7 +208,7 @@ def _parse_part(written: str) -> SelectorPart:
             case "css":
                 return Css(value, has_prefix=True)
             case "role":
-                is_valid = value in ROLES or "{{" in value
+                is_valid = value in ROLES or value.startswith("{{")
                 return ByRole(value) if is_valid else Malformed(written)
             case "text" | "label" | "name" | "has-text" | "has-not-text":
                 return ByText(kind, _parse_text(value))
@@ -204,7 +222,7 @@ def _parse_part(written: str) -> SelectorPart:
                 return ByVisibility(value == "true") if is_valid else Malformed(written)
     except ValueError:
         return Malformed(written)
-    return Css(written)
+    return Malformed(written) if re.fullmatch(r"[\w-]+", kind) else Css(written)  # as `id=save`
 
 
 def _parse_text(written: str) -> TextMatch:

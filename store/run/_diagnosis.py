@@ -59,6 +59,10 @@ def diagnose(stop: Facts) -> Diagnosis:
 def _findings(stop: Facts) -> Iterator[_Finding]:
     sight, code, guess = stop.sight or Sight(), stop.failure.code, stop.guess
     alerts = sight.alerts
+    if code == Code.INVALID:
+        yield "other", stop.failure.message
+    if code == Code.PROPOSED:
+        yield "renamed", stop.failure.message
     if stop.has_lost_a_value:
         yield "form_error", stop.failure.message
 

@@ -49,8 +49,8 @@ def open_guesses(state: RunState, *, is_loading: bool = False) -> list[Guess]:
         proof = None if guess.unsure else proof_of(state, guess)
         if not proof or not proof.decision.is_a_match or proof.step is None:
             return False
-        if any(each.how == "changed" for each in proof.decision.changes):
-            return False  # a login has led to another page, where later steps could act wrongly
+        if proof.decision.leads_elsewhere:
+            return False  # on another page, the later steps could act on another record
         if _gives_a_value(state, guess) and not _has_left_for_good(state, guess, proof):
             return False
         has_loaded_its_page = is_loading and proof.request.raw.source == "page"
@@ -106,7 +106,10 @@ def reads_allowed(state: RunState) -> Reads:
     if not guess or id is None:
         unsure = (each for each in started_guesses(state) if each.unsure)
         has_proof = (proof_of(state, each) or _read_that_proves(state, each) for each in unsure)
-        return Reads.ALL if all(has_proof) else Reads.DROP_OTHERS
+        if not all(has_proof):
+            return Reads.DROP_OTHERS
+        proofs = filter(None, (proof_of(state, each) for each in started_guesses(state)))
+        return Reads.HARMLESS if any(e.decision.leads_elsewhere for e in proofs) else Reads.ALL
 
     is_awaited = bool(_awaited(state, id))
     if guess.unsure:

@@ -95,10 +95,12 @@ def repair_seconds(site):
     """How much longer a run with one repair takes, beyond the step's own wait."""
     extra = []
     for turn in range(TURNS):
-        add(name := f"repair {turn}", site, click("Order", expect=DONE))
-        site.show(FORM + page(300))
+        # A new label each time, since a rename that was committed before is tried at once.
+        label = "Order " + "abcdefghi"[turn]
+        add(name := f"repair {turn}", site, click(label, expect=DONE))
+        site.show(FORM.replace("Order", label) + page(300))
         healthy = seconds("-m", "store", "run", name)
-        site.show(FORM.replace("Order", "Send it") + page(300))
+        site.show(FORM.replace("Order", f"{label} now") + page(300))
         extra.append(seconds("-m", "store", "run", name) - healthy - LOOKUP_WAIT)
     return round(statistics.median(extra), 2)
 

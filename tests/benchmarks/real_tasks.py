@@ -18,17 +18,16 @@ from tests.benchmarks import plain_playwright
 from tests.benchmarks.upgrades.application import HERE, Application
 
 APPLICATIONS = ("django-helpdesk", "django-wiki", "piccolo-admin")  # not used in tuning
+ATTEMPTS = 5
 STORE = ("-m", "store", "run")
 SCRIPT = ("test_tasks.py",)
 PYTEST = ("-m", "pytest", "-q", "-p", "pytest_playwright.pytest_playwright")
 
 
-def seconds(*arguments, check=True):
+def seconds(*arguments):
     """None for a command that fails."""
     start = time.perf_counter()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
-    if done.returncode and check:
-        sys.exit(f"{arguments} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
     return None if done.returncode else time.perf_counter() - start
 
 
@@ -42,7 +41,7 @@ def prepare(app):
     for subject in (SCRIPT, STORE):
         with app.serving("old", "timing"):
             for name in list(app.tasks):
-                if seconds(*subject, name, check=False) is None:
+                if seconds(*subject, name) is None:
                     print(f"{app.folder.name}/{name} is left out: it fails with {subject}")
                     del app.tasks[name]
     write_the_script(app)
@@ -62,11 +61,18 @@ def turn(app):
         "tasks": [(*STORE, name) for name in app.tasks],
         "tasks by script": [(*SCRIPT, name) for name in app.tasks],
     }
-    taken = {}
-    for subject, lines in commands.items():
+    return {subject: on_fresh_data(app, subject, lines) for subject, lines in commands.items()}
+
+
+def on_fresh_data(app, subject, lines):
+    """A plain script can lose a race with the page. That is reported, and timed again."""
+    for _ in range(ATTEMPTS):
         with app.serving("old", "timing"):
-            taken[subject] = [seconds(*line) for line in lines]
-    return taken
+            taken = [seconds(*line) for line in lines]
+        if None not in taken:
+            return taken
+        print(f"{app.folder.name}: '{subject}' failed, and is timed again.", flush=True)
+    sys.exit(f"'{subject}' failed {ATTEMPTS} times in a row.")
 
 
 def report(name, turns):

@@ -366,12 +366,16 @@ def test_the_site_is_the_same_one_on_staging_also_under_a_written_scope(task):
     assert (result.archive, result.repairs[0].effect) == ("held", "same")
 
 
-def test_the_gate_stays_strict_after_a_login_that_leads_to_another_page(task):
-    def site(label, boat):
-        login = f"<form method=post action=/login?next=/{boat}><button>{label}</button></form>"
-        return login, {"login": f"Welcome {page('Archive', f'post(`/{boat}/archive`)')}"}
+@pytest.mark.parametrize("script", ["post('/%s/archive')", "location = '/%s/delete'"])
+@pytest.mark.parametrize(("old", "new"), [("/tern", "/skua"), ("", "/skua"), ("/tern", "")])
+def test_the_gate_stays_strict_after_a_login_that_leads_to_another_page(task, script, old, new):
+    def site(label, then, boat):
+        field = f"<input type=hidden name=next value={then}>" if then else ""
+        login = f"<form method=post action=/login>{field}<input type=hidden name=a value=b>"
+        pages = {"login": f"Welcome {page('Archive', script % boat)}", f"{boat}/delete": seen}
+        return f"{login}<button>{label}</button></form>", pages
 
     task.add(click("Log in", expect=[{"text": "Welcome"}]), click("Archive", expect=DONE))
-    task.passes(*site("Log in", "tern"))
-    assert task.run(*site("Sign in", "skua")).record.error.code == CHANGED
-    assert task.site.done == ["POST /login?next=/skua"]
+    task.passes(*site("Log in", old, "tern"))
+    assert task.run(*site("Sign in", new, "skua")).record.error.code == CHANGED
+    assert [each.split()[:2] for each in task.site.done] == [["POST", "/login"]]

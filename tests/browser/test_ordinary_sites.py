@@ -60,6 +60,22 @@ def test_an_old_message_does_not_pass_a_write_that_was_refused(task):
     task.passes(page)
 
 
+def test_a_save_does_not_end_the_wait_for_an_autosave_that_began_before_it(task):
+    task.add(fill("Note", "urgent"), click("Tag", expect=[{"text": "Tagged"}]))
+    tag = """<button onclick="fetch('/tags').then(r => r.text()).then(() => later(0, 'Tagged'))">"""
+    saves = "<script>n.oninput = () => setTimeout(did, 1200, n.value)</script>"
+    task.passes(f"{NOTE}{tag}Tag</button>{saves}")
+    assert task.site.done == ["urgent"]
+
+
+def test_a_run_does_not_wait_for_the_timer_that_an_answer_has_set(task):
+    task.add(fill("Note", "urgent"), click("Save", expect=DONE))
+    fades = "out.textContent = 'Done'; setTimeout(did, 2900, 'faded')"
+    save = f"fetch('/save', {{method: 'POST'}}).then(r => r.text()).then(() => {{ {fades} }})"
+    task.passes(f'{NOTE}<button onclick="{save}">Save</button>')
+    assert task.site.done == ["POST /save"]
+
+
 @pytest.mark.parametrize("leaves", [False, True])
 def test_a_pending_autosave_is_waited_for(task, leaves):
     away = [{"action": "goto", "url": task.site.url + "/other"}] * leaves

@@ -170,19 +170,24 @@ def test_a_separator_in_quotes_or_a_pattern_is_only_text(task, selector):
     assert task.site.done == ["1"]
 
 
-@pytest.mark.parametrize("selector", ["a[[", "text=Save", "button >> nth=x", "role=buton"])
+@pytest.mark.parametrize(
+    "selector", ["a[[", "text=Save", "button >> nth=x", "role=buton", "id=save", 'name="Save"']
+)
 def test_a_bad_selector_is_a_clear_error(task, selector):
     task.add({"action": "click", "target": {"selector": selector}})
     assert "valid selector" in task.run(SAVE).record.error.message
 
 
-def test_a_condition_with_a_bad_selector_does_not_hold(task):
-    task.add(click("Save", expect=[{"hidden": {"selector": 'role=alert[name="Declined"]'}}]))
-    assert "valid selector" in task.run(SAVE + "<p role=alert>Declined").record.error.message
+@pytest.mark.parametrize("selector", ['role=alert[name="Declined"]', 'has-text="Declined"i', "p[["])
+def test_a_condition_with_a_bad_selector_does_not_hold_and_is_named(task, selector):
+    task.add(click("Save"), expect=[{"hidden": {"selector": selector}}])
+    cause = task.run(SAVE + "<p role=alert>Declined").record.diagnosis.message
+    assert f"`{selector}` is not a valid selector" in cause
 
 
-def test_an_xpath_stays_inside_the_parts_before_it(task):
-    selector = 'role=row >> has-text="Ann"i >> xpath=//button'
+@pytest.mark.parametrize("path", ["//button", "(//button)[1]", "//a | //button"])
+def test_an_xpath_stays_inside_the_parts_before_it(task, path):
+    selector = f'role=row >> has-text="Ann"i >> xpath={path}'
     task.add({"action": "click", "target": {"selector": selector}})
     assert task.run(f"<table><tr><td>Ann<tr><td>Bo<td>{SAVE}</table>").task == "failed"
     assert task.site.done == []

@@ -101,6 +101,7 @@ def test_everyday_words_are_shown_under_a_name_that_a_token_could_have():
     [
         RANDOM,
         f"key_live_{RANDOM}",
+        "3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b",
         "9f86d081884c7d659a2feaa0c55ad015",
         "9F86D081884C7D659A2FEAA0C55AD015",
         "n4bQgYhMfWWaL+qgxVrQFaO/TxsrC4Is0V1sFbDwCgg=",
@@ -119,7 +120,7 @@ def test_a_random_value_in_the_query_is_not_kept():
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("record", "3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b"),
+        ("record_id", "3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b"),
         ("record", "4815162342481516"),
         ("account", "DE89370400440532013000"),
         ("invoice", "INV-2026-7KQ2M9XA41"),
@@ -161,3 +162,10 @@ def test_a_uuid_or_a_reference_that_a_response_gave_may_be_a_token(token):
         return shown({"n": 1}, {"v": token}, known={"ids": {f"POST /start: {name}": token}})[0][-1]
 
     assert (given_as("ticket"), given_as("id")) == (UNSAFE, token)
+
+
+def test_a_long_key_is_not_kept_as_an_id_in_the_path_or_inside_a_text():
+    key = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
+    new = {"id": key, "who": f"user ann {key}"}
+    assert [each[-1] for each in shown({"n": 1}, new)][:2] == [UNSAFE, "user ann (a token)"]
+    assert key not in in_words(learned(request("/a/x1")), parse(request(f"/a/{key}")))[0]

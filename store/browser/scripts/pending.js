@@ -7,15 +7,25 @@ const TO_REACT = 100; // a framework may set its timer only once it has drawn th
 const { setTimeout: set, clearTimeout: clear, Map, performance } = globalThis;
 const pending = new Map();
 let typed = -Infinity; // when a field last changed
+let clicked = -Infinity;
 let running = null; // inside a timer's callback: the deadline for the timers that it starts
 
 for (const type of ["input", "change"]) addEventListener(type, () => (typed = performance.now()), true);
+addEventListener("click", () => (clicked = performance.now()), true);
 addEventListener("program-store pending", (event) => pending.size && event.preventDefault());
+
+// Whether a click has followed the typing, and the site has answered it. A timer that is set from then on belongs to
+// that answer, as when "Saved" fades out, and not to the typing.
+const isAnswered = () =>
+  clicked > typed &&
+  performance
+    .getEntriesByType("resource")
+    .some((each) => each.startTime >= clicked && /^(fetch|xmlhttprequest)$/.test(each.initiatorType));
 
 // A timer that is set now belongs to the action if it fires by the time that this returns.
 function horizon(now) {
   if (running !== null) return running;
-  if (now - typed < TO_REACT) return typed + TO_REACT + LONGEST_AFTER_TYPING;
+  if (now - typed < TO_REACT && !isAnswered()) return typed + TO_REACT + LONGEST_AFTER_TYPING;
   const isPressed =
     globalThis.event?.isTrusted && /^(click|keydown|keyup|drop|blur|focusout)$/.test(globalThis.event.type);
   return isPressed ? now + LONGEST_AFTER_A_CLICK : 0;

@@ -51,12 +51,13 @@ function applyPart(part, found, start) {
   }
 }
 
-// As in Playwright, a path that begins with "/" searches inside `root`, and not the whole document.
+// A path from the root, such as "//a" or "(//a)[1]", finds only elements inside `root`.
 function byXPath(path, root) {
   const relative = path.startsWith("/") && root.nodeType !== Node.DOCUMENT_NODE ? `.${path}` : path;
   const result = document.evaluate(relative, root, null, XPathResult.ORDERED_NODE_SNAPSHOT_TYPE);
   const nodes = Array.from({ length: result.snapshotLength }, (_, index) => result.snapshotItem(index));
-  return nodes.filter((node) => node.nodeType === Node.ELEMENT_NODE);
+  const mayEscape = /(^\(|\|)[\s(]*\//.test(path);
+  return nodes.filter((node) => node.nodeType === Node.ELEMENT_NODE && (!mayEscape || root.contains(node)));
 }
 
 // Also searches the open shadow roots below `root`.

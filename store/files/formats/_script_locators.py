@@ -24,10 +24,13 @@ from store.program import (
     container_of,
     parse_selector,
     pieces,
+    placeholders,
     split_at_last_frame,
-    write_selector,
+    split_at_quotes,
 )
 
+# Such as "(//a)[1]", which Playwright looks for outside the parts before it.
+_FROM_THE_ROOT = re.compile(r"(^\(|\|)[\s(]*/")
 _FLAGS = {"i": "re.IGNORECASE", "m": "re.MULTILINE", "s": "re.DOTALL", "g": ""}
 
 
@@ -162,10 +165,10 @@ class Expressions:
                 raise NoPlaywrightForm(f"the selector's part `{written}`, which is malformed")
             case InDocument():
                 raise NoPlaywrightForm(f"`{part.kind}` inside a part of a selector")
-            case XPath(path) if path.lstrip("(").startswith("/") and not is_first:
+            case XPath(path) if _FROM_THE_ROOT.search(path) and not is_first:
                 raise NoPlaywrightForm(f"`{path}` inside a selector, as it starts at the document")
             case Css() | XPath():
-                return f".locator({self.text(write_selector([part]))})"
+                return f".locator({self._written(part)})"
             case ByRole(role):
                 return f".get_by_role({self._role(role)})"
             case ByText("text" | "label", text):
@@ -184,6 +187,20 @@ class Expressions:
                 return f".{part.kind}_({self._selected(inner)})"
             case _:
                 return f".filter({part.kind.replace('-', '_')}={self._selected(part.selector)})"
+
+    def _written(self, part: Css | XPath) -> str:
+        """The code for the part's text. A parameter's value inside its quotes is escaped."""
+        found = split_at_quotes(part)
+        if not any(map(placeholders, found[1::2])):
+            return self.text("".join(found))
+
+        def string(written: str) -> str:
+            if isinstance(part, Css):
+                return self.text(written, "css_escaped({})")
+            return f"xpath_string({self.text(written[1:-1])})"
+
+        code = (string(each) if at % 2 else self.text(each) for at, each in enumerate(found))
+        return " + ".join(each for each in code if each != '""')
 
     def _role(self, role: str) -> str:
         if role == "generic":

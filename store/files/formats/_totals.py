@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
 _TOTAL = re.compile(
-    r"\b((grand[ -]|sub[ -]?)?tota(ls?|le|al|ux)|sum|(zwischen)?summe|gesamt\w*"
+    r"\b((grand[ -]|sub[ -]?)?tota(ls?|le|al|ux)|sum|(zwischen)?summe|gesamt\w*|ergebnis"
     r"|합계|총계|소계|合計|小計|合计|小计|итого)\b",
     re.IGNORECASE,
 )
-_IN_BRACKETS = re.compile(r"[(\[].*[)\]]")
+_NO_VALUE = re.compile(r"([(\[].*[)\]])?")  # an empty cell, or a hint such as "(name)"
 # A number, perhaps with a sign, brackets for a minus, a currency or a unit around it.
 _AMOUNT = re.compile(
     r"(?P<before>[^\w]{0,4}|[A-Z]{3} [-(]?)(?P<digits>\d[\d.,' \u00a0]{0,30})\D{0,6}"
@@ -32,9 +32,11 @@ def place_of_a_subtotal(rows: Sequence[Mapping[str, str]]) -> int | None:
     """
     starts = [0]
     for place, row in enumerate(rows):
-        if _TOTAL.search(_label_of(row)):
-            groups = (rows[start : place + 1] for start in starts[-2:])
-            if any(_why_it_is_a_sum(each) or _is_the_total_of_one(each) for each in groups):
+        if label := next(filter(_TOTAL.search, row.values()), None):
+            group, longer = (rows[start : place + 1] for start in (starts[-1], starts[-2:][0]))
+            if _why_it_is_a_sum(group, is_labelled=_names_its_group(label, group[:-1])):
+                return place
+            if _why_it_is_a_sum(longer):
                 return place
             starts.append(place + 1)
     return None
@@ -45,43 +47,43 @@ def why_it_holds_units(rows: Sequence[Mapping[str, str]]) -> str | None:
     first, *rest = rows
     if any(_AMOUNT.fullmatch(cell.strip()) for cell in first.values()):
         return None
-    has_brackets = any(_IN_BRACKETS.fullmatch(cell.strip()) for cell in first.values())
+    has_no_value = any(_NO_VALUE.fullmatch(cell.strip()) for cell in first.values())
     for name, cell in first.items():
         below = [text for row in rest if (text := row[name].strip())]
-        is_a_column = len(below) >= (1 if has_brackets else 2)
+        is_a_column = len(below) >= (1 if has_no_value else 2)
         if cell.strip() and is_a_column and all(map(_AMOUNT.fullmatch, below)):
             return f"its '{name}' is '{cell.strip()[:40]}', where the other rows have numbers"
     return None
 
 
-def _is_the_total_of_one(group: Sequence[Mapping[str, str]]) -> bool:
-    """Whether the second of two rows repeats an amount of the first, as "Acme Total" or "Total"."""
-    if len(group) != 2:
-        return False
-    row, total = group
-    rest_of_the_label = _TOTAL.sub("", _label_of(total)).strip(" :-")
-    repeats = any(_AMOUNT.fullmatch(cell) and cell == row[name] for name, cell in total.items())
-    return repeats and rest_of_the_label in ("", _label_of(row))
+def _names_its_group(label: str, above: Sequence[Mapping[str, str]]) -> bool:
+    """Whether the label is only a word such as "Subtotal", or adds a cell of the row above."""
+    rest = _TOTAL.sub("", label)
+    names = (cell.strip() for row in above[-1:] for cell in row.values())
+    return not re.search(r"\w", rest) or any(len(name) > 1 and name in rest for name in names)
 
 
 def _label_of(row: Mapping[str, str]) -> str:
     return next(cell.strip() for cell in row.values() if cell.strip())
 
 
-def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]]) -> str | None:
+def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]], *, is_labelled: bool = False) -> str | None:
     for name in rows[-1]:
-        if any(_ends_with_its_sum([row[name] for row in rows], mark) for mark in ".,"):
+        cells = [row[name] for row in rows]
+        if any(_ends_with_its_sum(cells, mark, is_labelled=is_labelled) for mark in ".,"):
             return f"its '{name}' is the sum of that column"
     return None
 
 
-def _ends_with_its_sum(cells: list[str], decimal_mark: str) -> bool:
+def _ends_with_its_sum(cells: list[str], decimal_mark: str, *, is_labelled: bool) -> bool:
+    """Without a label that says so, a sum that could well be chance does not count."""
     total = _amount(cells[-1], decimal_mark)
-    if not total:
+    amounts = [e for cell in cells[:-1] if (e := _amount(cell, decimal_mark)) is not None]
+    if total is None or not amounts:
         return False
-    amounts = [each for cell in cells[:-1] if (each := _amount(cell, decimal_mark))]
     counts_up = [each.strip() for each in cells] == ["1", "2", "3"]  # as ids do
-    if len(amounts) < 2 or counts_up:
+    may_be_chance = not total or counts_up or sum(map(bool, amounts)) < 2
+    if may_be_chance and not is_labelled:
         return False
     # Each cell that shows cents may have been rounded by half of one.
     is_rounded = total.as_tuple().exponent == -2

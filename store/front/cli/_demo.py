@@ -22,7 +22,7 @@ _TOUR = [
     ),
     (
         3,
-        'Now "Keep it safe" stands there. It would even meet the expect, but it locks the note. '
+        'Now "Keep it safe" stands there. It would even pass the condition, but it locks the note. '
         "Its request is stopped before it leaves.",
         [(_RUN, 1)],
     ),

@@ -107,7 +107,7 @@ def _advise(batch: "RowBatch") -> None:
     if "not begun" in rows or len(_in_full(early)) > _LONGEST_LIST:
         say(f"To run the rows that have sent nothing: {resume}")
     elif early:
-        say(f"To run the rows again that failed before any write: {resume}")
+        say(f"To retry the rows that failed before any write: {resume}")
         say(f"If you change the file first, run just those with --only-rows {_in_full(early)}")
 
 

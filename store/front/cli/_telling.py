@@ -152,7 +152,8 @@ def _tell_changes(view: "RunView", run: "Run", *, with_evidence: bool) -> None:
     from store.front.wording import edit_lines, request_lines
 
     record = run.record
-    if record.edited and record.task == "passed":
+    is_an_edit = bool(record.edited) and record.task == "passed"
+    if is_an_edit:
         say("Edit:", bold=True)
         for line in edit_lines(view):
             say(f"  {line}", _DIFF_COLOURS.get(line[0]))
@@ -162,7 +163,7 @@ def _tell_changes(view: "RunView", run: "Run", *, with_evidence: bool) -> None:
             if each.page_text and with_evidence:
                 say(f"  The page said: {_shortened(each.page_text)}")
     for repair in run.repairs:
-        if with_evidence or not repair.withdrawn:
+        if with_evidence or not (repair.withdrawn or is_an_edit):  # an edit includes its repairs
             _tell_repair(view, repair, with_evidence=with_evidence)
 
     if record.agent:

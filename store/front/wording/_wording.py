@@ -1,6 +1,7 @@
 """A run's end in words, the same in the terminal, in reports and on the pages."""
 
 import contextlib
+import re
 import shlex
 from typing import NamedTuple, get_args
 
@@ -76,10 +77,16 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
         advice = f"Choose another control in `store fix {shlex.quote(record.program)}`."
     # For these two codes, the cause is the error's message in other words.
     is_told = record.error.code in (Code.EFFECT_CHANGED, Code.REJECTED)
-    is_told |= record.error.message in cause
+    is_told |= record.error.message in cause or diagnosis.kind == "covered"
     not_reached = list(enumerate(steps, 1))[done:]
-    error = "" if is_told else record.error.message
+    error = "" if is_told else _beyond_the_cause(record.error.message, cause)
     return Stopped(place, cause, advice, not_reached, _written(record), _tried(record), error)
+
+
+def _beyond_the_cause(message: str, cause: str) -> str:
+    """Return an error's message without a first sentence that only repeats the cause."""
+    lost = re.match(r'Nothing matches (.*?")\.(?: |$)', message)
+    return message[lost.end() :] if lost and lost[1] in cause else message.removeprefix(cause + " ")
 
 
 def _tried(record: RunRecord) -> tuple[str, ...]:

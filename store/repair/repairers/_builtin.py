@@ -52,7 +52,7 @@ def built_in(request: RepairRequest) -> RepairProposal | Decline:
 
     is_unsure = best.grade == "unsure"
     reasons = [
-        f"{best.reason}; so its request decides" if is_unsure else best.reason,
+        f"{best.reason}, so only its request can prove it" if is_unsure else best.reason,
         best.evidence,
     ]
     alike = [trait for trait, likeness in traits(old, best.element).items() if likeness >= 0.9]

@@ -94,7 +94,7 @@ def test_a_row_of_units_under_the_header_is_no_run(units):
         read(f"who,what\n{units}\nAnn,4\nBo,12.5")
 
 
-@pytest.mark.parametrize("rows", ["(name),EUR\nAnn,4", "text,EUR\nAnn,4\nBo,\nCy,7"])
+@pytest.mark.parametrize("rows", ["(name),EUR\nAnn,4", ",kg\nAnn,4", "text,EUR\nAnn,4\nBo,\nCy,7"])
 def test_units_are_known_above_one_row_and_above_empty_cells(rows):
     with pytest.raises(ProgramError, match="row 2 seems to hold units"):
         read("who,what\n" + rows)
@@ -106,6 +106,10 @@ def test_units_are_known_above_one_row_and_above_empty_cells(rows):
         ("Ann,10\nAnn,20\nAnn Total,30\nBo,5", 4),
         ("Ann,10\nAnn Total,10\nBo,5", 3),
         ("Ann,10\nSubtotal,10\nBo,5\nBo,7\nSubtotal,12\nCy,4", 3),
+        ("Ann,10\nTotal for Ann,10.00\nBo,5", 3),
+        ("Ann,1\nBo,2\nSubtotal,3\nCy,9", 4),
+        ("Ann,5\nAnn,-5\nSubtotal,0\nCy,9", 4),
+        ("10,Ann\n20,Bo\n30,Subtotal\n7,Cy", 4),
         ("Total Care,10\nAnn,20\nSubtotal,30\nBo,7", 4),
     ],
 )

@@ -1,5 +1,6 @@
 """An exported script does what the store does, in plain Playwright."""
 
+import html
 import json
 import os
 import re
@@ -304,3 +305,19 @@ def test_a_script_prints_no_secret_that_it_reads_in_another_spelling(site):
     reads = ({"action": "read", "target": {"selector": f"#{id}"}, "into": id} for id in "ab")
     made = program(*reads, params={"key": {"secret": True}})
     assert passes(made, site, key="tern/81 x") == {"a": "?k=[redacted]", "b": "[redacted]"}
+
+
+@pytest.mark.parametrize("selector", ['p >> [title="{{x}}"]', "p >> xpath=//*[@title='{{x}}']"])
+def test_a_value_in_a_selectors_quotes_stays_text(site, selector):
+    titles = {"dock\\7 'a' \"b\"": 1, "dock7 'a' \"b\"": 2}
+    one = '<button title="{}" onclick="did({})">Go</button>'
+    site.show("<p>" + "".join(one.format(html.escape(title), n) for title, n in titles.items()))
+    step = {"action": "click", "target": {"selector": selector}, "expect": DONE}
+    passes(program(step, params={"x": {}}), site, f"x={next(iter(titles))}")
+    assert site.done == ["1"]
+
+
+def test_a_space_between_digits_counts(site):
+    site.show('<button onclick="did(1)">Berth 112</button>')
+    assert run_script(program(click("Berth 1 12")), site, patient=False).returncode
+    assert site.done == []

@@ -133,7 +133,7 @@ def test_check_lists_a_selector_that_cannot_be_read(command):
     steps = [{"action": "click", "target": bad, "expect": DONE}]
     Path("note.json").write_bytes(program(*steps, expect=[{"hidden": bad}]).canonical())
     said = command("check", "note.json", "--strict", status=1).stdout
-    assert said.count("`text=Next` is no valid selector") == 2
+    assert said.count("`text=Next` is not a valid selector") == 2
 
 
 def test_edit_makes_a_version_and_keeps_an_edit_that_is_wrong(command, local, monkeypatch):
