@@ -61,7 +61,7 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
     """The answer of a function in calls.js, or None if the frame has no document to ask."""
     if not frame.url:  # a lazy frame that has not loaded
         return None
-    if target := argument.get("target"):
+    if target := argument.get("target") or {}:
         argument["target"] = target | {
             key: await as_seen_from(frame, _parsed(target[key]), _selected)
             for key in _SELECTORS
@@ -78,7 +78,7 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
             raise
         return None
     if answer.get("error") == "SyntaxError":
-        written = " or ".join(f"`{target[key]}`" for key in _SELECTORS if key in (target or ()))
+        written = " or ".join(f"`{target[key]}`" for key in _SELECTORS if key in target)
         message = f"{written or 'That'} is not a valid selector: the browser cannot read it."
         raise ProgramError(Code.INVALID, message)
     if "error" in answer:

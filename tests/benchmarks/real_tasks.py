@@ -17,7 +17,7 @@ from store import Program, Repository
 from tests.benchmarks import plain_playwright
 from tests.benchmarks.upgrades.application import HERE, Application
 
-APPLICATIONS = ("django-helpdesk", "django-wiki", "piccolo-admin")  # not used in tuning
+APPLICATIONS = ("django-helpdesk", "django-wiki", "calibre-web", "kinto", "piccolo-admin")
 ATTEMPTS = 5
 STORE = ("-m", "store", "run")
 SCRIPT = ("test_tasks.py",)
