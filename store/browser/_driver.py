@@ -230,7 +230,7 @@ class BrowserDriver:
         return Lookup(
             refs=tuple(refs),
             fingerprint=seen,
-            leaving=self._is_leaving(**answer["view"]),
+            leaving=self._is_leaving(**answer["view"]) or self._may_be_reset(action),
         )
 
     @blocking
@@ -401,6 +401,11 @@ class BrowserDriver:
             or (old and self._awaits_an_answer() and age < timing.SLOW_ANSWER_SECONDS)
             or (old and moved and not replaced and age < timing.NEW_ROUTE_SECONDS)
         )
+
+    def _may_be_reset(self, action: str) -> bool:
+        """Whether a new form still awaits its data, which would replace what the action enters."""
+        is_early = time.time() - self.traffic.since < timing.FORM_DATA_SECONDS
+        return action in ("fill", "type", "select") and is_early and self._awaits_an_answer()
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:
         tabs, frame = self.tabs, self.frame_of(ref) if ref else None

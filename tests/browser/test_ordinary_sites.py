@@ -53,6 +53,17 @@ def test_a_value_that_the_page_wiped_is_not_sent_empty(task):
     assert ("is empty" in result.record.error.message, task.site.done) == (True, [])
 
 
+def test_a_new_form_is_filled_once_its_data_has_come(task):
+    opens = """<script>function show() {
+      out.insertAdjacentHTML('beforebegin', '<label>Note <input id=n></label>');
+      fetch('/defaults').then(() => { n.value = ''; later(0, 'Ready') });
+    }</script><button onclick="show()">New</button>"""
+    note = fill("Note", "urgent", expect=[{"text": "Ready"}])
+    task.add(click("New"), note, click("Send", expect=DONE))
+    task.passes(opens + SEND, {"defaults": lambda request: time.sleep(0.4) or ""})
+    assert task.site.done == ["urgent"]
+
+
 def test_an_old_message_does_not_pass_a_write_that_was_refused(task):
     task.add(click("Save", expect=[{"text": "Saved"}]))
     page = """Saved yesterday <button onclick="fetch('/save', {method: 'POST'})">Save</button>"""
