@@ -62,8 +62,10 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
     if not frame.url:  # a lazy frame that has not loaded
         return None
     if target := argument.get("target") or {}:
+        if why := why_malformed(parse_selector(target.get("selector"))):
+            raise ProgramError(Code.INVALID, why)
         argument["target"] = target | {
-            key: await as_seen_from(frame, _parsed(target[key]), _selected)
+            key: await as_seen_from(frame, parse_selector(target[key]), _selected)
             for key in _SELECTORS
             if key in target
         }
@@ -89,13 +91,6 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
 def locator(frame: Frame, name: str, **argument: Any) -> Locator:
     """The elements that a function in calls.js returns."""
     return _locator(frame, [False, name, argument])
-
-
-def _parsed(written: str) -> Selector:
-    selector = parse_selector(written)
-    if why := why_malformed(selector):
-        raise ProgramError(Code.INVALID, why)
-    return selector
 
 
 def _selected(frame: Frame, selector: Selector) -> Locator:

@@ -58,6 +58,10 @@ def without_random_uuids(text: str) -> str:
     return _RANDOM_UUID.sub("", text)
 
 
+def is_a_uuid(text: str) -> bool:
+    return bool(re.fullmatch(_UUID, text, re.IGNORECASE))
+
+
 def looks_random(text: str) -> bool:
     """Whether the text is long and mostly a code, as a token is.
 

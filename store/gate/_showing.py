@@ -7,7 +7,7 @@ from typing import Literal
 from store.gate._diff import diff
 from store.gate._fields import COOKIE, HEADER, PATH, QUERY, Value, is_in_the_body
 from store.gate._parsed import TOKEN, ParsedRequest, ParsedValue
-from store.gate._shapes import has_a_code, looks_random, without_random_uuids
+from store.gate._shapes import has_a_code, is_a_uuid, looks_random
 from store.program import BaselineRequest, RequestField, names_a_secret
 
 _MAX_CHANGED = 100_000  # characters of a changed value that a record keeps
@@ -117,12 +117,16 @@ def _field(
         return field.copy_with(hidden=reason)
 
     limit = _MAX_UNCHANGED if change == "same" else _MAX_CHANGED
-    text = value.run.secrets.scrub(value.text[: 2 * limit])
-    text = _WRITTEN_AS_A_TOKEN.sub("(a token)", text)
+    secrets = value.run.secrets
+    whole = _WRITTEN_AS_A_TOKEN.sub("(a token)", secrets.remove(value.text[: 2 * limit]))
+    text = secrets.scrub(whole)
     if not (value.templates or value.is_from_a_step):
-        text = re.sub(r"\w+", lambda word: "(a token)" if _is_a_key(word[0]) else word[0], text)
+        text = re.sub(r"[\w-]+", lambda word: "…" if _is_a_key(word[0]) else word[0], text)
+
+    # The review queue does not group runs by a value that has lost characters.
+    cut = max(len(value.text) - limit, len(whole) - len(text), int(text != whole))
     text = text.encode(errors="backslashreplace").decode()
-    return field.copy_with(value=text[:limit], cut=max(len(value.text) - limit, 0))
+    return field.copy_with(value=text[:limit], cut=cut)
 
 
 def _why_hidden(name: str, value: ParsedValue, *, is_changed: bool) -> str:
@@ -161,7 +165,7 @@ def _may_be_a_token(names: Sequence[str], value: ParsedValue, *, is_from_a_respo
     if any(each.startswith(PATH) or _NAMES_AN_ID.search(each) for each in names):
         return False
     is_a_reference = bool(_REFERENCE.fullmatch(text)) and not is_from_a_response
-    return not without_random_uuids(text) or (looks_random(text) and not is_a_reference)
+    return is_a_uuid(text) or (looks_random(text) and not is_a_reference)
 
 
 def _is_a_key(word: str) -> bool:
@@ -172,7 +176,8 @@ def _is_a_key(word: str) -> bool:
 def _is_a_token(name: str, value: ParsedValue, *, is_of_interest: bool) -> bool:
     """Whether the field's name, or the way that the value is written, shows it to be a token.
 
-    Looking random is enough in a header, and in a value that a reviewer has no need to see.
+    Looking random is enough in a header. It is also enough if the value is not of interest: it has
+    not changed, and no response gave it.
     """
     text, kind = value.text, _type_of(value.value)
     if kind not in ("text", "number"):

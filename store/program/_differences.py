@@ -66,9 +66,8 @@ class Difference(Model):
     def __str__(self) -> str:
         if self.fate == "missing":
             return self.old
-        request = self.new
+        changes = "; ".join(self.changes)
         if self.old == self.new:
-            request += " as before" if self.changes else " with other values"
-        elif self.old:
-            request += f" in place of {self.old}"
-        return f"{request}, but {'; '.join(self.changes)}" if self.changes else request
+            return f"a changed {self.new}: {changes}" if changes else f"a changed {self.new}"
+        request = f"{self.new} in place of {self.old}" if self.old else self.new
+        return f"{request}, but {changes}" if changes else request

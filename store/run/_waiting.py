@@ -93,7 +93,7 @@ class TargetWait:
             url = self.run.page.tab().url
             if not in_scope(url, self.run.setup.header.scope):
                 parts.append(f"The page is at {url}, outside the program's scope.")
-            if nearest := self._nearest(observation):
+            if self.matches < 2 and (nearest := self._nearest(observation)):
                 parts.append(f"Nearest: {nearest}.")
         for each in (*answer.after, answer) if answer else ():
             if each.proposer != "built-in":  # the diagnosis already gives its reasons

@@ -79,6 +79,16 @@ def test_a_save_does_not_end_the_wait_for_an_autosave_that_began_before_it(task)
     assert task.site.done == ["urgent"]
 
 
+def test_an_autosave_that_an_answer_has_put_off_is_waited_for(task):
+    task.add(fill("Note", "urgent"), click("Tag", expect=[{"text": "Tagged"}]))
+    page = """<button onclick="fetch('/tags').then(r => r.text()).then(tagged)">Tag</button><script>
+      let timer;
+      n.oninput = () => { clearTimeout(timer); timer = setTimeout(did, 1000, n.value) };
+      function tagged() { out.textContent = 'Tagged'; n.oninput() }</script>"""
+    task.passes(NOTE + page)
+    assert task.site.done == ["urgent"]
+
+
 def test_a_run_does_not_wait_for_the_timer_that_an_answer_has_set(task):
     task.add(fill("Note", "urgent"), click("Save", expect=DONE))
     fades = "out.textContent = 'Done'; setTimeout(did, 2900, 'faded')"

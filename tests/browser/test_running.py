@@ -193,6 +193,15 @@ def test_an_xpath_stays_inside_the_parts_before_it(task, path):
     assert task.site.done == []
 
 
+@pytest.mark.parametrize(
+    "css", ["div button", "a, div button", ":is(p, div) > button", "> div > *"]
+)
+def test_the_whole_css_of_a_part_matches_inside_the_parts_before_it(task, css):
+    task.add({"action": "click", "target": {"selector": f"#card >> {css} >> nth=0"}})
+    task.passes(f"<div id=card>{OTHER}<div>{SAVE}</div></div>")
+    assert task.site.done == ["save"]
+
+
 @pytest.mark.parametrize("value", ["O'Hara", """5" or 'six'""", "two\nlines"])
 @pytest.mark.parametrize(
     "selector", ["xpath=//*[@title='{{x}}']", '//*[@title="{{x}}"]', '[title="{{x}}"]']

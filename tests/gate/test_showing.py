@@ -102,6 +102,7 @@ def test_everyday_words_are_shown_under_a_name_that_a_token_could_have():
         RANDOM,
         f"key_live_{RANDOM}",
         "3f2b8c1e-9d4a-4e6f-8a7b-1c2d3e4f5a6b",
+        "019A8C1E-9D4A-7E6F-8A7B-1C2D3E4F5A6B",
         "9f86d081884c7d659a2feaa0c55ad015",
         "9F86D081884C7D659A2FEAA0C55AD015",
         "n4bQgYhMfWWaL+qgxVrQFaO/TxsrC4Is0V1sFbDwCgg=",
@@ -167,5 +168,19 @@ def test_a_uuid_or_a_reference_that_a_response_gave_may_be_a_token(token):
 def test_a_long_key_is_not_kept_as_an_id_in_the_path_or_inside_a_text():
     key = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
     new = {"id": key, "who": f"user ann {key}"}
-    assert [each[-1] for each in shown({"n": 1}, new)][:2] == [UNSAFE, "user ann (a token)"]
+    assert [each[-1] for each in shown({"n": 1}, new)][:2] == [UNSAFE, "user ann …"]
     assert key not in in_words(learned(request("/a/x1")), parse(request(f"/a/{key}")))[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("see Hk3Qx9LmP2vR7tYw-B4nH8sJd6FgC1aXe5UoK0iVq", "see …"),
+        ("https://docs.example/open?id=17", "https://docs.example/open?id="),
+    ],
+)
+def test_a_value_that_has_lost_a_part_counts_as_cut(text, kept):
+    [field] = Comparison(
+        learned(request(body={"a": "x"})), parse(request(body={"a": text}))
+    ).fields()
+    assert (field.value, field.cut) == (kept, len(text) - len(kept))

@@ -4,8 +4,10 @@
 const LONGEST_AFTER_TYPING = 3000;
 const LONGEST_AFTER_A_CLICK = 1500; // milliseconds
 const TO_REACT = 100; // a framework may set its timer only once it has drawn the new value
+const TO_RESTART = 20; // a debounce clears its timer, and sets the next one at once
 const { setTimeout: set, clearTimeout: clear, Map, performance } = globalThis;
-const pending = new Map();
+const pending = new Map(); // the deadline of each timer that belongs to an action
+let cleared = { at: -Infinity, until: 0 }; // the last of those that the page has cleared
 let typed = -Infinity; // when a field last changed
 let clicked = -Infinity;
 let running = null; // inside a timer's callback: the deadline for the timers that it starts
@@ -22,9 +24,14 @@ const isAnswered = () =>
     .getEntriesByType("resource")
     .some((each) => each.startTime >= clicked && /^(fetch|xmlhttprequest)$/.test(each.initiatorType));
 
-// A timer that is set now belongs to the action if it fires by the time that this returns.
+// Returns a deadline. A timer that is set now belongs to the action if it is due by then.
 function horizon(now) {
   if (running !== null) return running;
+  const isARestart = now - cleared.at < TO_RESTART;
+  return Math.max(isARestart ? cleared.until : 0, actionsHorizon(now));
+}
+
+function actionsHorizon(now) {
   if (now - typed < TO_REACT && !isAnswered()) return typed + TO_REACT + LONGEST_AFTER_TYPING;
   const isPressed =
     globalThis.event?.isTrusted && /^(click|keydown|keyup|drop|blur|focusout)$/.test(globalThis.event.type);
@@ -49,13 +56,14 @@ globalThis.setTimeout = new Proxy(set, {
       delay,
       ...given,
     );
-    if (now + (Number(delay) || 0) <= until) pending.set(id, true);
+    if (now + (Number(delay) || 0) <= until) pending.set(id, until);
     return id;
   },
 });
 for (const name of ["clearTimeout", "clearInterval"]) {
   globalThis[name] = new Proxy(globalThis[name], {
     apply(_, _self, [id]) {
+      if (pending.has(id)) cleared = { at: performance.now(), until: pending.get(id) };
       pending.delete(id);
       clear(id);
     },

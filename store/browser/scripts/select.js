@@ -63,8 +63,21 @@ function byXPath(path, root) {
 // Also searches the open shadow roots below `root`.
 export function byCss(css, root = document) {
   const hosts = (root === document ? all() : [root, ...everything(root)]).filter((el) => el.shadowRoot);
-  const scopes = [root, ...hosts.map((host) => host.shadowRoot)];
-  return scopes.flatMap((scope) => [...scope.querySelectorAll(css)]);
+  const inShadows = hosts.flatMap((host) => [...host.shadowRoot.querySelectorAll(css)]);
+  return [...root.querySelectorAll(root === document ? css : insideItsScope(css)), ...inShadows];
+}
+
+// Left to itself, the browser lets the "div" of "div button" match the container, or an element around it.
+function insideItsScope(css) {
+  const alternatives = [""];
+  let depth = 0;
+  for (const [token] of css.matchAll(/\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|./gs)) {
+    if (token === "(") depth++;
+    if (token === ")") depth--;
+    if (token === "," && !depth) alternatives.push("");
+    else alternatives[alternatives.length - 1] += token;
+  }
+  return alternatives.map((each) => (each.includes(":scope") ? each : `:scope ${each}`)).join();
 }
 
 const descendantsOf = (root) =>

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.files.formats._document import encoding_of, invalid, read_bytes
-from store.files.formats._totals import place_of_a_subtotal, why_it_holds_totals, why_it_holds_units
+from store.files.formats._totals import find_a_subtotal, why_it_holds_totals, why_it_holds_units
 from store.program import MAX_BYTES, ProgramError, did_you_mean
 
 MAX_ROWS = 100_000
@@ -90,9 +90,10 @@ def _rows(
     if reason := why_it_holds_units(list(rows.values())):
         advice = "Remove it, or if it is a run, move it down."
         raise invalid(source, f"row {min(rows)} seems to hold units: {reason}. {advice}")
-    if place := place_of_a_subtotal(list(rows.values())):
-        advice = "Remove every subtotal, or if this is a run, move it to the top."
-        raise invalid(source, f"row {list(rows)[place]} seems to hold a subtotal. {advice}")
+    if subtotal := find_a_subtotal(list(rows.values())):
+        number, reason = list(rows)[subtotal[0]], subtotal[1]
+        advice = "Remove every subtotal. If the sum is chance, move this row."
+        raise invalid(source, f"row {number} seems to hold a subtotal: {reason}. {advice}")
     return rows
 
 

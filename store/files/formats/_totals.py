@@ -1,6 +1,7 @@
 """Telling a row of totals or of units from a row that is meant to run."""
 
 import re
+from collections import deque
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
@@ -9,10 +10,13 @@ _TOTAL = re.compile(
     r"|합계|총계|소계|合計|小計|合计|小计|итого)\b",
     re.IGNORECASE,
 )
+_SUBTOTAL = re.compile(r"\W*((grand[ -]|sub[ -]?)total|zwischensumme|소계|小計|小计)\W*", re.I)
+_GROUP_STARTS = 4
 _NO_VALUE = re.compile(r"([(\[].*[)\]])?")  # an empty cell, or a hint such as "(name)"
 # A number, perhaps with a sign, brackets for a minus, a currency or a unit around it.
 _AMOUNT = re.compile(
-    r"(?P<before>[^\w]{0,4}|[A-Z]{3} [-(]?)(?P<digits>\d[\d.,' \u00a0]{0,30})\D{0,6}"
+    r"(?P<before>[^\w]{0,4}|([A-Z]{3} |-?[A-Z]{1,2}\$ ?|(kr|Rs|Fr)\.? ?)[-(]?)"
+    r"(?P<digits>\d[\d.,' \u00a0]{0,30})\D{0,6}"
 )
 
 
@@ -24,21 +28,26 @@ def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
     return _why_it_is_a_sum(rows)
 
 
-def place_of_a_subtotal(rows: Sequence[Mapping[str, str]]) -> int | None:
-    """The index of the first row that has a word such as "Total", and sums its group of rows.
+def find_a_subtotal(rows: Sequence[Mapping[str, str]]) -> tuple[int, str] | None:
+    """Return the index of the first row that seems to be a subtotal, and the reason.
 
-    A group begins after the last such word. It may also begin after the one before that, since a
-    real row can have the word, as "Total Wine" does.
+    A cell that is only a word such as "Subtotal" is enough. A real row can have the word "Total",
+    as "Total Wine" does, so such a row must also have the sum of the rows above it.
     """
-    starts = [0]
+    starts = deque([0], maxlen=_GROUP_STARTS)  # where its group may begin: after an earlier "Total"
     for place, row in enumerate(rows):
-        if label := next(filter(_TOTAL.search, row.values()), None):
-            group, longer = (rows[start : place + 1] for start in (starts[-1], starts[-2:][0]))
-            if _why_it_is_a_sum(group, is_labelled=_names_its_group(label, group[:-1])):
-                return place
-            if _why_it_is_a_sum(longer):
-                return place
-            starts.append(place + 1)
+        label = next(filter(_TOTAL.search, row.values()), "").strip()
+        if not label:
+            continue
+        says = f"it says '{label[:40]}'"
+        if _SUBTOTAL.fullmatch(label):
+            return place, says
+        for start in starts:
+            group = rows[start : place + 1]
+            is_labelled = start == starts[-1] and _labels_its_group(label, group)
+            if reason := _why_it_is_a_sum(group, is_labelled=is_labelled):
+                return place, f"{says}, and {reason}"
+        starts.append(place + 1)
     return None
 
 
@@ -56,11 +65,13 @@ def why_it_holds_units(rows: Sequence[Mapping[str, str]]) -> str | None:
     return None
 
 
-def _names_its_group(label: str, above: Sequence[Mapping[str, str]]) -> bool:
-    """Whether the label is only a word such as "Subtotal", or adds a cell of the row above."""
+def _labels_its_group(label: str, group: Sequence[Mapping[str, str]]) -> bool:
+    """Whether the label is a "Total" that begins its row, or an "Acme Total" below "Acme"."""
     rest = _TOTAL.sub("", label)
-    names = (cell.strip() for row in above[-1:] for cell in row.values())
-    return not re.search(r"\w", rest) or any(len(name) > 1 and name in rest for name in names)
+    if not re.search(r"\w", rest):
+        return label == _label_of(group[-1])
+    above = (cell.strip() for row in group[-2:-1] for cell in row.values())
+    return any(len(cell) > 1 and cell in rest for cell in above)
 
 
 def _label_of(row: Mapping[str, str]) -> str:

@@ -82,7 +82,7 @@ disposable = click.option(
     multiple=True,
     metavar="ORIGIN",
     help="A test site whose data does not matter. Requests that differ from those of the last "
-    "passing run may be sent to it. Repeatable.",
+    "passing run may be sent to it. `store run` uses this only with --mend. Repeatable.",
 )
 mend = several(
     click.option(

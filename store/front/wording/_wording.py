@@ -73,6 +73,8 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
     kind = record.error.code if diagnosis.kind == "other" else diagnosis.kind.replace("_", " ")
     cause = diagnosis.message or f"Its cause was of the kind {kind}. The details were erased."
     advice = advice_on(diagnosis.kind, record.program, tried_to_mend=record.mend)
+    if record.error.code == Code.PROPOSED:
+        advice = ""  # the message has it
     if record.error.code == Code.REJECTED:
         advice = f"Choose another control in `store fix {shlex.quote(record.program)}`."
     # For these two codes, the cause is the error's message in other words.
@@ -84,7 +86,10 @@ def stopped(record: RunRecord, base: Program) -> Stopped | None:
 
 
 def _beyond_the_cause(message: str, cause: str) -> str:
-    """Return an error's message without a first sentence that only repeats the cause."""
+    """Return what an error's message adds to the cause."""
+    untrue = re.fullmatch(r"Not true within (\d+ ms), at (\S*) : (.*)", message)
+    if untrue and untrue[3] in cause:
+        return f"It waited {untrue[1]}, at {untrue[2]}"
     lost = re.match(r'Nothing matches (.*?")\.(?: |$)', message)
     return message[lost.end() :] if lost and lost[1] in cause else message.removeprefix(cause + " ")
 

@@ -110,6 +110,9 @@ def test_units_are_known_above_one_row_and_above_empty_cells(rows):
         ("Ann,1\nBo,2\nSubtotal,3\nCy,9", 4),
         ("Ann,5\nAnn,-5\nSubtotal,0\nCy,9", 4),
         ("10,Ann\n20,Bo\n30,Subtotal\n7,Cy", 4),
+        ("Ann,10:00\nSubtotal,10:00\nBo,1:00", 3),
+        ("Ann,R$ 10\nBo,R$ 20\nTotal,R$ 30\nCy,R$ 7", 4),
+        ("Total Care,10\nTotal Gym,25\nAnn,5\nTotal,40\nBo,7", 5),
         ("Total Care,10\nAnn,20\nSubtotal,30\nBo,7", 4),
     ],
 )
@@ -118,7 +121,9 @@ def test_a_subtotal_is_no_run(rows, number):
         read("who,what\n" + rows)
 
 
-@pytest.mark.parametrize("rows", ["Ann,1\nTotal Care,1\nBo,1", "Ann,4\nBo,5\nCare Total,7"])
+@pytest.mark.parametrize(
+    "rows", ["Ann,1\nTotal Care,1\nBo,1", "4,part\n4,total\n5,part", "Ann,4\nBo,5\nCare Total,7"]
+)
 def test_a_name_with_the_word_total_runs(rows):
     assert len(read("who,what\n" + rows)) == 3
 

@@ -288,7 +288,7 @@ def test_a_script_types_nothing_outside_the_scope_and_prints_no_secret(site):
         ({"action": "click", "target": button("A", in_viewport=True)}, "in_viewport"),
         ({"action": "click", "target": {"selector": r"text=/\p{L}/u"}}, r"/\p{L}/u"),
         ({"action": "click", "target": {"selector": "role=generic"}}, "role=generic"),
-        ({"action": "click", "target": {"selector": "p >> //a"}}, "//a"),
+        ({"action": "click", "target": {"selector": "p >> (//a)[1]"}}, "(//a)[1]"),
         ({"action": "click", "target": {"selector": "p >> nth=x"}}, "nth=x"),
         ({"action": "click", "target": {"selector": "text=Save"}}, "Save"),
         (click("A", expect=[{"count": 2, "target": button("A", or_selector="a")}]), "count"),
@@ -317,7 +317,16 @@ def test_a_value_in_a_selectors_quotes_stays_text(site, selector):
     assert site.done == ["1"]
 
 
-def test_a_space_between_digits_counts(site):
+@pytest.mark.parametrize("name", ["Berth 1 12", "Ber th 112"])
+def test_a_space_in_a_name_counts(site, name):
     site.show('<button onclick="did(1)">Berth 112</button>')
-    assert run_script(program(click("Berth 1 12")), site, patient=False).returncode
+    assert run_script(program(click(name)), site, patient=False).returncode
     assert site.done == []
+
+
+def test_a_space_after_a_value_in_css_counts(site):
+    one = """<button title="{0} deck" onclick="did('{0}')">Go</button>"""
+    site.show(one.format("A+1") + one.format("A+"))
+    step = {"action": "click", "target": {"selector": '[title^="{{x}} "]'}, "expect": DONE}
+    passes(program(step, params={"x": {}}), site, "x=A+")
+    assert site.done == ["A+"]
