@@ -18,11 +18,11 @@ addEventListener("program-store pending", (event) => pending.size && event.preve
 
 // Whether a click has followed the typing, and the site has answered it. A timer that is set from then on belongs to
 // that answer, as when "Saved" fades out, and not to the typing.
-const isAnswered = () =>
-  clicked > typed &&
-  performance
-    .getEntriesByType("resource")
-    .some((each) => each.startTime >= clicked && /^(fetch|xmlhttprequest)$/.test(each.initiatorType));
+function isAnswered() {
+  if (clicked <= typed) return false;
+  const answers = /** @type {PerformanceResourceTiming[]} */ (performance.getEntriesByType("resource"));
+  return answers.some((each) => each.startTime >= clicked && /^(fetch|xmlhttprequest)$/.test(each.initiatorType));
+}
 
 // Returns a deadline. A timer that is set now belongs to the action if it is due by then.
 function horizon(now) {
