@@ -87,7 +87,7 @@ def test_a_stopped_guess_says_whether_this_run_stopped_it(task):
     task.add(click("Save", expect=DONE))
     task.passes(SAVE)
     first, second = (task.run(CHANGES["another request"][0]).record.diagnosis for _ in range(2))
-    assert "That was stopped before it sent POST /did" in first.message
+    assert "That was stopped before it sent a changed POST /did" in first.message
     assert ("an earlier run" in second.message, "POST /did" in second.message) == (True, True)
 
 
