@@ -62,12 +62,11 @@ async def call(frame: Frame, name: str, scope: Sequence[str] | None = None, **ar
     if not frame.url:  # a lazy frame that has not loaded
         return None
     if target := argument.get("target") or {}:
-        if why := why_malformed(parse_selector(target.get("selector"))):
+        chains = {key: parse_selector(target[key]) for key in _SELECTORS if key in target}
+        if "selector" in chains and (why := why_malformed(chains["selector"])):
             raise ProgramError(Code.INVALID, why)
         argument["target"] = target | {
-            key: await as_seen_from(frame, parse_selector(target[key]), _selected)
-            for key in _SELECTORS
-            if key in target
+            key: await as_seen_from(frame, chain, _selected) for key, chain in chains.items()
         }
     try:
         carrier = _locator(frame, [True, name, argument, scope])

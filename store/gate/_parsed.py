@@ -186,9 +186,8 @@ class ParsedRequest:
         if not (is_a_login and protocols.RETURN_FIELDS.fullmatch(form_name(name))):
             return False
         page = self.values[name].text
-        return bool(re.fullmatch(r"/(?!/)[A-Za-z_/.-]*", page)) and not protocols.DESTROYS.search(
-            page
-        )
+        is_a_plain_path = bool(re.fullmatch(r"/(?!/)[A-Za-z_/.-]*", page))
+        return is_a_plain_path and not protocols.DESTROYS.search(page)
 
     @property
     def unticked(self) -> tuple[str, ...]:

@@ -91,7 +91,8 @@ def _rows(
         advice = "Remove it, or if it is a run, move it down."
         raise invalid(source, f"row {min(rows)} seems to hold units: {reason}. {advice}")
     if subtotal := find_a_subtotal(list(rows.values())):
-        number, reason = list(rows)[subtotal[0]], subtotal[1]
+        place, reason = subtotal
+        number = list(rows)[place]
         advice = "Remove every subtotal. If the sum is chance, move this row."
         raise invalid(source, f"row {number} seems to hold a subtotal: {reason}. {advice}")
     return rows

@@ -89,8 +89,10 @@ def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]], *, is_labelled: bool = F
 def _ends_with_its_sum(cells: list[str], decimal_mark: str, *, is_labelled: bool) -> bool:
     """Without a label that says so, a sum that could well be chance does not count."""
     total = _amount(cells[-1], decimal_mark)
+    if total is None:
+        return False
     amounts = [e for cell in cells[:-1] if (e := _amount(cell, decimal_mark)) is not None]
-    if total is None or not amounts:
+    if not amounts:
         return False
     counts_up = [each.strip() for each in cells] == ["1", "2", "3"]  # as ids do
     may_be_chance = not total or counts_up or sum(map(bool, amounts)) < 2
