@@ -49,6 +49,7 @@ class Facts:
     values: tuple[str, ...]
     new_dialog: str
     unsent: tuple[int, str] | None  # a stored step that has acted without its remembered write
+    dropped_read: str  # the first read of the last action that the gate dropped
 
 
 def diagnose(stop: Facts) -> Diagnosis:
@@ -121,6 +122,11 @@ def _findings(stop: Facts) -> Iterator[_Finding]:
         if stop.unsent:
             index, write = stop.unsent
             told.append(f"Step {index + 1} did not send {write}, as the last passing run did.")
+        if stop.dropped_read:
+            told.append(
+                f"The page may be out of date: the gate dropped {stop.dropped_read}, "
+                "which the last passing run did not send."
+            )
         yield "condition_failed", " ".join(told)
 
 

@@ -104,15 +104,12 @@ def reads_allowed(state: RunState) -> Reads:
     plan, id = state.plan, state.step
     guess = plan.control_guess(id) if id is not None and plan.has(id) else None
     if not guess or id is None:
-        unsure = (each for each in started_guesses(state) if each.unsure)
-        has_proof = (proof_of(state, each) or _read_that_proves(state, each) for each in unsure)
-        if not all(has_proof):
-            return Reads.DROP_OTHERS
-        proofs = filter(None, (proof_of(state, each) for each in started_guesses(state)))
-        return Reads.HARMLESS if any(e.decision.leads_elsewhere for e in proofs) else Reads.ALL
+        return _reads_after_the_guesses(state)
 
     is_awaited = bool(_awaited(state, id))
     if guess.unsure:
+        if state.writes(id) and not is_awaited and proof_of(state, guess):
+            return Reads.REPEATS  # a page often loads its list again after a write
         has_sent_it = bool(baseline_of(state, id)) and not is_awaited
         return Reads.DROP_OTHERS if has_sent_it or _value_of(state, guess) else Reads.STOP_OTHERS
     if isinstance(plan.step(id), Goto):
@@ -120,6 +117,18 @@ def reads_allowed(state: RunState) -> Reads:
     if guess.only_reveals or plan.is_followed_up(id):
         return Reads.SAME_PAGE
     return Reads.STOP_OTHERS if is_awaited else Reads.HARMLESS
+
+
+def _reads_after_the_guesses(state: RunState) -> Reads:
+    """Which reads may load after a step whose control is no guess."""
+    reads = Reads.ALL
+    for guess in started_guesses(state):
+        proof = proof_of(state, guess)
+        if guess.unsure and not (proof or _read_that_proves(state, guess)):
+            return Reads.DROP_OTHERS
+        if proof and proof.decision.leads_elsewhere:
+            reads = Reads.HARMLESS
+    return reads
 
 
 def baseline_of(state: RunState, id: int) -> list[Entry]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
+from store.gate import Action
 from store.program import (
     Attempt,
     Code,
@@ -147,6 +148,7 @@ class Stop:
             values=run.setup.secrets.remove(tuple(run.values.values())),
             new_dialog=self._new_dialog(),
             unsent=self._unsent(),
+            dropped_read=self._dropped_read(),
         )
 
     def evidence_for(self, condition: Condition) -> NewCondition:
@@ -240,6 +242,13 @@ class Stop:
             if (writes := missing_writes(state, id)) and has_left_undone(state, id):
                 return self.plan.origin(id), writes[0].request.label
         return None
+
+    def _dropped_read(self) -> str:
+        for each in self.run.state.requests.get(self.last_acted, ()):
+            is_dropped = each.decision.action is Action.DROP and not each.decision.is_background
+            if is_dropped and each.request.kind == "read" and not each.request.is_out_of_scope:
+                return each.request.label
+        return ""
 
     def _usual_pages(self) -> tuple[Page | None, Page | None]:
         """Where the last passing run stood before this step, and after it."""

@@ -283,3 +283,24 @@ def test_a_write_does_not_prove_the_unsure_guess_by_which_its_value_was_read(tas
     task.passes(page % ("Tern", "Owner", "Payee"))
     names = ("Owner", "Harbour") if guessed == "the field" else ("Harbour", "Payee")
     assert (task.run(page % ("Gull", *names)).task, task.site.done) == ("failed", [])
+
+
+@pytest.mark.parametrize(
+    ("refresh", "sent", "reads"),
+    [("/list?v=2", "note", 2), ("/list?v=2", "burn", 1), ("/send", "note", 1)],
+)
+def test_an_unsure_guess_may_repeat_a_read_of_the_page_once_it_has_written(
+    task, refresh, sent, reads
+):
+    page = """<script>fetch('%s')</script>
+      <button onclick="did('%s', ''); fetch('%s').then(() => out.append('Done'))">%s</button>"""
+    seen = []
+    pages = dict.fromkeys(["list", "send"], lambda request: seen.append(request.path) or "")
+    task.add(click("Load", expect=DONE))
+    task.passes(page % ("/list", "note", "/list", "Load"), pages)
+
+    seen.clear()
+    result = task.run(page % ("/list?v=2", sent, refresh, "Open"), pages)
+    assert seen == ["/list?v=2"] * reads
+    assert result.task == ("passed" if reads == 2 else "failed")
+    assert ("the gate dropped GET /send" in str(result.record.diagnosis)) == (refresh == "/send")
