@@ -173,6 +173,8 @@ class FixSession:
         plan = with_guesses(run, plan, guesses)
         assert_no_faked_pass(stop, plan, guesses)
         switch_to(run, plan, redo=next(iter(redone), None), pages=self._pages)
+        if is_a_trial:
+            run.tell(f"trying: {', then '.join(map(str, guesses))}")
         self._earlier.append(stop)
         self.go_on(events.Resumed(hurries=True, until_a_write=is_a_trial))
 

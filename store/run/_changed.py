@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 from store.gate import Decision, ParsedRequest
-from store.program import Code, Difference, GateReport, ProgramError
+from store.program import Code, Difference, GateReport, ProgramError, counted
 from store.run._plan import Guess
+
+_CHANGES_NAMED = 8
 
 
 class ChangedRequest(NamedTuple):
@@ -16,7 +18,11 @@ class ChangedRequest(NamedTuple):
     changes: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return str(self.difference.copy_with(changes=self.changes))
+        """For a message, which names only the first changes. The run's record has every field."""
+        changes = self.changes[:_CHANGES_NAMED]
+        if rest := len(self.changes) - len(changes):
+            changes += (f"and {counted(rest, 'more difference')}",)
+        return str(self.difference.copy_with(changes=changes))
 
     def lines(self) -> list[str]:
         """For whoever decides: both requests, the new values, and what the steps entered."""

@@ -189,3 +189,11 @@ def test_a_stop_shows_both_requests_and_the_new_value(run):
 def test_a_run_that_may_not_repair_cannot_mend():
     with refused("PROGRAM_INVALID"):
         RunOptions(repair=False, mend=True)
+
+
+def test_a_stop_names_the_first_changes_and_its_record_has_them_all(run):
+    run(Save=[request(body={"note": "a"})])
+    body = {"note": "a"} | {f"pane_{letter}": "open" for letter in "abcdefghijk"}
+    record = run(Proposes("X"), X=[request(body=body)])[0].record
+    assert record.error.message.endswith('pane_h with "open"; and 3 more differences.')
+    assert len(record.differences[0].fields) == len(body)

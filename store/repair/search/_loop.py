@@ -32,6 +32,7 @@ class Search:
         self._searched = set(searched)
         self._reconsidered: set[int] = set()
         self._approved: set[str] = set()  # the approved fixes that have had their one try
+        self._refusals: set[str] = set()  # why fixes could not be applied; each is reported once
         self._changed: Ending | None = None  # the first fix whose only fault was a changed request
         self._first_open = 0
 
@@ -133,14 +134,15 @@ class Search:
             self._approved.add(str(fix))
             run.log.add(events.Approved(fix.approved))
 
-        run.tell(f"trying: {fix}")
         try:
             with self._on_the_clock(session):
                 session.apply(fix.guesses, at=stop, is_a_trial=True)
         except ProgramError as error:
             if error.is_the_stores:
                 raise
-            run.log.add(events.Tried(words=f"{fix}: {error.message.rstrip('.')}"))
+            if error.message not in self._refusals:
+                self._refusals.add(error.message)
+                run.log.add(events.Tried(words=f"{fix}: {error.message.rstrip('.')}"))
             return False
         finally:
             if session.stop and isinstance(session.stop.error, KeyboardInterrupt):
