@@ -15,7 +15,8 @@ _ROUNDING = Context(prec=400, rounding=ROUND_HALF_UP)
 _PART = re.compile(
     r"""
       "(?P<quoted>[^"]*)" | \\(?P<escaped>.) | \[\$(?P<currency>[^]-]+)(-\w+)?\]
-    | (?P<unseen>[_*]. | \[(black|blue|cyan|green|magenta|red|white|yellow|color\d+)\])
+    | (?P<unseen>[_*]. | \[\$-(409|en-US)\]
+        | \[(black|blue|cyan|green|magenta|red|white|yellow|color\d+)\])
     | (?P<code>\#+(,\#+|,(?=0))*0*(\.[0\#]+)? | 0+(\.[0\#]+)?
         | y+ | m+ | d+ | h+ | s+ | am/pm | [%@;])
     | (?P<plain>[-+$€£¥():/., ])
@@ -32,9 +33,11 @@ class UnknownFormat(ValueError):
 
 
 def as_shown(value: object, number_format: str) -> str:
-    if value is None or isinstance(value, str):
+    if value is None or value == "":
+        return ""
+    if isinstance(value, str):
         # openpyxl leaves a carriage return in the file's escaped form.
-        return re.sub(r"(_x000D_|\r)\n?", "\n", value or "")
+        return _text(re.sub(r"(_x000D_|\r)\n?", "\n", value), number_format)
     if isinstance(value, bool):
         return str(value).upper()
     if number_format in _REGIONAL:
@@ -70,6 +73,15 @@ def _sections(number_format: str) -> list[list[Part]]:
     return sections
 
 
+def _text(value: str, number_format: str) -> str:
+    """A format's last section may put a text between literals, as "INV-"@ does."""
+    parts = _sections(number_format)[-1] if "@" in number_format else []
+    if [code for code, _ in parts if code] != ["@"]:
+        return value
+    before, _, after = "".join(literal or "\0" for _, literal in parts).strip().partition("\0")
+    return before + value + after
+
+
 def _number(value: Decimal, number_format: str) -> str:
     if number_format.lower() in ("general", "@"):
         return f"{value:f}"
@@ -85,7 +97,12 @@ def _number(value: Decimal, number_format: str) -> str:
         raise _unknown(number_format)
     digits = _digits(abs(value) * 100 ** codes.count("%"), patterns[0]) if patterns else ""
     text = "".join(digits if code in patterns else code or literal for code, literal in parts)
-    return sign * bool(digits.strip("0.,")) + text.strip()
+    is_zero = not digits.strip("0.,")
+    if value < 0 and not (sign or is_zero) and text.strip() == _number(-value, number_format):
+        raise UnknownFormat(
+            "has a negative number that is shown without its sign. Give it a format such as 0.00."
+        )
+    return sign * (not is_zero) + text.strip()
 
 
 def _digits(value: Decimal, pattern: str) -> str:

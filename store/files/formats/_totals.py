@@ -4,14 +4,19 @@ import re
 from collections import deque
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import Literal
+
+# What suggests that a row is a total: a word such as "Total" in it, or a label for its group.
+_Hint = Literal["word", "label"] | None
 
 _TOTAL = re.compile(
     r"\b((grand[ -]|sub[ -]?)?tota(ls?|le|al|ux)|sum|(zwischen)?summe|gesamt\w*|ergebnis"
     r"|합계|총계|소계|合計|小計|合计|小计|итого)\b",
     re.IGNORECASE,
 )
-_SUBTOTAL = re.compile(r"\W*((grand[ -]|sub[ -]?)total|zwischensumme|소계|小計|小计)\W*", re.I)
+_SUBTOTAL = re.compile(r"\W*((grand[ -]|sub[ -]?)total|zwischensumme|소계|小計|小计)\b", re.I)
 _GROUP_STARTS = 4
+_CENT = Decimal("0.01")
 _NO_VALUE = re.compile(r"([(\[].*[)\]])?")  # an empty cell, or a hint such as "(name)"
 # A number, perhaps with a sign, brackets for a minus, a currency or a unit around it.
 _AMOUNT = re.compile(
@@ -25,27 +30,29 @@ def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
     label = _label_of(rows[-1])
     if len(rows) > 1 and _TOTAL.match(re.sub(r"^\W+", "", label)):
         return f"it begins with '{label[:40]}'"
-    return _why_it_is_a_sum(rows)
+    return _why_it_is_a_sum(rows, None)
 
 
 def find_a_subtotal(rows: Sequence[Mapping[str, str]]) -> tuple[int, str] | None:
     """Return the index of the first row that seems to be a subtotal, and the reason.
 
-    A cell that is only a word such as "Subtotal" is enough. A real row can have the word "Total",
-    as "Total Wine" does, so such a row must also have the sum of the rows above it.
+    A cell that begins with a word such as "Subtotal" is enough. A real row can have the word
+    "Total", as "Total Wine" does, so such a row must also have the sum of a group of rows.
     """
-    starts = deque([0], maxlen=_GROUP_STARTS)  # where its group may begin: after an earlier "Total"
+    # A group begins at the top or after a "Total". The last of those may have been a real row, so
+    # a few earlier ones are tried too.
+    starts = deque([0], maxlen=_GROUP_STARTS)
     for place, row in enumerate(rows):
         label = next(filter(_TOTAL.search, row.values()), "").strip()
         if not label:
             continue
         says = f"it says '{label[:40]}'"
-        if _SUBTOTAL.fullmatch(label):
+        if _SUBTOTAL.match(label):
             return place, says
         for start in starts:
-            group = rows[start : place + 1]
+            group = rows[start : place + 1] if place else [*rows[1:], row]  # a total can come first
             is_labelled = start == starts[-1] and _labels_its_group(label, group)
-            if reason := _why_it_is_a_sum(group, is_labelled=is_labelled):
+            if reason := _why_it_is_a_sum(group, "label" if is_labelled else "word"):
                 return place, f"{says}, and {reason}"
         starts.append(place + 1)
     return None
@@ -78,15 +85,15 @@ def _label_of(row: Mapping[str, str]) -> str:
     return next(cell.strip() for cell in row.values() if cell.strip())
 
 
-def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]], *, is_labelled: bool = False) -> str | None:
+def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]], hint: _Hint) -> str | None:
     for name in rows[-1]:
         cells = [row[name] for row in rows]
-        if any(_ends_with_its_sum(cells, mark, is_labelled=is_labelled) for mark in ".,"):
+        if any(_ends_with_its_sum(cells, mark, hint) for mark in ".,"):
             return f"its '{name}' is the sum of that column"
     return None
 
 
-def _ends_with_its_sum(cells: list[str], decimal_mark: str, *, is_labelled: bool) -> bool:
+def _ends_with_its_sum(cells: list[str], decimal_mark: str, hint: _Hint) -> bool:
     """Without a label that says so, a sum that could well be chance does not count."""
     total = _amount(cells[-1], decimal_mark)
     if total is None:
@@ -96,11 +103,14 @@ def _ends_with_its_sum(cells: list[str], decimal_mark: str, *, is_labelled: bool
         return False
     counts_up = [each.strip() for each in cells] == ["1", "2", "3"]  # as ids do
     may_be_chance = not total or counts_up or sum(map(bool, amounts)) < 2
-    if may_be_chance and not is_labelled:
+    if may_be_chance and hint != "label":
         return False
-    # Each cell that shows cents may have been rounded by half of one.
-    is_rounded = total.as_tuple().exponent == -2
-    return abs(sum(amounts) - total) <= (Decimal("0.005") * (len(amounts) + 1) if is_rounded else 0)
+
+    # Each cell may have been rounded by half of its last digit. With no hint, only cents may.
+    last_digit = Decimal(1).scaleb(min(int(each.as_tuple().exponent) for each in (total, *amounts)))
+    may_be_rounded = hint is not None or last_digit == _CENT
+    slack = last_digit / 2 * (len(amounts) + 1) if may_be_rounded else 0
+    return abs(sum(amounts) - total) <= slack
 
 
 def _amount(cell: str, decimal_mark: str) -> Decimal | None:
