@@ -11,8 +11,8 @@ from store.repository._batching import Round as Round
 from store.repository._batching import end_batch as end_batch
 from store.repository._batching import is_waiting as is_waiting
 from store.repository._batching import join_batch as join_batch
-from store.repository._batching import sent_before_its_correction as sent_before_its_correction
 from store.repository._batching import start_row as start_row
+from store.repository._batching import waiting_rows as waiting_rows
 from store.repository._reporter import RunReporter as RunReporter
 from store.repository._reports import record_from as record_from
 from store.repository._repository import Repository as Repository
@@ -68,6 +68,7 @@ from store.repository.history._listings import list_erasures as list_erasures
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before
+from store.repository.history._overlap import sent_elsewhere as sent_elsewhere
 from store.repository.history._past import Start as Start
 from store.repository.history._past import earlier_targets as earlier_targets
 from store.repository.history._past import start_of as start_of
@@ -86,6 +87,7 @@ from store.repository.ledger._batch_entries import RowValues as RowValues
 from store.repository.ledger._batch_entries import as_ranges as as_ranges
 from store.repository.ledger._batch_entries import count_of as count_of
 from store.repository.ledger._batch_entries import numbers_in as numbers_in
+from store.repository.ledger._batch_entries import ranges_in_words as ranges_in_words
 from store.repository.ledger._entries import Erasure as Erasure
 from store.repository.ledger._retirements import every_retirement as every_retirement
 from store.repository.ledger._retirements import retirement_of as retirement_of

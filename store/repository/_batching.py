@@ -32,6 +32,7 @@ from store.repository.history._batches import (
     rows_of_batch,
     seqs_of,
 )
+from store.repository.history._overlap import batches_by_last_use, passed_at_once, sent_elsewhere
 from store.repository.ledger._admission import Stamp, conflict
 from store.repository.ledger._batch_entries import (
     BatchEntry,
@@ -44,6 +45,7 @@ from store.repository.ledger._batch_entries import (
     as_ranges,
     count_of,
     numbers_in,
+    ranges_in_words,
 )
 from store.repository.ledger._ledger import PAGE, Ledger
 
@@ -106,12 +108,10 @@ def join_batch(ledger: Ledger, request: BatchRequest, by: Stamp) -> Round:
     elif others and batch not in unfinished:
         raise _unfinished_error(others[-1])
 
-    if batch and not (request.only or request.resume) and _passed_at_once(ledger, batch):
+    if batch and not (request.only or request.resume) and passed_at_once(ledger, batch):
         batch = None
     if batch:
         _assert_may_continue(batch, fit, request)
-        if not (request.only or request.resume):
-            _assert_sends_nothing_twice(ledger, batch)
     elif request.file and not request.resume:
         batch, fit = _begin(ledger, request.program, request.file, by), "same"
     else:
@@ -179,12 +179,8 @@ def _meant(
     every = ledger.seqs(select(_R.seq).where(_R.program == request.program).order_by(_R.seq))
     seqs = [*every, *(each.seq for each in unfinished)][::-1]
     if not (request.file or unfinished):  # an older batch may have been worked on since
-        first = batch_records.alias().c
-        own = select(first.batch).where(first.program == request.program)
-        last = (
-            select(_R.batch).where(_R.kind == "choice", _R.batch.in_(own)).order_by(_R.seq.desc())
-        )
-        seqs = seqs_of(ledger, ledger.connection.scalar(last.limit(1)) or "", "batch")
+        last = batches_by_last_use(ledger, request.program, 1)
+        seqs = [seq for id in last for seq in seqs_of(ledger, id, "batch")]
     for seq in seqs:
         [entry] = ledger.read(BatchEntry, [seq])
         fit = _fit(ledger, entry, request.file, seq == seqs[0]) if request.file else "same"
@@ -201,23 +197,24 @@ def _fit(ledger: Ledger, batch: BatchEntry, file: GivenRows, is_newest: bool) ->
         keys.update(file.keys_without_defaults)
     unmatched = Counter(keys.values())
     hidden_in_the_file = sum(map(_hides_a_secret, file.rows.values()))
-    has_moved, erased = False, 0
+    has_moved, unreadable = False, 0
     for row in rows_of_batch(ledger, batch.batch):
         if not row.stored:
-            erased += 1
-            continue
-        if unmatched[row.stored.key]:
+            unreadable += 1
+        elif unmatched[row.stored.key]:
             unmatched[row.stored.key] -= 1
             has_moved |= keys.get(row.number) != row.stored.key
-        elif _hides_a_secret(row.stored) or hidden_in_the_file:
-            hidden_in_the_file -= not _hides_a_secret(row.stored)
-            erased += 1
+        elif _hides_a_secret(row.stored):
+            unreadable += 1
+        elif hidden_in_the_file:  # one of the file's rows that hide a secret may be this one
+            hidden_in_the_file -= 1
+            unreadable += 1
         else:
             return None
 
-    if erased == batch.size and not is_newest:
+    if unreadable == batch.size and not is_newest:
         return None  # otherwise an old erased batch would match any file of its length
-    return "erased" if erased else "reordered" if has_moved else "same"
+    return "erased" if unreadable else "reordered" if has_moved else "same"
 
 
 def _hides_a_secret(row: RowValues) -> bool:
@@ -226,12 +223,6 @@ def _hides_a_secret(row: RowValues) -> bool:
     The row's key then depends on the secret, which may have changed or be known only to a worker.
     """
     return any(REDACTED in each for each in row.values.values())
-
-
-def _passed_at_once(ledger: Ledger, batch: Batch) -> bool:
-    """Whether one command passed every row. The same file again then begins a new batch."""
-    has_passed = batch.status == "ended" and set(batch.counts) == {"done"}
-    return has_passed and len(seqs_of(ledger, batch.id, "choice")) == 1
 
 
 def _assert_may_continue(batch: Batch, fit: Fit | None, request: BatchRequest) -> None:
@@ -254,51 +245,32 @@ def _assert_may_continue(batch: Batch, fit: Fit | None, request: BatchRequest) -
         )
 
 
-def sent_before_its_correction(ledger: Ledger, batch: Batch) -> dict[str, str]:
-    """The keys of the rows that an earlier batch has sent, each with the id of that batch.
-
-    It is empty unless this batch looks like a correction: it began with `--only-rows`, and named a
-    row that had not passed in the batch before it. That one may be a correction too. A row whose
-    values were erased is taken to be the row of this batch that has its number.
-    """
-    before = select(_R.seq).where(_R.program == batch.program, _R.seq < batch.seq)
-    sent, erased, later = dict[str, str](), dict[int, str](), batch.id
-    for seq in ledger.seqs(before.order_by(_R.seq.desc())):
-        first_choice = ledger.read(ChoiceEntry, seqs_of(ledger, later, "choice")[:1])
-        named = {number for each in first_choice for number in numbers_in(each.named)}
-        earlier = ledger.read(BatchEntry, [seq])[0].batch
-        rows = rows_of_batch(ledger, earlier) if named else ()
-        if not any(row.number in named and row.state != "done" for row in rows):
-            break
-        for row in rows_of_batch(ledger, earlier):
-            if row.stored and not row.has_sent_nothing:
-                sent[row.stored.key] = earlier
-            elif not row.has_sent_nothing:
-                erased[row.number] = earlier
-        later = earlier
-
-    for row in rows_of_batch(ledger, batch.id) if erased else ():
-        if row.stored and row.number in erased:
-            sent.setdefault(row.stored.key, erased[row.number])
-    return sent
-
-
-def _assert_sends_nothing_twice(ledger: Ledger, batch: Batch) -> None:
-    sent = sent_before_its_correction(ledger, batch)
+def _assert_not_sent_elsewhere(ledger: Ledger, batch: Batch, due: Set[int]) -> None:
+    """Raise if another batch may have sent one of these rows since this batch last chose it."""
+    sent, chosen = sent_elsewhere(ledger, batch), _last_choices(ledger, batch.id)
+    doubtful = {}
     for row in rows_of_batch(ledger, batch.id) if sent else ():
-        if row.state == "not begun" and row.stored and row.stored.key in sent:
-            raise conflict(
-                f"This file seems to correct the batch {sent[row.stored.key]}, which may have "
-                f"sent row {row.number} already. Add `--resume` to run only the rows that you "
-                "named and that sent nothing, or name others with `--only-rows`."
-            )
+        other = sent.get(row.stored.key) if row.stored and row.number in due else None
+        if other and other.worked_on > chosen.get(row.number, -1):
+            doubtful[row.number] = other.batch
+    if not doubtful:
+        return
+
+    advice = "To send every row of the file again, add `--restart`."
+    if rest := as_ranges(sorted(due - doubtful.keys())):
+        named = ranges_in_words(rest, limit=None)
+        advice = f"To run only the others, add `--only-rows {named}`. {advice}"
+    raise conflict(
+        f"The batch {next(iter(doubtful.values()))} may have sent the values of these rows "
+        f"already: {ranges_in_words(as_ranges(doubtful))}. {advice}"
+    )
 
 
 def _unfinished_error(batch: Batch) -> ProgramError:
     return conflict(
         f"'{batch.program}' has other rows in {_in_words(batch)}. Finish that with `store run "
         f"{batch.program} --resume`. Or add `--restart` to abandon it, and send every row of this "
-        "file, also any that the batch has sent."
+        "file (or those of `--only-rows`), also any that the batch has sent."
     )
 
 
@@ -330,7 +302,7 @@ def _begin(ledger: Ledger, program: str, file: GivenRows, by: Stamp) -> Batch:
 def _choose(ledger: Ledger, batch: Batch, request: BatchRequest, by: Stamp) -> Round:
     named = as_ranges(sorted(request.only or ()))
     sends_again = bool(named) and (request.restart or not _is_repeated(ledger, batch.id, named))
-    waiting, ever_chosen = _waiting(ledger, batch.id), _ever_chosen(ledger, batch.id)
+    waiting, ever_chosen = waiting_rows(ledger, batch.id), _last_choices(ledger, batch.id)
 
     def is_asked_for(row: BatchRow) -> bool:
         if request.only:
@@ -349,9 +321,12 @@ def _choose(ledger: Ledger, batch: Batch, request: BatchRequest, by: Stamp) -> R
             due.append(row.number)
         if not row.stored:
             waiting.discard(row.number)
-    if unknown := set(request.only or ()).difference(due, sent, erased):
+    # Only the ends of a range must be rows, since a file may have empty lines between them.
+    if unknown := {end for ends in named for end in ends}.difference(due, sent, erased):
         message = f"There is no row {min(unknown)} to run. Rows are numbered as in a spreadsheet."
         raise ProgramError(Code.INVALID, message)
+    if not (named or request.restart):
+        _assert_not_sent_elsewhere(ledger, batch, set(due))
 
     if due or batch.status == "unfinished":
         rows = as_ranges(sorted(waiting.union(due)))
@@ -359,15 +334,18 @@ def _choose(ledger: Ledger, batch: Batch, request: BatchRequest, by: Stamp) -> R
     return Round(batch, as_ranges(due), as_ranges(sent), as_ranges(erased))
 
 
-def _waiting(ledger: Ledger, batch: str) -> set[int]:
+def waiting_rows(ledger: Ledger, batch: str) -> set[int]:
+    """Return the rows that were chosen, and have not started since."""
     seq, rows = _chosen(ledger, batch)
     started = select(_R.row).where(_R.batch == batch, _R.kind == "start", _R.seq > seq)
     return set(numbers_in(rows)).difference(ledger.connection.scalars(started))
 
 
-def _ever_chosen(ledger: Ledger, batch: str) -> set[int]:
-    choices = ledger.read(ChoiceEntry, seqs_of(ledger, batch, "choice"))
-    return {number for each in choices for number in numbers_in(each.rows)}
+def _last_choices(ledger: Ledger, batch: str) -> dict[int, int]:
+    """Map each row that was ever chosen to the place in the ledger of its last choice."""
+    seqs = seqs_of(ledger, batch, "choice")
+    choices = zip(seqs, ledger.read(ChoiceEntry, seqs), strict=True)
+    return {number: seq for seq, each in choices for number in numbers_in(each.rows)}
 
 
 def _is_repeated(ledger: Ledger, batch: str, named: Ranges) -> bool:

@@ -135,6 +135,7 @@ class Gate:
         columns = () if request.is_out_of_scope else self._setup.row_columns
         is_the_rows = bool(columns and set(columns) & set(request.params))
         is_a_write = request.kind == "write" and (is_the_rows or not decision.is_background)
+        is_a_write |= is_the_rows and not decision.is_background and self._ends_by_a_get(step)
         if is_a_write and decision.action is Action.SEND and step is not None:
             self._note_a_write(request, step)
         if request.raw.source not in ("asset", "image"):
@@ -151,6 +152,15 @@ class Gate:
             self._log.add(
                 events.Blocked(GateStop(guesses[-1] if guesses else None, words, changed))
             )
+
+    def _ends_by_a_get(self, step: int | None) -> bool:
+        """Whether this is the task's last click or key, and it has sent no write.
+
+        What it requests is then the point of the task, as when a form saves by GET.
+        """
+        plan = self._state.plan
+        is_last = step == plan.ids[-1] and plan.step(plan.ids[-1]).action in ("click", "press")
+        return is_last and not self._state.writes(step)
 
     def _note_a_write(self, request: ParsedRequest, step: int) -> None:
         login = self._is_a_login(request)

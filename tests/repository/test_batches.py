@@ -106,7 +106,7 @@ def test_the_same_file_is_sent_anew_only_after_one_command_has_passed_it(store):
     store.write(end_batch, second, stamp("bo", ""))
     with refused("PROGRAM_CONFLICT"):
         join(store, "ann", "bo")
-    assert due(join(store, "ann", "bo", "cy")) == [2, 3, 4]
+    assert due(join(store, "cy", "di", "ed")) == [2, 3, 4]
 
 
 def test_a_command_that_is_given_again_does_not_name_its_rows_again(store):
@@ -255,7 +255,9 @@ def test_a_corrected_file_does_not_send_the_other_rows_again(store):
     resumed = RowBatch(store, "note", RunOptions(), RowSelection(resume=True), {})
     with contextlib.closing(ResultsFile(Path("out.csv"), store, resumed)) as results:
         results.write()
-    assert f"ann,2,not run,unknown,,The batch {first} has sent" in Path("out.csv").read_text()
+    run_id = store.read(page_of_rows, first, 0)[0].run_id
+    line = f"ann,2,not run,unknown,{run_id},The batch {first} has sent"
+    assert line in Path("out.csv").read_text()
 
 
 @pytest.mark.parametrize("fate", ["writes", "is killed"])
@@ -278,3 +280,54 @@ def test_a_trial_of_other_rows_is_no_correction(store):
     do_row(store, batch, 3, "passes")
     store.write(end_batch, batch, stamp("ann", ""))
     assert due(join(store, "cy", "di")) == [2]
+
+
+def ended(store, round, **fates):
+    for row in store.read(page_of_rows, round.batch.id, 0):
+        if row.number in due(round):
+            do_row(store, round.batch.id, row.number, fates.get(row.stored.values["who"], "passes"))
+    store.write(end_batch, round.batch.id, stamp("ann", ""))
+
+
+@pytest.mark.parametrize("between", [False, True])
+@pytest.mark.parametrize(
+    ("file", "sent", "rest"),
+    [
+        (["ann", "bo", "cy"], "2-3", "4"),
+        (["bo", "cy"], "2", "3"),
+        (["di", "ann", "cx", "bo", "ed"], "3,5", "2,4,6"),
+    ],
+)
+def test_a_changed_file_does_not_repeat_the_sent_rows_of_a_failed_batch(
+    store, between, file, sent, rest
+):
+    ended(store, join(store, "ann", "bo", "cx"), bo="writes", cx="fails")
+    if between:
+        ended(store, join(store, "zoe"))
+    batches = store.read(list_batches, None, Paging())
+    with refused("PROGRAM_CONFLICT") as caught:
+        join(store, *file)
+    assert (
+        f"already: {sent}. To run only the others, add `--only-rows {rest}`" in caught.value.message
+    )
+    assert store.read(list_batches, None, Paging()) == batches
+
+
+def test_rows_may_come_again_once_a_batch_has_passed_them_at_once(store):
+    ended(store, join(store, "ann", "bx"), bx="fails")
+    ended(store, join(store, "ann", "bo", restart=True))
+    assert due(join(store, "ann", "bo", "cy")) == [2, 3, 4]
+
+
+def test_a_restarted_batch_is_resumed_without_another_question(store):
+    ended(store, join(store, "ann", "bx"), bx="fails")
+    join(store, "bo", "ann", restart=True)
+    assert due(join(store, resume=True)) == [2, 3]
+
+
+def test_the_first_file_does_not_repeat_a_row_that_its_correction_sent(store):
+    ended(store, join(store, "ann", "bx", "cy"), bx="fails", cy="fails")
+    ended(store, join(store, "ann", "bo", "cy", only={3, 4}))
+    with refused("PROGRAM_CONFLICT") as caught:
+        join(store, "ann", "bx", "cy", resume=True)
+    assert "already: 4." in caught.value.message

@@ -15,9 +15,15 @@ from store.front.cli._run_command import RunCommand, exit_status
 
 if TYPE_CHECKING:
     from store.front.tasks import NotRun, RowBatch, RowSelection, RunResult, Told
-    from store.repository import BatchRow, Ranges, Round
+    from store.repository import BatchRow, Round
 
 _LONGEST_LIST = 200  # characters of row numbers in a line of advice
+_ROWS_TO_NAME = {
+    "failed after a write": "These rows failed after a write, so check them on the site",
+    "unknown": "These rows have started, and have no result yet. Check the site",
+    "to send again": "You named these rows, and they have not been sent again yet",
+    "left out": "These rows were not chosen, and have not run",
+}
 
 
 def run_rows(
@@ -61,7 +67,7 @@ def run_rows(
     with command.printing():
         if now := repository.read(find_batch, batch.batch.id):
             say(f"Batch {now.id}: {rows_in_words(now)}.")
-        _advise(batch)
+        _advise(batch, results_path)
     if command.as_json:
         emit_all(_plain(batch, row) for row in batch.own_rows())
     else:
@@ -71,58 +77,57 @@ def run_rows(
 
 
 def tell_what_is_left_out(round: "Round") -> None:
+    from store.repository import ranges_in_words
+
     if round.sent:
         warn(
             f"Continuing the batch {round.batch.id}. These rows have passed or may have written, "
-            f"and are not sent again: {_listed(round.sent)}."
+            f"and are not sent again: {ranges_in_words(round.sent)}."
         )
     if round.erased:
-        warn(f"These rows cannot run, since their values were erased: {_listed(round.erased)}.")
+        erased = ranges_in_words(round.erased)
+        warn(f"These rows cannot run, since their values were erased: {erased}.")
     if round.is_reordered:
         warn("The file is in another order. Rows keep the numbers that they had in the first one.")
 
 
-def _advise(batch: "RowBatch") -> None:
+def _advise(batch: "RowBatch", results_path: Path | None) -> None:
+    """Name the rows that need attention, and then the command that goes on with them."""
     from store.front.tasks import MAX_FAILED_WRITES
-    from store.repository import as_ranges
+    from store.repository import as_ranges, ranges_in_words
 
     numbers = defaultdict[str, list[int]](list)
-    needs_its_file = False
+    waiting, needs_its_file = batch.still_waiting(), False
     for row in batch.own_rows():
-        if row.state != "done" and (row.stored or not row.has_sent_nothing):
+        if row.number in waiting and not row.has_sent_nothing:
+            numbers["to send again"].append(row.number)
+        elif row.state != "done" and (row.stored or not row.has_sent_nothing):
             numbers[row.state].append(row.number)
-        needs_its_file |= bool(row.has_sent_nothing and row.stored and row.stored.cleaned)
-    rows = {state: as_ranges(each) for state, each in numbers.items()}
+        may_run = row.has_sent_nothing or row.number in waiting
+        needs_its_file |= bool(may_run and row.stored and row.stored.cleaned)
+    numbers["left out"] = [row.number for row in batch.left_out_rows()]
 
-    if late := rows.get("failed after a write"):
-        say(f"These rows failed after a write, so check them on the site: {_listed(late)}.")
-    if unknown := rows.get("unknown"):
-        say(f"These rows have started, and have no result yet. Check the site: {_listed(unknown)}.")
+    for kind, sentence in _ROWS_TO_NAME.items():
+        if numbers[kind]:
+            say(f"{sentence}: {ranges_in_words(as_ranges(numbers[kind]))}.")
     if batch.gave_up:
         say(f"The batch stopped, since {MAX_FAILED_WRITES} rows in a row failed after a write.")
 
-    early = rows.get("failed before a write", ())
-    flags = "--rows FILE --resume" if needs_its_file else "--resume"
-    resume = f"store run {shlex.quote(batch.name)} {flags}"
-    if "not begun" in rows or len(_in_full(early)) > _LONGEST_LIST:
+    resume = f"store run {shlex.quote(batch.name)} --resume"
+    if results_path:
+        resume += f" --results {shlex.quote(str(results_path))}"
+    if needs_its_file:
+        resume = "repeat this command with --resume"
+    early = ranges_in_words(as_ranges(numbers["failed before a write"]), limit=None)
+    if numbers["not begun"] or len(early) > _LONGEST_LIST:
         say(f"To run the rows that have sent nothing: {resume}")
+    elif batch.was_interrupted or numbers["to send again"]:
+        say(f"To finish the batch: {resume}")
     elif early:
         say(f"To retry the rows that failed before any write: {resume}")
-        say(f"If you change the file first, run just those with --only-rows {_in_full(early)}")
-
-
-def _in_full(ranges: "Ranges") -> str:
-    """Return row numbers as --only-rows takes them, such as 3,17-20."""
-    return ",".join(f"{first}-{last}" if last > first else str(first) for first, last in ranges)
-
-
-def _listed(ranges: "Ranges") -> str:
-    text = _in_full(ranges)
-    if len(text) <= _LONGEST_LIST:
-        return text
-    return text[:_LONGEST_LIST].rpartition(",")[0] + " and more"
+        say(f"If you change the file first, repeat this command with --only-rows {early}")
 
 
 def _plain(batch: "RowBatch", row: "BatchRow") -> dict[str, Any]:
-    own = {"batch": batch.batch.id, "params": batch.values_of(row)}
+    own = {"batch": batch.batch.id, "params": batch.shown_values_of(row)}
     return batch.result_of(row).plain() | own | row.plain()

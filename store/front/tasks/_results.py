@@ -18,14 +18,14 @@ from store.repository import (
     Repository,
     count_of,
     numbers_in,
-    sent_before_its_correction,
+    sent_elsewhere,
     with_its_state,
 )
 
 _OWN_COLUMNS = ("row", "task", "wrote", "run_id", "cause")
 _MAX_REWRITES = 200  # about the most times that a batch rewrites the file
 _MAY_HAVE_STARTED = "It may have started since this was written. `store runs {}` knows."
-_SENT_BEFORE = "The batch {} has sent a row with these values."
+_SENT_ELSEWHERE = "The batch {} has sent a row with these values. The run is that row's."
 _TASK = {"done": "passed", "unknown": "unknown", "not begun": "not run"}
 
 
@@ -54,8 +54,8 @@ class ResultsFile:
         reads = (step for step in batch.program.steps if isinstance(step, Read))
         self._outputs = list(dict.fromkeys(step.into for step in reads))
         self._to_come = numbers_in(batch.round.due)
-        self._sent_before = repository.read(sent_before_its_correction, batch.batch)
-        self._last_announced = 0
+        self._sent_elsewhere = repository.read(sent_elsewhere, batch.batch)
+        self._last_marked = 0
         self._ended: dict[int, list[str]] = {}  # since the last write
         self._kept: IO[str] | None = None
 
@@ -64,25 +64,29 @@ class ResultsFile:
         self._replace((row.number, self._line(row)) for row in self._batch.rows())
 
     def before(self, row: BatchRow) -> None:
-        if row.number <= self._last_announced:
+        """Mark the row as "unknown" before it starts.
+
+        A long batch marks the next few rows with it, so that it rewrites the file less often.
+        """
+        if row.number <= self._last_marked:
             return
         at_once = 1 + count_of(self._batch.round.due) // _MAX_REWRITES
-        announced = set[int]()
-        while self._last_announced < row.number:
-            announced.update(islice(self._to_come, at_once))
-            self._last_announced = max(announced)
-        self._replace(self._kept_lines(announced))
+        marked = set[int]()
+        while self._last_marked < row.number:
+            marked.update(islice(self._to_come, at_once))
+            self._last_marked = max(marked)
+        self._replace(self._kept_lines(marked))
         self._ended.clear()
 
     def after(self, row: BatchRow) -> None:
         now = self._repository.read(with_its_state, self._batch.batch.id, row)
         self._ended[row.number] = self._line(now)
 
-    def _kept_lines(self, announced: set[int]) -> Iterator[tuple[int, list[str]]]:
+    def _kept_lines(self, marked: set[int]) -> Iterator[tuple[int, list[str]]]:
         task = len(self._batch.batch.columns) + 1
         cause = _MAY_HAVE_STARTED.format(self._batch.batch.id)
         for number, line in map(json.loads, self._kept or ()):
-            if number in announced:
+            if number in marked:
                 wrote = "yes" if line[task + 1] == "yes" else "unknown"
                 line[task:] = ["unknown", wrote, "", cause, *("" for _ in self._outputs)]
             yield number, self._ended.get(number, line)
@@ -110,11 +114,15 @@ class ResultsFile:
             self._kept.close()
 
     def _line(self, row: BatchRow) -> list[str]:
-        values, result = self._batch.values_of(row), self._batch.result_of(row)
+        values, result = self._batch.shown_values_of(row), self._batch.result_of(row)
         cells = [values.get(name, "") for name in self._batch.batch.columns]
         wrote, cause = row.wrote, _cause(result)
-        if row.state == "not begun" and row.stored and row.stored.key in self._sent_before:
-            wrote, cause = "unknown", _SENT_BEFORE.format(self._sent_before[row.stored.key])
+        other = self._sent_elsewhere.get(row.stored.key) if row.stored else None
+        if other and row.state == "not begun":
+            # This file may replace that batch's results, so it must not lose their outputs.
+            row = row._replace(run_id=other.run_id)
+            result = self._batch.result_of(row)
+            wrote, cause = "unknown", _SENT_ELSEWHERE.format(other.batch)
         own = [str(row.number), _TASK.get(row.state, "failed"), wrote, row.run_id or ""]
         outputs = result.record.outputs if isinstance(result, RunResult) else {}
         read = [outputs.get(name, "") for name in self._outputs]

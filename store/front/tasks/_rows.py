@@ -12,7 +12,7 @@ from store.front.tasks._batch import NotRun, attempt, in_parallel, jobs_for
 from store.front.tasks._row_file import checked_values, read_row_file
 from store.front.tasks._run_result import RunResult
 from store.front.tasks._strategies import Row
-from store.program import Code, ProgramError, split_version
+from store.program import REDACTED, Code, ProgramError, split_version
 from store.repository import (
     BatchRequest,
     BatchRow,
@@ -25,8 +25,10 @@ from store.repository import (
     join_batch,
     numbers_in,
     page_of_rows,
+    sent_elsewhere,
     stamp,
     start_row,
+    waiting_rows,
 )
 from store.run import RunOptions, recover
 
@@ -116,15 +118,29 @@ class RowBatch:
 
     def own_rows(self) -> Iterator[BatchRow]:
         """Yield the rows that the command asked for, whether or not it runs them."""
-        own = set(numbers_in(self.round.due + self.round.sent + self.round.erased))
+        own = self._own_numbers()
         return (row for row in self.rows() if row.number in own)
 
     def due_rows(self) -> Iterator[BatchRow]:
         due = set(numbers_in(self.round.due))
         return (row for row in self.rows() if row.number in due)
 
+    def still_waiting(self) -> set[int]:
+        return self._repository.read(waiting_rows, self.batch.id)
+
+    def left_out_rows(self) -> Iterator[BatchRow]:
+        """Yield the rows that the command did not ask for, and that no batch has run."""
+        own, sent = self._own_numbers(), self._repository.read(sent_elsewhere, self.batch)
+        unchosen = (row for row in self.rows() if row.number not in own and not row.run_id)
+        return (row for row in unchosen if row.stored and row.stored.key not in sent)
+
     def values_of(self, row: BatchRow) -> dict[str, str]:
         return self._uncleaned.get(row.stored.key, row.stored.values) if row.stored else {}
+
+    def shown_values_of(self, row: BatchRow) -> dict[str, str]:
+        """Return the row's values as its file has them, except for any that hold a secret."""
+        stored = row.stored.values if row.stored else {}
+        return self.values_of(row) | {name: e for name, e in stored.items() if REDACTED in e}
 
     def options_of(self, row: BatchRow) -> RunOptions:
         return dataclasses.replace(self._options, params=self.values_of(row))
@@ -159,6 +175,9 @@ class RowBatch:
         if not self.was_interrupted:
             self._repository.write(end_batch, self.batch.id, stamp(self._options.actor, ""))
 
+    def _own_numbers(self) -> set[int]:
+        return set(numbers_in(self.round.due + self.round.sent + self.round.erased))
+
     def _run(
         self,
         browser: "Browser",
@@ -191,7 +210,7 @@ class RowBatch:
             raise ProgramError(
                 Code.PARAM_MISSING,
                 f"Row {number} has a secret, or an address with a query, which is never stored. "
-                "Give its file too: --rows FILE --resume.",
+                "Give its file too, with the same -p values: --rows FILE --resume.",
             )
         for name, value in self._options.params.items():
             if stored.values.get(name) != value:

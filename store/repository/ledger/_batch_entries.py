@@ -26,6 +26,14 @@ def numbers_in(ranges: Ranges) -> Iterator[int]:
         yield from range(first, last + 1)
 
 
+def ranges_in_words(ranges: Ranges, limit: int | None = 200) -> str:
+    """Write row numbers as --only-rows takes them, such as 3,17-20, in `limit` characters."""
+    text = ",".join(f"{first}-{last}" if last > first else str(first) for first, last in ranges)
+    if limit is None or len(text) <= limit:
+        return text
+    return text[:limit].rpartition(",")[0] + " and more"
+
+
 def count_of(ranges: Ranges) -> int:
     return sum(last - first + 1 for first, last in ranges)
 

@@ -156,3 +156,44 @@ def test_results_have_the_separator_of_the_rows_and_numbers_stay(command):
     command(*RUN, "--results", "out.csv")
     lines = Path("out.csv").read_text(encoding="utf-8-sig").splitlines()
     assert [each.split(";")[0] for each in lines] == ["who", "-12,50", "'-1+A1"]
+
+
+def test_a_range_of_rows_may_span_an_empty_line(command, site):
+    rows("ann", "", "bo", "cy")
+    assert "There is no row 3" in command(*RUN, "--only-rows", "2-3", status=2).stderr
+    told = command(*RUN, "--only-rows", "2-4").stdout
+    assert site.done == ["ann", "bo"]
+    assert "These rows were not chosen, and have not run: 5." in told
+
+
+def test_a_row_that_a_get_form_saved_is_not_resumed(command, site):
+    site.show("<form action=/save><input name=n aria-label=Name><button>Order</button></form>")
+    saved = []
+    site.pages["/save"] = lambda request: saved.append(request.path) or "Thanks"
+    rows("ann")
+    assert "failed after a write" in command(*RUN, *QUICK_FLAGS, status=1).stdout
+    command("run", "note", "--resume", status=1)
+    assert saved == ["/save?n=ann"]
+
+
+def test_an_interrupted_command_names_the_rows_that_it_has_not_sent_again(command, site):
+    rows("ann", "bo", "cy")
+    command(*RUN)
+    site.show(FORM.replace("n.value", "n.value, 'Wait'"))
+    line = [*command.line, *RUN, "--only-rows", "2-4", "--results", "out.csv"]
+    with subprocess.Popen([*line, "--expect-wait", "100000"], stdout=subprocess.PIPE) as process:
+        wait_until(lambda: site.done == ["ann"])
+        process.send_signal(signal.SIGINT)
+        told = process.communicate()[0].decode()
+    assert "have not been sent again yet: 3-4." in told
+    assert "To finish the batch: store run note --resume --results out.csv" in told
+
+
+def test_a_secret_in_a_cell_is_in_no_result(command, local, site, monkeypatch):
+    steps = fill("Name", "{{pin}}"), fill("Name", "{{who}}"), click("Order", expect=DONE)
+    local.add(on(site, *steps, params={"who": {}, "pin": {"secret": True}}))
+    monkeypatch.setenv("STORE_PARAM_PIN", "tulip-4711")
+    rows("ann tulip-4711")
+    told = command(*RUN, "--results", "out.csv", "--json").stdout
+    assert site.done == ["ann tulip-4711"]
+    assert "tulip" not in told + Path("out.csv").read_text(encoding="utf-8")
