@@ -214,10 +214,17 @@ export function match(target, action) {
   return own;
 }
 
+// The elements that a target may match. A selector such as "button >> nth=0" may count from the document or from the
+// container, so both are tried. If they find different elements, the target is ambiguous.
+function poolFor({ selector, role }, containers) {
+  if (!selector) return role ? withRole(role) : all();
+  return [...new Set([document, ...(containers ?? [])].flatMap((start) => select(selector, start)))];
+}
+
 function matchFields(target, action) {
   const acts = action && action !== "read" && action !== "hover";
   const containers = target.within && containersFor(target.within);
-  const pool = target.selector ? select(target.selector) : target.role ? withRole(target.role) : all();
+  const pool = poolFor(target, containers);
   let found = pool.filter((el) => {
     if (target.test_id && testIdOf(el) !== target.test_id) return false;
     if (target.href && !leadsTo(el, target.href)) return false;
@@ -251,10 +258,9 @@ function matchFields(target, action) {
 export function hiddenMatches(target) {
   const wanted = target.name ?? target.text;
   const equal = wanted && equalTo(wanted);
-  const pool = target.selector ? select(target.selector) : target.role ? withRole(target.role) : all();
   const says = (el) => equal(nameFor(el)) || (el.childElementCount < 5 && equal(tidy(el.textContent)));
   const containers = target.within && containersFor(target.within);
-  return pool.filter(
+  return poolFor(target, containers).filter(
     (el) =>
       (!target.role || roleOf(el) === target.role) &&
       !NO_TEXT.has(el.localName) &&

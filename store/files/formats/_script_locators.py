@@ -118,8 +118,11 @@ class Expressions:
         if not tests and not target.href:
             raise NoPlaywrightForm("a target with only the role `generic`")
         first, *others = tests or ['page.locator("[href]")']
-        if target.within and selector:  # a selector starts at the document
-            others.append(f'{self.container(target, "page")}.locator("*")')
+        if target.within and selector:  # a selector starts at the document, or at the container
+            box = self.container(target, "page")
+            others.append(f'{box}.locator("*")')
+            if _depends_on_its_start(selector):
+                first = f"{first}.or_({_inside(box, first)})"
         else:
             root = self.container(target, root)
 
@@ -229,3 +232,9 @@ def _inside(root: str, found: str) -> str:
         return found
     is_a_chain = found.startswith("page.") and ".or_(" not in found
     return root + found.removeprefix("page") if is_a_chain else f"{root}.locator({found})"
+
+
+def _depends_on_its_start(selector: Selector) -> bool:
+    """Whether it could find more in a container by starting there, as `a >> nth=0` does."""
+    has_a_scope = any(isinstance(each, Css) and ":scope" in each.css for each in selector)
+    return has_a_scope or any(isinstance(each, Nth | XPath) for each in selector)

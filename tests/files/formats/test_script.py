@@ -138,6 +138,8 @@ def test_a_script_narrows_a_target_as_the_store_does(task):
         button("Void", within=row),
         {"name": "Void", "within": row},
         {"selector": "td > button", "within": row},
+        {"selector": "button >> nth=0", "within": row},
+        {"selector": "xpath=./td/button", "within": row},
         {"test_id": 'v "1" >> 2'},
         {"selector": "/html/body/table/tbody/tr[3]//button"},
         {"selector": 'role=row >> has-text=/^\\s*Invoice 17(?!\\d)/i >> nth=-1 >> text="void"i'},
