@@ -91,7 +91,7 @@ class StepAction:
             **self._deed(),
         }
         await self._assert_values_held(but_for=frame)
-        if isinstance(self.step, Enter):
+        if isinstance(self.step, Enter) or self.step.action in ("check", "uncheck"):
             self.tabs.filled.add(frame)
         started = len(self.tabs.downloads)
         if isinstance(self.step, Drag):
@@ -101,6 +101,7 @@ class StepAction:
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
             if aim["state"] == "ready":
                 self.requests.form = Form(**aim["form"])
+                self.requests.autosave_due = time.monotonic() + aim["time_to_save"] / 1000
                 self.tabs.messages = aim["messages"]
             if aim["state"] == "ready" and await self._lands(frame, locator(frame, "resolve"), aim):
                 break

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import math
 import tempfile
 import threading
 import time
@@ -54,6 +55,8 @@ from store.run import (
     timing,
 )
 
+_NEEDS_DATA = ("fill", "type", "select", "check", "uncheck", "read")
+
 P = ParamSpec("P")
 T = TypeVar("T")
 D = TypeVar("D", bound="BrowserDriver")
@@ -87,6 +90,7 @@ class BrowserDriver:
         self._headers: Mapping[str, str] = {}
         self._untrue: set[str] = set()  # the conditions that were false when last checked
         self._route: str | None = None  # the address at which the last action was done
+        self._data_due = math.inf  # when the wait for the last action's data ends
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
         self._settings = {"locale": locale, "timezone_id": timezone_id}
@@ -230,7 +234,7 @@ class BrowserDriver:
         return Lookup(
             refs=tuple(refs),
             fingerprint=seen,
-            leaving=self._is_leaving(**answer["view"]) or self._may_be_reset(action),
+            leaving=self._is_leaving(**answer["view"]) or self._awaits_its_data(action),
         )
 
     @blocking
@@ -402,10 +406,12 @@ class BrowserDriver:
             or (old and moved and not replaced and age < timing.NEW_ROUTE_SECONDS)
         )
 
-    def _may_be_reset(self, action: str) -> bool:
-        """Whether a new form still awaits its data, which would replace what the action enters."""
-        is_early = time.time() - self.traffic.since < timing.FORM_DATA_SECONDS
-        return action in ("fill", "type", "select") and is_early and self._awaits_an_answer()
+    def _awaits_its_data(self, action: str) -> bool:
+        """Whether a form still awaits data that would replace what the action enters or reads."""
+        if action not in _NEEDS_DATA or not self.traffic.awaits_data():
+            return False
+        self._data_due = min(self._data_due, time.monotonic() + timing.FORM_DATA_SECONDS)
+        return time.monotonic() < self._data_due
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:
         tabs, frame = self.tabs, self.frame_of(ref) if ref else None
@@ -419,10 +425,12 @@ class BrowserDriver:
                 raise NotDispatched("The element is no table or grid, so it has no rows to read.")
             return str(value)
         self._last_frame = frame
+        self._data_due = math.inf
         tabs.planned = step.dialog
         tabs.answered.clear()
         tabs.dismissed = []
         self._requests.dropped_pages = 0
+        self._requests.autosave_due = 0
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
         if isinstance(step, Goto) and (login := split_login(step.url)[1]):

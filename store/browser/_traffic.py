@@ -106,10 +106,11 @@ class Traffic:
 
     def may_replace_the_view(self) -> bool:
         """Whether an answer to the last action is still to come, or to be shown."""
-        calls = [self._calls[each] for each in self.under_way(self.since)]
-        if self.has_shown_its_result:
-            return any(each.method == "GET" or each.answered == math.inf for each in calls)
-        return bool(calls)
+        return bool(self._awaited())
+
+    def awaits_data(self) -> bool:
+        """Whether one of those answers is for a script."""
+        return any(each.kind in ("fetch", "xhr") for each in self._awaited())
 
     def is_writing(self) -> bool:
         """Whether a write has no answer yet, or has had it so lately that another may follow."""
@@ -135,6 +136,12 @@ class Traffic:
     def quiet_for(self, seconds: float) -> bool:
         calm = time.time() - seconds
         return not any(call.ends >= calm and self._matters(call) for call in self._calls.values())
+
+    def _awaited(self) -> list[_TimedRequest]:
+        calls = [self._calls[each] for each in self.under_way(self.since)]
+        if self.has_shown_its_result:
+            return [each for each in calls if each.method == "GET" or each.answered == math.inf]
+        return calls
 
     def _matters(self, call: _TimedRequest) -> bool:
         if call.kind in ("document", "script"):

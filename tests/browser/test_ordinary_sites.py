@@ -234,3 +234,82 @@ def test_our_lists_of_features_hold_all_of_playwrights():
         theirs = page.inner_text("#command_line").split()
     for switch in ("--disable-features", "--enable-features"):
         assert set() < features(theirs, switch) <= features(SWITCHES, switch)
+
+
+DEBOUNCES = {
+    "timeout": "n.oninput = () => setTimeout(save, 700)",
+    "interval": "n.oninput = () => { const t = setInterval(() => save(clearInterval(t)), 700) }",
+}
+WAYS_OUT = {
+    "link": "<a href=/list role=button>All notes</a>",
+    "script": """<button onclick="location = '/list'">All notes</button>""",
+    "form": "<form action=/list><button>All notes</button></form>",
+}
+
+
+@pytest.mark.parametrize("debounce", DEBOUNCES)
+@pytest.mark.parametrize("way", WAYS_OUT)
+def test_a_click_that_leaves_the_page_does_not_lose_an_autosave(task, debounce, way):
+    task.add(fill("Note", "urgent"), click("All notes", expect=[{"text": "Your notes"}]))
+    save = "const save = () => fetch('/did', {method: 'POST', body: n.value})"
+    page = f"{NOTE}{WAYS_OUT[way]}<script>{save}; {DEBOUNCES[debounce]}</script>"
+    task.passes(page, {"list": "Your notes"})
+    assert task.site.done == ["urgent"]
+
+
+PROFILE = """<input id=n aria-label=Name> <input id=c type=checkbox aria-label=News>
+  <select id=p aria-label=Plan><option>Free<option>Pro</select> <button>More</button>
+  <button id=s disabled onclick="did([n.value, c.checked, p.value])">Save</button><script>
+  fetch('/me').then((r) => r.text())
+    .then(() => [n.value, c.checked, p.value, s.disabled] = ['Ann', true, 'Free', false])</script>"""
+PLAN = {"role": "combobox", "name": "Plan"}
+ENTRIES = {
+    "Bea,true,Free": [fill("Name", "Bea"), click("More")],
+    "Ann,false,Free": [{"action": "uncheck", "target": {"role": "checkbox", "name": "News"}}],
+    "Ann,true,Pro": [{"action": "select", "target": PLAN, "value": "Pro"}],
+}
+
+
+@pytest.mark.parametrize("saved", ENTRIES)
+@pytest.mark.parametrize("seconds", [0.5, 3])
+def test_a_forms_late_data_never_replaces_what_the_task_entered(task, saved, seconds):
+    task.add(*ENTRIES[saved], click("Save", expect=DONE))
+    result = task.run(PROFILE, {"me": lambda _: time.sleep(seconds) or ""}, max_lookup_wait_ms=9000)
+    if result.task == "failed":
+        assert (seconds, task.site.done, result.record.diagnosis.kind) == (3, [], "form_error")
+    else:
+        assert task.site.done == [saved]
+
+
+def test_a_field_is_read_once_its_data_has_come(task):
+    task.add({"action": "read", "target": {"role": "textbox", "name": "Name"}, "into": "who"})
+    result = task.passes(PROFILE, {"me": lambda _: time.sleep(0.5) or ""})
+    assert result.record.outputs == {"who": "Ann"}
+
+
+def test_a_box_that_another_box_changes_stops_nothing(task):
+    page = """<input id=c type=checkbox aria-label=Ann>
+      <input type=checkbox aria-label=None onclick="c.checked = false">"""
+    ticks = [
+        {"action": "check", "target": {"role": "checkbox", "name": e}} for e in ("Ann", "None")
+    ]
+    task.add(*ticks, click("Save", expect=DONE))
+    task.passes(page + "<button onclick=did(c.checked)>Save</button>")
+    assert task.site.done == ["false"]
+
+
+@pytest.mark.parametrize(
+    ("selector", "sent"),
+    [
+        ("button >> nth=0", ["Bo 1"]),
+        ("xpath=./td/button[2]", ["Bo 2"]),
+        ("button >> nth=2", []),  # the page's third is the row's second, and not its third
+        ("table button >> nth=3", ["Bo 3"]),
+    ],
+)
+def test_a_selector_may_count_from_its_container(task, selector, sent):
+    buttons = "".join(f"<button onclick=\"did('Bo {n}')\">{n}</button>" for n in (1, 2, 3))
+    target = {"selector": selector, "within": {"role": "row", "has_text": "Bo"}}
+    task.add({"action": "click", "target": target, "expect": DONE})
+    task.run(f"<table><tr><td>Ann<td><button>1</button><tr><td>Bo<td>{buttons}</table>")
+    assert task.site.done == sent

@@ -12,6 +12,7 @@ import {
   justLeft,
   leavesThePage,
   noteEntry,
+  timeToSave,
   valueLostOnLeaving,
   wouldBeCut,
 } from "./entries.js";
@@ -215,6 +216,7 @@ export function aim(asked) {
     role: roleOf(el),
     form: formFacts(el),
     messages: messages(),
+    time_to_save: action === "click" && !(isSubmit(el) && filledForms.has(el.form)) ? timeToSave() : 0,
   };
 }
 

@@ -6,11 +6,21 @@ import { afresh, inside, match, nameFor } from "./match.js";
 import { labelBeside } from "./signs.js";
 import { essence, hasItsNumbers, isTheSameValue } from "./values.js";
 
-export const hasPendingTimer = () => !dispatchEvent(new Event("program-store pending", { cancelable: true }));
+// The milliseconds until the timers of the last actions have fired, or 0 if none is pending.
+export function timeToSave() {
+  let time = 0;
+  const note = (event) => (time = event.detail);
+  addEventListener("program-store due", note);
+  dispatchEvent(new Event("program-store pending"));
+  removeEventListener("program-store due", note);
+  return time;
+}
+export const hasPendingTimer = () => timeToSave() > 0;
 export const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(closest(el, "a[href]") ?? el, "href"));
 
 // The fields that steps have filled in. Each must hold its value whenever a later step may write.
 export const entered = new Map();
+const SLOW_ANSWER = 1000; // milliseconds; the driver has waited for a quicker one before it entered anything
 const MAY_CHANGE_A_FIELD = words("click double_click right_click press drag");
 export const MAY_WRITE = words("click double_click right_click check uncheck download press select upload drag");
 export const FORMS = {
@@ -25,6 +35,15 @@ export const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
 // biome-ignore lint/performance/useDomNodeTextContent: an editor's lines are blocks, whose breaks must count
 export const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : (el.value ?? ""));
 export const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
+
+const stateOf = (box) => (box.checked ? "ticked" : "unticked");
+
+// Whether a slow request was open when the entry was made, and has been answered since. It may have reset the form.
+function wasOvertaken({ at }) {
+  return /** @type {PerformanceResourceTiming[]} */ (performance.getEntriesByType("resource"))
+    .filter((each) => /^(fetch|xmlhttprequest)$/.test(each.initiatorType) && each.duration > SLOW_ANSWER)
+    .some((each) => each.startTime < at && at < each.responseEnd);
+}
 
 // Whether the field is tiny or invisible. Some editors take their keys in such a field, and show the text elsewhere.
 export function isOnlyForKeys(el) {
@@ -69,6 +88,7 @@ function hasPassedItOn(el, { given, around }) {
 function holdsItsValue(el, entry) {
   const { given, before, is_typed } = entry;
   const held = heldBy(el);
+  if (entry.is_a_box) return stateOf(el) === given;
   if (is(el, "select"))
     return [...el.selectedOptions].some((each) => [each.label, each.value].map(essence).includes(essence(given)));
   const typedInto = before.includes("_") ? before.replace(/_.*/, "") : before; // a mask's blanks are no text
@@ -123,7 +143,7 @@ export const lostBy = (el, { given }) => ({
   field: nameFor(el) || labelBeside(el) || selectorOf(el),
   given,
   form: formatOf(el),
-  held: heldBy(el).toWellFormed(),
+  held: el.type === "checkbox" ? stateOf(el) : heldBy(el).toWellFormed(),
   is_secret: !!sensitivity(el),
 });
 
@@ -136,11 +156,13 @@ function lostValue(entries = [...entered]) {
 }
 
 // Returns a lost value that this action could send, or null. A field that the last click or key changed is no longer
-// checked, because the task meant that change, as when it picks a suggestion.
+// checked, because the task meant that change, as when it picks a suggestion. A checkbox is checked only
+// against a late answer, since a "Select all" or a new list may rightly change it.
 export function beforeAnAction({ action, sent_a_write }) {
   for (const [node, entry] of entered) {
     entry.is_sent ||= sent_a_write;
-    if (entry.may_have_changed && unfaithful(node, entry)) entered.delete(node);
+    const mayBeMeant = entry.may_have_changed || entry.is_a_box;
+    if (mayBeMeant && unfaithful(node, entry) && !wasOvertaken(entry)) entered.delete(node);
     entry.may_have_changed = false;
   }
   return MAY_WRITE.has(action) ? lostValue() : null;
@@ -161,13 +183,17 @@ export function noteEntry(el, { action, target, given, key }) {
   else if (action !== "type" && action !== "press") caretIsSetIn = null;
   else if (el && el !== caretIsSetIn) caretIsSetIn = null;
   const enters = action === "fill" || action === "type" || action === "select";
+  const at = performance.now();
   if (enters) entered.delete(el);
-  if (enters && given !== null && is(el, "select")) {
-    entered.set(el, { target, given, may_have_changed: true }); // a menu of commands resets itself at once
+  if ((action === "check" || action === "uncheck") && el.type === "checkbox") {
+    entered.set(el, { target, at, given: action === "check" ? "ticked" : "unticked", is_a_box: true });
+  } else if (enters && given !== null && is(el, "select")) {
+    entered.set(el, { target, at, given, may_have_changed: true }); // a menu of commands resets itself at once
   } else if (enters && action !== "select" && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
     const is_typed = action === "type";
     entered.set(el, {
       target,
+      at,
       given,
       is_typed,
       before: is_typed ? heldBy(el) : "",
@@ -191,7 +217,7 @@ for (const type of ["change", "blur"]) {
     (event) => {
       const [el] = event.composedPath();
       const entry = entered.get(el);
-      if (entry && !afresh(() => unfaithful(el, entry))) justLeft = [[el, entry]];
+      if (entry && !entry.is_a_box && !afresh(() => unfaithful(el, entry))) justLeft = [[el, entry]];
     },
     true,
   );

@@ -1,12 +1,12 @@
 // Tracks short timers that an action has started, such as the delay of an autosave. This runs among the page's own
-// scripts. `hasPendingTimer` asks it by sending an event, which it cancels while such a timer is pending.
+// scripts. `timeToSave` asks it by sending an event, and it answers with another.
 
 const LONGEST_AFTER_TYPING = 3000;
 const LONGEST_AFTER_A_CLICK = 1500; // milliseconds
 const TO_REACT = 100; // a framework may set its timer only once it has drawn the new value
 const TO_RESTART = 20; // a debounce clears its timer, and sets the next one at once
-const { setTimeout: set, clearTimeout: clear, Map, performance } = globalThis;
-const pending = new Map(); // the deadline of each timer that belongs to an action
+const { clearTimeout: clear, CustomEvent, Map, performance } = globalThis;
+const pending = new Map(); // each timer that belongs to an action, with its delay and that action's deadline
 let cleared = { at: -Infinity, until: 0 }; // the last of those that the page has cleared
 let typed = -Infinity; // when a field last changed
 let clicked = -Infinity;
@@ -14,7 +14,11 @@ let running = null; // inside a timer's callback: the deadline for the timers th
 
 for (const type of ["input", "change"]) addEventListener(type, () => (typed = performance.now()), true);
 addEventListener("click", () => (clicked = performance.now()), true);
-addEventListener("program-store pending", (event) => pending.size && event.preventDefault());
+addEventListener("program-store pending", () => {
+  // Some debounces keep their first timer, and then set another for the rest of the delay since the last key.
+  const times = [...pending.values()].map(({ start, delay }) => Math.max(start, typed) + delay - performance.now());
+  if (times.length) dispatchEvent(new CustomEvent("program-store due", { detail: Math.max(1, ...times) }));
+});
 
 // Whether a click has followed the typing, and the site has answered it. A timer that is set from then on belongs to
 // that answer, as when "Saved" fades out, and not to the typing.
@@ -38,32 +42,36 @@ function actionsHorizon(now) {
   return isPressed ? now + LONGEST_AFTER_A_CLICK : 0;
 }
 
-globalThis.setTimeout = new Proxy(set, {
-  apply(_, _self, [work, delay, ...given]) {
-    if (typeof work !== "function") return set(work, delay, ...given);
-    const now = performance.now();
-    const until = horizon(now);
-    const id = set(
-      function (...passed) {
-        pending.delete(id);
-        running = until;
-        try {
-          work.apply(this, passed);
-        } finally {
-          running = null;
-        }
-      },
-      delay,
-      ...given,
-    );
-    if (now + (Number(delay) || 0) <= until) pending.set(id, until);
-    return id;
-  },
-});
+// An interval counts until its first tick, since RxJS and others debounce with one.
+for (const name of ["setTimeout", "setInterval"]) {
+  globalThis[name] = new Proxy(globalThis[name], {
+    apply(set, _self, [work, delay, ...given]) {
+      if (typeof work !== "function") return set(work, delay, ...given);
+      const now = performance.now();
+      const until = horizon(now);
+      const id = set(
+        function (...passed) {
+          pending.delete(id);
+          running = until;
+          try {
+            work.apply(this, passed);
+          } finally {
+            running = null;
+          }
+        },
+        delay,
+        ...given,
+      );
+      const timer = { start: now, delay: Number(delay) || 0, until };
+      if (now + timer.delay <= until) pending.set(id, timer);
+      return id;
+    },
+  });
+}
 for (const name of ["clearTimeout", "clearInterval"]) {
   globalThis[name] = new Proxy(globalThis[name], {
     apply(_, _self, [id]) {
-      if (pending.has(id)) cleared = { at: performance.now(), until: pending.get(id) };
+      if (pending.has(id)) cleared = { at: performance.now(), until: pending.get(id).until };
       pending.delete(id);
       clear(id);
     },
