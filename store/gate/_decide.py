@@ -38,7 +38,7 @@ class Reads(Enum):
     ALL = auto()
     HARMLESS = auto()  # all but those whose address has a word such as "delete"
     SAME_PAGE = auto()  # as HARMLESS, and no navigation
-    REPEATS = auto()  # as DROP_OTHERS, but what the page read before the first guess may load again
+    KNOWN = auto()  # only from an address that the page is known to read; otherwise as DROP_OTHERS
     DROP_OTHERS = auto()  # none; a navigation stops the run
     STOP_OTHERS = auto()  # none; any other read stops the run
 
@@ -192,14 +192,16 @@ def _decide_a_read(request: ParsedRequest, state: GateState) -> Decision:
         override: Override | None = "decided" if entry.approved else None
         return Decision(Action.SEND, entry, override=override, is_background=is_background)
     is_a_repeat = request.kind == "read" and request.content in state.earlier_reads
-    may_repeat = state.mode is Mode.CONVINCING or state.reads is Reads.REPEATS
-    if _may_read(request, state.reads) or (is_a_repeat and may_repeat):
+    is_known = is_a_repeat and state.mode is Mode.CONVINCING
+    if state.reads is Reads.KNOWN:
+        is_known = is_a_repeat or _has_a_known_address(request, state)
+    if is_known or _may_read(request, state.reads):
         return Decision(Action.SEND, is_background=is_background)
 
     changed = _as_a_changed_read(request, state)._replace(is_background=is_background)
     if raw.source != "image" and (override := _override(request, state, not request.destroys)):
         return changed._replace(action=Action.SEND, override=override)
-    drops_others = state.reads in (Reads.REPEATS, Reads.DROP_OTHERS) and request.kind == "read"
+    drops_others = state.reads in (Reads.KNOWN, Reads.DROP_OTHERS) and request.kind == "read"
     if is_background or is_a_repeat or drops_others:
         return Decision(Action.DROP, is_background=is_background)
     return changed
@@ -208,6 +210,14 @@ def _decide_a_read(request: ParsedRequest, state: GateState) -> Decision:
 def _match(request: ParsedRequest, entries: Sequence[Entry]) -> Entry | None:
     alike = (each for each in entries if has_same_address(each.request, request))
     return next((each for each in alike if not diff(each.request, request)), None)
+
+
+def _has_a_known_address(request: ParsedRequest, state: GateState) -> bool:
+    """Whether this is a harmless read of the baseline with another query, such as a random one."""
+    if not _may_read(request, Reads.SAME_PAGE):
+        return False
+    known = (each.request for each in state.repeatable if each.step in state.begun)
+    return any(has_same_address(e, request) and is_same_operation(e, request) for e in known)
 
 
 def _gives_away_a_secret(request: ParsedRequest, text: str) -> bool:
@@ -309,7 +319,7 @@ def _as_a_changed_write(request: ParsedRequest, state: GateState) -> Decision:
     def may_replace(entry: Entry) -> bool:
         old = entry.request
         # The page sent it, and not a guess.
-        is_the_pages_doing = state.reads in (Reads.ALL, Reads.REPEATS, Reads.DROP_OTHERS)
+        is_the_pages_doing = state.reads in (Reads.ALL, Reads.KNOWN, Reads.DROP_OTHERS)
         if is_the_pages_doing and entry.step not in state.begun:
             return has_same_address(old, request) and has_the_values_of(old, request)
         if has_same_address(old, request) or (

@@ -101,7 +101,7 @@ class Comparison:
             return field.hidden
         if len(field.value) > _MAX_UNCHANGED:
             return f'"{field.value[:_MAX_UNCHANGED]}…"'
-        return f'"{field.value}"'
+        return f'"{field.value}"' + (" (shortened)" if field.cut else "")
 
 
 def in_words(old: BaselineRequest | None, new: ParsedRequest) -> list[str]:

@@ -218,7 +218,7 @@ def _limits_stay(old: Target, new: Target) -> Iterator[_Breach]:
     if _placeholders(old) != _placeholders(new):
         yield (
             Code.CONSTRAINT_LOOSENED,
-            "Every {{placeholder}} must stay in its field, and none come.",
+            "A repair may not add, remove or move a {{placeholder}}.",
         )
 
 

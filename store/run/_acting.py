@@ -29,7 +29,7 @@ from store.program import (
 )
 from store.run import events, timing
 from store.run._plan import Guess
-from store.run._proof import mode
+from store.run._proof import dropped_read, may_be_elsewhere, mode
 from store.run._protocols import Lookup, LostValue, NotDispatched
 from store.run._run import ActiveRun
 
@@ -103,6 +103,8 @@ def _act(run: ActiveRun, id: int, hit: Hit, wait_ms: int) -> None:
     _prepare_for(run, guesses, ref)
     run.assert_not_cancelled()
     run.assert_not_stopped()
+    if isinstance(step, Read) and seen:
+        _assert_fit_to_read(run, id, seen)
 
     if run.setup.asks and (sight := run.page.sight()):  # only a person can change a condition
         run.log.add(events.SawThePage(run.page.tab().url, sight.title, sight.text))
@@ -130,6 +132,18 @@ def _act(run: ActiveRun, id: int, hit: Hit, wait_ms: int) -> None:
         run.log.add(events.Entered(hit.step.value, value))
     if isinstance(step, Read):
         _keep_output(run, id, step, value or "", sensitive=bool(seen and seen.element.sensitive))
+
+
+def _assert_fit_to_read(run: ActiveRun, id: int, seen: Fingerprint) -> None:
+    """Raise if a guess may have left the wrong data on the page. The gate cannot check a `read`."""
+    remembered = run.remembered(id)
+    if label := dropped_read(run.state, run.state.writer):
+        cause = f"the gate dropped {label}, so the page may be out of date"
+    elif may_be_elsewhere(run.state) and not (remembered and remembered.page.url == seen.page.url):
+        cause = "a form has led to another page than on the last passing run"
+    else:
+        return
+    raise ProgramError(Code.EFFECT_CHANGED, f"Nothing was read, since {cause}.")
 
 
 def _prepare_for(run: ActiveRun, guesses: Sequence[Guess], ref: str | None) -> None:

@@ -109,7 +109,7 @@ def reads_allowed(state: RunState) -> Reads:
     is_awaited = bool(_awaited(state, id))
     if guess.unsure:
         if state.writes(id) and not is_awaited and proof_of(state, guess):
-            return Reads.REPEATS  # a page often loads its list again after a write
+            return Reads.KNOWN  # a page often loads its list again after a write
         has_sent_it = bool(baseline_of(state, id)) and not is_awaited
         return Reads.DROP_OTHERS if has_sent_it or _value_of(state, guess) else Reads.STOP_OTHERS
     if isinstance(plan.step(id), Goto):
@@ -121,14 +121,25 @@ def reads_allowed(state: RunState) -> Reads:
 
 def _reads_after_the_guesses(state: RunState) -> Reads:
     """Which reads may load after a step whose control is no guess."""
-    reads = Reads.ALL
-    for guess in started_guesses(state):
-        proof = proof_of(state, guess)
-        if guess.unsure and not (proof or _read_that_proves(state, guess)):
-            return Reads.DROP_OTHERS
-        if proof and proof.decision.leads_elsewhere:
-            reads = Reads.HARMLESS
-    return reads
+    unsure = (each for each in started_guesses(state) if each.unsure)
+    if not all(proof_of(state, each) or _read_that_proves(state, each) for each in unsure):
+        return Reads.DROP_OTHERS
+    return Reads.HARMLESS if may_be_elsewhere(state) else Reads.ALL
+
+
+def dropped_read(state: RunState, id: int | None) -> str:
+    """Return the label of the first read of this step's action that the gate dropped, or ""."""
+    for each in state.requests.get(id, ()):
+        is_dropped = each.decision.action is Action.DROP and not each.decision.is_background
+        if is_dropped and each.request.kind == "read" and not each.request.is_out_of_scope:
+            return each.request.label
+    return ""
+
+
+def may_be_elsewhere(state: RunState) -> bool:
+    """Whether a form that proved a guess has named another page to show next."""
+    proofs = (proof_of(state, each) for each in started_guesses(state))
+    return any(each and each.decision.leads_elsewhere for each in proofs)
 
 
 def baseline_of(state: RunState, id: int) -> list[Entry]:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from store.gate import Action
 from store.program import (
     Attempt,
     Code,
@@ -35,7 +34,7 @@ from store.program import (
 from store.run import events
 from store.run._diagnosis import Facts, diagnose
 from store.run._guessing import why_blocked
-from store.run._proof import has_left_undone, missing_writes
+from store.run._proof import dropped_read, has_left_undone, missing_writes
 from store.run._protocols import (
     DownloadMissing,
     LostValue,
@@ -148,7 +147,7 @@ class Stop:
             values=run.setup.secrets.remove(tuple(run.values.values())),
             new_dialog=self._new_dialog(),
             unsent=self._unsent(),
-            dropped_read=self._dropped_read(),
+            dropped_read=dropped_read(run.state, self.last_acted),
         )
 
     def evidence_for(self, condition: Condition) -> NewCondition:
@@ -242,13 +241,6 @@ class Stop:
             if (writes := missing_writes(state, id)) and has_left_undone(state, id):
                 return self.plan.origin(id), writes[0].request.label
         return None
-
-    def _dropped_read(self) -> str:
-        for each in self.run.state.requests.get(self.last_acted, ()):
-            is_dropped = each.decision.action is Action.DROP and not each.decision.is_background
-            if is_dropped and each.request.kind == "read" and not each.request.is_out_of_scope:
-                return each.request.label
-        return ""
 
     def _usual_pages(self) -> tuple[Page | None, Page | None]:
         """Where the last passing run stood before this step, and after it."""

@@ -141,7 +141,8 @@ class TargetWait:
     def _nearest(self, observation: Observation) -> str:
         failure = Failure(code=Code.TARGET_NOT_FOUND)
         request = request_for(self.run, self.id, self.target, failure, observation)
-        return ", ".join(str(each.element) for each in self.run.setup.rank(request)[:3])
+        nearest = (str(each.element) for each in self.run.setup.rank(request)[:3])
+        return ", ".join(dict.fromkeys(nearest))
 
 
 def request_for(

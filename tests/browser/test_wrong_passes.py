@@ -287,7 +287,12 @@ def test_a_write_does_not_prove_the_unsure_guess_by_which_its_value_was_read(tas
 
 @pytest.mark.parametrize(
     ("refresh", "sent", "reads"),
-    [("/list?v=2", "note", 2), ("/list?v=2", "burn", 1), ("/send", "note", 1)],
+    [
+        ("/list?v=2", "note", 2),
+        ("/list?r=7", "note", 2),
+        ("/list?v=2", "burn", 1),
+        ("/send", "note", 1),
+    ],
 )
 def test_an_unsure_guess_may_repeat_a_read_of_the_page_once_it_has_written(
     task, refresh, sent, reads
@@ -301,6 +306,35 @@ def test_an_unsure_guess_may_repeat_a_read_of_the_page_once_it_has_written(
 
     seen.clear()
     result = task.run(page % ("/list?v=2", sent, refresh, "Open"), pages)
-    assert seen == ["/list?v=2"] * reads
+    assert seen == ["/list?v=2", refresh][:reads]
     assert result.task == ("passed" if reads == 2 else "failed")
     assert ("the gate dropped GET /send" in str(result.record.diagnosis)) == (refresh == "/send")
+
+
+HEADING = {"action": "read", "target": {"selector": "h2"}, "into": "heading"}
+
+
+def test_nothing_is_read_from_a_page_whose_refresh_the_gate_dropped(task):
+    page = """<h2 id=n>1</h2><button onclick="did('add', '');
+      fetch('%s').then(() => n.textContent = 2).finally(() => out.append('Done'))">%s</button>"""
+    task.add(click("Load", expect=DONE), HEADING)
+    assert task.passes(page % ("/count", "Load")).record.outputs == {"heading": "2"}
+    record = task.run(page % ("/tally", "Open")).record
+    assert (record.task, record.outputs) == ("failed", {})
+    assert "the gate dropped GET /tally" in record.error.message
+
+
+def test_nothing_is_read_where_a_logins_new_next_field_has_led(task):
+    page = (
+        "<form method=post action=/login><input type=hidden name=next value=%s><button>%s</button>"
+    )
+
+    def pages(then):
+        login = {"login": lambda request: request.answer("", 303, Location=then)}
+        return login | {name: f"Welcome <h2>{name}</h2>" for name in ("alpha", "beta")}
+
+    task.add(click("Log in", expect=[{"text": "Welcome"}]), HEADING)
+    task.passes(page % ("/alpha", "Log in"), pages("/alpha"))
+    record = task.run(page % ("/beta", "Sign in"), pages("/beta")).record
+    assert (record.task, record.outputs) == ("failed", {})
+    assert "has led to another page" in record.error.message

@@ -23,6 +23,7 @@ class StepPrinter:
 
     def __init__(self, stored: "Program") -> None:
         self._stored = stored
+        self._last: object = None  # a search looks at a failed step again, which is no news
 
     def __call__(self, program: "Program", part: "StepResult | Attempt") -> None:
         from store.front.wording import step_numbers
@@ -32,11 +33,15 @@ class StepPrinter:
             verb = "refused" if part.refusal else "trying"
             target = part.new_target or "an element that is gone"
             say(f"{_INDENT}{verb} {target} (from {part.proposer})", "yellow")
+            self._last = None
         elif part.step_index < len(program.steps):
             is_edited = program.steps is not self._stored.steps and program != self._stored
             index = part.step_index
             number = step_numbers(self._stored, program)[index] if is_edited else str(index + 1)
-            _tell_step(part.status, number, str(program.steps[index]), part.note)
+            line = part.status, number, str(program.steps[index]), part.note
+            if line != self._last:
+                _tell_step(*line)
+            self._last = line
 
 
 def tell_of_a_search(words: str) -> None:
