@@ -90,7 +90,7 @@ class BrowserDriver:
         self._headers: Mapping[str, str] = {}
         self._untrue: set[str] = set()  # the conditions that were false when last checked
         self._route: str | None = None  # the address at which the last action was done
-        self._data_due = math.inf  # when the wait for the last action's data ends
+        self._awaits_data_since = math.inf  # when a step began to wait for the last action's data
 
     def localize(self, locale: str | None, timezone_id: str | None) -> None:
         self._settings = {"locale": locale, "timezone_id": timezone_id}
@@ -410,8 +410,9 @@ class BrowserDriver:
         """Whether a form still awaits data that would replace what the action enters or reads."""
         if action not in _NEEDS_DATA or not self.traffic.awaits_data():
             return False
-        self._data_due = min(self._data_due, time.monotonic() + timing.FORM_DATA_SECONDS)
-        return time.monotonic() < self._data_due
+        self._awaits_data_since = min(self._awaits_data_since, time.monotonic())
+        limit = timing.READ_DATA_SECONDS if action == "read" else timing.FORM_DATA_SECONDS
+        return time.monotonic() < self._awaits_data_since + limit
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:
         tabs, frame = self.tabs, self.frame_of(ref) if ref else None
@@ -425,7 +426,7 @@ class BrowserDriver:
                 raise NotDispatched("The element is no table or grid, so it has no rows to read.")
             return str(value)
         self._last_frame = frame
-        self._data_due = math.inf
+        self._awaits_data_since = math.inf
         tabs.planned = step.dialog
         tabs.answered.clear()
         tabs.dismissed = []

@@ -34,7 +34,7 @@ class Requests:
         self._turn = asyncio.Lock()
         self.is_holding = False
         self.dropped_pages = 0  # the last action's navigations and downloads that were stopped
-        self.autosave_due = 0.0  # when the timers that were pending at the last click will fire
+        self.autosave_due = 0.0  # when the timers that were pending at the last action will fire
         self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
 
     @property
@@ -83,7 +83,7 @@ class Requests:
         source = _source_of(event, headers)
         if source in ("asset", "image") and not self.is_holding:
             return True
-        if source == "page":
+        if source == "page" and not may_write:
             await self._let_the_page_save()
         request = self._request(
             sent["method"], sent["url"], source, headers, _body_of(sent, headers)
@@ -109,9 +109,12 @@ class Requests:
             await self._tell(request, response)
 
     async def _let_the_page_save(self) -> None:
-        """Delay a navigation that a button has started, or it would cancel a pending autosave."""
+        """Delay a navigation that the last action started, or it would cancel a pending autosave.
+
+        If that action has written, the autosave is stale, and must not follow that write.
+        """
         due = self.autosave_due
-        if time.monotonic() >= due:
+        if time.monotonic() >= due or self.traffic.has_written:
             return
         earlier = set(self._writes)  # one of these may be a long poll
         await asyncio.sleep(due - time.monotonic() + timing.REACTION_SECONDS)

@@ -192,10 +192,12 @@ def _decide_a_read(request: ParsedRequest, state: GateState) -> Decision:
         override: Override | None = "decided" if entry.approved else None
         return Decision(Action.SEND, entry, override=override, is_background=is_background)
     is_a_repeat = request.kind == "read" and request.content in state.earlier_reads
-    is_known = is_a_repeat and state.mode is Mode.CONVINCING
-    if state.reads is Reads.KNOWN:
-        is_known = is_a_repeat or _has_a_known_address(request, state)
-    if is_known or _may_read(request, state.reads):
+    may_repeat = state.mode is Mode.CONVINCING or state.reads is Reads.KNOWN
+    if (
+        _may_read(request, state.reads)
+        or (is_a_repeat and may_repeat)
+        or _is_a_refresh(request, state)
+    ):
         return Decision(Action.SEND, is_background=is_background)
 
     changed = _as_a_changed_read(request, state)._replace(is_background=is_background)
@@ -212,9 +214,9 @@ def _match(request: ParsedRequest, entries: Sequence[Entry]) -> Entry | None:
     return next((each for each in alike if not diff(each.request, request)), None)
 
 
-def _has_a_known_address(request: ParsedRequest, state: GateState) -> bool:
+def _is_a_refresh(request: ParsedRequest, state: GateState) -> bool:
     """Whether this is a harmless read of the baseline with another query, such as a random one."""
-    if not _may_read(request, Reads.SAME_PAGE):
+    if state.reads is not Reads.KNOWN or not _may_read(request, Reads.SAME_PAGE):
         return False
     known = (each.request for each in state.repeatable if each.step in state.begun)
     return any(has_same_address(e, request) and is_same_operation(e, request) for e in known)

@@ -137,7 +137,7 @@ def _act(run: ActiveRun, id: int, hit: Hit, wait_ms: int) -> None:
 def _assert_fit_to_read(run: ActiveRun, id: int, seen: Fingerprint) -> None:
     """Raise if a guess may have left the wrong data on the page. The gate cannot check a `read`."""
     remembered = run.remembered(id)
-    if label := dropped_read(run.state, run.state.writer):
+    if label := dropped_read(run.state):
         cause = f"the gate dropped {label}, so the page may be out of date"
     elif may_be_elsewhere(run.state) and not (remembered and remembered.page.url == seen.page.url):
         cause = "a form has led to another page than on the last passing run"

@@ -49,7 +49,7 @@ class Facts:
     values: tuple[str, ...]
     new_dialog: str
     unsent: tuple[int, str] | None  # a stored step that has acted without its remembered write
-    dropped_read: str  # the first read of the last action that the gate dropped
+    dropped_read: str  # the first read of an action that the gate dropped
 
 
 def diagnose(stop: Facts) -> Diagnosis:

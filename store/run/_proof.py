@@ -1,5 +1,6 @@
 """What the requests so far say about a run's guesses. These functions only read its state."""
 
+from itertools import chain
 from typing import NamedTuple
 
 from store.gate import Action, Entry, Mode, Reads, in_words
@@ -127,9 +128,9 @@ def _reads_after_the_guesses(state: RunState) -> Reads:
     return Reads.HARMLESS if may_be_elsewhere(state) else Reads.ALL
 
 
-def dropped_read(state: RunState, id: int | None) -> str:
-    """Return the label of the first read of this step's action that the gate dropped, or ""."""
-    for each in state.requests.get(id, ()):
+def dropped_read(state: RunState) -> str:
+    """Return the label of the first read of an action that the gate has dropped, or ""."""
+    for each in chain.from_iterable(state.requests.values()):
         is_dropped = each.decision.action is Action.DROP and not each.decision.is_background
         if is_dropped and each.request.kind == "read" and not each.request.is_out_of_scope:
             return each.request.label

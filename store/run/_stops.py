@@ -147,7 +147,7 @@ class Stop:
             values=run.setup.secrets.remove(tuple(run.values.values())),
             new_dialog=self._new_dialog(),
             unsent=self._unsent(),
-            dropped_read=dropped_read(run.state, self.last_acted),
+            dropped_read=dropped_read(run.state),
         )
 
     def evidence_for(self, condition: Condition) -> NewCondition:

@@ -88,7 +88,8 @@ class TargetWait:
         parts = [f"Nothing matches {target}.", self.mismatch]
         if self.matches > 1:
             code = Code.TARGET_AMBIGUOUS
-            parts = [f"{self.matches} elements match {target}.", "Narrow the target with `within`."]
+            advice = "Narrow the target" + ("." if target.within else " with `within`.")
+            parts = [f"{self.matches} elements match {target}.", advice]
         if observation:
             url = self.run.page.tab().url
             if not in_scope(url, self.run.setup.header.scope):

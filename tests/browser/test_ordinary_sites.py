@@ -283,7 +283,7 @@ def test_a_forms_late_data_never_replaces_what_the_task_entered(task, saved, sec
 
 def test_a_field_is_read_once_its_data_has_come(task):
     task.add({"action": "read", "target": {"role": "textbox", "name": "Name"}, "into": "who"})
-    result = task.passes(PROFILE, {"me": lambda _: time.sleep(0.5) or ""})
+    result = task.passes(PROFILE, {"me": lambda _: time.sleep(2.5) or ""})
     assert result.record.outputs == {"who": "Ann"}
 
 
@@ -313,3 +313,31 @@ def test_a_selector_may_count_from_its_container(task, selector, sent):
     task.add({"action": "click", "target": target, "expect": DONE})
     task.run(f"<table><tr><td>Ann<td><button>1</button><tr><td>Bo<td>{buttons}</table>")
     assert task.site.done == sent
+
+
+def test_a_stale_autosave_does_not_follow_the_write_of_a_button_that_leaves(task):
+    task.add(fill("Note", "urgent"), click("Publish", expect=[{"text": "Your notes"}]))
+    page = """<button onclick="did('published'); location = '/list'">Publish</button>
+      <script>n.oninput = () => setTimeout(did, 2500, 'draft')</script>"""
+    task.passes(NOTE + page, {"list": "Your notes"})
+    assert task.site.done == ["published"]
+
+
+@pytest.mark.parametrize(
+    ("control", "reset"),
+    [
+        ("<input id=c type=radio aria-label=Private>", "c.checked = false"),
+        (
+            """<b id=c role=radio aria-checked=false onclick="c.ariaChecked = true">Private</b>""",
+            "c.ariaChecked = false",
+        ),
+    ],
+)
+def test_a_choice_that_is_reset_while_the_next_step_waits_is_not_saved(task, control, reset):
+    page = f"""{control} <button id=s disabled onclick="did('saved')">Save</button><script>
+      c.addEventListener('click', () => setTimeout(() => {{ {reset}; s.disabled = false }}, 2500))
+      </script>"""
+    choose = {"action": "check", "target": {"role": "radio", "name": "Private"}}
+    task.add(choose, click("Save", expect=DONE))
+    result = task.run(page, max_lookup_wait_ms=9000)
+    assert (result.record.diagnosis.kind, task.site.done) == ("form_error", [])

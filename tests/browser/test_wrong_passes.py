@@ -317,7 +317,8 @@ HEADING = {"action": "read", "target": {"selector": "h2"}, "into": "heading"}
 def test_nothing_is_read_from_a_page_whose_refresh_the_gate_dropped(task):
     page = """<h2 id=n>1</h2><button onclick="did('add', '');
       fetch('%s').then(() => n.textContent = 2).finally(() => out.append('Done'))">%s</button>"""
-    task.add(click("Load", expect=DONE), HEADING)
+    page += "<input aria-label=Filter>"
+    task.add(click("Load", expect=DONE), fill("Filter", "a"), HEADING)
     assert task.passes(page % ("/count", "Load")).record.outputs == {"heading": "2"}
     record = task.run(page % ("/tally", "Open")).record
     assert (record.task, record.outputs) == ("failed", {})

@@ -5,6 +5,7 @@ import { FIELD } from "./calls.js";
 import { changes } from "./changes.js";
 import { nodeOf, pathOf, RECORD, refOf } from "./describe.js";
 import {
+  acceptChanges,
   beforeAnAction,
   entered,
   forgetLeftFields,
@@ -169,6 +170,7 @@ export function aim(asked) {
   const el = confirmed(asked);
   const { action, target } = asked;
   if (!el) return { state: "gone" };
+  acceptChanges(asked);
   if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
   if (reachability(el) === BLOCKED && action !== "upload")
     return { state: "covered", cover: coverInWords(shownDialogs().at(-1)) };
@@ -216,7 +218,7 @@ export function aim(asked) {
     role: roleOf(el),
     form: formFacts(el),
     messages: messages(),
-    time_to_save: action === "click" && !(isSubmit(el) && filledForms.has(el.form)) ? timeToSave() : 0,
+    time_to_save: timeToSave(),
   };
 }
 

@@ -20,7 +20,6 @@ export const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(close
 
 // The fields that steps have filled in. Each must hold its value whenever a later step may write.
 export const entered = new Map();
-const SLOW_ANSWER = 1000; // milliseconds; the driver has waited for a quicker one before it entered anything
 const MAY_CHANGE_A_FIELD = words("click double_click right_click press drag");
 export const MAY_WRITE = words("click double_click right_click check uncheck download press select upload drag");
 export const FORMS = {
@@ -36,14 +35,7 @@ export const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
 export const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : (el.value ?? ""));
 export const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
 
-const stateOf = (box) => (box.checked ? "ticked" : "unticked");
-
-// Whether a slow request was open when the entry was made, and has been answered since. It may have reset the form.
-function wasOvertaken({ at }) {
-  return /** @type {PerformanceResourceTiming[]} */ (performance.getEntriesByType("resource"))
-    .filter((each) => /^(fetch|xmlhttprequest)$/.test(each.initiatorType) && each.duration > SLOW_ANSWER)
-    .some((each) => each.startTime < at && at < each.responseEnd);
-}
+const stateOf = (box) => (box.checked || attribute(box, "aria-checked") === "true" ? "ticked" : "unticked");
 
 // Whether the field is tiny or invisible. Some editors take their keys in such a field, and show the text elsewhere.
 export function isOnlyForKeys(el) {
@@ -121,7 +113,7 @@ function unfaithful(node, entry) {
     found.length !== 1 ||
     entry.is_only_for_keys ||
     !isVisible(el) ||
-    (entry.is_sent && (isEmpty(el) || is(el, "select")))
+    (entry.is_sent && (entry.is_a_box || isEmpty(el) || is(el, "select")))
   )
     return null;
   return holdsItsValue(el, entry) ? null : el;
@@ -139,11 +131,11 @@ function formatOf(el) {
 }
 
 // The fields are those of `LostValue`.
-export const lostBy = (el, { given }) => ({
+export const lostBy = (el, { given, is_a_box = false }) => ({
   field: nameFor(el) || labelBeside(el) || selectorOf(el),
   given,
   form: formatOf(el),
-  held: el.type === "checkbox" ? stateOf(el) : heldBy(el).toWellFormed(),
+  held: is_a_box ? stateOf(el) : heldBy(el).toWellFormed(),
   is_secret: !!sensitivity(el),
 });
 
@@ -155,17 +147,20 @@ function lostValue(entries = [...entered]) {
   return null;
 }
 
-// Returns a lost value that this action could send, or null. A field that the last click or key changed is no longer
-// checked, because the task meant that change, as when it picks a suggestion. A checkbox is checked only
-// against a late answer, since a "Select all" or a new list may rightly change it.
-export function beforeAnAction({ action, sent_a_write }) {
+// Stops checking each field that the last action has changed. The task meant that change, as when it picks a suggestion.
+// This runs as soon as the next step has found its element, so a change that comes while that step waits is a loss.
+export function acceptChanges({ sent_a_write }) {
   for (const [node, entry] of entered) {
     entry.is_sent ||= sent_a_write;
-    const mayBeMeant = entry.may_have_changed || entry.is_a_box;
-    if (mayBeMeant && unfaithful(node, entry) && !wasOvertaken(entry)) entered.delete(node);
+    if (entry.may_have_changed && unfaithful(node, entry)) entered.delete(node);
     entry.may_have_changed = false;
   }
-  return MAY_WRITE.has(action) ? lostValue() : null;
+}
+
+// Returns a lost value that this action could send, or null.
+export function beforeAnAction(asked) {
+  acceptChanges(asked);
+  return MAY_WRITE.has(asked.action) ? lostValue() : null;
 }
 
 // Returns a lost value if the text is too long for the field. This is checked first, since a `fill` may write at once.
@@ -183,17 +178,15 @@ export function noteEntry(el, { action, target, given, key }) {
   else if (action !== "type" && action !== "press") caretIsSetIn = null;
   else if (el && el !== caretIsSetIn) caretIsSetIn = null;
   const enters = action === "fill" || action === "type" || action === "select";
-  const at = performance.now();
   if (enters) entered.delete(el);
-  if ((action === "check" || action === "uncheck") && el.type === "checkbox") {
-    entered.set(el, { target, at, given: action === "check" ? "ticked" : "unticked", is_a_box: true });
+  if (action === "check" || action === "uncheck") {
+    entered.set(el, { target, given: action === "check" ? "ticked" : "unticked", is_a_box: true });
   } else if (enters && given !== null && is(el, "select")) {
-    entered.set(el, { target, at, given, may_have_changed: true }); // a menu of commands resets itself at once
+    entered.set(el, { target, given, may_have_changed: true }); // a menu of commands resets itself at once
   } else if (enters && action !== "select" && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
     const is_typed = action === "type";
     entered.set(el, {
       target,
-      at,
       given,
       is_typed,
       before: is_typed ? heldBy(el) : "",
@@ -203,6 +196,8 @@ export function noteEntry(el, { action, target, given, key }) {
   } else if (MAY_CHANGE_A_FIELD.has(action) && key !== "Tab") {
     for (const entry of entered.values()) entry.may_have_changed = true;
   }
+  // Any action may change a box, as another radio button or a new filter for its list does.
+  for (const entry of entered.values()) entry.may_have_changed ||= entry.is_a_box;
 }
 
 // The field that has just lost the focus. It is checked again at the click, since a date picker may overwrite it on
