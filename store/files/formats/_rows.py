@@ -93,7 +93,7 @@ def _rows(
     if subtotal := find_a_subtotal(list(rows.values())):
         place, reason = subtotal
         number = list(rows)[place]
-        advice = "Remove every subtotal. If the sum is chance, move this row."
+        advice = "Remove every subtotal. If it is a run, move it or reword it."
         raise invalid(source, f"row {number} seems to hold a subtotal: {reason}. {advice}")
     return rows
 

@@ -28,7 +28,9 @@ _AMOUNT = re.compile(
 def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
     """The reason why the last row looks like a row of totals, or None."""
     label = _label_of(rows[-1])
-    if len(rows) > 1 and _TOTAL.match(re.sub(r"^\W+", "", label)):
+    words = re.sub(r"^\W+|\W+$", "", label)
+    is_named = any(each.start() == 0 or each.end() == len(words) for each in _TOTAL.finditer(words))
+    if len(rows) > 1 and is_named:
         return f"it begins with '{label[:40]}'"
     return _why_it_is_a_sum(rows, None)
 
@@ -36,8 +38,8 @@ def why_it_holds_totals(rows: Sequence[Mapping[str, str]]) -> str | None:
 def find_a_subtotal(rows: Sequence[Mapping[str, str]]) -> tuple[int, str] | None:
     """Return the index of the first row that seems to be a subtotal, and the reason.
 
-    A cell that begins with a word such as "Subtotal" is enough. A real row can have the word
-    "Total", as "Total Wine" does, so such a row must also have the sum of a group of rows.
+    A word such as "Subtotal" is enough if it begins the row or fills a cell. A real row can have
+    the word "Total", as "Total Wine" does, so such a row must also have the sum of a group.
     """
     # A group begins at the top or after a "Total". The last of those may have been a real row, so
     # a few earlier ones are tried too.
@@ -47,10 +49,11 @@ def find_a_subtotal(rows: Sequence[Mapping[str, str]]) -> tuple[int, str] | None
         if not label:
             continue
         says = f"it says '{label[:40]}'"
-        if _SUBTOTAL.match(label):
+        if _SUBTOTAL.match(_label_of(row)) or _SUBTOTAL.fullmatch(label.rstrip(":")):
             return place, says
         for start in starts:
-            group = rows[start : place + 1] if place else [*rows[1:], row]  # a total can come first
+            # A total in the first row sums the rows below it.
+            group = [*(rows[start:place] if place else rows[1:]), row]
             is_labelled = start == starts[-1] and _labels_its_group(label, group)
             if reason := _why_it_is_a_sum(group, "label" if is_labelled else "word"):
                 return place, f"{says}, and {reason}"
@@ -89,7 +92,7 @@ def _why_it_is_a_sum(rows: Sequence[Mapping[str, str]], hint: _Hint) -> str | No
     for name in rows[-1]:
         cells = [row[name] for row in rows]
         if any(_ends_with_its_sum(cells, mark, hint) for mark in ".,"):
-            return f"its '{name}' is the sum of that column"
+            return f"its '{name}' is the sum of that column, or within rounding of it"
     return None
 
 
@@ -120,5 +123,5 @@ def _amount(cell: str, decimal_mark: str) -> Decimal | None:
     whole, _, fraction = (
         re.sub(r"\D", "", each) for each in found["digits"].partition(decimal_mark)
     )
-    sign = "-" if re.search("[-(−]", found["before"]) else ""
+    sign = "-" if re.search("[-(−]", found["before"]) or re.search(r"\d-$", cell.strip()) else ""
     return Decimal(f"{sign}{whole}.{fraction}")

@@ -114,7 +114,7 @@ def test_units_are_known_above_one_row_and_above_empty_cells(rows):
         ("Ann,5\nAnn,-5\nTotal,0\nCy,9", 4),
         ("10,Ann\n20,Bo\n30,Total\n7,Cy", 4),
         ("Ann,1.2\nAnn,2.2\nAnn Total,3.5\nBo,5.0", 4),
-        ("Ann,10\nBo,25\nMarch total,36", 4),
+        ("Ann,10\nBo,25\nMarch total,36\nCy,4", 4),
         ("Total,65\nAnn,10\nBo,25\nCy,30", 2),
         ("Ann,1:00\nSubtotal week 1,1:00\nBo,2:00", 3),
         ("10,Ann\n20,Bo\n30,Subtotal\n7,Cy", 4),
@@ -130,7 +130,7 @@ def test_a_subtotal_is_no_run(rows, number):
 
 
 @pytest.mark.parametrize(
-    "rows", ["Ann,1\nTotal Care,1\nBo,1", "4,part\n4,total\n5,part", "Ann,4\nBo,5\nCare Total,7"]
+    "rows", ["Ann,1\nTotal Care,1\nBo,1", "4,part\n4,total\n5,part", "Ann,4\nCare Total,7\nBo,5"]
 )
 def test_a_name_with_the_word_total_runs(rows):
     assert len(read("who,what\n" + rows)) == 3
@@ -145,3 +145,15 @@ def test_an_ordinary_first_row_runs(rows):
 def test_a_title_above_the_header_is_passed_over(title):
     number = title.count("\n") + 2
     assert read(title + "who;what\nAnn;1,50") == {number: {"who": "Ann", "what": "1,50"}}
+
+
+@pytest.mark.parametrize(
+    "rows", ["Ann,1:30\nBo,2:45\nHours total:,4:15", "Ann,35.00\nBo,5.00-\nBalance,30.00"]
+)
+def test_a_last_row_of_totals_is_known_by_its_last_word_or_a_trailing_minus(rows):
+    with pytest.raises(ProgramError, match="row 4 seems to hold totals"):
+        read("who,what\n" + rows)
+
+
+def test_a_remark_about_a_subtotal_runs():
+    assert len(read("who,what\nAnn,Subtotal was wrong in May\nBo,Thanks")) == 2
