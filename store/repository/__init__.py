@@ -68,7 +68,7 @@ from store.repository.history._listings import list_erasures as list_erasures
 from store.repository.history._listings import list_repairs as list_repairs
 from store.repository.history._listings import list_single_runs as list_single_runs
 from store.repository.history._listings import records_before as records_before
-from store.repository.history._overlap import sent_elsewhere as sent_elsewhere
+from store.repository.history._overlap import overlap_of as overlap_of
 from store.repository.history._past import Start as Start
 from store.repository.history._past import earlier_targets as earlier_targets
 from store.repository.history._past import start_of as start_of

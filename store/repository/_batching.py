@@ -32,7 +32,12 @@ from store.repository.history._batches import (
     rows_of_batch,
     seqs_of,
 )
-from store.repository.history._overlap import batches_by_last_use, passed_at_once, sent_elsewhere
+from store.repository.history._overlap import (
+    batches_by_last_use,
+    last_choices,
+    overlap_of,
+    passed_at_once,
+)
 from store.repository.ledger._admission import Stamp, conflict
 from store.repository.ledger._batch_entries import (
     BatchEntry,
@@ -117,7 +122,7 @@ def join_batch(ledger: Ledger, request: BatchRequest, by: Stamp) -> Round:
     else:
         which = " of these rows" if request.file else ""
         raise ProgramError(Code.UNKNOWN, f"'{request.program}' has no batch{which} to resume.")
-    return _choose(ledger, batch, request, by)._replace(is_reordered=fit == "reordered")
+    return _choose(ledger, batch, request, by, is_reordered=fit == "reordered")
 
 
 def start_row(ledger: Ledger, batch: str, number: int, run_id: str) -> None:
@@ -245,31 +250,44 @@ def _assert_may_continue(batch: Batch, fit: Fit | None, request: BatchRequest) -
         )
 
 
-def _assert_not_sent_elsewhere(ledger: Ledger, batch: Batch, due: Set[int]) -> None:
-    """Raise if another batch may have sent one of these rows since this batch last chose it."""
-    sent, chosen = sent_elsewhere(ledger, batch), _last_choices(ledger, batch.id)
-    doubtful = {}
-    for row in rows_of_batch(ledger, batch.id) if sent else ():
-        other = sent.get(row.stored.key) if row.stored and row.number in due else None
-        if other and other.worked_on > chosen.get(row.number, -1):
-            doubtful[row.number] = other.batch
+def _assert_not_sent_elsewhere(ledger: Ledger, round: Round, *, is_named: bool) -> None:
+    """Raise if another batch may have sent a row that is due."""
+    batch, due = round.batch, set(numbers_in(round.due))
+    overlap = overlap_of(ledger, batch)
+    is_asked_anew = not is_named and bool(due - last_choices(ledger, batch.id).keys())
+    if overlap.erased_in and is_asked_anew:
+        raise conflict(
+            f"This file may repeat rows that the batch {overlap.erased_in} has sent, whose values "
+            "were erased. Name the rows to run with `--only-rows`, or send all with `--restart`."
+        )
+    doubtful = sorted(due & overlap.sent.keys())
     if not doubtful:
         return
 
-    advice = "To send every row of the file again, add `--restart`."
-    if rest := as_ranges(sorted(due - doubtful.keys())):
-        named = ranges_in_words(rest, limit=None)
-        advice = f"To run only the others, add `--only-rows {named}`. {advice}"
-    raise conflict(
-        f"The batch {next(iter(doubtful.values()))} may have sent the values of these rows "
-        f"already: {ranges_in_words(as_ranges(doubtful))}. {advice}"
-    )
+    batches = " or ".join(dict.fromkeys(overlap.sent[number].batch for number in doubtful))
+    told = [
+        f"The batch {batches} may have sent the values of these rows already: "
+        f"{ranges_in_words(as_ranges(doubtful))}."
+    ]
+    if round.is_reordered:
+        told.append(
+            f"Those are the numbers in `store runs {batch.id}`. Put the file in that order."
+        )
+    elif rest := as_ranges(sorted(due.difference(doubtful))):
+        told.append(f"To run only the others, pass `--only-rows {ranges_in_words(rest, None)}`.")
+    if len(due) == batch.counts.total():
+        told.append("To send them again too, pass `--restart`.")
+    elif not round.is_reordered:
+        named = ranges_in_words(round.due, None)
+        told.append(f"To send them again too, pass the file with `--restart --only-rows {named}`.")
+    raise conflict(" ".join(told))
 
 
 def _unfinished_error(batch: Batch) -> ProgramError:
     return conflict(
         f"'{batch.program}' has other rows in {_in_words(batch)}. Finish that with `store run "
-        f"{batch.program} --resume`. Or add `--restart` to abandon it, and send every row of this "
+        f"{batch.program} --resume`, which sends its own values and not this file's. "
+        "Or add `--restart` to abandon it, and send every row of this "
         "file (or those of `--only-rows`), also any that the batch has sent."
     )
 
@@ -299,10 +317,12 @@ def _begin(ledger: Ledger, program: str, file: GivenRows, by: Stamp) -> Batch:
     return batch_views(ledger, [seq])[0]
 
 
-def _choose(ledger: Ledger, batch: Batch, request: BatchRequest, by: Stamp) -> Round:
+def _choose(
+    ledger: Ledger, batch: Batch, request: BatchRequest, by: Stamp, *, is_reordered: bool
+) -> Round:
     named = as_ranges(sorted(request.only or ()))
     sends_again = bool(named) and (request.restart or not _is_repeated(ledger, batch.id, named))
-    waiting, ever_chosen = waiting_rows(ledger, batch.id), _last_choices(ledger, batch.id)
+    waiting, ever_chosen = waiting_rows(ledger, batch.id), last_choices(ledger, batch.id)
 
     def is_asked_for(row: BatchRow) -> bool:
         if request.only:
@@ -325,13 +345,14 @@ def _choose(ledger: Ledger, batch: Batch, request: BatchRequest, by: Stamp) -> R
     if unknown := {end for ends in named for end in ends}.difference(due, sent, erased):
         message = f"There is no row {min(unknown)} to run. Rows are numbered as in a spreadsheet."
         raise ProgramError(Code.INVALID, message)
-    if not (named or request.restart):
-        _assert_not_sent_elsewhere(ledger, batch, set(due))
+    round = Round(batch, as_ranges(due), as_ranges(sent), as_ranges(erased), is_reordered)
+    if not request.restart:
+        _assert_not_sent_elsewhere(ledger, round, is_named=bool(named))
 
     if due or batch.status == "unfinished":
         rows = as_ranges(sorted(waiting.union(due)))
         ledger.append(ChoiceEntry(type="choice", batch=batch.id, rows=rows, named=named, **by))
-    return Round(batch, as_ranges(due), as_ranges(sent), as_ranges(erased))
+    return round
 
 
 def waiting_rows(ledger: Ledger, batch: str) -> set[int]:
@@ -339,13 +360,6 @@ def waiting_rows(ledger: Ledger, batch: str) -> set[int]:
     seq, rows = _chosen(ledger, batch)
     started = select(_R.row).where(_R.batch == batch, _R.kind == "start", _R.seq > seq)
     return set(numbers_in(rows)).difference(ledger.connection.scalars(started))
-
-
-def _last_choices(ledger: Ledger, batch: str) -> dict[int, int]:
-    """Map each row that was ever chosen to the place in the ledger of its last choice."""
-    seqs = seqs_of(ledger, batch, "choice")
-    choices = zip(seqs, ledger.read(ChoiceEntry, seqs), strict=True)
-    return {number: seq for seq, each in choices for number in numbers_in(each.rows)}
 
 
 def _is_repeated(ledger: Ledger, batch: str, named: Ranges) -> bool:

@@ -308,7 +308,8 @@ def test_a_changed_file_does_not_repeat_the_sent_rows_of_a_failed_batch(
     with refused("PROGRAM_CONFLICT") as caught:
         join(store, *file)
     assert (
-        f"already: {sent}. To run only the others, add `--only-rows {rest}`" in caught.value.message
+        f"already: {sent}. To run only the others, pass `--only-rows {rest}`"
+        in caught.value.message
     )
     assert store.read(list_batches, None, Paging()) == batches
 
@@ -331,3 +332,41 @@ def test_the_first_file_does_not_repeat_a_row_that_its_correction_sent(store):
     with refused("PROGRAM_CONFLICT") as caught:
         join(store, "ann", "bx", "cy", resume=True)
     assert "already: 4." in caught.value.message
+
+
+def test_named_rows_of_a_changed_file_are_not_sent_again_without_restart(store):
+    ended(store, join(store, "ax", "bo", "cx"), ax="fails", cx="fails")
+    with refused("PROGRAM_CONFLICT") as caught:
+        join(store, "bo", "cy", only={2})
+    assert "`--restart --only-rows 2`" in caught.value.message
+    assert due(join(store, "bo", "cy", only={2}, restart=True)) == [2]
+
+
+def test_a_row_that_a_restart_made_new_work_is_not_taken_for_last_months(store):
+    ended(store, join(store, "bo", "ax"), ax="fails")
+    ended(store, join(store, "ann", "bo", restart=True), bo="fails")
+    with refused("PROGRAM_CONFLICT") as caught:
+        join(store, "ann", "bo", "cy")
+    assert "already: 2. To run only the others, pass `--only-rows 3-4`" in caught.value.message
+
+
+def test_no_rows_are_suggested_once_a_sent_row_was_erased(store):
+    ended(store, join(store, "annika", "bo", "cx", "dx"), cx="fails", dx="fails")
+    erase(store, containing="annika")
+    with refused("PROGRAM_CONFLICT") as caught:
+        join(store, "annika", "bo", "cy")
+    assert "erased. Name the rows to run" in caught.value.message
+    assert due(join(store, "annika", "bo", "cy", only={4})) == [4]
+
+
+def test_an_added_column_does_not_make_sent_rows_new(store):
+    store.add(program(params={"who": {"default": ""}, "memo": {"default": ""}}))
+
+    def round_of(text):
+        Path("rows.csv").write_text(text)
+        return RowBatch(store, "note", RunOptions(), RowSelection(path=Path("rows.csv")), {}).round
+
+    ended(store, round_of("who\nann\nbx"), bx="fails")
+    with refused("PROGRAM_CONFLICT") as caught:
+        round_of("who,memo\nann,\nbo,late")
+    assert "already: 2." in caught.value.message

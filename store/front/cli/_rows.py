@@ -22,7 +22,7 @@ _ROWS_TO_NAME = {
     "failed after a write": "These rows failed after a write, so check them on the site",
     "unknown": "These rows have started, and have no result yet. Check the site",
     "to send again": "You named these rows, and they have not been sent again yet",
-    "left out": "These rows were not chosen, and have not run",
+    "left out": "These rows were not chosen, and have not run in this batch",
 }
 
 
@@ -67,7 +67,7 @@ def run_rows(
     with command.printing():
         if now := repository.read(find_batch, batch.batch.id):
             say(f"Batch {now.id}: {rows_in_words(now)}.")
-        _advise(batch, results_path)
+        _advise(batch, selection.path, results_path)
     if command.as_json:
         emit_all(_plain(batch, row) for row in batch.own_rows())
     else:
@@ -91,7 +91,7 @@ def tell_what_is_left_out(round: "Round") -> None:
         warn("The file is in another order. Rows keep the numbers that they had in the first one.")
 
 
-def _advise(batch: "RowBatch", results_path: Path | None) -> None:
+def _advise(batch: "RowBatch", rows_path: Path | None, results_path: Path | None) -> None:
     """Name the rows that need attention, and then the command that goes on with them."""
     from store.front.tasks import MAX_FAILED_WRITES
     from store.repository import as_ranges, ranges_in_words
@@ -113,11 +113,13 @@ def _advise(batch: "RowBatch", results_path: Path | None) -> None:
     if batch.gave_up:
         say(f"The batch stopped, since {MAX_FAILED_WRITES} rows in a row failed after a write.")
 
-    resume = f"store run {shlex.quote(batch.name)} --resume"
-    if results_path:
-        resume += f" --results {shlex.quote(str(results_path))}"
-    if needs_its_file:
-        resume = "repeat this command with --resume"
+    def command(*flags: str, with_the_file: bool) -> str:
+        file = ["--rows", str(rows_path or "FILE")] if with_the_file else []
+        results = ["--results", str(results_path)] if results_path else []
+        line = shlex.join(["store", "run", batch.name, *file, *flags, *results])
+        return f"{line} (with the same -p values)" if file and batch.has_shared_values else line
+
+    resume = command("--resume", with_the_file=needs_its_file)
     early = ranges_in_words(as_ranges(numbers["failed before a write"]), limit=None)
     if numbers["not begun"] or len(early) > _LONGEST_LIST:
         say(f"To run the rows that have sent nothing: {resume}")
@@ -125,7 +127,8 @@ def _advise(batch: "RowBatch", results_path: Path | None) -> None:
         say(f"To finish the batch: {resume}")
     elif early:
         say(f"To retry the rows that failed before any write: {resume}")
-        say(f"If you change the file first, repeat this command with --only-rows {early}")
+        corrected = command("--only-rows", early, with_the_file=True)
+        say(f"If you correct them in the file first: {corrected}")
 
 
 def _plain(batch: "RowBatch", row: "BatchRow") -> dict[str, Any]:

@@ -18,7 +18,7 @@ from store.repository import (
     Repository,
     count_of,
     numbers_in,
-    sent_elsewhere,
+    overlap_of,
     with_its_state,
 )
 
@@ -26,6 +26,7 @@ _OWN_COLUMNS = ("row", "task", "wrote", "run_id", "cause")
 _MAX_REWRITES = 200  # about the most times that a batch rewrites the file
 _MAY_HAVE_STARTED = "It may have started since this was written. `store runs {}` knows."
 _SENT_ELSEWHERE = "The batch {} has sent a row with these values. The run is that row's."
+_MAY_BE_ERASED = "It may be a row that the batch {} has sent, whose values were erased."
 _TASK = {"done": "passed", "unknown": "unknown", "not begun": "not run"}
 
 
@@ -54,7 +55,7 @@ class ResultsFile:
         reads = (step for step in batch.program.steps if isinstance(step, Read))
         self._outputs = list(dict.fromkeys(step.into for step in reads))
         self._to_come = numbers_in(batch.round.due)
-        self._sent_elsewhere = repository.read(sent_elsewhere, batch.batch)
+        self._overlap = repository.read(overlap_of, batch.batch)
         self._last_marked = 0
         self._ended: dict[int, list[str]] = {}  # since the last write
         self._kept: IO[str] | None = None
@@ -117,12 +118,13 @@ class ResultsFile:
         values, result = self._batch.shown_values_of(row), self._batch.result_of(row)
         cells = [values.get(name, "") for name in self._batch.batch.columns]
         wrote, cause = row.wrote, _cause(result)
-        other = self._sent_elsewhere.get(row.stored.key) if row.stored else None
-        if other and row.state == "not begun":
+        if row.has_sent_nothing and (other := self._overlap.sent.get(row.number)):
             # This file may replace that batch's results, so it must not lose their outputs.
             row = row._replace(run_id=other.run_id)
             result = self._batch.result_of(row)
             wrote, cause = "unknown", _SENT_ELSEWHERE.format(other.batch)
+        elif row.state == "not begun" and self._overlap.erased_in:
+            wrote, cause = "unknown", _MAY_BE_ERASED.format(self._overlap.erased_in)
         own = [str(row.number), _TASK.get(row.state, "failed"), wrote, row.run_id or ""]
         outputs = result.record.outputs if isinstance(result, RunResult) else {}
         read = [outputs.get(name, "") for name in self._outputs]

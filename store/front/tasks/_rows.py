@@ -24,8 +24,8 @@ from store.repository import (
     is_waiting,
     join_batch,
     numbers_in,
+    overlap_of,
     page_of_rows,
-    sent_elsewhere,
     stamp,
     start_row,
     waiting_rows,
@@ -112,6 +112,12 @@ class RowBatch:
     def was_interrupted(self) -> bool:
         return self._cancel.is_set()
 
+    @property
+    def has_shared_values(self) -> bool:
+        """Whether the rows have values that -p gave, and their file did not."""
+        stored = next((row.stored.values for row in self.rows() if row.stored), {})
+        return bool(stored.keys() - set(self.batch.columns))
+
     def rows(self) -> Iterator[BatchRow]:
         """Yield every row of the batch."""
         return each_row(self._repository, self.batch.id)
@@ -130,9 +136,8 @@ class RowBatch:
 
     def left_out_rows(self) -> Iterator[BatchRow]:
         """Yield the rows that the command did not ask for, and that no batch has run."""
-        own, sent = self._own_numbers(), self._repository.read(sent_elsewhere, self.batch)
-        unchosen = (row for row in self.rows() if row.number not in own and not row.run_id)
-        return (row for row in unchosen if row.stored and row.stored.key not in sent)
+        others = self._own_numbers().union(self._repository.read(overlap_of, self.batch).sent)
+        return (row for row in self.rows() if row.number not in others and not row.run_id)
 
     def values_of(self, row: BatchRow) -> dict[str, str]:
         return self._uncleaned.get(row.stored.key, row.stored.values) if row.stored else {}

@@ -1,24 +1,37 @@
 """Rows that two batches have in common, as when a file is corrected and given again."""
 
-from collections.abc import Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
 from store.repository.database._tables import batch_records
 from store.repository.history._batches import Batch, find_batch, rows_of_batch, seqs_of
+from store.repository.ledger._batch_entries import ChoiceEntry, RowValues, numbers_in
 from store.repository.ledger._ledger import Ledger
 
 _R = batch_records.c
 RECENT_BATCHES = 10  # older ones are not compared, so the check does not slow down over the years
 
 
-class SentElsewhere(NamedTuple):
-    """A row of another batch. `worked_on` is the ledger position of that batch's last choice."""
+class Use(NamedTuple):
+    """A batch's use of a row. `chosen_at` is the ledger position of the row's last choice."""
 
+    chosen_at: int
     batch: str
-    worked_on: int
     run_id: str | None
+    counts_as_sent: bool
+
+
+class Overlap(NamedTuple):
+    """What other batches may have sent of one batch's unsent rows.
+
+    `sent` is keyed by row number. `erased_in` names a similar batch that sent rows whose values
+    were erased, and so cannot be compared.
+    """
+
+    sent: dict[int, Use]
+    erased_in: str | None = None
 
 
 def passed_at_once(ledger: Ledger, batch: Batch) -> bool:
@@ -27,43 +40,72 @@ def passed_at_once(ledger: Ledger, batch: Batch) -> bool:
     return has_passed and len(seqs_of(ledger, batch.id, "choice")) == 1
 
 
-def batches_by_last_use(ledger: Ledger, program: str, limit: int) -> dict[str, int]:
-    """Map a program's batches to the place of their last choice, the latest first."""
+def batches_by_last_use(ledger: Ledger, program: str, limit: int) -> list[str]:
+    """Return the ids of a program's batches, beginning with the one that was last worked on."""
     first = batch_records.alias().c
     own = select(first.batch).where(first.program == program)
-    last = func.max(_R.seq)
-    query = select(_R.batch, last).where(_R.kind == "choice", _R.batch.in_(own)).group_by(_R.batch)
-    found = ledger.connection.execute(query.order_by(last.desc()).limit(limit))
-    return {each[0]: each[1] for each in found}
+    query = select(_R.batch).where(_R.kind == "choice", _R.batch.in_(own)).group_by(_R.batch)
+    return list(ledger.connection.scalars(query.order_by(func.max(_R.seq).desc()).limit(limit)))
 
 
-def sent_elsewhere(ledger: Ledger, batch: Batch) -> dict[str, SentElsewhere]:
-    """Find the unsent rows of this batch that another may have sent, by their keys.
+def last_choices(ledger: Ledger, batch: str) -> dict[int, int]:
+    """Map each row that was ever chosen to the ledger position of its last choice."""
+    seqs = seqs_of(ledger, batch, "choice")
+    choices = zip(seqs, ledger.read(ChoiceEntry, seqs), strict=True)
+    return {number: seq for seq, each in choices for number in numbers_in(each.rows)}
 
-    The batch that last sent a row decides. If that one passed at once, the row counts as new work,
-    as in next month's file.
+
+def overlap_of(ledger: Ledger, batch: Batch) -> Overlap:
+    """Compare the batch's unsent rows with the program's recent batches.
+
+    For each row, the batch that last chose its values decides. If that one passed at once, the row
+    is new work, as in next month's file.
     """
     recent = batches_by_last_use(ledger, batch.program, RECENT_BATCHES + 1)
     others = [each for id in recent if id != batch.id and (each := find_batch(ledger, id))]
     settled = {each.id for each in others if passed_at_once(ledger, each)}
     while others and others[-1].id in settled:
-        others.pop()
-    if not others:
-        return {}
+        others.pop()  # it could only overrule an older batch
+    # A batch that passed at once also ends the doubt about erased rows before it.
+    still_open = {each.id for each in takewhile(lambda each: each.id not in settled, others)}
 
-    rows = rows_of_batch(ledger, batch.id)
-    keys = {row.number: row.stored.key for row in rows if row.stored and row.has_sent_nothing}
-    open_keys, found = set(keys.values()), dict[str, SentElsewhere]()
-    by_number: Mapping[int, str] = keys
+    latest, erased_in = dict[int, Use](), None
     for other in others:
-        if other.id in settled:
-            by_number = {}  # older erased rows no longer hold anything up
-        # An erased row has no key. In a file of the same length, its number stands for it.
-        stand_ins = by_number if other.counts.total() == batch.counts.total() else {}
-        for row in rows_of_batch(ledger, other.id):
-            key = row.stored.key if row.stored else stand_ins.get(row.number, "")
-            if key in open_keys and not row.has_sent_nothing:
-                open_keys.remove(key)
-                if other.id not in settled:
-                    found[key] = SentElsewhere(other.id, recent[other.id], row.run_id)
-    return found
+        uses, has_erased_rows = _uses(ledger, batch, other, is_settled=other.id in settled)
+        for number, use in uses.items():
+            if number not in latest or use.chosen_at > latest[number].chosen_at:
+                latest[number] = use
+        is_similar = bool(uses) or other.counts.total() == batch.counts.total()
+        if has_erased_rows and is_similar and other.id in still_open:
+            erased_in = other.id
+
+    own = last_choices(ledger, batch.id) if latest else {}
+    newer = {number: use for number, use in latest.items() if use.chosen_at > own.get(number, -1)}
+    return Overlap({number: use for number, use in newer.items() if use.counts_as_sent}, erased_in)
+
+
+def _uses(
+    ledger: Ledger, batch: Batch, other: Batch, *, is_settled: bool
+) -> tuple[dict[int, Use], bool]:
+    """Return how `other` used each unsent row of `batch`, and whether it sent an erased row."""
+    shared = [name for name in batch.columns if name in other.columns]
+
+    def identity(row: RowValues) -> object:
+        """If a column was added or removed, rows are compared by the columns that both have."""
+        is_same_shape = not shared or set(batch.columns) == set(other.columns)
+        return row.key if is_same_shape else tuple(map(row.values.get, shared))
+
+    chosen, has_erased_rows = last_choices(ledger, other.id), False
+    by_identity = dict[object, Use]()
+    for row in rows_of_batch(ledger, other.id):
+        was_sent = not row.has_sent_nothing
+        has_erased_rows |= was_sent and not row.stored
+        if row.stored and (was_sent or row.number in chosen):
+            use = Use(chosen.get(row.number, 0), other.id, row.run_id, was_sent and not is_settled)
+            known = by_identity.get(identity(row.stored))
+            if not (known and known.counts_as_sent):  # of equal rows, one that was sent counts
+                by_identity[identity(row.stored)] = use
+
+    unsent = (row for row in rows_of_batch(ledger, batch.id) if row.has_sent_nothing)
+    found = ((row.number, by_identity.get(identity(row.stored))) for row in unsent if row.stored)
+    return {number: use for number, use in found if use}, has_erased_rows

@@ -163,7 +163,7 @@ def test_a_range_of_rows_may_span_an_empty_line(command, site):
     assert "There is no row 3" in command(*RUN, "--only-rows", "2-3", status=2).stderr
     told = command(*RUN, "--only-rows", "2-4").stdout
     assert site.done == ["ann", "bo"]
-    assert "These rows were not chosen, and have not run: 5." in told
+    assert "These rows were not chosen, and have not run in this batch: 5." in told
 
 
 def test_a_row_that_a_get_form_saved_is_not_resumed(command, site):
@@ -197,3 +197,18 @@ def test_a_secret_in_a_cell_is_in_no_result(command, local, site, monkeypatch):
     told = command(*RUN, "--results", "out.csv", "--json").stdout
     assert site.done == ["ann tulip-4711"]
     assert "tulip" not in told + Path("out.csv").read_text(encoding="utf-8")
+
+
+def test_advice_is_a_whole_command_that_repeats_no_row(command, site):
+    rows("https://notes.example/?id=1", "https://notes.example/?id=2")
+    site.show(
+        FORM.replace("<input", "<input oninput=\"b.hidden = value.endsWith('2')\"").replace(
+            "<button", "<button id=b"
+        )
+    )
+    told = command(*RUN, "--only-rows", "2-3", "--no-repair", *QUICK_FLAGS, status=1).stdout
+    assert "before any write: store run note --rows rows.csv --resume\n" in told
+    assert "first: store run note --rows rows.csv --only-rows 3\n" in told
+    site.show(FORM)
+    command(*RUN, "--resume")
+    assert site.done == ["https://notes.example/?id=2"]
