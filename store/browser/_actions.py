@@ -24,6 +24,7 @@ from store.program import (
     Enter,
     Goto,
     HasValue,
+    IsChecked,
     Press,
     ProgramError,
     Reload,
@@ -37,6 +38,7 @@ from store.program import (
 from store.run import DownloadMissing, LostValue, NotDispatched, timing
 
 _NAME_BYTES = 240  # disks allow 255, and a count may be added
+_STATES = {"check": "ticked", "uncheck": "unticked"}  # as `stateOf` in entries.js has them
 _POINTER = ("click", "double_click", "right_click", "check", "uncheck", "download")
 
 
@@ -91,7 +93,7 @@ class StepAction:
             **self._deed(),
         }
         await self._assert_values_held(but_for=frame)
-        if isinstance(self.step, Enter) or self.step.action in ("check", "uncheck"):
+        if isinstance(self.step, Enter) or self.step.action in _STATES:
             self.tabs.filled.add(frame)
         started = len(self.tabs.downloads)
         if isinstance(self.step, Drag):
@@ -101,7 +103,6 @@ class StepAction:
             aim = await call(frame, "aim", self.tabs.scope, **asked) or {"state": "gone"}
             if aim["state"] == "ready":
                 self.requests.form = Form(**aim["form"])
-                self.requests.autosave_due = time.monotonic() + aim["time_to_save"] / 1000
                 self.tabs.messages = aim["messages"]
             if aim["state"] == "ready" and await self._lands(frame, locator(frame, "resolve"), aim):
                 break
@@ -117,9 +118,13 @@ class StepAction:
     def _value_to_hold(self) -> str | None:
         """Return the value that the field must keep after this step.
 
-        That is None if the step enters nothing, or has its own `value` condition.
+        That is None if the step enters nothing, or has its own `value` or `checked` condition.
         """
         step = self.step
+        if step.action in _STATES and not any(
+            isinstance(e, HasValue | IsChecked) for e in step.expect
+        ):
+            return _STATES[step.action]
         if not isinstance(step, Enter) or any(isinstance(e, HasValue) for e in step.expect):
             return None
         if step.action != "type" or not step.value.endswith("\n"):

@@ -411,7 +411,9 @@ class BrowserDriver:
         if action not in _NEEDS_DATA or not self.traffic.awaits_data():
             return False
         self._awaits_data_since = min(self._awaits_data_since, time.monotonic())
-        limit = timing.READ_DATA_SECONDS if action == "read" else timing.FORM_DATA_SECONDS
+        # After a click, what is read may be a message that soon goes away.
+        is_patient = action == "read" and self._route is None
+        limit = timing.READ_DATA_SECONDS if is_patient else timing.FORM_DATA_SECONDS
         return time.monotonic() < self._awaits_data_since + limit
 
     async def _act(self, step: Step, ref: str | None, same_node: bool, wait_ms: int) -> str | None:
@@ -431,7 +433,6 @@ class BrowserDriver:
         tabs.answered.clear()
         tabs.dismissed = []
         self._requests.dropped_pages = 0
-        self._requests.autosave_due = 0
         # After a step that leads to another page or tab, no old view is left to wait out.
         self._route = self.tab()[1] if ref or isinstance(step, Press) else None
         if isinstance(step, Goto) and (login := split_login(step.url)[1]):

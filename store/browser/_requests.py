@@ -5,7 +5,6 @@ import base64
 import contextlib
 import json
 import re
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +15,6 @@ from store.browser._script import SOCKETS, script, socket_script
 from store.browser._traffic import Traffic
 from store.gate import Form, Request, Response, Source
 from store.program import origin_of
-from store.run import timing
 
 _ASSETS = ("Script", "Stylesheet", "Font")
 _ONLY_SHOWN = ("Image", "Media", "TextTrack", "Manifest", "Prefetch")
@@ -34,7 +32,6 @@ class Requests:
         self._turn = asyncio.Lock()
         self.is_holding = False
         self.dropped_pages = 0  # the last action's navigations and downloads that were stopped
-        self.autosave_due = 0.0  # when the timers that were pending at the last action will fire
         self._listening: dict[Frame | Worker, asyncio.Task[None]] = {}
 
     @property
@@ -83,8 +80,6 @@ class Requests:
         source = _source_of(event, headers)
         if source in ("asset", "image") and not self.is_holding:
             return True
-        if source == "page" and not may_write:
-            await self._let_the_page_save()
         request = self._request(
             sent["method"], sent["url"], source, headers, _body_of(sent, headers)
         )
@@ -107,19 +102,6 @@ class Requests:
             self._redirected[request_id] = request
         elif request and response:
             await self._tell(request, response)
-
-    async def _let_the_page_save(self) -> None:
-        """Delay a navigation that the last action started, or it would cancel a pending autosave.
-
-        If that action has written, the autosave is stale, and must not follow that write.
-        """
-        due = self.autosave_due
-        if time.monotonic() >= due or self.traffic.has_written:
-            return
-        earlier = set(self._writes)  # one of these may be a long poll
-        await asyncio.sleep(due - time.monotonic() + timing.REACTION_SECONDS)
-        while self._writes.keys() - earlier and time.monotonic() < due + timing.SAVING_SECONDS:
-            await asyncio.sleep(0.01)
 
     def _request(
         self, method: str, url: str, source: Source, headers: dict[str, str], body: bytes | None

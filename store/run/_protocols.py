@@ -72,7 +72,7 @@ class LostValue(NotDispatched):
         takes = f" It takes {form}." if form else ""
         super().__init__(
             f'The field "{field}" {state}, so the run went no further.{takes} If the page rightly '
-            "changes the value, give the step that fills it a `value` condition."
+            "changes the value, give the step that fills it a `value` or `checked` condition."
         )
         self._field, self._form, self.given = field, form, given
 

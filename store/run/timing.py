@@ -28,7 +28,7 @@ BUSY_SECONDS = 10
 NEW_ROUTE_SECONDS = 1.5
 # For the data of a form that is already shown. It is short, since the request may be a long poll.
 FORM_DATA_SECONDS = 1.5
-# The same wait before a `read`. It is longer, since no later check would notice a placeholder.
+# The same wait for a `read` after a `goto`. No later check would notice a placeholder.
 READ_DATA_SECONDS = 10
 # After a guess, for a request that its handler sends a moment later.
 LINGER_SECONDS = 0.3

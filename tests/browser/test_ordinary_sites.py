@@ -242,7 +242,6 @@ DEBOUNCES = {
 }
 WAYS_OUT = {
     "link": "<a href=/list role=button>All notes</a>",
-    "script": """<button onclick="location = '/list'">All notes</button>""",
     "form": "<form action=/list><button>All notes</button></form>",
 }
 
@@ -341,3 +340,34 @@ def test_a_choice_that_is_reset_while_the_next_step_waits_is_not_saved(task, con
     task.add(choose, click("Save", expect=DONE))
     result = task.run(page, max_lookup_wait_ms=9000)
     assert (result.record.diagnosis.kind, task.site.done) == ("form_error", [])
+
+
+def test_a_debounce_does_not_overtake_the_page_that_a_button_opens(task):
+    task.add(fill("Note", "a"), click("New"), click("Save", expect=DONE))
+    page = """<button onclick="location = '/new'">New</button>
+      <script>n.oninput = () => setTimeout(() => location = '/list', 2500)</script>"""
+    pages = {name: f"<button onclick=did('{name}')>Save</button>" for name in ("new", "list")}
+    task.passes(NOTE + page, pages)
+    assert task.site.done == ["new"]
+
+
+GIFT = {"action": "check", "target": {"role": "checkbox", "name": "Gift"}}
+LATE_SAVE = """<input id=c type=checkbox aria-label=Gift>
+  <button id=s hidden onclick="did(c.checked)">Save</button>"""
+
+
+@pytest.mark.parametrize("has_a_condition", [False, True])
+def test_a_box_that_is_reset_before_the_next_control_comes_is_not_saved(task, has_a_condition):
+    expect = [{"checked": True, "target": GIFT["target"]}] * has_a_condition
+    task.add(GIFT | {"expect": expect}, click("Save", expect=DONE))
+    resets = "c.onchange = () => setTimeout(() => c.checked = s.hidden = false, 1500)"
+    task.run(f"{LATE_SAVE}<script>{resets}</script>", lookup_wait_ms=5000, max_lookup_wait_ms=9000)
+    assert task.site.done == ["false"] * has_a_condition
+
+
+def test_a_suggestion_that_a_timer_applies_is_accepted(task):
+    page = """<button onclick="setTimeout(() => { n.value = 'Heron'; s.disabled = false }, 400)">
+      Pick</button> <button id=s disabled onclick="did(n.value)">Save</button>"""
+    task.add(fill("Note", "bird"), click("Pick"), click("Save", expect=DONE))
+    task.passes(NOTE + page)
+    assert task.site.done == ["Heron"]

@@ -13,7 +13,6 @@ import {
   justLeft,
   leavesThePage,
   noteEntry,
-  timeToSave,
   valueLostOnLeaving,
   wouldBeCut,
 } from "./entries.js";
@@ -170,11 +169,12 @@ export function aim(asked) {
   const el = confirmed(asked);
   const { action, target } = asked;
   if (!el) return { state: "gone" };
-  acceptChanges(asked);
+  if (!hasPendingTimer()) acceptChanges(asked); // until then, the last action may still be at work
   if (action !== "hover" && isDisabled(el)) return { state: "disabled" };
   if (reachability(el) === BLOCKED && action !== "upload")
     return { state: "covered", cover: coverInWords(shownDialogs().at(-1)) };
-  if (action === "click" && leavesThePage(el) && hasPendingTimer()) return { state: "saving" };
+  if ((action === "click" || asked.key === "Enter") && leavesThePage(el) && hasPendingTimer())
+    return { state: "saving" };
   const lost = beforeAnAction(asked) ?? wouldBeCut(el, asked);
   if (lost) return { state: "lost", lost };
   const points = POINTING.has(action) && el.type !== "file" && el.localName !== "option";
@@ -218,7 +218,6 @@ export function aim(asked) {
     role: roleOf(el),
     form: formFacts(el),
     messages: messages(),
-    time_to_save: timeToSave(),
   };
 }
 

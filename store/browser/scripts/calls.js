@@ -5,7 +5,7 @@ import { ancestors, attribute, closest, is, isControl, isVisible, roleOf, sensit
 import { busyParts, changes, isParsing, noteChanges, viewOf, watcher } from "./changes.js";
 import { describe, fingerprint, hasClassLike, hasOwnText, nodeOf, pageOf, refOf } from "./describe.js";
 import { lostByEditor, pasteIntoEditor, selectInEditor, wholeValueOf } from "./editors.js";
-import { beforeAnAction, caretIsSetIn, hasPendingTimer, lostBy, MAY_WRITE, noteEntry } from "./entries.js";
+import { beforeAnAction, caretIsSetIn, hasPendingTimer, isTicked, lostBy, MAY_WRITE, noteEntry } from "./entries.js";
 import { layoutOf, nameInTheLastPlace } from "./layout.js";
 import {
   afresh,
@@ -104,8 +104,7 @@ const calls = {
   // Whether the box is checked. If the page has replaced its node, the target is matched again.
   isChecked({ target }) {
     const { found } = aimed.el.isConnected ? { found: [aimed.el] } : match(target, "check");
-    const box = found.length === 1 && (found[0].control ?? found[0]);
-    return box ? (box.checked ?? attribute(box, "aria-checked") === "true") : null;
+    return found.length === 1 ? isTicked(found[0]) : null;
   },
 
   hasEditContext: () => !!aimed.el.editContext,

@@ -6,17 +6,15 @@ import { afresh, inside, match, nameFor } from "./match.js";
 import { labelBeside } from "./signs.js";
 import { essence, hasItsNumbers, isTheSameValue } from "./values.js";
 
-// The milliseconds until the timers of the last actions have fired, or 0 if none is pending.
-export function timeToSave() {
-  let time = 0;
-  const note = (event) => (time = event.detail);
-  addEventListener("program-store due", note);
-  dispatchEvent(new Event("program-store pending"));
-  removeEventListener("program-store due", note);
-  return time;
+export const hasPendingTimer = () => !dispatchEvent(new Event("program-store pending", { cancelable: true }));
+
+// Whether the element opens another page without sending the last field that was filled: it is a link, or it submits
+// another form.
+export function leavesThePage(el) {
+  const lastField = [...entered.keys()].at(-1);
+  if (el.form && el.type === "submit" && lastField && lastField.form !== el.form) return true;
+  return /^(?!#|javascript:)./i.test(attribute(closest(el, "a[href]") ?? el, "href"));
 }
-export const hasPendingTimer = () => timeToSave() > 0;
-export const leavesThePage = (el) => /^(?!#|javascript:)./i.test(attribute(closest(el, "a[href]") ?? el, "href"));
 
 // The fields that steps have filled in. Each must hold its value whenever a later step may write.
 export const entered = new Map();
@@ -35,7 +33,9 @@ export const isAnEditor = (el) => el.isContentEditable || !!el.editContext;
 export const heldBy = (el) => el.editContext?.text ?? (el.isContentEditable ? el.innerText : (el.value ?? ""));
 export const isEmpty = (el) => !(el.isContentEditable && !el.editContext ? el.textContent : heldBy(el));
 
-const stateOf = (box) => (box.checked || attribute(box, "aria-checked") === "true" ? "ticked" : "unticked");
+const boxOf = (el) => el.control ?? el; // a label stands for its box
+export const isTicked = (el) => boxOf(el).checked ?? attribute(boxOf(el), "aria-checked") === "true";
+const stateOf = (el) => (isTicked(el) ? "ticked" : "unticked");
 
 // Whether the field is tiny or invisible. Some editors take their keys in such a field, and show the text elsewhere.
 export function isOnlyForKeys(el) {
@@ -80,7 +80,6 @@ function hasPassedItOn(el, { given, around }) {
 function holdsItsValue(el, entry) {
   const { given, before, is_typed } = entry;
   const held = heldBy(el);
-  if (entry.is_a_box) return stateOf(el) === given;
   if (is(el, "select"))
     return [...el.selectedOptions].some((each) => [each.label, each.value].map(essence).includes(essence(given)));
   const typedInto = before.includes("_") ? before.replace(/_.*/, "") : before; // a mask's blanks are no text
@@ -107,13 +106,18 @@ function isAnInsertion(old, added, now) {
 
 // The field of an entry, if it is still there and does not hold its value.
 function unfaithful(node, entry) {
+  if (entry.is_a_box) {
+    // A long list may reuse a box for another row, so it counts only while its target finds it.
+    const isLost = !entry.is_sent && stateOf(node) !== entry.given && match(entry.target, "check").found.includes(node);
+    return isLost ? node : null;
+  }
   const { found } = node.isConnected ? { found: [node] } : match(entry.target, "fill");
   const [el] = found;
   if (
     found.length !== 1 ||
     entry.is_only_for_keys ||
     !isVisible(el) ||
-    (entry.is_sent && (entry.is_a_box || isEmpty(el) || is(el, "select")))
+    (entry.is_sent && (isEmpty(el) || is(el, "select")))
   )
     return null;
   return holdsItsValue(el, entry) ? null : el;
@@ -178,9 +182,12 @@ export function noteEntry(el, { action, target, given, key }) {
   else if (action !== "type" && action !== "press") caretIsSetIn = null;
   else if (el && el !== caretIsSetIn) caretIsSetIn = null;
   const enters = action === "fill" || action === "type" || action === "select";
-  if (enters) entered.delete(el);
-  if (action === "check" || action === "uncheck") {
-    entered.set(el, { target, given: action === "check" ? "ticked" : "unticked", is_a_box: true });
+  const ticks = action === "check" || action === "uncheck";
+  // This action may change an earlier step's box, as another radio button or a new filter for its list does.
+  for (const entry of entered.values()) entry.may_have_changed ||= entry.is_a_box;
+  if (enters || ticks) entered.delete(el);
+  if (ticks && given !== null && is(boxOf(el), "input,[aria-checked]")) {
+    entered.set(el, { target, given, is_a_box: true });
   } else if (enters && given !== null && is(el, "select")) {
     entered.set(el, { target, given, may_have_changed: true }); // a menu of commands resets itself at once
   } else if (enters && action !== "select" && given !== null && (is(el, "input,textarea") || isAnEditor(el))) {
@@ -196,8 +203,6 @@ export function noteEntry(el, { action, target, given, key }) {
   } else if (MAY_CHANGE_A_FIELD.has(action) && key !== "Tab") {
     for (const entry of entered.values()) entry.may_have_changed = true;
   }
-  // Any action may change a box, as another radio button or a new filter for its list does.
-  for (const entry of entered.values()) entry.may_have_changed ||= entry.is_a_box;
 }
 
 // The field that has just lost the focus. It is checked again at the click, since a date picker may overwrite it on

@@ -1,12 +1,12 @@
 // Tracks short timers that an action has started, such as the delay of an autosave. This runs among the page's own
-// scripts. `timeToSave` asks it by sending an event, and it answers with another.
+// scripts. `hasPendingTimer` asks it by sending an event, which it cancels while such a timer is pending.
 
 const LONGEST_AFTER_TYPING = 3000;
 const LONGEST_AFTER_A_CLICK = 1500; // milliseconds
 const TO_REACT = 100; // a framework may set its timer only once it has drawn the new value
 const TO_RESTART = 20; // a debounce clears its timer, and sets the next one at once
-const { clearTimeout: clear, CustomEvent, Map, performance } = globalThis;
-const pending = new Map(); // each timer that belongs to an action, with its delay and that action's deadline
+const { clearTimeout: clear, Map, performance } = globalThis;
+const pending = new Map(); // the deadline of each timer that belongs to an action
 let cleared = { at: -Infinity, until: 0 }; // the last of those that the page has cleared
 let typed = -Infinity; // when a field last changed
 let clicked = -Infinity;
@@ -14,11 +14,7 @@ let running = null; // inside a timer's callback: the deadline for the timers th
 
 for (const type of ["input", "change"]) addEventListener(type, () => (typed = performance.now()), true);
 addEventListener("click", () => (clicked = performance.now()), true);
-addEventListener("program-store pending", () => {
-  // Some debounces keep their first timer, and then set another for the rest of the delay since the last key.
-  const times = [...pending.values()].map(({ start, delay }) => Math.max(start, typed) + delay - performance.now());
-  if (times.length) dispatchEvent(new CustomEvent("program-store due", { detail: Math.max(1, ...times) }));
-});
+addEventListener("program-store pending", (event) => pending.size && event.preventDefault());
 
 // Whether a click has followed the typing, and the site has answered it. A timer that is set from then on belongs to
 // that answer, as when "Saved" fades out, and not to the typing.
@@ -62,8 +58,7 @@ for (const name of ["setTimeout", "setInterval"]) {
         delay,
         ...given,
       );
-      const timer = { start: now, delay: Number(delay) || 0, until };
-      if (now + timer.delay <= until) pending.set(id, timer);
+      if (now + (Number(delay) || 0) <= until) pending.set(id, until);
       return id;
     },
   });
@@ -71,7 +66,7 @@ for (const name of ["setTimeout", "setInterval"]) {
 for (const name of ["clearTimeout", "clearInterval"]) {
   globalThis[name] = new Proxy(globalThis[name], {
     apply(_, _self, [id]) {
-      if (pending.has(id)) cleared = { at: performance.now(), until: pending.get(id).until };
+      if (pending.has(id)) cleared = { at: performance.now(), until: pending.get(id) };
       pending.delete(id);
       clear(id);
     },
