@@ -280,6 +280,11 @@ def _assert_not_sent_elsewhere(ledger: Ledger, round: Round, *, is_named: bool) 
     elif not round.is_reordered:
         named = ranges_in_words(round.due, None)
         told.append(f"To send them again too, pass the file with `--restart --only-rows {named}`.")
+    if round.sent:
+        sent = ranges_in_words(round.sent)
+        told.append(
+            f"That leaves out {sent}, which ran earlier. `--restart` alone sends every row."
+        )
     raise conflict(" ".join(told))
 
 

@@ -370,3 +370,16 @@ def test_an_added_column_does_not_make_sent_rows_new(store):
     with refused("PROGRAM_CONFLICT") as caught:
         round_of("who,memo\nann,\nbo,late")
     assert "already: 2." in caught.value.message
+
+
+def test_a_number_that_a_spreadsheet_has_saved_again_is_the_same_row(store):
+    store.add(program(params={"who": {"default": ""}}))
+
+    def round_of(*cells):
+        Path("rows.csv").write_text("\n".join(["who", *cells]))
+        return RowBatch(store, "note", RunOptions(), RowSelection(path=Path("rows.csv")), {}).round
+
+    ended(store, round_of("10.50", "007", "bx"), bx="fails")
+    with refused("PROGRAM_CONFLICT") as caught:
+        round_of("10.5", "7", "105")
+    assert "already: 2-3. To run only the others, pass `--only-rows 4`" in caught.value.message

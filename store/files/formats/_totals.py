@@ -17,6 +17,7 @@ _TOTAL = re.compile(
 _SUBTOTAL = re.compile(r"\W*((grand[ -]|sub[ -]?)total|zwischensumme|소계|小計|小计)\b", re.I)
 _GROUP_STARTS = 4
 _CENT = Decimal("0.01")
+_MOST_ROUNDING = Decimal("0.05")  # as a share of the total, so that 1 is not taken for 1 + 1
 _NO_VALUE = re.compile(r"([(\[].*[)\]])?")  # an empty cell, or a hint such as "(name)"
 # A number, perhaps with a sign, brackets for a minus, a currency or a unit around it.
 _AMOUNT = re.compile(
@@ -113,7 +114,7 @@ def _ends_with_its_sum(cells: list[str], decimal_mark: str, hint: _Hint) -> bool
     last_digit = Decimal(1).scaleb(min(int(each.as_tuple().exponent) for each in (total, *amounts)))
     may_be_rounded = hint is not None or last_digit == _CENT
     slack = last_digit / 2 * (len(amounts) + 1) if may_be_rounded else 0
-    return abs(sum(amounts) - total) <= slack
+    return abs(sum(amounts) - total) <= min(slack, abs(total) * _MOST_ROUNDING + _CENT)
 
 
 def _amount(cell: str, decimal_mark: str) -> Decimal | None:

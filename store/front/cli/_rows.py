@@ -116,8 +116,7 @@ def _advise(batch: "RowBatch", rows_path: Path | None, results_path: Path | None
     def command(*flags: str, with_the_file: bool) -> str:
         file = ["--rows", str(rows_path or "FILE")] if with_the_file else []
         results = ["--results", str(results_path)] if results_path else []
-        line = shlex.join(["store", "run", batch.name, *file, *flags, *results])
-        return f"{line} (with the same -p values)" if file and batch.has_shared_values else line
+        return shlex.join(["store", "run", batch.name, *file, *flags, *results])
 
     resume = command("--resume", with_the_file=needs_its_file)
     early = ranges_in_words(as_ranges(numbers["failed before a write"]), limit=None)
@@ -129,6 +128,9 @@ def _advise(batch: "RowBatch", rows_path: Path | None, results_path: Path | None
         say(f"To retry the rows that failed before any write: {resume}")
         corrected = command("--only-rows", early, with_the_file=True)
         say(f"If you correct them in the file first: {corrected}")
+    else:
+        return
+    say("Add any -p, --db or run options that you used.")
 
 
 def _plain(batch: "RowBatch", row: "BatchRow") -> dict[str, Any]:

@@ -112,12 +112,6 @@ class RowBatch:
     def was_interrupted(self) -> bool:
         return self._cancel.is_set()
 
-    @property
-    def has_shared_values(self) -> bool:
-        """Whether the rows have values that -p gave, and their file did not."""
-        stored = next((row.stored.values for row in self.rows() if row.stored), {})
-        return bool(stored.keys() - set(self.batch.columns))
-
     def rows(self) -> Iterator[BatchRow]:
         """Yield every row of the batch."""
         return each_row(self._repository, self.batch.id)

@@ -1,5 +1,6 @@
 """Rows that two batches have in common, as when a file is corrected and given again."""
 
+import re
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -91,9 +92,10 @@ def _uses(
     shared = [name for name in batch.columns if name in other.columns]
 
     def identity(row: RowValues) -> object:
-        """If a column was added or removed, rows are compared by the columns that both have."""
-        is_same_shape = not shared or set(batch.columns) == set(other.columns)
-        return row.key if is_same_shape else tuple(map(row.values.get, shared))
+        """Compare the columns that both files have, unless values were taken out of the row."""
+        if row.cleaned or not shared:
+            return row.key
+        return tuple(_as_resaved(row.values.get(name, "")) for name in shared)
 
     chosen, has_erased_rows = last_choices(ledger, other.id), False
     by_identity = dict[object, Use]()
@@ -109,3 +111,12 @@ def _uses(
     unsent = (row for row in rows_of_batch(ledger, batch.id) if row.has_sent_nothing)
     found = ((row.number, by_identity.get(identity(row.stored))) for row in unsent if row.stored)
     return {number: use for number, use in found if use}, has_erased_rows
+
+
+def _as_resaved(cell: str) -> str:
+    """Drop the zeros that a spreadsheet drops as it saves a number: 010.50 becomes 10.5."""
+    number = re.fullmatch(r"(-?)(\d+)(?:[.,](\d+))?", cell.strip())
+    if not number:
+        return cell
+    sign, whole, fraction = number.groups("")
+    return f"{sign}{whole.lstrip('0')}.{fraction.rstrip('0')}"

@@ -155,5 +155,9 @@ def test_a_last_row_of_totals_is_known_by_its_last_word_or_a_trailing_minus(rows
         read("who,what\n" + rows)
 
 
+def test_a_small_quantity_is_no_rounded_sum():
+    assert len(read("who,what\nAnn,1\nBo,1\nTotal Care,1\nCy,1")) == 4
+
+
 def test_a_remark_about_a_subtotal_runs():
     assert len(read("who,what\nAnn,Subtotal was wrong in May\nBo,Thanks")) == 2
