@@ -121,10 +121,9 @@ class StepAction:
         That is None if the step enters nothing, or has its own `value` or `checked` condition.
         """
         step = self.step
-        if step.action in _STATES and not any(
-            isinstance(e, HasValue | IsChecked) for e in step.expect
-        ):
-            return _STATES[step.action]
+        if step.action in _STATES:
+            has_its_own_check = any(isinstance(e, HasValue | IsChecked) for e in step.expect)
+            return None if has_its_own_check else _STATES[step.action]
         if not isinstance(step, Enter) or any(isinstance(e, HasValue) for e in step.expect):
             return None
         if step.action != "type" or not step.value.endswith("\n"):
