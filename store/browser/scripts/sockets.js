@@ -9,7 +9,7 @@ export function install(holds) {
     globalThis[key].holds = holds;
     return;
   }
-  const { Promise, Response, Blob, Uint8Array, JSON, URL, Proxy, Reflect, XMLHttpRequest } = globalThis;
+  const { Promise, TextEncoder, Blob, Uint8Array, JSON, URL, Proxy, Reflect, XMLHttpRequest } = globalThis;
   const MAX_UNREAD = 1000;
   const TIME_TO_REPORT_MS = 300;
   const unread = []; // messages that the driver has not seen yet
@@ -20,7 +20,9 @@ export function install(holds) {
   const bytesOf = (data) => new Uint8Array(data.buffer ?? data, data.byteOffset ?? 0, data.byteLength);
 
   async function asJson({ url, data, isHeld }) {
-    const bytes = new Uint8Array(await new Response(data).arrayBuffer());
+    // Only a Blob is read in a later task. By then, the page may have gone elsewhere.
+    let bytes = typeof data === "string" ? new TextEncoder().encode(data) : data;
+    if (data instanceof Blob) bytes = new Uint8Array(await data.arrayBuffer());
     let text = "";
     for (let at = 0; at < bytes.length; at += 8192) text += String.fromCharCode(...bytes.subarray(at, at + 8192));
     return JSON.stringify({ url, bytes: text, held: isHeld });
