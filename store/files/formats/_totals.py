@@ -50,7 +50,7 @@ def find_a_subtotal(rows: Sequence[Mapping[str, str]]) -> tuple[int, str] | None
         if not label:
             continue
         says = f"it says '{label[:40]}'"
-        if _SUBTOTAL.match(_label_of(row)) or _SUBTOTAL.fullmatch(label.rstrip(":")):
+        if _SUBTOTAL.match(_label_of(row)) or _SUBTOTAL.fullmatch(re.sub(r"\W+$", "", label)):
             return place, says
         for start in starts:
             # A total in the first row sums the rows below it.
@@ -112,6 +112,8 @@ def _ends_with_its_sum(cells: list[str], decimal_mark: str, hint: _Hint) -> bool
 
     # Each cell may have been rounded by half of its last digit. With no hint, only cents may.
     last_digit = Decimal(1).scaleb(min(int(each.as_tuple().exponent) for each in (total, *amounts)))
+    if total.as_tuple().exponent == -2:  # a total in cents may sum cells with more digits
+        last_digit = _CENT
     may_be_rounded = hint is not None or last_digit == _CENT
     slack = last_digit / 2 * (len(amounts) + 1) if may_be_rounded else 0
     return abs(sum(amounts) - total) <= min(slack, abs(total) * _MOST_ROUNDING + _CENT)

@@ -161,3 +161,15 @@ def test_a_small_quantity_is_no_rounded_sum():
 
 def test_a_remark_about_a_subtotal_runs():
     assert len(read("who,what\nAnn,Subtotal was wrong in May\nBo,Thanks")) == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "kind"),
+    [
+        ("1:00,Ann\n2:00,Bo\n3:00,(Subtotal)\n4:00,Cy", "a subtotal"),
+        ("Ann,1.234\nBo,2.345\nAll,3.58", "totals"),
+    ],
+)
+def test_a_subtotal_in_brackets_and_a_sum_that_is_rounded_to_cents_are_no_runs(rows, kind):
+    with pytest.raises(ProgramError, match=f"row 4 seems to hold {kind}"):
+        read("who,what\n" + rows)
