@@ -250,12 +250,14 @@ def _assert_may_continue(batch: Batch, fit: Fit | None, request: BatchRequest) -
         )
 
 
-def _assert_not_sent_elsewhere(ledger: Ledger, round: Round, *, is_named: bool) -> None:
-    """Raise if another batch may have sent a row that is due."""
+def _assert_not_sent_elsewhere(ledger: Ledger, round: Round, *, has_new_rows: bool) -> None:
+    """Raise if another batch may have sent a row that is due.
+
+    `has_new_rows` says that some are due for the first time, and that nobody named them.
+    """
     batch, due = round.batch, set(numbers_in(round.due))
     overlap = overlap_of(ledger, batch)
-    is_asked_anew = not is_named and bool(due - last_choices(ledger, batch.id).keys())
-    if overlap.erased_in and is_asked_anew:
+    if overlap.erased_in and has_new_rows:
         raise conflict(
             f"This file may repeat rows that the batch {overlap.erased_in} has sent, whose values "
             "were erased. Name the rows to run with `--only-rows`, or send all with `--restart`."
@@ -352,7 +354,8 @@ def _choose(
         raise ProgramError(Code.INVALID, message)
     round = Round(batch, as_ranges(due), as_ranges(sent), as_ranges(erased), is_reordered)
     if not request.restart:
-        _assert_not_sent_elsewhere(ledger, round, is_named=bool(named))
+        has_new_rows = not named and any(number not in ever_chosen for number in due)
+        _assert_not_sent_elsewhere(ledger, round, has_new_rows=has_new_rows)
 
     if due or batch.status == "unfinished":
         rows = as_ranges(sorted(waiting.union(due)))

@@ -359,27 +359,22 @@ def test_no_rows_are_suggested_once_a_sent_row_was_erased(store):
     assert due(join(store, "annika", "bo", "cy", only={4})) == [4]
 
 
+def round_of(store, text):
+    Path("rows.csv").write_text(text)
+    return RowBatch(store, "note", RunOptions(), RowSelection(path=Path("rows.csv")), {}).round
+
+
 def test_an_added_column_does_not_make_sent_rows_new(store):
     store.add(program(params={"who": {"default": ""}, "memo": {"default": ""}}))
-
-    def round_of(text):
-        Path("rows.csv").write_text(text)
-        return RowBatch(store, "note", RunOptions(), RowSelection(path=Path("rows.csv")), {}).round
-
-    ended(store, round_of("who\nann\nbx"), bx="fails")
+    ended(store, round_of(store, "who\nann\nbx"), bx="fails")
     with refused("PROGRAM_CONFLICT") as caught:
-        round_of("who,memo\nann,\nbo,late")
+        round_of(store, "who,memo\nann,\nbo,late")
     assert "already: 2." in caught.value.message
 
 
 def test_a_number_that_a_spreadsheet_has_saved_again_is_the_same_row(store):
     store.add(program(params={"who": {"default": ""}}))
-
-    def round_of(*cells):
-        Path("rows.csv").write_text("\n".join(["who", *cells]))
-        return RowBatch(store, "note", RunOptions(), RowSelection(path=Path("rows.csv")), {}).round
-
-    ended(store, round_of("10.50", "007", "bx"), bx="fails")
+    ended(store, round_of(store, "who\n10.50\n007\nbx"), bx="fails")
     with refused("PROGRAM_CONFLICT") as caught:
-        round_of("10.5", "7", "105")
+        round_of(store, "who\n10.5\n7\n105")
     assert "already: 2-3. To run only the others, pass `--only-rows 4`" in caught.value.message

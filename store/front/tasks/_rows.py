@@ -130,8 +130,10 @@ class RowBatch:
 
     def left_out_rows(self) -> Iterator[BatchRow]:
         """Yield the rows that the command did not ask for, and that no batch has run."""
-        others = self._own_numbers().union(self._repository.read(overlap_of, self.batch).sent)
-        return (row for row in self.rows() if row.number not in others and not row.run_id)
+        own = self._own_numbers()
+        if len(own) < self.batch.counts.total():
+            others = own.union(self._repository.read(overlap_of, self.batch).sent)
+            yield from (row for row in self.rows() if row.number not in others and not row.run_id)
 
     def values_of(self, row: BatchRow) -> dict[str, str]:
         return self._uncleaned.get(row.stored.key, row.stored.values) if row.stored else {}

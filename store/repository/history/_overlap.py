@@ -104,9 +104,10 @@ def _uses(
         has_erased_rows |= was_sent and not row.stored
         if row.stored and (was_sent or row.number in chosen):
             use = Use(chosen.get(row.number, 0), other.id, row.run_id, was_sent and not is_settled)
-            known = by_identity.get(identity(row.stored))
+            key = identity(row.stored)
+            known = by_identity.get(key)
             if not (known and known.counts_as_sent):  # of equal rows, one that was sent counts
-                by_identity[identity(row.stored)] = use
+                by_identity[key] = use
 
     unsent = (row for row in rows_of_batch(ledger, batch.id) if row.has_sent_nothing)
     found = ((row.number, by_identity.get(identity(row.stored))) for row in unsent if row.stored)
